@@ -1,0 +1,1 @@
+"""Crawl, curate, release and train on text in languages that lack data."""

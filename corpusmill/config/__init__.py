@@ -1,0 +1,1 @@
+"""The data folder, the settings, the outlet registry and the language profiles."""

@@ -1,0 +1,42 @@
+"""Deciding when two addresses name one article."""
+
+import re
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+_TRACKING = re.compile(
+    r"utm_.*|fbclid|gclid|dclid|msclkid|yclid|igshid|mc_[ce]id|_ga|_gl|ocid|cmpid|ref|ref_src|just_in|amp|outputtype",
+    re.IGNORECASE,
+)
+_COPY_HOST = re.compile(r"^(?:www|m|amp)\.(?=.+\.)")
+_AMP_PATH = re.compile(r"^/amp(?:html)?(?=/.)|(?<=.)/amp$")
+
+
+def site_name(url: str) -> str:
+    """The host without `www.` and its kin, and with the port where it is not the usual one. Empty if there is none."""
+    try:
+        parts = urlsplit(url if "//" in url else f"//{url}")
+        port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
+    except ValueError:
+        return ""
+    return _COPY_HOST.sub("", parts.hostname or "") + port
+
+
+def url_key(url: str) -> str:
+    """One spelling for all the addresses of a page: no scheme, tracking parameters, AMP marker or final slash."""
+    url = url.strip()
+    site = site_name(url)
+    if not site:
+        return url
+    parts = urlsplit(url if "//" in url else f"//{url}")
+    path = _AMP_PATH.sub("", unquote(parts.path).rstrip("/"))
+    pairs = sorted(pair for pair in parse_qsl(parts.query, keep_blank_values=True) if not _TRACKING.fullmatch(pair[0]))
+    # A fragment that starts like a path is how script-driven sites address their pages.
+    route = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""
+    return site + path + (f"?{urlencode(pairs)}" if pairs else "") + route
+
+
+def article_key(url: str | None) -> str | None:
+    """`url_key`, or None for what cannot identify one article: a front page, or a word such as "N/A"."""
+    key = url_key(url or "")
+    site = re.split(r"[/?#]", key, maxsplit=1)[0]
+    return key if key != site and ("." in site or "://" in (url or "")) else None

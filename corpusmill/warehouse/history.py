@@ -1,0 +1,63 @@
+"""The `runs` and `evaluations` tables: records of work done, which no rebuild touches."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+import pyarrow as pa
+from filelock import FileLock
+from msgspec import Struct, structs
+
+from corpusmill.config.home import Home
+from corpusmill.warehouse import schemas
+from corpusmill.warehouse.segments import Segments
+from corpusmill.warehouse.setup import prepare_home
+
+
+class Run(Struct):
+    """One outlet's part in one crawl."""
+
+    run: str
+    outlet: str
+    language: str | None
+    started_at: datetime
+    finished_at: datetime
+    status: Literal["ok", "blocked", "failed", "interrupted"]
+    found: int = 0  # Article addresses that discovery listed, known ones included.
+    fetched: int = 0  # Pages stored: `kept` plus `rejected`.
+    kept: int = 0
+    rejected: int = 0
+    failed: int = 0  # Pages left for a later run, `blocked` ones included.
+    blocked: int = 0
+    routes: list[str] = []
+    error: str | None = None
+
+
+class Evaluation(Struct):
+    """One metric of one model."""
+
+    evaluated_at: datetime
+    model: str
+    recipe: str | None
+    release: str
+    release_hash: str | None
+    split: str
+    metric: str
+    value: float
+    low: float | None = None
+    high: float | None = None
+    documents: int | None = None
+
+
+def record_runs(home: Home, runs: Sequence[Run]) -> None:
+    _append(home, "runs", schemas.RUNS, runs)
+
+
+def record_evaluations(home: Home, evaluations: Sequence[Evaluation]) -> None:
+    _append(home, "evaluations", schemas.EVALUATIONS, evaluations)
+
+
+def _append(home: Home, table: str, schema: pa.Schema, rows: Sequence[Struct]) -> None:
+    prepare_home(home)
+    with FileLock(home.state / f"{table}.lock"):
+        Segments(home.tables / table).append(pa.Table.from_pylist([structs.asdict(row) for row in rows], schema))

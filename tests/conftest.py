@@ -1,0 +1,66 @@
+import json
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from corpusmill.config.home import Home
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+OFFLINE = Path(__file__).parent / "offline"
+runpy.run_path(str(OFFLINE / "sitecustomize.py"))
+os.environ["PYTHONPATH"] = str(OFFLINE)
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def download_model():
+    """Fetch a model from the Hub and give its folder: the one connection that may leave this machine."""
+
+    def download(name):
+        script = (
+            "import sys, huggingface_hub as hub; print(hub.snapshot_download(sys.argv[1], allow_patterns=sys.argv[2:]))"
+        )
+        files = ["config.json", "*_config.json", "tokenizer.json", "vocab.*", "merges.txt", "model.safetensors"]
+        env = {**os.environ, "TESTS_MAY_DOWNLOAD_MODELS": "1"}
+        return subprocess.check_output([sys.executable, "-c", script, name, *files], env=env, text=True).strip()
+
+    return download
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home.find(tmp_path / "data")
+
+
+class Command:
+    """The real `corpusmill` command, in a process of its own, on the test's data folder."""
+
+    def __init__(self, home):
+        self.env = {**os.environ, "CORPUSMILL_HOME": str(home.root)}
+
+    def start(self, *args, env=None, **options):
+        command = [sys.executable, "-m", "corpusmill", *map(str, args)]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", **options}
+        return subprocess.Popen(command, env=self.env | (env or {}), **options)
+
+    def __call__(self, *args, ok=True, **options):
+        process = self.start(*args, **options)
+        stdout, stderr = process.communicate()
+        assert (process.returncode == 0) == ok, f"exit {process.returncode}\n{stdout}\n{stderr}"
+        assert "Traceback" not in stderr, stderr
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def sql(self, query):
+        return [json.loads(line) for line in self("sql", query, "--format", "jsonl").stdout.split("\n") if line]
+
+
+@pytest.fixture
+def corpusmill(home):
+    return Command(home)
