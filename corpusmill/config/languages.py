@@ -15,6 +15,7 @@ class Language(Struct, frozen=True, forbid_unknown_fields=True):
     zone: str = "UTC"
     months: tuple[str, ...] = ()  # January first. Spellings of one month are separated by spaces.
     splits: tuple[float, float, float] = (0.8, 0.1, 0.1)
+    respell: dict[str, str] = {}
 
 
 def load_languages(settings: Settings) -> dict[str, Language]:
