@@ -1,19 +1,80 @@
 """The outlet registry: `outlets.toml`, and the user's `[outlets.NAME]` tables."""
 
+import re
 import tomllib
+from functools import cached_property, lru_cache
 from importlib.resources import files
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
 from corpusmill.config.settings import Settings
 
 
-class Outlet(Struct, frozen=True, forbid_unknown_fields=True):
+class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, dict=True):
+    """A news site. Only `url` is needed: the selector and the addresses to discover from are hints."""
+
     name: str
     url: str
     language: str | None = None
     zone: str | None = None  # The language's zone unless given.
     body: str | None = None  # A CSS selector, tried before the generic extractor.
+    title: str | None = None
+    hosts: tuple[str, ...] = ()  # Other and earlier hosts of its articles.
+    paths: tuple[str, ...] = ()  # Its folders, on a host that it shares. Without any it has the whole host.
+    skip: tuple[str, ...] = ()  # Folders that are not its own, such as an edition in another language.
+    # These may be relative to `url`.
+    feeds: tuple[str, ...] = ()
+    sitemaps: tuple[str, ...] = ()
+    listings: tuple[str, ...] = ()
+    gma_listings: tuple[str, ...] = ()  # Folders of GMA's numbered JSON pages.
+    render: bool = False  # Load every article in a browser.
+    backfill: bool = False  # It publishes nothing new, so it is crawled only by name or with --since.
+    note: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.url.startswith(("http://", "https://")) or not _split(self.url)[0]:
+            raise ValueError(f"`url` must be an http:// or https:// address, not {self.url!r}")
+        if self.zone:
+            try:
+                ZoneInfo(self.zone)
+            except (KeyError, ValueError, OSError):
+                raise ValueError(f"`zone` must be a name such as Asia/Manila, not {self.zone!r}") from None
+
+    @cached_property
+    def sites(self) -> frozenset[str]:
+        return frozenset(_split(address)[0] for address in (self.url, *self.hosts))
+
+    def claim(self, url: str) -> int:
+        """0 for an address that is not this outlet's; otherwise the higher, the narrower the folder that it is in."""
+        site, path = _split(url)
+        if site not in self.sites or _longest_folder(path, self.skip):
+            return 0
+        return _longest_folder(path, self.paths) if self.paths else 1
+
+
+def _longest_folder(path: str, folders: tuple[str, ...]) -> int:
+    prefixes = (f"/{folder.strip('/').lower()}/" for folder in folders)
+    return max((len(prefix) for prefix in prefixes if path.startswith(prefix)), default=0)
+
+
+_COPY_HOST = re.compile(r"^(?:www|m|amp)\.(?=.+\.)")
+
+
+def bare_host(url: str) -> str:
+    """The host without `www.` and its kin, and with the port where it is not the usual one. Empty if there is none."""
+    return _split(url)[0]
+
+
+@lru_cache(maxsize=256)
+def _split(url: str) -> tuple[str, str]:
+    try:
+        parts = urlsplit(url if "//" in url else f"//{url}")
+        port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
+    except ValueError:
+        return "", ""
+    return _COPY_HOST.sub("", parts.hostname or "") + port, f"{parts.path.lower()}/"
 
 
 def load_outlets(settings: Settings) -> dict[str, Outlet]:
@@ -22,5 +83,8 @@ def load_outlets(settings: Settings) -> dict[str, Outlet]:
 
 
 def outlet_for_url(url: str, outlets: dict[str, Outlet]) -> Outlet | None:
-    """The outlet that an article's address belongs to."""
-    return next((outlet for outlet in outlets.values() if url.startswith(outlet.url)), None)
+    """The outlet that an article's address belongs to. Of two with an equal claim, the user's own wins."""
+    site = bare_host(url.strip())
+    on_site = [outlet for outlet in reversed(outlets.values()) if site in outlet.sites]
+    best = max(on_site, key=lambda outlet: outlet.claim(url.strip()), default=None)
+    return best if best and best.claim(url.strip()) else None
