@@ -1,0 +1,106 @@
+"""What a page says about itself, in meta tags, links and JSON-LD."""
+
+import html
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from selectolax.lexbor import LexborHTMLParser
+
+_ARTICLE_TYPE = re.compile(r"Article|Posting|Report|Review|Recipe", re.IGNORECASE)
+_TRAILING_COMMA = re.compile(r",\s*(?=[]}])")
+_SALVAGEABLE = re.compile(
+    r'"(@type|headline|datePublished|articleSection|isAccessibleForFree)"\s*:\s*(?:"((?:[^"\\\n]|\\.){0,400})"|(false))'
+)
+
+Entity = dict[str, Any]
+
+
+def tidy(text: str) -> str:
+    return " ".join(html.unescape(text).split())
+
+
+class Declared:
+    """Values by name: a meta tag's name in lower case, or `ld:` and a property of the JSON-LD article."""
+
+    def __init__(self, tree: LexborHTMLParser) -> None:
+        self.meta: dict[str, list[str]] = {}
+        self.links: dict[str, str] = {}
+        self.entities: list[Entity] = []
+        for node in tree.tags("meta"):
+            attributes = node.attributes
+            if content := attributes.get("content"):
+                for naming in ("property", "name", "itemprop", "http-equiv"):
+                    if name := attributes.get(naming):
+                        self.meta.setdefault(name.lower().strip(), []).append(content)
+        for node in tree.tags("link"):
+            attributes = node.attributes
+            self.links.setdefault((attributes.get("rel") or "").lower(), (attributes.get("href") or "").strip())
+        for node in tree.tags("script"):
+            if "ld+json" in (node.attrs.get("type") or "").lower():
+                self.entities += _entities(_read_json(node.text()))
+        self.types = {kind for entity in self.entities for kind in _types(entity)}
+        self.articles = [entity for entity in self.entities if any(map(_ARTICLE_TYPE.search, _types(entity)))]
+        self.web_pages = [entity for entity in self.entities if any(kind.endswith("Page") for kind in _types(entity))]
+        self._by_id = {entity["@id"]: entity for entity in self.entities if isinstance(entity.get("@id"), str)}
+
+    def values(self, *names: str) -> Iterator[str]:
+        """Every value under these names, in their order."""
+        for name in names:
+            if name.startswith("ld:"):
+                found = self._property(name[3:])
+            else:
+                found = self.meta.get(name, [])
+            yield from filter(None, map(tidy, found))
+
+    def first(self, *names: str) -> str | None:
+        return next(self.values(*names), None)
+
+    def _property(self, name: str) -> list[str]:
+        wanted = ("url", "contentUrl") if name in ("image", "thumbnailUrl", "logo") else ("name",)
+        for entity in (*self.articles, *self.web_pages):
+            if found := self.strings(entity.get(name), wanted):
+                return found
+        return []
+
+    def strings(self, value: Any, wanted: tuple[str, ...]) -> list[str]:
+        """A property as text, whether it is a string, an object, a reference to one, or a list of those."""
+        found = []
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict):
+                entity = self._by_id.get(str(item.get("@id")), {}) | item
+                item = next((entity[key] for key in (*wanted, "@value") if entity.get(key)), None)
+            found += [str(part) for part in (item if isinstance(item, list) else [item]) if isinstance(part, str | int)]
+        return found
+
+
+def _read_json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        start = re.search(r"[{[]|$", text).start()  # type: ignore[union-attr]
+        return json.JSONDecoder(strict=False).raw_decode(_TRAILING_COMMA.sub("", text[start:]))[0]
+    except (ValueError, RecursionError):
+        # Unescaped quotes are common, and leave the short fields around them readable.
+        return {name: value or literal for name, value, literal in reversed(_SALVAGEABLE.findall(text))}
+
+
+def _entities(value: Any, depth: int = 0) -> Iterator[Entity]:
+    if depth > 4:
+        return
+    if isinstance(value, list):
+        for item in value:
+            yield from _entities(item, depth + 1)
+    elif isinstance(value, dict):
+        yield value
+        for holder in ("@graph", "mainEntity"):
+            yield from _entities(value.get(holder), depth + 1)
+
+
+def _types(entity: Entity) -> list[str]:
+    kinds = entity.get("@type")
+    return [kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if isinstance(kind, str)]
