@@ -1,0 +1,92 @@
+"""CSV and its kin."""
+
+import csv
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import IO
+
+from corpusmill.tabular.columns import Columns
+from corpusmill.tabular.grid import HEAD_ROWS, Line, filled, find_header, named_records, no_header
+from corpusmill.tabular.source import MAX_ROW_CHARACTERS, Record, Unreadable, numbered_lines
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_CHARACTERS = 200_000
+
+
+def delimited_records(text: IO[str], columns: Columns) -> Iterator[Record]:
+    """Read with the separator that gives the best header, and rows as wide as it."""
+    csv.field_size_limit(MAX_ROW_CHARACTERS + 1)
+    lines = numbered_lines(text)
+    sample = []
+    size = 0
+    for line in lines:
+        sample.append(line)
+        if (size := size + len(line[1])) > _SAMPLE_CHARACTERS and len(sample) > HEAD_ROWS:
+            break
+    if sample and sample[0][1].strip().strip('"').lower().startswith("sep="):
+        del sample[0]
+
+    heads = {separator: list(islice(filled(_split(sample, separator)), HEAD_ROWS)) for separator in _SEPARATORS}
+    choices = []
+    for separator, head in heads.items():
+        if header := find_header(head, columns):
+            width = len(header.names)
+            even = sum(len(line.cells) == width for line in head[header.rows_taken :]) / len(head or [0])
+            choices.append(((header.roles, width > 1 and even > 0, even, width), separator, header))
+    if not choices:
+        raise no_header(max(heads.values(), key=_narrowest), columns)
+    _, separator, header = max(choices, key=lambda choice: choice[0])
+    return named_records(filled(_split(chain(sample, lines), separator)), header)
+
+
+def _narrowest(head: list[Line]) -> tuple[int, int]:
+    widths = [len(line.cells) for line in head if not line.problem] or [0]
+    return widths[0], min(widths)
+
+
+def _split(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[Line]:
+    """Split lines into rows. A stray quotation mark spoils its own line only: the lines after it are read again."""
+    source = iter(lines)
+    taken: list[tuple[int, str]] = []
+    again: deque[tuple[int, str]] = deque()
+    # Rereading is paid for by reading, so that no pattern of quotation marks can make the time quadratic.
+    allowance = MAX_ROW_CHARACTERS
+
+    def feed() -> Iterator[str]:
+        nonlocal allowance
+        size = 0
+        while line := again.popleft() if again else next(source, None):
+            size = len(line[1]) + (size if taken else 0)
+            taken.append(line)
+            allowance += len(line[1]) * (-1 if line[0] <= last_seen else 4)
+            if size > MAX_ROW_CHARACTERS or allowance < 0:
+                raise Unreadable(
+                    f"the row at line {taken[0][0]} runs past the limit of {MAX_ROW_CHARACTERS:,} characters. "
+                    "Look there for a quotation mark that is never closed."
+                )
+            yield line[1]
+
+    last_seen = 0
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+                if separator == "\t" and len(taken) > 1 < len(cells) and _each_is_a_row(taken, len(cells)):
+                    raise csv.Error
+                yield Line(taken[0][0], cells, "".join(text for _, text in taken))
+                taken.clear()
+            return
+        except csv.Error:
+            number, raw = taken[0]
+            last_seen = max(last_seen, taken[-1][0])
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+            # Many programs write text as it is, so that a cell starts with the quotation mark of a speech.
+            literal = raw.count('"') % 2 == 0 or (separator == "\t" and raw.endswith("\n"))
+            problem = None if literal else "a quotation mark is never closed"
+            yield Line(number, raw.rstrip("\n").split(separator), raw, problem)
+
+
+def _each_is_a_row(lines: list[tuple[int, str]], width: int) -> bool:
+    """Whether two unrelated quotation marks have joined whole rows of unquoted TSV."""
+    return all(text.count("\t") == width - 1 for _, text in lines)

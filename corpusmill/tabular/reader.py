@@ -1,0 +1,181 @@
+"""Rows of any table, with their columns recognised and their values as text."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from corpusmill.tabular.cells import as_lines, as_text
+from corpusmill.tabular.columns import Columns, snake_case
+from corpusmill.tabular.formats import read_records
+from corpusmill.tabular.source import (
+    MAX_COLUMNS,
+    MAX_ROW_CHARACTERS,
+    Record,
+    Unreadable,
+    explaining,
+    too_long,
+)
+
+_ROWS_TO_FIND_COLUMNS = 1_000
+_METADATA = ("meta", "metadata")
+
+
+@dataclass(slots=True)
+class Row:
+    """Empty cells are in neither `values` nor `extra`."""
+
+    line: int  # Where the row starts. In Parquet, and in JSON saved column by column, its position.
+    values: dict[str, str] = field(default_factory=dict)  # By role. A list comes as one item a line.
+    extra: dict[str, str] = field(default_factory=dict)  # The other columns, by their names in snake case.
+    files: dict[str, bytes] = field(default_factory=dict)  # By role: files embedded in Parquet.
+    names: frozenset[str] = frozenset()  # The roles and other columns that the row has, even if empty.
+    section: str | None = None  # The sheet, or the JSON key above the row's array.
+    problem: str | None = None  # Why the row could not be read.
+    raw: str = ""  # The text of a row that has a problem.
+
+
+def read_table(
+    path: Path,
+    columns: Mapping[str, Sequence[str]],
+    *,
+    required: Iterable[str] = (),
+    mapping: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
+) -> Iterator[Row]:
+    """Stream the rows of a file. One that cannot be read, or lacks a required column, raises CorpusmillError.
+
+    `columns` gives each role the other names that it goes by, best first; case, spaces and accents do not count.
+    Where a row fills two names of a required role and neither is the role's own or its first, the file is ambiguous.
+    `mapping` is the user's `--map`, from role to column name or number. Pass None if there is no such option.
+    """
+    wanted = Columns(columns, required, mapping)
+    with explaining(path):
+        builder = _RowBuilder(wanted)
+        try:
+            records = (_flattened(record, wanted) for record in read_records(path, wanted, encoding))
+            yield from map(builder.build, _checked(records, wanted))
+        except RecursionError as error:
+            raise Unreadable("its values are nested hundreds of levels deep, which is over the limit.") from error
+
+
+def _flattened(record: Record, columns: Columns) -> Record:
+    if dict not in map(type, record.cells.values()):
+        return record
+    return record._replace(cells=_flat(record.cells, columns))
+
+
+def _flat(cells: dict[str, Any], columns: Columns, prefix: str = "") -> dict[str, Any]:
+    """Open `metadata`, and objects that hold a wanted column such as `content.rendered`. Others stay one value."""
+    flat = {}
+    for key, value in cells.items():
+        name = f"{prefix}{key}"
+        if isinstance(value, dict) and name in _METADATA and not columns.roles(f"{name}.{inner}" for inner in value):
+            value = {f"{name}.{inner}" if inner in cells else str(inner): cell for inner, cell in value.items()}
+            flat |= _flat(value, columns)
+        elif isinstance(value, dict) and columns.roles(inner := _flat(value, columns, f"{name}.")):
+            flat |= inner
+        else:
+            flat[name] = value
+    return flat
+
+
+def _checked(records: Iterator[Record], columns: Columns) -> Iterator[Record]:
+    """Hold rows back until they have shown every required column, since JSON has no header to check."""
+    held = []
+    names: dict[str, None] = {}
+    for record in islice(records, _ROWS_TO_FIND_COLUMNS):
+        held.append(record)
+        names |= dict.fromkeys(record.cells)
+        if names and not columns.missing(names):
+            break
+    else:
+        if names:
+            raise columns.complaint(list(names))
+        if held:
+            raise Unreadable(f"no row can be read. Line {held[0].line}: {held[0].problem or 'no columns'}.")
+    return chain(held, records)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where one column's values go."""
+
+    key: str
+    name: str
+    role: str | None
+    rank: int
+
+
+class _RowBuilder:
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._layouts: dict[tuple[str, ...], tuple[list[_Place], frozenset[str]]] = {}
+        self._names: set[str] = set()
+
+    def build(self, record: Record) -> Row:
+        line, cells, section, problem, raw = record
+        if problem:
+            return Row(line, section=section, problem=problem, raw=as_text(raw))
+        keys = tuple(cells)
+        places, names = self._layouts.get(keys) or self._lay_out(keys)
+        row = Row(line, names=names, section=section)
+        chosen: dict[str, _Place] = {}
+        for place in places:
+            value = cells[place.key]
+            if value is None:
+                continue
+            if place.role is None:
+                text = as_text(value)
+            elif isinstance(data := value.get("bytes") if type(value) is dict else value, bytes):
+                row.files.setdefault(place.role, data)
+                continue
+            elif (text := as_lines(value)) and place.role not in chosen:
+                row.values[place.role] = text
+                chosen[place.role] = place
+                continue
+            elif text and place.role in self._columns.required:
+                text = self._settle(row, chosen[place.role], place, text)
+            if text:
+                row.extra[place.name] = text
+        if sum(map(len, chain(row.values.values(), row.extra.values()))) > MAX_ROW_CHARACTERS:
+            raise too_long(line)
+        return row
+
+    def _settle(self, row: Row, first: _Place, second: _Place, text: str) -> str:
+        """Two columns could fill a required role. Return what the second leaves over, or refuse to guess."""
+        role = str(first.role)
+        if text == row.values[role]:
+            return ""
+        if first.rank == 0 or text.isdecimal():
+            return text
+        if row.values[role].isdecimal():
+            row.extra[first.name], row.values[role] = row.values[role], text
+            return ""
+        raise Unreadable(
+            f"at line {row.line}, both {first.key!r} and {second.key!r} could be the {role}. "
+            + self._columns.remedy(role)
+        )
+
+    def _lay_out(self, keys: tuple[str, ...]) -> tuple[list[_Place], frozenset[str]]:
+        if len(keys) > MAX_COLUMNS:
+            raise _too_wide()
+        places: dict[str, _Place] = {}
+        for position, key in enumerate(keys, start=1):
+            name = snake_case(as_text(key)) or f"column_{position}"
+            while name in places:
+                name += f"_{position}"
+            places[name] = _Place(key, name, *(self._columns.role(key) or (None, 0)))
+        self._names.update(places)
+        if len(self._names) > MAX_COLUMNS:
+            raise _too_wide()
+        if len(self._layouts) > 1_000:
+            self._layouts.clear()
+        names = frozenset(place.role or place.name for place in places.values())
+        self._layouts[keys] = sorted(places.values(), key=lambda place: place.rank), names
+        return self._layouts[keys]
+
+
+def _too_wide() -> Unreadable:
+    return Unreadable(f"it has more than {MAX_COLUMNS:,} different columns, which is the limit.")
