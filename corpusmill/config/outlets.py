@@ -62,7 +62,7 @@ def _longest_folder(path: str, folders: tuple[str, ...]) -> int:
 _COPY_HOST = re.compile(r"^(?:www|m|amp)\.(?=.+\.)")
 
 
-def bare_host(url: str) -> str:
+def site_name(url: str) -> str:
     """The host without `www.` and its kin, and with the port where it is not the usual one. Empty if there is none."""
     return _split(url)[0]
 
@@ -84,7 +84,7 @@ def load_outlets(settings: Settings) -> dict[str, Outlet]:
 
 def outlet_for_url(url: str, outlets: dict[str, Outlet]) -> Outlet | None:
     """The outlet that an article's address belongs to. Of two with an equal claim, the user's own wins."""
-    site = bare_host(url.strip())
+    site = site_name(url.strip())
     on_site = [outlet for outlet in reversed(outlets.values()) if site in outlet.sites]
     best = max(on_site, key=lambda outlet: outlet.claim(url.strip()), default=None)
     return best if best and best.claim(url.strip()) else None
