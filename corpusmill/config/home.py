@@ -28,6 +28,10 @@ class Home:
         except OSError as error:
             raise CorpusmillError(f"Cannot write to the data folder {self.root}: {error.strerror}.") from error
 
+    def require(self) -> None:
+        if not self.exists:
+            raise CorpusmillError(f"There is no data in {self.root}. Crawl or import first, or give --home.")
+
     @property
     def exists(self) -> bool:
         return self._format_file.is_file()

@@ -1,0 +1,105 @@
+"""A writer's own folder of batches that are not committed yet. What a dead writer left there, the next one finishes."""
+
+import shutil
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from corpusmill.files import move, write_atomically
+from corpusmill.parallel import parallel_map
+from corpusmill.warehouse.archive import batch_number
+from corpusmill.warehouse.batches import PAGES, ROWS, encode, read_pages, write_batch
+from corpusmill.warehouse.prepare import prepare_batches
+from corpusmill.warehouse.store import Progress, Store
+from corpusmill.warehouse.tally import Tally
+from corpusmill.warehouse.warc import READ_ERRORS
+
+_ONLY_LANGUAGE = b"only language"
+
+
+class Inbox:
+    def __init__(self, store: Store, folder: Path) -> None:
+        self.store = store
+        self.folder = folder
+        self.journal = folder / f"journal{PAGES}"  # A crawl's pages as they arrive, before they fill a batch.
+        self._accepted = folder / "accepted"
+        self._count = max((batch_number(batch) for batch in self._batches()), default=0)
+
+    def add(self, suffix: str, encoded: Iterable[bytes]) -> Path:
+        self._count += 1
+        path = self.folder / f"{self._count:08}{suffix}"
+        write_batch(path, encoded)
+        return path
+
+    def accept(self, only_language: bool = False) -> None:
+        """Until this is called the batches are a draft, which a failure throws away whole."""
+        write_atomically(self._accepted, _ONLY_LANGUAGE if only_language else b"")
+
+    def commit_all(self, on_progress: Progress | None = None) -> None:
+        for photo in list(self.folder.glob("images/*/[!.]*")):
+            move(photo, self.store.home.root / photo.relative_to(self.folder))
+        only_language = self._accepted.read_bytes() == _ONLY_LANGUAGE
+        batches = self._batches()
+        prepare = partial(prepare_batches, self.store.kind, self.store.rules)
+        for batch, prepared in zip(batches, parallel_map(prepare, ([batch] for batch in batches)), strict=True):
+            self.store.commit(batch, prepared, only_language=only_language)
+            if on_progress:
+                on_progress(len(prepared.rows))
+
+    def recover(self) -> None:
+        if self._accepted.exists():
+            if self.journal.exists():
+                self.add(PAGES, _whole_pages(self.journal))
+                self.journal.unlink()
+            self.commit_all()
+        self.delete_if_spent()
+
+    def delete_if_spent(self) -> None:
+        if not (self._accepted.exists() and (self._batches() or self.journal.exists())):
+            shutil.rmtree(self.folder, ignore_errors=True)
+            _lock_path(self.folder).unlink(missing_ok=True)
+
+    def _batches(self) -> list[Path]:
+        return sorted(path for path in self.folder.glob("[0-9]*") if path.name.endswith((PAGES, ROWS)))
+
+
+@contextmanager
+def open_inbox(store: Store) -> Iterator[Inbox]:
+    recover_inboxes(store)
+    folder = _incoming(store) / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+    with FileLock(_lock_path(folder)):
+        folder.mkdir()
+        inbox = Inbox(store, folder)
+        try:
+            yield inbox
+        finally:
+            inbox.delete_if_spent()
+
+
+def recover_inboxes(store: Store) -> Tally:
+    with store.writing():
+        folders = sorted(path for path in _incoming(store).glob("*") if path.is_dir())
+    for folder in folders:
+        with suppress(Timeout), FileLock(_lock_path(folder), timeout=0):  # A held lock means a living writer.
+            Inbox(store, folder).recover()
+    recovered = sum(store.tallies.values(), Tally())
+    store.tallies.clear()  # They counted another run's documents.
+    return recovered
+
+
+def _incoming(store: Store) -> Path:
+    return store.archive.folder / "incoming"
+
+
+def _lock_path(folder: Path) -> Path:
+    return folder.with_suffix(".lock")
+
+
+def _whole_pages(journal: Path) -> Iterator[bytes]:
+    with suppress(*READ_ERRORS):  # The writer died in the middle of its last record.
+        yield from map(encode, read_pages(journal))

@@ -1,0 +1,201 @@
+"""The index of ids, addresses and sketches. It is derived from the table, a memory-mapped part for each segment."""
+
+from collections import defaultdict
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from corpusmill.files import replacing
+from corpusmill.records import SPLITS, Split
+from corpusmill.transforms.sketches import Keys, Sketches, Words, sketch, text_key
+from corpusmill.warehouse.segments import Segments, opened, read_segment
+
+# A template that thousands of texts share must not make each new one be compared with them all.
+HOLDERS_A_KEY = 4
+
+
+def id_key(document_id: str) -> int:
+    return int(document_id, 16)
+
+
+def address_key(address: str) -> int:
+    """Held by the kept document at this address."""
+    return text_key(f"kept {address}")
+
+
+def seen_key(address: str) -> int:
+    """Held by any document that a crawl need not fetch again."""
+    return text_key(f"seen {address}")
+
+
+class Holder(NamedTuple):
+    id: str
+    split: Split | None
+    words: Words
+
+
+@dataclass(frozen=True)
+class _Part:
+    ids: Keys
+    splits: NDArray[np.int8]
+    words: Words
+    word_counts: NDArray[np.int64]
+    word_starts: NDArray[np.int64]
+    keys: Keys  # Sorted, and within one key by row.
+    key_rows: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, rows: pa.Table, sketches: Sketches) -> "_Part":
+        kept = rows["reason"].is_null().to_numpy()
+        crawled = rows["source"].is_null().to_numpy()
+        ids = np.array([id_key(document_id) for document_id in rows["id"].to_pylist()], np.uint64)
+        address_keys, address_rows = [], []
+        for row, addresses in enumerate(rows["addresses"].to_pylist()):
+            for make_key in (seen_key, address_key) if kept[row] else (seen_key,) if crawled[row] else ():
+                address_keys += map(make_key, addresses)
+                address_rows += [row] * len(addresses)
+        sketches = sketches.filter(kept)
+        content_keys = np.column_stack([sketches.texts, sketches.bands])
+        keys = np.concatenate([ids, np.array(address_keys, np.uint64), content_keys.ravel()])
+        content_rows = np.repeat(np.flatnonzero(kept), content_keys.shape[1])
+        key_rows = np.concatenate([np.arange(len(ids)), address_rows, content_rows]).astype(np.int32)
+        word_counts = np.zeros(len(ids), np.int64)
+        word_counts[kept] = np.diff(sketches.offsets)
+        splits = np.array([SPLITS.index(split) if split else -1 for split in rows["split"].to_pylist()], np.int8)
+        order = np.argsort(keys, kind="stable")
+        starts = np.cumsum(word_counts) - word_counts
+        return cls(ids, splits, sketches.words, word_counts, starts, keys[order], key_rows[order])
+
+    @classmethod
+    def load(cls, path: Path) -> "_Part":
+        with pa.memory_map(str(path)) as source:
+            arrays = pa.ipc.open_file(source).get_batch(0)
+        return cls(*(arrays[field.name].values.to_numpy() for field in fields(cls)))
+
+    def save(self, path: Path) -> None:
+        """As an Arrow file of one row, each array a list in it."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        row = pa.table({name: pa.LargeListArray.from_arrays([0, len(array)], array) for name, array in arrays.items()})
+        with replacing(path) as scratch, pa.ipc.new_file(str(scratch), row.schema) as writer:
+            writer.write_table(row)
+
+    def followed_by(self, later: "_Part") -> "_Part":
+        keys = np.concatenate([self.keys, later.keys])
+        order = np.argsort(keys, kind="stable")
+        return _Part(
+            np.concatenate([self.ids, later.ids]),
+            np.concatenate([self.splits, later.splits]),
+            np.concatenate([self.words, later.words]),
+            np.concatenate([self.word_counts, later.word_counts]),
+            np.concatenate([self.word_starts, later.word_starts + len(self.words)]),
+            keys[order],
+            np.concatenate([self.key_rows, later.key_rows + len(self.ids)])[order],
+        )
+
+    def holder(self, row: int) -> Holder:
+        start, split = self.word_starts[row], self.splits[row]
+        words = self.words[start : start + self.word_counts[row]]
+        return Holder(f"{self.ids[row]:016x}", SPLITS[split] if split >= 0 else None, words)
+
+
+class _Sieve:
+    """A bit for each key, which spares most lookups a search of every part."""
+
+    def __init__(self, key_count: int) -> None:
+        self.capacity = 2 * key_count + 1
+        self._bits = np.zeros(2 * self.capacity, np.uint8)
+
+    def add(self, keys: Keys) -> None:
+        np.bitwise_or.at(self._bits, *self._places(keys))
+
+    def passes(self, keys: Keys) -> NDArray[np.bool_]:
+        places, masks = self._places(keys)
+        return self._bits[places] & masks != 0
+
+    def _places(self, keys: Keys) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+        return ((keys >> 3) % len(self._bits)).astype(np.int64), np.uint8(1) << (keys & 7).astype(np.uint8)
+
+
+class Index:
+    def __init__(self, segments: Segments) -> None:
+        self._segments = segments
+        self._parts: dict[str, _Part] = {}
+        self._stamps: dict[str, tuple[int, int, int]] = {}
+        self._sieve: _Sieve | None = None
+        self._probes = 0
+
+    def refresh(self) -> None:
+        """Catch up with the table, under its lock. Only a part that is missing or behind is made from the texts."""
+        paths = self._segments.paths()
+        self._parts = {path.name: self._parts[path.name] for path in paths if path.name in self._parts}
+        for path in paths:
+            if path.name not in self._parts or self._stamps[path.name] != _stamp(path):
+                self._use(path, self._stored(path, may_be_behind=path == paths[-1]) or self._derive(path))
+
+    def add(self, segment: Path, rows: pa.Table, sketches: Sketches) -> None:
+        part = _Part.of(rows, sketches)
+        if segment.name in self._parts:
+            part = self._parts[segment.name].followed_by(part)
+        part.save(part_path(segment))
+        self._use(segment, _Part.load(part_path(segment)))
+
+    def contains(self, keys: list[int]) -> list[bool]:
+        found = self.holders(np.array(keys, np.uint64))
+        return [key in found for key in keys]
+
+    def holders(self, keys: Keys) -> dict[int, list[Holder]]:
+        """For each of the keys that is held, its earliest holders."""
+        keys = np.sort(self._sift(keys))
+        found: dict[int, list[Holder]] = defaultdict(list)
+        for part in self._parts.values():
+            if not len(part.keys):
+                continue
+            hits = np.unique(keys[part.keys.take(part.keys.searchsorted(keys), mode="clip") == keys])
+            spans = zip(hits.tolist(), part.keys.searchsorted(hits), part.keys.searchsorted(hits, "right"), strict=True)
+            for key, start, stop in spans:
+                room = HOLDERS_A_KEY - len(found[key])
+                found[key] += map(part.holder, part.key_rows[start : min(stop, start + room)])
+        return dict(found)
+
+    def _sift(self, keys: Keys) -> Keys:
+        """The sieve is built once searching has cost as much as building it, so a small job never pays for it."""
+        key_count = sum(len(part.keys) for part in self._parts.values())
+        self._probes += len(keys) * len(self._parts)
+        if self._probes > 4 * key_count and (self._sieve is None or self._sieve.capacity < key_count):
+            self._sieve = _Sieve(key_count)
+            for part in self._parts.values():
+                self._sieve.add(part.keys)
+        return keys[self._sieve.passes(keys)] if self._sieve else keys
+
+    def _use(self, segment: Path, part: _Part) -> None:
+        self._parts[segment.name], self._stamps[segment.name] = part, _stamp(segment)
+        if self._sieve:
+            self._sieve.add(part.keys)
+
+    def _stored(self, segment: Path, may_be_behind: bool) -> _Part | None:
+        try:
+            part = _Part.load(part_path(segment))
+        except (OSError, pa.ArrowInvalid):
+            return None
+        if may_be_behind:
+            with opened(segment) as parquet:
+                return part if parquet.metadata.num_rows == len(part.ids) else None
+        return part
+
+    def _derive(self, segment: Path) -> _Part:
+        rows = read_segment(segment, ["id", "body", "addresses", "split", "reason", "source"])
+        _Part.of(rows, sketch(rows["body"].to_pylist())).save(part_path(segment))
+        return _Part.load(part_path(segment))
+
+
+def part_path(segment: Path) -> Path:
+    return segment.parent / ".index" / f"{segment.stem}.arrow"
+
+
+def _stamp(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,28 @@
+"""Making the tables again from the archive, offline."""
+
+from corpusmill.config.home import Home
+from corpusmill.config.settings import Settings
+from corpusmill.records import Kind
+from corpusmill.warehouse.inbox import recover_inboxes
+from corpusmill.warehouse.kinds import KINDS
+from corpusmill.warehouse.store import Progress, Store
+from corpusmill.warehouse.tally import Tally
+
+
+def rebuild(home: Home, settings: Settings, on_progress: Progress | None = None) -> dict[Kind, Tally]:
+    """Apply today's settings and code to every archived document, in the order in which they arrived."""
+    home.require()
+    tallies: dict[Kind, Tally] = {}
+    for kind in KINDS:
+        store = Store(home, settings, kind)
+        if not store.archive.folder.exists():
+            continue
+        tally = Tally()
+        with store.lock, store.replacement() as table:
+            for prepared in store.replay(store.archive.batches()):
+                for reason in table.apply(prepared)["reason"].to_pylist():
+                    tally.count(reason)
+                if on_progress:
+                    on_progress(len(prepared.rows))
+        tallies[kind] = tally + recover_inboxes(store)
+    return tallies

@@ -1,0 +1,47 @@
+"""What has been taken down, and so is never stored again."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from corpusmill.config.home import Home
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import write_atomically
+from corpusmill.transforms.sketches import text_key
+
+_FILE = "removals.json"
+
+
+class Removals(Struct):
+    outlets: set[str] = set()
+    ids: set[str] = set()
+    # Hashes, since an address often spells out the headline that was to be removed.
+    addresses: set[int] = set()
+    texts: set[int] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self.outlets or self.ids or self.addresses)
+
+    def has_address(self, addresses: Iterable[str]) -> bool:
+        return any(text_key(address) in self.addresses for address in addresses)
+
+    def covers(self, document_id: str, outlet: str, addresses: Iterable[str], body: str) -> bool:
+        return (
+            document_id in self.ids
+            or outlet in self.outlets
+            or text_key(body) in self.texts
+            or self.has_address(addresses)
+        )
+
+
+def load_removals(home: Home) -> Removals:
+    path = home.archive / _FILE
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Removals) if path.exists() else Removals()
+    except msgspec.DecodeError as error:
+        raise CorpusmillError(f"{path} is damaged ({error}). Mend it, or restore it from a backup.") from error
+
+
+def save_removals(home: Home, removals: Removals) -> None:
+    write_atomically(home.archive / _FILE, msgspec.json.format(msgspec.json.encode(removals, order="deterministic")))

@@ -1,0 +1,151 @@
+"""Committing batches to the archive and the table, under one lock that also covers the duplicate check."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from corpusmill.config.home import Home
+from corpusmill.config.settings import Settings
+from corpusmill.files import sync
+from corpusmill.parallel import parallel_map
+from corpusmill.records import Kind
+from corpusmill.warehouse.archive import Archive
+from corpusmill.warehouse.batches import keep_only
+from corpusmill.warehouse.catalog import refresh_catalog
+from corpusmill.warehouse.index import id_key
+from corpusmill.warehouse.kinds import load_kind
+from corpusmill.warehouse.prepare import Prepared, prepare_batches, with_columns
+from corpusmill.warehouse.removals import load_removals
+from corpusmill.warehouse.rules import Rules
+from corpusmill.warehouse.segments import read_segment
+from corpusmill.warehouse.setup import prepare_home
+from corpusmill.warehouse.table import DocumentTable
+from corpusmill.warehouse.tally import Tally
+
+Progress = Callable[[int], None]  # Told how many more documents are done.
+_REPLAY_BYTES = 3 << 20  # Small batches are replayed together, up to this much of the archive.
+
+
+class Store:
+    def __init__(self, home: Home, settings: Settings, kind: Kind) -> None:
+        self.home = home
+        self.kind = kind
+        self.rules = Rules.load(settings)
+        prepare_home(home)
+        self.archive = Archive(home.archive / kind)
+        self.table = DocumentTable(home.tables / kind, self.archive, self.rules)
+        self.lock = FileLock(home.state / f"{kind}.lock")
+        self.tallies: dict[str, Tally] = defaultdict(Tally)  # By outlet.
+
+    @contextmanager
+    def writing(self, timeout: float = -1) -> Iterator[None]:
+        """Hold the lock, with the table level with the archive."""
+        with self.lock.acquire(timeout):
+            for scratch in self.table.segments.folder.glob(".*.tmp"):
+                scratch.unlink()
+            self.table.segments.create(load_kind(self.kind).SCHEMA)
+            self.table.index.refresh()
+            for prepared in self.replay(self.archive.batches(after=self.table.last_batch())):
+                self.table.apply(prepared)
+            yield
+            refresh_catalog(self.home)
+
+    def commit(self, batch: Path, prepared: Prepared, *, only_language: bool = False, timeout: float = -1) -> None:
+        """Move a batch into the archive and its rows into the table, less what is there already or was taken down."""
+        with self.writing(timeout):
+            known = self._known(prepared)
+            removed = self.removed(prepared.rows) & ~known
+            skipped = ~prepared.language_confirmed & only_language & ~(known | removed)
+            for dropped, one in ((known, Tally(known=1)), (removed, Tally(removed=1)), (skipped, Tally(skipped=1))):
+                for outlet in prepared.rows["outlet"].filter(dropped).to_pylist():
+                    self.tallies[outlet] += one
+            wanted = prepared.filter(~(known | removed | skipped))
+            if len(wanted.rows):
+                if wanted is not prepared:
+                    keep_only(batch, set(wanted.rows["id"].to_pylist()))
+                self._add(batch, wanted)
+            else:
+                batch.unlink()
+            self.delete_photos(photos_of(prepared.rows.filter(removed)))
+
+    def _add(self, batch: Path, prepared: Prepared) -> None:
+        number = self.archive.add(batch, after=self.table.last_batch())
+        numbered = with_columns(prepared.rows, batch=[number] * len(prepared.rows))
+        rows = self.table.apply(replace(prepared, rows=numbered))
+        for outlet, reason in zip(rows["outlet"].to_pylist(), rows["reason"].to_pylist(), strict=True):
+            self.tallies[outlet].count(reason)
+
+    def replay(self, batches: list[Path]) -> Iterator[Prepared]:
+        for prepared in parallel_map(partial(prepare_batches, self.kind, self.rules), _grouped(batches)):
+            yield prepared.filter(~self.removed(prepared.rows))
+
+    @contextmanager
+    def replacement(self) -> Iterator[DocumentTable]:
+        """A new table to fill. Readers see the old one until the block has succeeded. The caller holds the lock."""
+        current = self.table.segments.folder
+        new, old = (self.home.state / f"{self.kind}-{age}-table" for age in ("new", "old"))
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        try:
+            table = DocumentTable(new, self.archive, self.rules)
+            table.segments.create(load_kind(self.kind).SCHEMA)
+            table.index.refresh()
+            yield table
+            if current.exists():
+                current.rename(old)
+            new.rename(current)
+            sync(current.parent)
+        finally:
+            for leftover in (new, old):
+                shutil.rmtree(leftover, ignore_errors=True)
+        refresh_catalog(self.home)
+
+    def delete_photos(self, paths: set[str], ignoring: frozenset[str] = frozenset()) -> int:
+        """Delete those of the photos that no row uses, the rows with ids in `ignoring` aside."""
+        unused = set(paths)
+        for segment in self.table.segments.paths() if unused else ():
+            rows = read_segment(segment, ["id", "image_path"]).to_pydict()
+            unused -= {path for row, path in zip(rows["id"], rows["image_path"], strict=True) if row not in ignoring}
+        for path in unused:
+            (self.home.root / path).unlink(missing_ok=True)
+        return len(unused)
+
+    def _known(self, prepared: Prepared) -> NDArray[np.bool_]:
+        ids = [id_key(document) for document in prepared.rows["id"].to_pylist()]
+        repeated = np.ones(len(ids), bool)
+        repeated[np.unique(np.array(ids, np.uint64), return_index=True)[1]] = False
+        return repeated | np.array(self.table.index.contains(ids), bool)
+
+    def removed(self, rows: pa.Table) -> NDArray[np.bool_]:
+        removals = load_removals(self.home)
+        if not removals:
+            return np.zeros(len(rows), bool)
+        columns = [rows[name].to_pylist() for name in ("id", "outlet", "addresses", "body")]
+        return np.array(list(map(removals.covers, *columns)), bool)
+
+
+def photos_of(rows: pa.Table) -> set[str]:
+    return set(rows["image_path"].drop_null().to_pylist()) if "image_path" in rows.column_names else set()
+
+
+def _grouped(batches: list[Path]) -> Iterator[list[Path]]:
+    group: list[Path] = []
+    size = 0
+    for batch in batches:
+        own_size = batch.stat().st_size
+        if group and size + own_size > _REPLAY_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(batch)
+        size += own_size
+    if group:
+        yield group

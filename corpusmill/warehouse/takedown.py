@@ -1,0 +1,132 @@
+"""Taking documents down: from the tables, the photos and the archive, and for the future."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+from filelock import FileLock
+
+from corpusmill.config.home import Home
+from corpusmill.config.outlets import load_outlets
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.parallel import parallel_map
+from corpusmill.transforms.sketches import text_key
+from corpusmill.transforms.urls import article_key, site_name
+from corpusmill.warehouse.archive import batch_number
+from corpusmill.warehouse.batches import keep_only, read_batch
+from corpusmill.warehouse.catalog import connect, extra_columns, note_extra_columns
+from corpusmill.warehouse.inbox import recover_inboxes
+from corpusmill.warehouse.index import part_path
+from corpusmill.warehouse.kinds import KINDS
+from corpusmill.warehouse.prepare import Prepared, with_columns
+from corpusmill.warehouse.removals import Removals, load_removals, save_removals
+from corpusmill.warehouse.segments import read_segment
+from corpusmill.warehouse.store import Store, photos_of
+
+
+@dataclass
+class Takedown:
+    documents: int = 0
+    photos: int = 0
+
+
+def remove(home: Home, settings: Settings, targets: Sequence[str]) -> Takedown:
+    """Each target is an article's address, an id or an outlet. An article goes with all its copies."""
+    home.require()
+    stores = [Store(home, settings, kind) for kind in KINDS if (home.archive / kind).exists()]
+    for store in stores:
+        recover_inboxes(store)
+    result = Takedown()
+    with FileLock(home.state / "removals.lock"):
+        save_removals(home, _widened(load_removals(home), home, settings, targets))
+        for store in stores:
+            with store.writing():
+                _purge(store, result)
+    return result
+
+
+def _widened(removals: Removals, home: Home, settings: Settings, targets: Sequence[str]) -> Removals:
+    """Add the targets, and with each article the texts and addresses under which it could come back."""
+    views = [view for names in KINDS.values() for view in (names.kept_view, names.rejects_view)]
+    documents = " UNION ALL BY NAME ".join(f"FROM {view}" for view in views)
+    ids, addresses = [], []
+    with connect(home) as sql:
+        sql.execute(f"CREATE VIEW documents AS {documents}")
+        outlets = {name for (name,) in sql.execute("SELECT DISTINCT outlet FROM documents").fetchall()}
+        outlets |= removals.outlets | load_outlets(settings).keys()
+        for target in targets:
+            if target in outlets:
+                removals.outlets.add(target)
+            elif address := article_key(target):
+                addresses.append(address)
+            elif target in removals.ids or sql.execute("FROM documents WHERE id = ? LIMIT 1", [target]).fetchone():
+                ids.append(target)
+            else:
+                hint = f" To remove the whole site, give `{site_name(target)}`." if site_name(target) in outlets else ""
+                raise CorpusmillError(
+                    f"`{target}` is not an outlet, a stored id or an article's address. Nothing was removed.{hint}"
+                )
+        family = sql.execute(
+            """SELECT id, addresses, body, reason IS NULL OR duplicate_of IS NOT NULL FROM documents
+            WHERE coalesce(duplicate_of, id) IN (
+                SELECT coalesce(duplicate_of, id) FROM documents
+                WHERE id IN ?::VARCHAR[] OR list_has_any(addresses, ?::VARCHAR[]))""",
+            [ids, addresses],
+        ).fetchall()
+    removals.addresses.update(map(text_key, addresses))
+    for document_id, own_addresses, body, is_a_story in family:
+        removals.ids.add(document_id)
+        removals.addresses.update(map(text_key, own_addresses))
+        if is_a_story:  # A rejected page's text may be a notice that other pages share.
+            removals.texts.add(text_key(body))
+    return removals
+
+
+def _purge(store: Store, result: Takedown) -> None:
+    """The table goes last, so that after a crash the same command still finds what is left to do."""
+    segments = store.table.segments.paths()
+    ids_by_batch: dict[int, set[str]] = defaultdict(set)
+    photos: set[str] = set()
+    touched = []
+    for position, segment in enumerate(segments):
+        rows = read_segment(segment)
+        gone = rows.filter(store.removed(rows))
+        for number, document_id in zip(gone["batch"].to_pylist(), gone["id"].to_pylist(), strict=True):
+            ids_by_batch[number].add(document_id)
+        photos |= photos_of(gone)
+        if len(gone):
+            touched.append(position)
+    if not touched:
+        return
+    ids = frozenset().union(*ids_by_batch.values())
+    for batch in store.archive.batches(after=min(ids_by_batch) - 1):
+        if batch_number(batch) in ids_by_batch:
+            keep_only(batch, {entry.id for entry in read_batch(batch)} - ids)
+    result.documents += len(ids)
+    result.photos += store.delete_photos(photos, ignoring=ids)
+
+    # Later rows may point at removed ones, so they are admitted again, just as a rebuild would admit them.
+    with store.replacement() as table:
+        for segment in segments[: touched[0]]:
+            copy = table.segments.folder / segment.name
+            for source, target in ((segment, copy), (part_path(segment), part_path(copy))):
+                target.unlink(missing_ok=True)
+                os.link(source, target)
+        note_extra_columns(table.segments.folder, list(extra_columns(segments[0].parent)), rows.column_names)
+        table.index.refresh()
+        for prepared in parallel_map(partial(_survivors, ids), segments[touched[0] :]):
+            table.apply(prepared)
+
+
+def _survivors(removed: frozenset[str], segment: Path) -> Prepared:
+    rows = read_segment(segment)
+    rows = rows.filter(np.array([document not in removed for document in rows["id"].to_pylist()], bool))
+    was_duplicate = rows["duplicate_of"].is_valid()
+    undecided = {name: pc.if_else(was_duplicate, None, rows[name]).to_pylist() for name in ("reason", "detail")}
+    return Prepared.of(with_columns(rows, **undecided))
