@@ -25,7 +25,11 @@ def as_text(value: object) -> str:
     match value:
         case str():
             return _tidy(value)
-        case None | [] | bytes():
+        case None | []:
+            return ""
+        case bytes():  # Older Parquet writers do not mark text as such.
+            with suppress(UnicodeDecodeError):
+                return _tidy(value.decode())
             return ""
         case bool():
             return "true" if value else "false"
@@ -49,8 +53,8 @@ def as_lines(value: object) -> str:
         return _printed_items(text) if text.startswith("[") and _PRINTED_LIST.fullmatch(text) else text
     if isinstance(value, list):
         return "\n".join(map(as_lines, value)).strip()
-    if isinstance(value, dict):  # A paragraph as {"type": "p", "text": ...}, or an author as {"name": ...}.
-        return as_lines(value.get("text") or value.get("name") or as_text(value))
+    if isinstance(value, dict):  # A paragraph, an author or a photo, with details beside it.
+        return as_lines(value.get("text") or value.get("name") or value.get("path") or as_text(value))
     return as_text(value)
 
 

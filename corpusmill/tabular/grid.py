@@ -56,8 +56,8 @@ def find_header(head: Sequence[Line], columns: Columns) -> Header | None:
             break
         width = sum(map(bool, cells))
         roles = len(columns.roles(cells))
-        # A later row wins only over a one-word title, such as "Article", that happens to be a column name.
-        better = roles > (best.roles if best else 0) and (best is None or widest_above == 1)
+        # A later row wins only over a narrower title, such as "Article", that happens to be a column name.
+        better = roles > (best.roles if best else 0) and (best is None or width > widest_above)
         below_titles = widest_above < width or widest_above <= 2
         if better and below_titles and not _is_data(cells) and not columns.missing(cells):
             best = Header(_header_names(cells, rows[position + 1 :]), position + 1, roles)

@@ -128,7 +128,7 @@ def _object_records(
 
     rest: dict[str, Any] = {}
     strays: list[Record] = []
-    wraps = False
+    has_array = has_keyed_rows = False
     for member_line in cursor.members("}"):
         name = cursor.value()
         if not isinstance(name, str):
@@ -137,18 +137,20 @@ def _object_records(
         inner: object
         if cursor.peek() == "[":
             inner = yield from _wrapped_records(cursor, columns, name)
-            wraps |= inner is None
+            has_array |= inner is None
         elif cursor.peek() == "{" and depth < _MAX_WRAPPERS:
             inner = yield from _object_records(cursor, columns, name, depth + 1)
-            wraps |= inner is None
-            if inner and len(columns.roles(inner)) > 1:
+            has_keyed_rows |= inner is None
+            if inner and columns.roles(inner):
                 strays.append(Record(member_line, inner))
         else:
             inner = cursor.value()
         if inner is not None:
             rest[name] = inner
 
-    if wraps:
+    if has_array:
+        return None
+    if has_keyed_rows:
         yield from strays  # Rows that lack a required column, beside rows that have it.
     elif isinstance(rest.get("columns"), list) and isinstance(rest.get("data"), list):  # pandas' orient="split"
         yield from _array_records(enumerate([rest["columns"], *rest["data"]]), columns)
@@ -173,9 +175,18 @@ def _wrapped_records(cursor: _Cursor, columns: Columns, key: str) -> Generator[R
 
 def _is_row(value: dict[str, Any], columns: Columns) -> bool:
     """Whether an object has the required columns, and they are not just the names of wrappers."""
-    names = [name for name, cell in value.items() if not (isinstance(cell, list) and cell and type(cell[0]) is dict)]
-    found = columns.roles(names)
+    found = columns.roles(name for name, cell in value.items() if not _holds_rows(cell, columns))
     return bool(found) and found.issuperset(columns.required)
+
+
+def _holds_rows(cell: object, columns: Columns) -> bool:
+    if isinstance(cell, dict):
+        return len(columns.roles(cell)) > 1 or any(_names_a_role(item, columns) for item in cell.values())
+    return isinstance(cell, list) and any(isinstance(item, dict) for item in cell[:1])
+
+
+def _names_a_role(item: object, columns: Columns) -> bool:
+    return isinstance(item, dict) and bool(columns.roles(item))
 
 
 def _own_records(line: int, value: dict[str, Any], key: str | None) -> Iterator[Record]:

@@ -17,8 +17,10 @@ _OPENS_OBJECT = re.compile(r'\{\s*"')
 
 def is_json_lines(first_lines: Sequence[str]) -> bool:
     whole = [bool(_OPENS_OBJECT.match(line)) and line.rstrip().endswith("}") for line in first_lines]
-    if len(whole) < 2 or first_lines[0].lstrip().startswith("["):
+    if len(whole) < 2:
         return False
+    if first_lines[0].lstrip().startswith("["):  # In an array of one row a line, only the last has no comma.
+        return sum(whole) > 1
     return whole[0] or 2 * sum(whole) >= len(whole)
 
 

@@ -1,5 +1,6 @@
 """Rows of any table, with their columns recognised and their values as text."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -128,7 +129,7 @@ class _RowBuilder:
                 continue
             if place.role is None:
                 text = as_text(value)
-            elif isinstance(data := value.get("bytes") if type(value) is dict else value, bytes):
+            elif type(value) is not str and (data := _embedded_file(value)) is not None:
                 row.files.setdefault(place.role, data)
                 continue
             elif (text := as_lines(value)) and place.role not in chosen:
@@ -138,7 +139,7 @@ class _RowBuilder:
             elif text and place.role in self._columns.required:
                 text = self._settle(row, chosen[place.role], place, text)
             if text:
-                row.extra[place.name] = text
+                row.extra[place.name] = unicodedata.normalize("NFC", text)
         if sum(map(len, chain(row.values.values(), row.extra.values()))) > MAX_ROW_CHARACTERS:
             raise too_long(line)
         return row
@@ -175,6 +176,13 @@ class _RowBuilder:
         names = frozenset(place.role or place.name for place in places.values())
         self._layouts[keys] = sorted(places.values(), key=lambda place: place.rank), names
         return self._layouts[keys]
+
+
+def _embedded_file(value: object) -> bytes | None:
+    """The Hub keeps a file as {"bytes": ..., "path": ...}."""
+    if isinstance(value, dict) and isinstance(data := value.get("bytes"), bytes):
+        return data
+    return value if isinstance(value, bytes) and value and not as_text(value) else None
 
 
 def _too_wide() -> Unreadable:

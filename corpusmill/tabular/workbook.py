@@ -19,7 +19,7 @@ def workbook_records(stream: IO[bytes], columns: Columns) -> Iterator[Record]:
     complaints = []
     found = False
     try:
-        workbook = CalamineWorkbook.from_filelike(stream)
+        workbook = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
         for about in workbook.sheets_metadata:
             if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
                 continue

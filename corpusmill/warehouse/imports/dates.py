@@ -1,0 +1,89 @@
+"""Dates that only their column can explain: 01/02/2024, and spreadsheets' day numbers."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+
+from corpusmill.config.languages import Language
+from corpusmill.errors import CorpusmillError
+from corpusmill.transforms.dates import parse_date
+from corpusmill.warehouse.imports.options import DateOrder
+
+_NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+_HAS_YEAR = re.compile(r"(?<![\d+])[12]\d{3}(?!\d)")
+_SERIAL = re.compile(r"[1-6]\d{4}(?:[.,]\d+)?")  # 1927 to 2091
+_SERIAL_ZERO = datetime(1899, 12, 30)
+_FINE_UNIX_TIME = re.compile(r"(\d{10})(?:\d{6}|\d{9})")
+_LAST_SHORT_YEAR = 68  # As in POSIX, 68 is 2068 and 69 is 1969.
+
+
+def _numeric_date(text: str) -> re.Match[str] | None:
+    match = _NUMERIC.search(text)
+    # In "5 May 2024, 10.30.15" the three numbers are a time.
+    return None if match and len(match[4]) == 2 and _HAS_YEAR.search(text) else match
+
+
+def _evident_order(match: re.Match[str]) -> DateOrder | None:
+    first, second = int(match[1]), int(match[3])
+    if second <= 12 < first <= 31:
+        return "dmy"
+    return "mdy" if first <= 12 < second <= 31 else None
+
+
+class DateColumn:
+    """One file's dates. `all_values` reads the column afresh, and is called only if a date could go either way."""
+
+    def __init__(
+        self,
+        path: Path,
+        language: Language,
+        order: DateOrder | None,
+        all_values: Callable[[], Iterable[tuple[int, str]]],
+    ) -> None:
+        self._path = path
+        self._language = language
+        self._order = order
+        self._all_values = all_values
+
+    def plain(self, text: str, line: int) -> str | None:
+        """`text` in a form that `parse_date` reads correctly by itself, or None if it is no date."""
+        if _SERIAL.fullmatch(text):
+            seconds = round(float(text.replace(",", ".")) * 86_400)
+            return (_SERIAL_ZERO + timedelta(seconds=seconds)).isoformat().removesuffix("T00:00:00")
+        if match := _FINE_UNIX_TIME.fullmatch(text):
+            text = match[1]
+        elif match := _numeric_date(text):
+            first, second, year = int(match[1]), int(match[3]), int(match[4])
+            day, month = (first, second) if self._order_of(match, line) == "dmy" else (second, first)
+            if year < 100:
+                year += 2000 if year <= _LAST_SHORT_YEAR else 1900
+            text = f"{text[: match.start()]}{year}-{month:02}-{day:02}{text[match.end() :]}"
+        return text if parse_date(text, self._language.zone, self._language.months) else None
+
+    def _order_of(self, match: re.Match[str], line: int) -> DateOrder:
+        if order := self._order or _evident_order(match):
+            return order
+        first, second = int(match[1]), int(match[3])
+        if first == second or not (1 <= first <= 12 and 1 <= second <= 12):
+            return "dmy"
+        seen = self._orders_seen.get(match[2] == ".", {})
+        if len(seen) == 1:
+            return next(iter(seen))
+        if not seen and match[2] == ".":  # Countries that write dots put the day first.
+            return "dmy"
+        why = f"the column holds both {' and '.join(seen.values())}" if seen else "no other date in the column tells"
+        raise CorpusmillError(
+            f"{self._path}, line {line}: the date {match[0]} could be day first or month first, and {why}. "
+            "Say which with --date-order dmy or --date-order mdy."
+        )
+
+    @cached_property
+    def _orders_seen(self) -> dict[bool, dict[DateOrder, str]]:
+        """An example of each order, apart for dates with dots and without, which come from different hands."""
+        seen: dict[bool, dict[DateOrder, str]] = {}
+        for line, text in self._all_values():
+            if (match := _numeric_date(text)) and (order := _evident_order(match)):
+                seen.setdefault(match[2] == ".", {}).setdefault(order, f"{match[0]} (line {line})")
+        return seen

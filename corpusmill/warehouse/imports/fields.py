@@ -1,0 +1,47 @@
+"""The names under which data sets keep each field."""
+
+from collections.abc import Mapping
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import Kind
+from corpusmill.tabular import snake_case
+
+# Best name first. `timestamp`, `created_at` and `date_scraped` are absent on purpose: they tell when a row was saved.
+_ANY_KIND = {
+    "body": "body text article article_text content article_body article_content body_text full_text maintext "
+    "plain_text story paragraphs news_text content_rendered continut articol nilalaman artikulo",
+    "title": "title headline article_title news_title heading title_rendered titlu pamagat",
+    "url": "url link article_url article_link canonical_url source_url permalink web_url page_url urls links",
+    "author": "author authors byline author_name article_author writer poet autor may_akda",
+    "published_at": "published_at date_published published_date publish_date publication_date date_publish pub_date "
+    "published_time article_date date_posted posted_at post_date date datetime published published_on "
+    "data_publicarii data petsa",
+    "outlet": "outlet website site site_name publisher publication newspaper source_name source_domain domain",
+    "source": "source sursa",  # An outlet in some data sets, and an address in others.
+    "split": "split data_split partition",
+}
+_NEWS = {
+    "category": "category categories section article_category topic categorie kategorya",
+    "category_raw": "category_raw",
+    "image_url": "image_url img_url image_link top_image url_to_image photo_url",
+    "image_path": "image_path img_path image_file image_filename image img photo",
+}
+_VERSE_BODY = {"poem": "poem poem_text verse", "haiku": "haiku 俳句"}
+
+
+def fields_of(kind: Kind) -> dict[str, list[str]]:
+    own = _NEWS if kind == "news" else {"body": f"{_VERSE_BODY[kind]} {_ANY_KIND['body']}"}
+    return {field: names.split() for field, names in (_ANY_KIND | own).items()}
+
+
+def checked_mapping(mapping: Mapping[str, str], fields: dict[str, list[str]]) -> dict[str, str]:
+    """Let `--map` call a field by any of its names, as in `date=when`."""
+    by_name = {name: field for field, names in fields.items() for name in names}
+    checked = {}
+    for name, column in mapping.items():
+        if (field := by_name.get(snake_case(name))) is None:
+            raise CorpusmillError(
+                f"--map takes FIELD=COLUMN, and `{name}` is not a field. The fields are {', '.join(fields)}."
+            )
+        checked[field] = column
+    return checked

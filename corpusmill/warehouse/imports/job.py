@@ -1,0 +1,105 @@
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from corpusmill.config.home import Home
+from corpusmill.config.languages import find_language, load_languages
+from corpusmill.config.outlets import load_outlets
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import Capture, ImportedRow
+from corpusmill.tabular import first_bytes
+from corpusmill.warehouse.imports.naming import OutletNames
+from corpusmill.warehouse.imports.options import ImportOptions
+from corpusmill.warehouse.imports.rows import Findings, TableImport
+from corpusmill.warehouse.importing import import_documents
+from corpusmill.warehouse.tally import Tally
+
+_DATA_FILE = re.compile(
+    r"[^.~].*\.(?:(?:jsonl?|ndjson|csv|tsv|parquet|xlsx?|ods|warc)(?:\.(?:gz|bz2|xz|zst|zip))?)", re.IGNORECASE
+)
+_DESCRIPTIONS = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "manifest.json", "state.json"}
+_PHOTOS_TO_DOUBT_FOLDER = 20
+_WARNINGS = {
+    "bad_rows": "Rows that could not be read, kept in `rejects` as bad_row",
+    "unread_dates": "Dates that could not be read, kept in the column `unread_date`",
+    "missing_photos": "Photos that were not found (--images names their folder)",
+}
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    files: list[Path]
+    tally: Tally
+    other_outlets: int  # Documents left out by the choice of outlets.
+    warnings: list[str]
+
+
+def import_files(
+    home: Home,
+    settings: Settings,
+    paths: Iterable[Path],
+    options: ImportOptions,
+    on_progress: Callable[[int], None] | None = None,
+) -> ImportResult:
+    """Import files, and the data files in folders. If any one cannot be read, nothing changes."""
+    language = find_language(options.language, load_languages(settings))
+    names = OutletNames(load_outlets(settings))
+    if options.images and not options.images.is_dir():
+        raise CorpusmillError(f"--images needs a folder, and {options.images} is not one.")
+    files = list(dict.fromkeys(file for path in paths for file in _data_files(Path(path), home)))
+    warcs = {file for file in files if first_bytes(file, 5) == b"WARC/"}
+    if warcs:
+        names.check_sites(options.only_outlets)
+    findings = Findings()
+
+    def documents(scratch: Path) -> Iterator[ImportedRow | Capture]:
+        for file in files:
+            if file in warcs:
+                from corpusmill.warehouse.imports.captures import read_captures
+
+                yield from read_captures(file, options, names, findings.counts)
+            else:
+                yield from TableImport(file, options, language, names, findings, scratch)
+        missing = findings.counts["missing_photos"]
+        # Importing again would not add them, since the rows would be known by then.
+        if options.images and missing >= _PHOTOS_TO_DOUBT_FOLDER and not findings.counts["photos"]:
+            raise CorpusmillError(
+                f"None of the {missing:,} photos was found. Check --images. {findings.first['missing_photos']}."
+            )
+
+    with tempfile.TemporaryDirectory(prefix="corpusmill-import-") as scratch:
+        tally = import_documents(
+            home,
+            settings,
+            options.kind,
+            documents(Path(scratch)),
+            on_progress=on_progress,
+            only_language=options.only_language,
+        )
+    warnings = [
+        f"{_WARNINGS[what]}: {findings.counts[what]:,}. First: {first}" for what, first in findings.first.items()
+    ]
+    return ImportResult(files, tally, findings.counts["other_outlets"], warnings)
+
+
+def _data_files(path: Path, home: Home) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # A release, or any data set laid out for the Hub, keeps its rows here and its descriptions beside.
+    if any(path.glob("data/train-*.parquet")):
+        path /= "data"
+    files = [
+        file
+        for file in sorted(path.rglob("*"))
+        if _DATA_FILE.fullmatch(file.name)
+        and file.name not in _DESCRIPTIONS
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and file.is_file()
+        and not any(file.resolve().is_relative_to(own) for own in (home.archive, home.tables, home.state))
+    ]
+    if not files:
+        raise CorpusmillError(f"The folder {path} holds no JSON, JSON Lines, CSV, Parquet, spreadsheet or WARC file.")
+    return files

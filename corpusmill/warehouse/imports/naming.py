@@ -1,0 +1,59 @@
+"""Which outlet a row or a page belongs to."""
+
+import re
+from collections.abc import Iterable
+
+from corpusmill.config.outlets import Outlet, outlet_for_url
+from corpusmill.errors import CorpusmillError
+from corpusmill.tabular import snake_case
+from corpusmill.transforms.urls import site_name
+
+UNKNOWN_OUTLET = "imported"
+_ADDRESS = re.compile(r"https?://\S+|(?:[\w-]++\.)++[a-z]{2,}(?:/\S*)?", re.IGNORECASE)
+
+
+def is_address(text: str) -> bool:
+    return _ADDRESS.fullmatch(text) is not None
+
+
+class OutletNames:
+    def __init__(self, outlets: dict[str, Outlet]) -> None:
+        self._outlets = outlets
+        self._by_spelling = {_spelling(o.title): o.name for o in outlets.values() if o.title}
+        self._by_spelling |= {_spelling(name): name for name in outlets}
+        self._labels: dict[str, str] = {}
+
+    def of_url(self, url: str | None) -> str:
+        if not url or not is_address(url):
+            return UNKNOWN_OUTLET
+        outlet = outlet_for_url(url, self._outlets)
+        return outlet.name if outlet else site_name(url) or UNKNOWN_OUTLET
+
+    def of_label(self, label: str, url: str | None = None) -> str:
+        """The registry's name for what a column or an option calls an outlet; failing that, the label itself."""
+        if is_address(label) and label not in self._outlets:
+            # One host may carry several outlets, and the article's own address tells which.
+            return self.of_url(url if url and site_name(url) == site_name(label) else label)
+        if label not in self._labels:
+            self._labels[label] = self._by_spelling.get(_spelling(label), " ".join(label.split()))
+        return self._labels[label]
+
+    def is_site(self, label: str) -> bool:
+        """Whether the label says which addresses are the outlet's."""
+        return is_address(label) or self.of_label(label) in self._outlets
+
+    def check_sites(self, labels: Iterable[str]) -> None:
+        for label in labels:
+            if not self.is_site(label):
+                raise CorpusmillError(
+                    f"There is no outlet `{label}`. Give a name from `corpusmill outlets list`, or a host such as "
+                    "example.ro."
+                )
+
+    def is_among(self, url: str, labels: Iterable[str]) -> bool:
+        name, site = self.of_url(url), site_name(url)
+        return any(label.lower().removeprefix("www.") == site or self.of_label(label) == name for label in labels)
+
+
+def _spelling(name: str) -> str:
+    return snake_case(name).replace("_", "")

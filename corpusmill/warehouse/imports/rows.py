@@ -1,0 +1,150 @@
+"""A table's rows as documents."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from corpusmill.config.languages import Language
+from corpusmill.records import ImportedRow
+from corpusmill.tabular import Row, is_url, read_table
+from corpusmill.transforms.urls import article_key
+from corpusmill.warehouse.imports.dates import DateColumn
+from corpusmill.warehouse.imports.fields import checked_mapping, fields_of
+from corpusmill.warehouse.imports.naming import OutletNames, is_address
+from corpusmill.warehouse.imports.options import ImportOptions
+from corpusmill.warehouse.imports.photos import find_photo
+from corpusmill.warehouse.imports.splits import split_in_name, split_of_file, split_of_row
+from corpusmill.warehouse.schemas import NEWS
+
+_BUILT_IN = frozenset(NEWS.names)
+# A release's columns that are worked out afresh. Its dateline is no longer in the body, so that one is carried.
+_DERIVED = _BUILT_IN - {"dateline"}
+_RELEASE_MARKS = frozenset({"id", "outlet", "language", "published_on", "split"})
+_NO_VALUE = frozenset({"nan", "NaN", "NaT", "None", "null", "NULL", "n/a", "N/A", "#N/A", "NA", "<NA>", "-"})
+
+
+@dataclass
+class Findings:
+    """What the user should hear of, beside the tally: how often, and where first."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    first: dict[str, str] = field(default_factory=dict)
+
+    def add(self, what: str, example: str) -> None:
+        self.counts[what] += 1
+        self.first.setdefault(what, example)
+
+
+class TableImport:
+    """One file. `scratch` takes the photos that are embedded in it."""
+
+    def __init__(
+        self,
+        path: Path,
+        options: ImportOptions,
+        language: Language,
+        names: OutletNames,
+        findings: Findings,
+        scratch: Path,
+    ) -> None:
+        self._path = path
+        self._options = options
+        self._names = names
+        self._findings = findings
+        self._scratch = scratch
+        self._dates = DateColumn(path, language, options.date_order, self._all_dates)
+        self._file_split = split_of_file(path)
+        self._images = (options.images or path.parent / "images").resolve()
+
+    def __iter__(self) -> Iterator[ImportedRow]:
+        wanted = {self._names.of_label(label) for label in self._options.only_outlets}
+        for row in self._read():
+            document = ImportedRow(self._path.name, row.line, "", self._options.language)
+            self._set_origin(document, row.values)
+            if row.problem or "body" not in row.names:
+                self._set_problem(document, row)
+            elif wanted and not self._is_wanted(document, wanted):
+                self._findings.counts["other_outlets"] += 1
+                continue
+            else:
+                self._fill(document, row)
+            yield document
+
+    def _read(self) -> Iterator[Row]:
+        fields = fields_of(self._options.kind)
+        mapping = checked_mapping(self._options.mapping, fields)
+        return read_table(self._path, fields, required=["body"], mapping=mapping, encoding=self._options.encoding)
+
+    def _all_dates(self) -> Iterator[tuple[int, str]]:
+        return ((row.line, row.values.get("published_at", "")) for row in self._read())
+
+    def _place(self, row: Row) -> str:
+        return f"{self._path}, line {row.line}"
+
+    def _is_wanted(self, document: ImportedRow, wanted: set[str]) -> bool:
+        return document.outlet in wanted or self._names.is_among(document.url or "", self._options.only_outlets)
+
+    def _set_origin(self, document: ImportedRow, values: dict[str, str]) -> None:
+        url = _take(values, "url")
+        for name in ("source", "outlet"):
+            if not url and is_address(value := values.get(name, "")) and "/" in value and article_key(value):
+                url = values.pop(name)
+        label = self._options.outlet or _take(values, "outlet") or _take(values, "source")
+        document.url = url
+        document.outlet = self._names.of_label(label, url) if label else self._names.of_url(url)
+
+    def _set_problem(self, document: ImportedRow, row: Row) -> None:
+        document.problem = row.problem or "no body"
+        document.body = row.raw or "\n".join(f"{name}: {text}" for name, text in (row.values | row.extra).items())
+        self._findings.add("bad_rows", f"{self._place(row)}: {document.problem}")
+
+    def _fill(self, document: ImportedRow, row: Row) -> None:
+        """Move each value that the document has a field for. Those that are left are carried as extra columns."""
+        values = row.values
+        document.body = values.pop("body", "")
+        document.title = _take(values, "title")
+        document.author = _listed(_take(values, "author"))
+        document.category_raw = _listed(_take(values, "category_raw" if "category_raw" in row.names else "category"))
+        document.image_url = _take(values, "image_url")
+        if "dump" in row.names and "published_at" in values:  # FineWeb and its kin: `date` is the day of the crawl.
+            row.extra["crawl_date"] = values.pop("published_at")
+        if date := _take(values, "published_at"):
+            document.date_text = self._dates.plain(date, row.line)
+            if document.date_text is None:
+                row.extra["unread_date"] = date
+                self._findings.add("unread_dates", f"{self._place(row)}: {date[:60]!r}")
+        if self._options.keep_splits:
+            named = (row.section and split_in_name(row.section)) or self._file_split
+            document.split = split_of_row(_take(values, "split"), named, self._place(row))
+        self._set_photo(document, row)
+
+        carried = row.extra | values
+        if row.names >= _RELEASE_MARKS:
+            carried = {name: text for name, text in carried.items() if name not in _DERIVED}
+        document.extra = {f"original_{name}" if name in _BUILT_IN else name: text for name, text in carried.items()}
+
+    def _set_photo(self, document: ImportedRow, row: Row) -> None:
+        name = _take(row.values, "image_path")
+        if data := row.files.get("image_path"):
+            photo = self._scratch / hashlib.sha256(data).hexdigest()
+            photo.write_bytes(data)
+            document.image_file = str(photo)
+        elif name and is_url(name) and document.image_url in (None, name):
+            document.image_url = name
+        elif name and (found := find_photo(self._images, name)):
+            document.image_file = str(found)
+            self._findings.counts["photos"] += 1
+        elif name:
+            row.values["image_path"] = name
+            self._findings.add("missing_photos", f"{self._place(row)}: {name[:100]!r} is not in {self._images}")
+
+
+def _take(values: dict[str, str], name: str) -> str | None:
+    value = values.pop(name, None)
+    return None if value is None or value in _NO_VALUE else value
+
+
+def _listed(lines: str | None) -> str | None:
+    return lines and ", ".join(filter(None, lines.split("\n")))
