@@ -1,0 +1,250 @@
+"""Judging one outlet's runs, oldest first, against the runs before them.
+
+Only runs that looked normal teach what normal is, so a fault that goes on stays a fault.
+"""
+
+from dataclasses import dataclass
+from math import exp, lgamma, log
+from typing import NamedTuple
+
+_MEMORY_PAGES = 200  # Older pages fade out of what counts as usual.
+_LEARNING_PAGES = 3
+_RECOVERY_PAGES = 3
+_HOPELESS_PAGES = 5
+_LEAST_RISE = 0.3
+_FALSE_ALARMS = 0.1  # The chance to beat is this over the pages remembered: a longer history has had more chances.
+_SHRUNK, _SWOLLEN = 0.5, 3
+_DAY = 86_400
+_LEAST_SILENCE = 3 * _DAY  # A weekend is no fault.
+_RHYTHM_RUNS = 5
+
+
+class Observation(NamedTuple):
+    """One outlet's part in one run. A run that was killed has pages and no status."""
+
+    run: str
+    at: float  # Seconds since the epoch.
+    after_batch: int  # The outlet's last batch before this run.
+    status: str | None
+    error: str | None
+    listed: bool  # Some route listed articles, or answered that nothing had changed.
+    tried: int
+    blocked: int
+    failed: int
+    pages: int
+    rejected: int
+    commonest_reason: str | None
+    kept: int
+    fallback: int
+    no_title: int
+    no_date: int
+    no_photo: int
+    no_author: int
+    no_section: int
+    words: list[int]
+
+
+class Symptom(NamedTuple):
+    phrase: str
+    among: str = "kept"
+    least: int = 3  # Two briefs or two galleries in a quiet hour prove nothing.
+
+
+# Each name but `short` and `long` is a count in `Observation`.
+SYMPTOMS = {
+    "blocked": Symptom("were blocked", "tried"),
+    "failed": Symptom("could not be fetched", "tried"),
+    "rejected": Symptom("were rejected", "pages"),
+    "fallback": Symptom("needed the fallback extractor", least=2),
+    "no_title": Symptom("have no title", least=2),
+    "no_date": Symptom("have no date", least=2),
+    "no_photo": Symptom("have no photo"),
+    "no_author": Symptom("have no author"),
+    "no_section": Symptom("have no section"),
+    "short": Symptom("are under half the usual length"),
+    "long": Symptom("are over three times the usual length"),
+}
+
+
+@dataclass(slots=True)
+class Mean:
+    total: float = 0
+    count: float = 0
+
+    @property
+    def value(self) -> float | None:
+        return self.total / self.count if self.count else None
+
+    def add(self, total: float, count: float) -> None:
+        self.total += total
+        self.count += count
+
+    def remember(self, total: float, count: float) -> None:
+        self.total += total
+        self.count += count
+        if self.count > _MEMORY_PAGES:
+            self.total *= _MEMORY_PAGES / self.count
+            self.count = _MEMORY_PAGES
+
+
+class ShareWatch:
+    """The share of pages with one symptom. Runs that look wrong are pooled until they prove it, or one looks right."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.usual = Mean()
+        self.latest: float | None = None
+        self.suspect = Mean()
+        self.since: Observation | None = None
+        self.alarmed = False
+        self._good_pages = 0
+
+    def see(self, run: Observation, bad: int, pages: int) -> None:
+        self.latest = bad / pages
+        if bad and self._looks_wrong(self.latest):
+            self.since, self._good_pages = self.since or run, 0
+            self.suspect.add(bad, pages)
+            self.alarmed = self.alarmed or self._is_proved()
+            return
+        if self.alarmed:
+            self._good_pages += pages
+            if self._good_pages < _RECOVERY_PAGES:
+                return
+            self._forget_suspects()
+        elif self.since:
+            self.usual.remember(self.suspect.total, self.suspect.count)
+            self._forget_suspects()
+        self.usual.remember(bad, pages)
+
+    def accept(self) -> None:
+        if self.alarmed:
+            self.usual = Mean()
+            self.usual.remember(self.suspect.total, self.suspect.count)
+            self._forget_suspects()
+
+    def describe(self) -> str:
+        usually = f" (usually {self.usual.value:.0%})" if self.usual.count else ""
+        return f"{self.suspect.total:,.0f} of {self.suspect.count:,.0f} pages {SYMPTOMS[self.name].phrase}{usually}"
+
+    def _forget_suspects(self) -> None:
+        self.suspect, self.since, self.alarmed = Mean(), None, False
+
+    def _looks_wrong(self, share: float) -> bool:
+        if self.usual.count < _LEARNING_PAGES:
+            return self.name == "rejected" and share == 1  # That is wrong whatever the history.
+        usual = self.usual.total / self.usual.count
+        return share - usual >= max((1 - usual) / 2, _LEAST_RISE)
+
+    def _is_proved(self) -> bool:
+        if self.usual.count < _LEARNING_PAGES:
+            return self.suspect.count >= _HOPELESS_PAGES
+        bad, pages = int(self.suspect.total), int(self.suspect.count)
+        return bad >= SYMPTOMS[self.name].least and chance_of(bad, pages, self.usual) < _FALSE_ALARMS / self.usual.count
+
+
+def chance_of(bad: int, pages: int, usual: Mean) -> float:
+    """Of at least so many bad pages, had nothing changed: a beta-binomial tail, so a short history claims less."""
+    a, b = usual.total + 0.5, max(usual.count - usual.total, 0) + 0.5
+
+    def log_beta(x: float, y: float) -> float:
+        return lgamma(x) + lgamma(y) - lgamma(x + y)
+
+    return sum(
+        exp(log_beta(k + a, pages - k + b) - log_beta(a, b) - log_beta(k + 1, pages - k + 1)) / (pages + 1)
+        for k in range(bad, pages + 1)
+    )
+
+
+class OutletWatch:
+    """Everything that is watched of one outlet."""
+
+    def __init__(self) -> None:
+        self.shares = {name: ShareWatch(name) for name in SYMPTOMS}
+        self.runs = 0
+        self.usual_yield = Mean()  # Of runs, not pages.
+        self.latest_words: list[int] = []
+        self._log_words = Mean()
+        self._odd_log_words = Mean()  # Since the lengths began to look wrong.
+        self._trouble: tuple[str, Observation, str] | None = None  # With the run as a whole: name, since, why.
+        self._accepted_trouble: str | None = None
+        self._last_fruitful: float | None = None
+        self._fruitful_runs = 0
+        self._longest_silence = 0.0
+        self._reason: str | None = None
+
+    @property
+    def usual_words(self) -> float | None:
+        return exp(self._log_words.total / self._log_words.count) if self._log_words.count else None
+
+    def see(self, run: Observation) -> None:
+        self.runs += 1
+        self._see_whole(run)
+        if not (run.tried or run.pages):
+            return
+        self._reason = run.commonest_reason or self._reason
+        for name, among in _COUNTED:
+            if pages := getattr(run, among):
+                self.shares[name].see(run, getattr(run, name), pages)
+        if run.words:
+            self._see_lengths(run)
+
+    def accept(self) -> None:
+        """Take the present state as normal."""
+        if self.shares["short"].alarmed or self.shares["long"].alarmed:
+            self._log_words, self._odd_log_words = self._odd_log_words, Mean()
+            self.shares |= {name: ShareWatch(name) for name in ("short", "long")}
+        for watch in self.shares.values():
+            watch.accept()
+        if self._trouble:
+            self._accepted_trouble, self._trouble = self._trouble[0], None
+
+    def faults(self) -> list[tuple[str, Observation, str]]:
+        """Each one's name, the run that it began with, and a sentence."""
+        faults = [self._trouble] if self._trouble else []
+        for name, watch in self.shares.items():
+            if watch.alarmed and watch.since and not (faults and name in ("blocked", "failed")):
+                mostly = f", mostly as {self._reason}" if name == "rejected" else ""
+                faults.append((name, watch.since, watch.describe() + mostly))
+        return faults
+
+    def _see_whole(self, run: Observation) -> None:
+        silence = run.at - (self._last_fruitful or run.at)
+        name, why = None, ""
+        if run.status in ("blocked", "failed"):
+            name, why = f"run_{run.status}", f"the crawl {'was blocked' if run.status == 'blocked' else 'failed'}"
+            why += f": {run.error}" if run.error else ""
+        elif run.pages:
+            pass
+        elif run.status != "ok":  # Interrupted before it had shown anything.
+            return
+        elif not run.listed:
+            name, why = "discovery", "no sitemap, feed or listing gave any article"
+        elif self._fruitful_runs >= _RHYTHM_RUNS and silence > max(_LEAST_SILENCE, 3 * self._longest_silence):
+            name, why = "yield", f"nothing new for {silence / _DAY:.0f} days, over three times its longest pause"
+
+        if run.pages:
+            if not self._trouble:
+                self._longest_silence = max(self._longest_silence, silence)
+            self._last_fruitful = run.at
+            self._fruitful_runs += 1
+        if not name:
+            self._trouble = self._accepted_trouble = None
+            if self.runs > 1:  # The first run takes everything that the site has.
+                self.usual_yield.remember(run.kept, 1)
+        elif name != self._accepted_trouble:
+            self._trouble = (name, self._trouble[1] if self._trouble else run, why)
+
+    def _see_lengths(self, run: Observation) -> None:
+        self.latest_words = words = run.words
+        log_words = sum(map(log, words))
+        usual = self.usual_words or exp(log_words / len(words))
+        short, long = self.shares["short"], self.shares["long"]
+        short.see(run, sum(count < usual * _SHRUNK for count in words), len(words))
+        long.see(run, sum(count > usual * _SWOLLEN for count in words), len(words))
+        self._odd_log_words.add(log_words, len(words))
+        if not (short.since or long.since):
+            self._log_words.remember(log_words, len(words))
+            self._odd_log_words = Mean()
+
+
+_COUNTED = [(name, symptom.among) for name, symptom in SYMPTOMS.items() if name in Observation._fields]
