@@ -1,21 +1,60 @@
 """Language profiles: `profiles/CODE.toml`, and the user's `[languages.CODE]` tables."""
 
 import tomllib
+from collections.abc import Mapping
+from functools import cache
 from importlib.resources import files
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct, toml
 
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 
 
-class Language(Struct, frozen=True, forbid_unknown_fields=True):
+Share = Annotated[float, Meta(ge=0, le=1)]
+Phrase = Annotated[str, Meta(pattern=r"^\s*[^\W_]")]
+
+
+class BoilerplatePhrases(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """How the text around a story begins. `transforms.phrases` explains `|` and `*`."""
+
+    read_also: tuple[Phrase, ...] = ()  # Labels before one headline, or above a list of them.
+    adverts: tuple[Phrase, ...] = ()  # Labels that run straight into a headline.
+    credits: tuple[Phrase, ...] = ()  # Labels before a colon and names.
+    buttons: tuple[Phrase, ...] = ()  # Whole lines.
+    notices: tuple[Phrase, ...] = ()  # Sentences in which the site speaks to its reader.
+    paywalls: tuple[Phrase, ...] = ()  # The same, where it asks for payment.
+    reader_words: str = ""  # "You", "we" and the like, which show that a notice goes on.
+
+
+class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
     code: str
     name: str
     zone: str = "UTC"
     months: tuple[str, ...] = ()  # January first. Spellings of one month are separated by spaces.
     splits: tuple[float, float, float] = (0.8, 0.1, 0.1)
-    respell: dict[str, str] = {}
+
+    min_words: Annotated[int, Meta(ge=1)] = 15
+    max_non_latin: Share = 0.25
+    max_html: Share = 0.10
+
+    detected_as: str | None = None  # The detectors' code for the language, where it is not `code`.
+    markers: str = ""  # Common small words that its neighbours lack.
+    neighbours: dict[str, str] = {}  # The same for each language that is mistaken for this one.
+
+    respell: dict[Annotated[str, Meta(min_length=1)], str] = {}
+    places: tuple[str, ...] = ()  # What a dateline may end with.
+    capitals_are_datelines: bool = True  # Whether any name in capitals before a dash is one.
+
+    categories: dict[Literal["News", "Sports", "Entertainment", "Crime", "Other"], tuple[str, ...]] = {}
+    url_brands: tuple[str, ...] = ()  # Parts of an address that name the paper; its section comes after them.
+
+
+@cache
+def load_shared_phrases() -> BoilerplatePhrases:
+    """The English that site software adds in any language."""
+    return toml.decode((files(__package__) / "boilerplate.toml").read_bytes(), type=BoilerplatePhrases)
 
 
 def load_languages(settings: Settings) -> dict[str, Language]:
@@ -24,7 +63,7 @@ def load_languages(settings: Settings) -> dict[str, Language]:
     return settings.registry("languages", built_in, Language, key="code")
 
 
-def find_language(code: str, languages: dict[str, Language]) -> Language:
+def find_language(code: str, languages: Mapping[str, Language]) -> Language:
     if code not in languages:
         raise CorpusmillError(
             f"There is no language `{code}`. Choose from {', '.join(languages)}, "

@@ -1,0 +1,33 @@
+"""Cheap questions about the characters of a text, which let most texts skip the costly steps."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# Beyond ASCII, what ordinary Latin-script news is made of: composed, visible, and never a sign of mojibake.
+EVERYDAY = frozenset("ăâîșțşţĂÎȘȚŞŢñÑáéíóúàèüöç„“”‘’«»–—…•♦►°€₱")
+
+_PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+def special_characters(text: str) -> str:
+    """The text without its printable ASCII and line feeds. Going through bytes is ten times as fast as a pattern."""
+    return text.encode("utf-8", "surrogatepass").translate(None, _PLAIN_ASCII).decode("utf-8", "surrogatepass")
+
+
+def fold(text: str) -> str:
+    """Lower case without diacritics, for comparing phrases. Each character of a text in NFC stays in its place."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text.lower())))
+
+
+@lru_cache(maxsize=8192)
+def is_non_latin(character: str) -> bool:
+    """Whether this is a letter or mark of another script, or a pictograph."""
+    category = unicodedata.category(character)
+    if character < "\u0370" or category[0] not in "LM":
+        return category == "So" and character >= "\u2500"
+    name = unicodedata.name(character, "")
+    return "LATIN" not in name and not name.startswith("VARIATION")
