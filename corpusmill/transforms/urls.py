@@ -3,22 +3,13 @@
 import re
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+from corpusmill.config.outlets import site_name
+
 _TRACKING = re.compile(
     r"utm_.*|fbclid|gclid|dclid|msclkid|yclid|igshid|mc_[ce]id|_ga|_gl|ocid|cmpid|ref|ref_src|just_in|amp|outputtype",
     re.IGNORECASE,
 )
-_COPY_HOST = re.compile(r"^(?:www|m|amp)\.(?=.+\.)")
 _AMP_PATH = re.compile(r"^/amp(?:html)?(?=/.)|(?<=.)/amp$")
-
-
-def site_name(url: str) -> str:
-    """The host without `www.` and its kin, and with the port where it is not the usual one. Empty if there is none."""
-    try:
-        parts = urlsplit(url if "//" in url else f"//{url}")
-        port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
-    except ValueError:
-        return ""
-    return _COPY_HOST.sub("", parts.hostname or "") + port
 
 
 def url_key(url: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 import pyarrow as pa
@@ -81,7 +82,8 @@ def read_batch(path: Path) -> list[Entry]:
         if path.name.endswith(ROWS):
             with pa.input_stream(str(path), "zstd") as stream:
                 return list(_ROW_DECODER.decode_lines(stream.read()))
-        return list(read_pages(path))
+        with warc.open_warc(path) as pages:
+            return list(read_pages(pages))
     except (*warc.READ_ERRORS, msgspec.DecodeError) as error:
         raise CorpusmillError(
             f"The archive file {path} is damaged ({error}). Restore it from a backup, "
@@ -89,10 +91,10 @@ def read_batch(path: Path) -> list[Entry]:
         ) from error
 
 
-def read_pages(path: Path) -> Iterator[PageEntry]:
+def read_pages(stream: BinaryIO) -> Iterator[PageEntry]:
     """The responses that have their note, in the order of the notes."""
     waiting: dict[str | None, Response] = {}
-    for record in warc.read_records(path):
+    for record in warc.read_records(stream):
         if record.record_type == WarcRecordType.response:
             waiting[record.record_id] = warc.to_response(record)
         elif record.record_type == WarcRecordType.metadata:

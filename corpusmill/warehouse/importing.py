@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 
 import msgspec
@@ -30,7 +31,7 @@ def import_documents(
     home: Home,
     settings: Settings,
     kind: Kind,
-    documents: Iterable[ImportedRow] | Iterable[Capture],
+    documents: Iterable[ImportedRow | Capture],
     *,
     on_progress: Progress | None = None,
     only_language: bool = False,
@@ -39,7 +40,8 @@ def import_documents(
     store = Store(home, settings, kind)
     known = 0
     with open_inbox(store) as inbox:
-        for batch in _batched(_identified(documents)):
+        runs_of_one_type = groupby(_identified(documents), type)
+        for batch in chain.from_iterable(_batched(run) for _, run in runs_of_one_type):
             stored = store.table.index.contains([id_key(entry.id) for entry in batch])
             entries = [entry for entry, is_stored in zip(batch, stored, strict=True) if not is_stored]
             known += sum(stored)

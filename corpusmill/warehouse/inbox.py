@@ -101,5 +101,5 @@ def _lock_path(folder: Path) -> Path:
 
 
 def _whole_pages(journal: Path) -> Iterator[bytes]:
-    with suppress(*READ_ERRORS):  # The writer died in the middle of its last record.
-        yield from map(encode, read_pages(journal))
+    with journal.open("rb") as stream, suppress(*READ_ERRORS):  # The writer died in the middle of its last record.
+        yield from map(encode, read_pages(stream))

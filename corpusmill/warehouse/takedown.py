@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from filelock import FileLock
 
 from corpusmill.config.home import Home
-from corpusmill.config.outlets import load_outlets
+from corpusmill.config.outlets import load_outlets, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.parallel import parallel_map
 from corpusmill.transforms.sketches import text_key
-from corpusmill.transforms.urls import article_key, site_name
+from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.archive import batch_number
 from corpusmill.warehouse.batches import keep_only, read_batch
 from corpusmill.warehouse.catalog import connect, extra_columns, note_extra_columns

@@ -3,9 +3,11 @@
 import io
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
+from typing import BinaryIO
 
 from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
 from isal import igzip, isal_zlib
@@ -14,7 +16,7 @@ from xopen import xopen
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Response
 
-MAX_PAGE_BYTES = 32 << 20
+MAX_RECORD_BYTES = 32 << 20  # Only this much is read: more than extraction accepts, so such a page is `too_large`.
 # They describe the bytes on the wire, and the body is stored decoded. Cookies can be credentials.
 _DROPPED_HEADERS = {"content-encoding", "transfer-encoding", "content-length", "set-cookie"}
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -24,52 +26,45 @@ READ_ERRORS = (OSError, EOFError, ValueError, isal_zlib.error)
 def read_responses(path: Path) -> Iterator[Response]:
     """The HTML pages of any WARC file that were answered with 200."""
     try:
-        for record in read_records(path):
-            if record.record_type == WarcRecordType.response and record.is_http and (page := _html_response(record)):
-                yield page
+        with open_warc(path) as stream:
+            for record in read_records(stream):
+                if record.record_type == WarcRecordType.response and record.is_http:
+                    response = to_response(record)
+                    if response.status == 200 and "html" in response.headers.get("content-type", "html").lower():
+                        yield response
     except READ_ERRORS as error:
         raise CorpusmillError(f"{path} is damaged, cut short or not a WARC file: {error}") from error
 
 
-def read_records(path: Path) -> Iterator[WarcRecord]:
-    """Raises one of `READ_ERRORS` where the file stops making sense."""
-    with xopen(path, "rb", threads=0) as stream:
-        for record in ArchiveIterator(stream, parse_http=False, stream_detect=False):
-            if record.content_length > MAX_PAGE_BYTES:
-                # Left as an empty page, so that it is counted rather than lost.
-                record.set_bytes_content(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n")
-            expected = record.content_length
-            block = record.reader.read()
-            if len(block) < expected:
-                raise EOFError("it ends in the middle of a record")
-            record.set_bytes_content(block)
-            yield record
+def open_warc(path: Path) -> BinaryIO:
+    """FastWARC can decompress too, but takes some files that are cut short for whole ones."""
+    return xopen(path, "rb", threads=0)
+
+
+def read_records(stream: BinaryIO) -> Iterator[WarcRecord]:
+    """Raises one of `READ_ERRORS` where the stream stops making sense."""
+    for record in ArchiveIterator(stream, parse_http=False):
+        block = record.reader.read(MAX_RECORD_BYTES)
+        if not record.headers.get("Content-Length") or len(block) < min(record.content_length, MAX_RECORD_BYTES):
+            raise EOFError("it ends in the middle of a record")
+        record.consume()
+        record.set_bytes_content(block)
+        yield record
 
 
 def to_response(record: WarcRecord) -> Response:
-    record.parse_http(auto_decode="all", quirks_mode=True)
-    return Response(
-        url=(record.headers.get("WARC-Target-URI") or "").strip("<>"),
-        headers=_headers(record),
-        body=record.reader.read(MAX_PAGE_BYTES),
-        fetched_at=record.record_date,
-        status=record.http_headers.status_code or 0,
-    )
-
-
-def _headers(record: WarcRecord) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for name, value in record.http_headers.items():
-        name = name.lower()
-        headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    return headers
-
-
-def _html_response(record: WarcRecord) -> Response | None:
-    response = to_response(record)
-    return (
-        response if response.status == 200 and "html" in response.headers.get("content-type", "html").lower() else None
-    )
+    url, block = (record.headers.get("WARC-Target-URI") or "").strip("<>"), record.reader.read()
+    # Some servers name an encoding that they did not apply. That must not spoil the whole file.
+    for decoding in ("all", "none"):
+        message = WarcRecord()
+        message.is_http = True
+        message.set_bytes_content(block)
+        with suppress(OSError):
+            message.parse_http(auto_decode=decoding, quirks_mode=True)
+            body, head = message.reader.read(MAX_RECORD_BYTES), message.http_headers
+            headers = {name.lower(): ", ".join(head.get_multiple(name)) for name in head.keys()}  # noqa: SIM118
+            return Response(url, body, headers, record.record_date, head.status_code or 0)
+    return Response(url, b"", {}, record.record_date, status=0)
 
 
 def record_id(name: str) -> str:

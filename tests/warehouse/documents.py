@@ -1,0 +1,46 @@
+"""Model-written documents, and short ways to store and query them."""
+
+from datetime import UTC, datetime
+
+from corpusmill.config.settings import Settings
+from corpusmill.records import ImportedRow, Lead, Response
+from corpusmill.warehouse.catalog import connect
+from corpusmill.warehouse.importing import import_documents
+from corpusmill.warehouse.intake import CrawlIntake
+from tests.sites import photo, story
+
+
+def text(number):
+    return "\n".join(story(number, "ro").paragraphs)
+
+
+def row(number, **changes):
+    fields = {"source": "scrape.csv", "line": number, "outlet": "ziar", "language": "ro", "body": text(number)}
+    return ImportedRow(**fields | {"url": f"https://ziar.example/stiri/{number}"} | changes)
+
+
+def store(home, rows, **settings):
+    return import_documents(home, Settings(settings), "news", rows)
+
+
+def response(number, url=None):
+    html = story(number, "ro").html().encode()
+    headers = {"content-type": "text/html; charset=utf-8"}
+    return Response(url or f"https://site.example/stiri/{number}", html, headers, datetime.now(UTC))
+
+
+def crawl(home, numbers, outlet="site"):
+    with CrawlIntake(home, Settings()) as intake:
+        for number in numbers:
+            intake.finish(intake.archive(response(number), Lead(outlet, "ro")), photo(number))
+    return intake.tallies[outlet]
+
+
+def query(home, sql):
+    with connect(home) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def every_row(home, without="line"):
+    columns = f"* EXCLUDE ({without})"
+    return query(home, f"SELECT {columns} FROM articles UNION ALL BY NAME SELECT {columns} FROM rejects ORDER BY id")

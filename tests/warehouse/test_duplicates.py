@@ -1,0 +1,121 @@
+import random
+import shutil
+from collections import Counter
+
+import pytest
+
+from corpusmill.config.settings import Settings
+from corpusmill.records import Lead
+from corpusmill.warehouse import index, segments
+from corpusmill.warehouse.intake import CrawlIntake
+from corpusmill.warehouse.rebuild import rebuild
+from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
+
+
+def lottery(day):
+    chance = random.Random(day)
+
+    def draw():
+        return ", ".join(str(chance.randint(1, 49)) for _ in range(6))
+
+    body = (
+        f"Loteria a organizat pe {day} mai noi trageri, iar numerele câștigătoare la jocul principal sunt {draw()}.\n"
+        f"La jocul suplimentar au ieșit numerele {draw()}, iar reportul a ajuns la {chance.randint(2, 900)} mii de lei.\n"
+        "Biletele se pot cumpăra din toate agențiile până în seara dinaintea următoarei trageri."
+    )
+    return row(1000 + day, body=body)
+
+
+def pointers(home):
+    return query(
+        home, "SELECT r.line, r.reason, a.line FROM rejects r JOIN articles a ON a.id = duplicate_of ORDER BY 1"
+    )
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_the_first_one_stays_and_the_others_point_to_it(home, together):
+    rows = [
+        row(1),
+        row(2, body=text(1), outlet="altul"),
+        row(3, url="http://www.ziar.example/stiri/1/?utm_medium=social"),
+        row(4, body=text(1) + "\nTextul a fost preluat și de alte publicații."),
+        row(5, body=text(1).translate(str.maketrans("ăâîșțÎ", "aaistI"))),
+        row(6, body=text(1).translate(str.maketrans("șț", "şţ"))),
+        row(7),
+    ]
+    for batch in [rows] if together else [[one] for one in rows]:
+        store(home, batch)
+    assert query(home, "SELECT line FROM articles") == [(1,), (7,)]
+    reasons = ["duplicate", "duplicate", "near_duplicate", "near_duplicate", "duplicate"]
+    assert pointers(home) == [(line, reason, 1) for line, reason in enumerate(reasons, 2)]
+
+
+def test_results_that_differ_only_in_numbers_are_all_kept_in_one_split(home):
+    store(home, map(lottery, range(1, 15)))
+    store(home, map(lottery, range(15, 30)))
+    assert query(home, "SELECT count(*), count(DISTINCT split), count(similar_to) FROM articles") == [(29, 1, 28)]
+    assert store(home, [row(1, body=lottery(27).body + " Succes!")]).reasons == {"near_duplicate": 1}
+
+
+def test_a_rejected_row_is_no_original(home):
+    store(home, [row(1, body="Prea scurt."), row(2, url=row(1).url)])
+    assert query(home, "SELECT line FROM articles") == [(2,)]
+
+
+def test_a_front_page_in_the_address_column_merges_nothing(home):
+    assert store(home, [row(number, url="https://ziar.example/") for number in range(3)]).kept == 3
+
+
+def test_the_same_rows_again_change_nothing_and_a_repeated_row_is_a_duplicate(home):
+    rows = [row(1), row(2), row(1)]
+    assert store(home, rows).reasons == {"duplicate": 1}
+    before = every_row(home), sorted(home.archive.rglob("*"))
+    assert store(home, rows).known == 3
+    assert (every_row(home), sorted(home.archive.rglob("*"))) == before
+    grown = store(home, [*rows, row(3)])
+    assert (grown.known, grown.kept) == (3, 1)
+
+
+def test_a_crawl_knows_imported_articles_and_every_address_of_its_own(home):
+    store(home, [row(1), row(2, body="Prea scurt.")])
+    with CrawlIntake(home, Settings()) as intake:
+        intake.finish(intake.archive(response(3), Lead("site", "ro", requested_url="https://site.example/rd-3")))
+        urls = [row(1).url, row(2).url, "https://site.example/rd-3", f"{response(3).url}/amp"]
+        assert intake.unknown(urls) == [row(2).url]
+    with CrawlIntake(home, Settings()) as intake:
+        assert intake.unknown(urls) == [row(2).url]
+    assert crawl(home, [1]).reasons == {"duplicate": 1}
+
+
+def test_splits_follow_the_language_and_outlast_growth_and_new_settings(home):
+    store(home, map(row, range(600)))
+    before = query(home, "SELECT id, split FROM articles")
+    shares = Counter(split for _, split in before)
+    assert [shares[split] / 600 for split in ("train", "validation", "test")] == pytest.approx(
+        [0.6, 0.2, 0.2], abs=0.06
+    )
+    all_test = {"languages": {"ro": {"splits": [0, 0, 1]}}}
+    store(home, map(row, range(600, 610)), **all_test)
+    shutil.rmtree(home.tables)
+    rebuild(home, Settings(all_test))
+    after = query(home, "SELECT id, split FROM articles")
+    assert after[:600] == before
+    assert {split for _, split in after[600:]} == {"test"}
+
+
+def test_the_paper_setting_keeps_copies_and_notes_those_that_cross_given_splits(home):
+    rows = [row(1, split="train"), row(2, body=text(1), split="test"), row(3, body=text(1))]
+    store(home, rows, curation={"filters": "paper"})
+    assert query(home, "SELECT split, len(crosses) FROM articles") == [("train", 0), ("test", 1), ("train", 1)]
+
+
+def test_old_texts_are_not_read_again_and_a_lost_index_is_made_anew(home, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 20_000)
+    for start in range(0, 60, 15):
+        store(home, map(row, range(start, start + 15)))
+    assert len(list(home.tables.glob("news/*.parquet"))) > 2
+    with monkeypatch.context() as patch:
+        patch.setattr(index, "read_segment", lambda *_: pytest.fail("read an old text"))
+        assert store(home, [row(100, body=text(2) + " Atât.")]).reasons == {"near_duplicate": 1}
+    shutil.rmtree(home.tables / "news/.index")
+    assert store(home, [row(101, body=text(3) + " Atât.")]).reasons == {"near_duplicate": 1}

@@ -1,0 +1,192 @@
+import itertools
+import os
+import shutil
+import signal
+from multiprocessing import get_context
+from pathlib import Path
+
+import duckdb
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+from corpusmill.config.home import Home
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import Lead
+from corpusmill.warehouse import importing, segments
+from corpusmill.warehouse.intake import CrawlIntake
+from corpusmill.warehouse.rebuild import rebuild
+from corpusmill.warehouse.takedown import remove
+from corpusmill.warehouse.warc import read_responses
+from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
+
+FORK = get_context("fork")
+JOBS = {
+    "import": lambda home: store(home, [row(4), row(5, body=text(1)), row(6), row(7)]),
+    "crawl": lambda home: crawl(home, [1, 8, 9]),
+    "rebuild": lambda home: rebuild(home, Settings()),
+    "remove": lambda home: remove(home, Settings(), [response(3).url]),
+}
+
+
+def killed_at(rename, job, home):
+    """Run the job, and `kill -9` it just before its nth rename. False if it ended first."""
+
+    def run():
+        count = itertools.count()
+        for name in ("replace", "rename"):
+            real = getattr(Path, name)
+            setattr(
+                Path,
+                name,
+                lambda *a, real=real: os.kill(os.getpid(), signal.SIGKILL) if next(count) == rename else real(*a),
+            )
+        job(home)
+
+    process = FORK.Process(target=run)
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0
+
+
+def copy_of(home, name):
+    return Home(shutil.copytree(home.root, home.root.with_name(name)))
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_a_kill_at_any_commit_point_loses_and_doubles_nothing(home, name, monkeypatch):
+    monkeypatch.setattr(importing, "_BATCH_DOCUMENTS", 3)
+    store(home, [row(1), row(2)])
+    crawl(home, [3, 10])
+    undisturbed = copy_of(home, "undisturbed")
+    JOBS[name](undisturbed)
+    expected = every_row(undisturbed, without="fetched_at, batch")
+    for rename in itertools.count():
+        attempt = copy_of(home, f"attempt-{rename}")
+        if not killed_at(rename, JOBS[name], attempt):
+            break
+        JOBS[name](attempt)
+        assert every_row(attempt, without="fetched_at, batch") == expected, rename
+        assert len(list(attempt.root.glob("images/*/[!.]*"))) == len(list(undisturbed.root.glob("images/*/*")))
+    assert rename > 4
+
+
+def test_a_killed_crawl_keeps_its_finished_pages_and_forgets_the_rest(home):
+    def run():
+        with CrawlIntake(home, Settings()) as intake:
+            intake.archive(response(1), Lead("site", "ro"))
+            intake.finish(intake.archive(response(2), Lead("site", "ro")))
+            intake.finish(intake.archive(response(3), Lead("site", "ro")))
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    process = FORK.Process(target=run)
+    process.start()
+    process.join()
+    [journal] = home.archive.glob("news/incoming/*/journal.warc.gz")
+    journal.write_bytes(journal.read_bytes()[:-60])
+    urls = [response(number).url for number in (1, 2, 3)]
+    with CrawlIntake(home, Settings()) as intake:
+        assert intake.unknown(urls) == [urls[0], urls[2]]
+    assert query(home, "SELECT url FROM articles") == [(urls[1],)]
+    assert not list(home.archive.glob("news/incoming/*"))
+
+
+def test_a_file_that_fails_half_way_changes_nothing(home, monkeypatch):
+    def rows():
+        yield from map(row, range(5))
+        raise CorpusmillError("cut short")
+
+    monkeypatch.setattr(importing, "_BATCH_DOCUMENTS", 2)
+    with pytest.raises(CorpusmillError):
+        store(home, rows())
+    store(home, [])
+    assert not every_row(home)
+    assert not [path for path in home.archive.rglob("*") if path.is_file()]
+
+
+def test_four_writers_and_two_readers_at_once(home):
+    def write(writer):
+        for turn in range(5):  # Neighbours overlap, so that they race for the same stories.
+            store(
+                home, [row(n, outlet=f"w{writer}") for n in range(writer * 10 + turn * 4, writer * 10 + turn * 4 + 4)]
+            )
+
+    store(home, [])
+    writers = [FORK.Process(target=write, args=(number,)) for number in range(4)]
+    for writer in writers:
+        writer.start()
+    counts = []
+    check = "SELECT count(*), count(DISTINCT body) FROM articles"
+    with duckdb.connect(home.root / "catalog.duckdb") as shell:
+        while any(writer.is_alive() for writer in writers):
+            counts += [*query(home, check), shell.execute(check).fetchone()]
+    assert [writer.exitcode for writer in writers] == [0] * 4
+    assert counts == sorted(counts)
+    assert all(rows == distinct for rows, distinct in counts)
+    assert query(home, "SELECT (SELECT count(*) FROM articles), count(*) FROM rejects") == [(50, 30)]
+
+
+def test_a_rebuild_gives_the_same_rows(home, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 9000)
+    crawl(home, range(5))
+    store(home, [row(3), row(20, extra={"label": "true"}, date_text="16 apr. 2024"), row(21, problem="no body")])
+    crawl(home, [20, 22])
+    before = every_row(home)
+    assert rebuild(home, Settings())["news"].kept == 7
+    assert every_row(home) == before
+
+
+def test_many_small_commits_leave_few_files_and_no_stale_rows(home):
+    with CrawlIntake(home, Settings()) as intake:
+        for number in range(40):
+            intake.finish(intake.archive(response(number), Lead("site", "ro")))
+            intake.flush()
+    [segment] = home.tables.glob("news/*.parquet")
+    assert duckdb.execute("SELECT count(*), count(DISTINCT id) FROM read_parquet(?)", [str(segment)]).fetchone() == (
+        40,
+        40,
+    )
+    assert duckdb.execute("SELECT num_row_groups FROM parquet_file_metadata(?)", [str(segment)]).fetchone()[0] < 10
+
+
+def test_an_independent_reader_opens_the_archive(home):
+    crawl(home, [1, 2])
+    [batch] = home.archive.rglob("*.warc.gz")
+    with batch.open("rb") as stream:
+        records = [
+            (r.rec_type, r.rec_headers["WARC-Target-URI"], r.content_stream().read()) for r in ArchiveIterator(stream)
+        ]
+    assert [kind for kind, *_ in records] == ["warcinfo", "response", "metadata", "response", "metadata"]
+    assert records[1][1:] == (response(1).url, response(1).body)
+    assert [page.body for page in read_responses(batch)] == [response(1).body, response(2).body]
+
+
+@pytest.mark.parametrize("pattern", ["*.warc.gz", "*.jsonl.zst"])
+def test_a_damaged_archive_file_is_named_and_the_table_is_left_alone(home, pattern):
+    crawl(home, [1, 2])
+    store(home, [row(3)])
+    [batch] = home.archive.rglob(pattern)
+    batch.write_bytes(batch.read_bytes()[:-40])
+    with pytest.raises(CorpusmillError, match=batch.name):
+        rebuild(home, Settings())
+    assert len(every_row(home)) == 3
+
+
+def test_a_damaged_table_is_named_and_a_rebuild_restores_it(home):
+    store(home, [row(1)])
+    before = every_row(home)
+    segment = home.tables / "news/000001.parquet"
+    segment.write_bytes(segment.read_bytes()[:500])
+    for action in (lambda: every_row(home), lambda: store(home, [row(2)])):
+        with pytest.raises(CorpusmillError, match=r"000001\.parquet.*rebuild"):
+            action()
+    rebuild(home, Settings())
+    assert every_row(home) == before
+
+
+def test_a_later_data_format_is_refused(home):
+    home.create()
+    (home.root / "FORMAT").write_text("2\n")
+    with pytest.raises(CorpusmillError, match="format 2"):
+        Home.find(home.root)

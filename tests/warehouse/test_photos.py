@@ -1,0 +1,34 @@
+import io
+
+import pytest
+from PIL import Image
+
+from corpusmill.warehouse.photos import store_photo
+from tests.sites import photo
+from tests.warehouse.documents import query, row, store
+
+
+def png(size):
+    file = io.BytesIO()
+    Image.new("1", size).save(file, "PNG")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"", b"<html>Not found</html>", photo(1)[:-900], png((1, 1)), png((9000, 9000))],
+    ids=["empty", "page", "cut short", "placeholder", "too many pixels"],
+)
+def test_an_unreadable_photo_is_not_stored(tmp_path, data):
+    assert store_photo(tmp_path, data) is None
+    assert not list(tmp_path.iterdir())
+
+
+def test_imported_photos_are_stored_once_by_content(home, tmp_path):
+    for name, data in {"a.jpg": photo(1), "b.png": photo(1), "c.jpg": b"broken"}.items():
+        (tmp_path / name).write_bytes(data)
+    store(home, [row(n, image_file=str(tmp_path / name)) for n, name in enumerate(["a.jpg", "b.png", "c.jpg", "gone"])])
+    [stored] = home.root.glob("images/*/*")
+    assert stored.read_bytes() == photo(1)
+    path = str(stored.relative_to(home.root))
+    assert query(home, "SELECT image_path FROM articles") == [(path,), (path,), (None,), (None,)]

@@ -1,0 +1,79 @@
+import gzip
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.warehouse import segments
+from corpusmill.warehouse.intake import CrawlIntake
+from corpusmill.warehouse.rebuild import rebuild
+from corpusmill.warehouse.takedown import remove
+from tests.sites import story
+from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
+
+
+def stored_bytes(home):
+    """All that the folder holds, decompressed."""
+    readers = {
+        ".gz": lambda path: gzip.decompress(path.read_bytes()),
+        ".zst": lambda path: pa.input_stream(str(path), "zstd").read(),
+        ".parquet": lambda path: str(pq.read_table(path).to_pylist()).encode(),
+    }
+    files = (path for path in home.root.rglob("*") if path.is_file())
+    return b"".join(readers.get(path.suffix, type(path).read_bytes)(path) for path in files)
+
+
+@pytest.fixture
+def corpus(home, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 5000)
+    store(home, [row(10), row(11, extra={"label": "true"})])
+    crawl(home, [1, 2, 3])
+    store(home, [row(4, body=text(2) + " Atât."), row(5)])
+    return home
+
+
+@pytest.mark.parametrize("by", ["url", "id"])
+def test_an_article_goes_with_its_copies_and_stays_gone(corpus, by):
+    marker, url = story(2, "ro").paragraphs[1].encode(), response(2).url
+    assert marker in stored_bytes(corpus)
+    [(target,)] = query(corpus, f"SELECT {by} FROM articles WHERE url = '{url}'")
+    takedown = remove(corpus, Settings(), [target])
+    assert (takedown.documents, takedown.photos) == (2, 1)
+    after = every_row(corpus)
+    assert len(after) == 5
+
+    with CrawlIntake(corpus, Settings()) as intake:
+        assert intake.unknown([f"{url}?utm_source=feed"]) == []
+    assert crawl(corpus, [2]).removed == 1
+    assert store(corpus, [row(99, body=text(2))]).removed == 1
+    rebuild(corpus, Settings())
+    assert every_row(corpus) == after
+    assert marker not in stored_bytes(corpus)
+    assert url.encode() not in stored_bytes(corpus)
+    assert len(list(corpus.root.glob("images/*/*"))) == 2
+
+
+def test_an_outlet_goes_and_the_copy_of_another_takes_its_place_and_split(corpus):
+    [(split,)] = query(corpus, f"SELECT split FROM articles WHERE url = '{response(2).url}'")
+    assert remove(corpus, Settings(), ["site"]).documents == 3
+    assert query(corpus, "SELECT line FROM articles") == [(10,), (11,), (4,), (5,)]
+    assert query(corpus, "SELECT split FROM articles WHERE line = 4") == [(split,)]
+    after = every_row(corpus)
+    assert crawl(corpus, [7]).removed == 1
+    rebuild(corpus, Settings())
+    assert every_row(corpus) == after
+
+
+def test_a_mistyped_target_removes_nothing(corpus):
+    before = every_row(corpus)
+    with pytest.raises(CorpusmillError, match="`siet` is not an outlet"):
+        remove(corpus, Settings(), ["ziar", "siet"])
+    rebuild(corpus, Settings())
+    assert every_row(corpus) == before
+
+
+def test_the_commands(corpus, corpusmill):
+    assert "Removed 1 " in corpusmill("remove", row(5).url).stdout
+    assert corpusmill("rebuild").stdout.split()[-3:] == ["news", "5", "1"]
