@@ -56,7 +56,7 @@ def import_(
     )
     with progress_bars() as bars:
         bar = bars.add_task("Importing", total=None)
-        result = import_files(*open_home(home), files, options, lambda done: bars.update(bar, completed=done))
+        result = import_files(*open_home(home), files, options, lambda done: bars.advance(bar, done))
 
     tally = result.tally
     reasons = ", ".join(f"{reason} {count:,}" for reason, count in tally.reasons.most_common())

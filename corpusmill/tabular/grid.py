@@ -92,7 +92,7 @@ def no_header(head: Sequence[Line], columns: Columns) -> Unreadable:
     rows = [[as_text(cell) for cell in line.cells] for line in head]
     if not rows:
         return Unreadable("the file is empty.")
-    if _is_data(rows[0]):
+    if _is_data(rows[0]) or sum(cell.count(" ") for cell in rows[0]) > 10 * len(rows[0]):
         return Unreadable(f"the first row is not a header. {columns.header_remedy()}")
     names = max((row for row in rows[:5] if not _is_data(row)), key=lambda row: sum(map(bool, row)) > 1)
     return columns.complaint([name for name in names if name])

@@ -19,11 +19,11 @@ def workbook_records(stream: IO[bytes], columns: Columns) -> Iterator[Record]:
     complaints = []
     found = False
     try:
-        workbook = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        workbook = CalamineWorkbook.from_filelike(stream)
         for about in workbook.sheets_metadata:
             if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
                 continue
-            sheet = workbook.get_sheet_by_name(about.name)
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
             if sheet.start is None:
                 continue
             try:

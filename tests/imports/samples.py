@@ -9,17 +9,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 BODIES = [
-    'Consiliul local a aprobat marți bugetul pentru anul viitor, după o ședință de patru ore. Primarul a spus că "banii '
-    'ajung" pentru școli, drumuri și spital; opoziția a votat împotrivă.\nLucrările încep în martie, iar locuitorii pot '
+    'Consiliul local a aprobat joi bugetul pentru anul viitor, după o ședință de patru ore. Primarul a spus că "banii '
+    'ajung" pentru școli, drumuri și spital; opoziția a votat împotrivă.\nLucrările încep în mai, iar locuitorii pot '
     "depune sesizări la registratură până la sfârșitul lunii, au precizat funcționarii primăriei. Proiectul va fi "
     "publicat săptămâna viitoare pe pagina instituției, împreună cu lista străzilor care urmează să fie asfaltate.",
-    "Echipa de handbal din oraș a câștigat sâmbătă al cincilea meci la rând și a urcat pe locul al doilea în clasament. "
+    "Echipa de handbal din oraș a câștigat ieri al cincilea meci la rând și a urcat pe locul al doilea în clasament. "
     "Antrenorul le-a mulțumit suporterilor, care au umplut sala cu o oră înainte de fluierul de start.\nUrmătoarea "
     "partidă se joacă în deplasare, peste două săptămâni, când va reveni și portarul accidentat în toamnă. Biletele se "
     "găsesc deja la casele clubului, iar copiii sub zece ani intră fără plată dacă sunt însoțiți de un părinte.",
     "Meteorologii anunță ninsori abundente la munte și vânt puternic în sudul țării, începând de joi seara. Drumarii au "
     "pregătit peste o sută de utilaje și îi sfătuiesc pe șoferi să nu plece fără lanțuri.\nVremea se va încălzi abia "
-    "duminică, atunci când temperaturile vor trece din nou de zero grade în majoritatea regiunilor. Școlile din satele "
+    "duminică, atunci când temperaturile vor trece iar de zero grade în majoritatea regiunilor. Școlile din satele "
     "izolate rămân închise vineri, iar orele pierdute vor fi recuperate înainte de vacanța de primăvară.",
 ]
 ARTICLES = [

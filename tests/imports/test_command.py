@@ -14,7 +14,7 @@ from tests.imports.samples import ARTICLES, BODIES, as_csv, as_grid, as_json_lin
 
 ENGLISH = (
     "The harbour will stay closed until Friday while divers inspect the pier that a ferry struck last week. Officials "
-    "said that nobody was hurt, and that passengers with tickets can travel by bus instead or ask for their money back. "
+    "said that nobody was hurt and that people with tickets can travel by bus instead or ask for their money back. "
 ) * 3
 
 
@@ -44,8 +44,8 @@ def run(home):
 
 def test_a_data_set_in_balitanlps_form_loads_with_its_photos_and_splits(corpusmill, tmp_path):
     rows = [
-        {"body": body.split("\n"), "title": f"Titlu {n}", "website": "Digi24", "category": "Sport", "date": "Jul 8, 2019",
-         "author": "Ana Pop", "url": f"https://a.example/{n}", "img_url": f"https://a.example/{n}.jpg",
+        {"body": body.split("\n"), "title": f"Titlu {n}", "website": "Digi24", "category": "Sport",
+         "date": "Jul 8, 2019", "author": "Ana Pop", "url": f"https://a.example/{n}", "img_url": f"https://a.example/{n}.jpg",
          "img_path": f"{n}.jpg", "Polarity": n}
         for n, body in enumerate(BODIES)
     ]  # fmt: skip

@@ -104,10 +104,10 @@ def test_outlets(documents, row, outlet, url):
     assert (document.outlet, document.url, document.extra) == (outlet, url, {})
 
 
-def test_columns_that_clash_with_built_in_ones_are_renamed(documents):
+def test_columns_that_the_options_leave_unused_are_carried(documents):
     [row] = documents([{"id": 7, "split": "test", "website": "x", "authors": ["Ana", "Ion"]}], outlet="mine")
     assert (row.outlet, row.split, row.author) == ("mine", None, "Ana, Ion")
-    assert row.extra == {"original_id": "7", "original_split": "test", "original_outlet": "x"}
+    assert row.extra == {"id": "7", "split": "test", "outlet": "x"}
 
 
 def test_verse_has_its_own_names(documents):

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from corpusmill.config.outlets import site_name
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, Lead
-from corpusmill.transforms.urls import site_name
 from corpusmill.warehouse.imports.naming import OutletNames
 from corpusmill.warehouse.imports.options import ImportOptions
 from corpusmill.warehouse.warc import read_responses

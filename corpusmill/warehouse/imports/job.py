@@ -11,10 +11,10 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, ImportedRow
 from corpusmill.tabular import first_bytes
+from corpusmill.warehouse.importing import import_documents
 from corpusmill.warehouse.imports.naming import OutletNames
 from corpusmill.warehouse.imports.options import ImportOptions
 from corpusmill.warehouse.imports.rows import Findings, TableImport
-from corpusmill.warehouse.importing import import_documents
 from corpusmill.warehouse.tally import Tally
 
 _DATA_FILE = re.compile(

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from corpusmill.config.outlets import Outlet, outlet_for_url
+from corpusmill.config.outlets import Outlet, outlet_for_url, site_name
 from corpusmill.errors import CorpusmillError
 from corpusmill.tabular import snake_case
-from corpusmill.transforms.urls import site_name
 
 UNKNOWN_OUTLET = "imported"
 _ADDRESS = re.compile(r"https?://\S+|(?:[\w-]++\.)++[a-z]{2,}(?:/\S*)?", re.IGNORECASE)

@@ -18,9 +18,8 @@ from corpusmill.warehouse.imports.photos import find_photo
 from corpusmill.warehouse.imports.splits import split_in_name, split_of_file, split_of_row
 from corpusmill.warehouse.schemas import NEWS
 
-_BUILT_IN = frozenset(NEWS.names)
 # A release's columns that are worked out afresh. Its dateline is no longer in the body, so that one is carried.
-_DERIVED = _BUILT_IN - {"dateline"}
+_DERIVED = frozenset(NEWS.names) - {"dateline"}
 _RELEASE_MARKS = frozenset({"id", "outlet", "language", "published_on", "split"})
 _NO_VALUE = frozenset({"nan", "NaN", "NaT", "None", "null", "NULL", "n/a", "N/A", "#N/A", "NA", "<NA>", "-"})
 
@@ -123,7 +122,7 @@ class TableImport:
         carried = row.extra | values
         if row.names >= _RELEASE_MARKS:
             carried = {name: text for name, text in carried.items() if name not in _DERIVED}
-        document.extra = {f"original_{name}" if name in _BUILT_IN else name: text for name, text in carried.items()}
+        document.extra = carried
 
     def _set_photo(self, document: ImportedRow, row: Row) -> None:
         name = _take(row.values, "image_path")
