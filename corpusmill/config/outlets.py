@@ -51,7 +51,9 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
         site, path = _split(url)
         if site not in self.sites or _longest_folder(path, self.skip):
             return 0
-        return _longest_folder(path, self.paths) if self.paths else 1
+        if self.paths:
+            return _longest_folder(path, self.paths)
+        return max(_longest_folder(path, (_split(self.url)[1],)), 1)
 
 
 def _longest_folder(path: str, folders: tuple[str, ...]) -> int:
@@ -88,3 +90,8 @@ def outlet_for_url(url: str, outlets: dict[str, Outlet]) -> Outlet | None:
     on_site = [outlet for outlet in reversed(outlets.values()) if site in outlet.sites]
     best = max(on_site, key=lambda outlet: outlet.claim(url.strip()), default=None)
     return best if best and best.claim(url.strip()) else None
+
+
+def outlets_of(outlets: dict[str, Outlet], language: str, backfill: bool = False) -> list[Outlet]:
+    """A language's outlets. Those that publish nothing new count only in a backfill."""
+    return [outlet for outlet in outlets.values() if outlet.language == language and (backfill or not outlet.backfill)]

@@ -1,0 +1,1 @@
+"""Finding an outlet's articles, newest first, in whatever the site offers."""

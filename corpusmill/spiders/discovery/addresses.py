@@ -1,0 +1,63 @@
+"""What an address alone suggests about its page."""
+
+import re
+from urllib.parse import unquote
+
+_FILE = re.compile(
+    r"\.(?:jpe?g|png|gif|webp|avif|svg|ico|pdf|docx?|xlsx?|pptx?|zip|rar|gz|mp[34]|m3u8|avi|mov|css|js|json|xml|rss)$"
+)
+_NEVER_ARTICLES = re.compile(
+    r"/(?:tags?|eticheta|etichete|authors?|autor|autori|search|cautare|cauta|wp-admin|wp-content|wp-json|cdn-cgi)/"
+    r"|/(?:feed|rss|login|logout|signin|register|wp-login\.php|xmlrpc\.php)/$"
+    r"|[?&](?:s|q|replytocom|share|print|attachment_id)="
+)
+_ABOUT_THE_SITE = re.compile(
+    r"/(?:about(?:-us)?|contact(?:-us)?|advertise(?:-with-us)?|privacy(?:-policy|-statement)?|cookies?(?:-policy)?"
+    r"|terms(?:-of-use|-of-service|-and-conditions)?|subscribe|newsletter|careers|disclaimer|tungkol(?:-sa-amin)?"
+    r"|despre(?:-noi)?|redactia|echipa|publicitate|abonamente|gdpr|termeni(?:-si-conditii[a-z-]{0,20})?"
+    r"|politica-(?:de-)?(?:confidentialitate|cookies?|cookie-uri|utilizare)[a-z-]{0,30})(?:\.html?|\.php)?/$"
+)
+PAGE_NUMBER = re.compile(r"(?:/(?:page|pagina|pag)[/-]?|[?&](?:page|paged|pagina|pag|pg|pgno)=)(\d{1,6})(?![\w-])")
+_CATEGORY = re.compile(r"/(?:category|categorie|categoria)/|[?&]cat=")
+_DATE_ARCHIVE = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){0,2}/$")
+_DATED = re.compile(r"/(?:19|20)\d\d/\d\d?/.")
+_IDENTIFIER = re.compile(r"\d{5,}|[?&](?:p|id|aid|article|story)=\d")
+_SLUG = re.compile(r"(?<![^\W_])(?:[^\W_]{1,40}[-_]{1,2}){3}[^\W_]")
+
+
+def _tail(url: str) -> str:
+    """The path, ending in a slash, and the query."""
+    path, mark, query = unquote(url.split("/", 3)[3] if url.count("/") > 2 else "").lower().partition("?")
+    return f"/{path}".rstrip("/") + f"/{mark}{query}"
+
+
+def is_irrelevant(url: str) -> bool:
+    """Neither an article nor a section: a file, a tag, a search, or a page about the site."""
+    tail = _tail(url)
+    path = tail.partition("?")[0]
+    return bool(_FILE.search(path[:-1]) or _NEVER_ARTICLES.search(tail) or _ABOUT_THE_SITE.search(path))
+
+
+def is_list(url: str) -> bool:
+    """A front page, a later page of a listing, a category or a date's archive."""
+    tail = _tail(url)
+    if tail == "/" or PAGE_NUMBER.search(tail) or _DATE_ARCHIVE.search(tail):
+        return True
+    return bool(_CATEGORY.search(tail)) and not looks_like_article(url)
+
+
+def has_date_or_number(url: str) -> bool:
+    tail = _tail(url)
+    return bool(_IDENTIFIER.search(tail) or (_DATED.search(tail) and not _DATE_ARCHIVE.search(tail)))
+
+
+def looks_like_article(url: str) -> bool:
+    return has_date_or_number(url) or bool(_SLUG.search(_tail(url)))
+
+
+def is_under(url: str, folder: str) -> bool:
+    return _tail(url).startswith(_tail(folder).partition("?")[0])
+
+
+def is_front_page(url: str) -> bool:
+    return _tail(url) in ("/", "/index.html/", "/index.htm/", "/index.php/")

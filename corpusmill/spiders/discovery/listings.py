@@ -1,0 +1,143 @@
+"""An HTML page, read for its links: to articles, to sections, to its next page, and to the site's feeds."""
+
+import re
+from functools import cached_property
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+from w3lib.encoding import html_to_unicode
+
+from corpusmill.config.outlets import site_name
+from corpusmill.records import Response
+from corpusmill.spiders.discovery import addresses
+from corpusmill.spiders.discovery.entries import Document, Entry, absolute
+from corpusmill.transforms.urls import url_key
+
+_MOST_LINKS = 50_000
+_HEADLINE_WORDS = 4
+_ONWARD = re.compile(r"\b(?:next|older|more|susunod|urm[aă]to\w*|[iî]nainte|mai (?:vechi|multe))\b|^[»›>→]+$")
+_PAGER_NUMBER = re.compile(r"[/=-]\d{1,6}(?:\.html?|/)?(?:$|&)")
+_ARTICLE_TYPE = re.compile(r'"@type"\s{0,9}:\s{0,9}\[?\s{0,9}"\w{0,20}(?:Article|BlogPosting)"')
+_API_HEADER = re.compile(r'<([^<>]+)>; ?rel="https://api\.w\.org/"')
+
+
+class Listing:
+    def __init__(self, response: Response) -> None:
+        self.response = response
+        self._tree = LexborHTMLParser(html_to_unicode(response.headers.get("content-type"), response.body)[1])
+        base = self._tree.css_first("base[href]")
+        self._base = (base and absolute(base.attrs.get("href"), response.url)) or response.url
+
+    def document(self, page_number: int = 1) -> Document:
+        next_page = self._next_page(page_number)
+        entries: dict[str, Entry] = {}
+        sections: dict[str, None] = {}
+        menus = {link.mem_id for link in self._tree.css("nav a, footer a, [role=navigation] a")}
+        headlines = {link.mem_id for link in self._tree.css(":is(h1, h2, h3, h4) a, a:has(> :is(h2, h3, h4))")}
+        for link, url, text in self._links:
+            if url == next_page or addresses.is_irrelevant(url) or (_is_pager_text(text) and _is_numbered(url)):
+                continue
+            if link.mem_id in menus:
+                is_article = addresses.has_date_or_number(url) and len(text.split()) >= _HEADLINE_WORDS
+            else:
+                is_headline = len(text.split()) >= (2 if link.mem_id in headlines else _HEADLINE_WORDS)
+                is_article = is_headline or addresses.looks_like_article(url)
+            if is_article and not addresses.is_list(url):
+                entries.setdefault(url, Entry(url, modified=_card_time(link)))
+            elif not addresses.PAGE_NUMBER.search(url):
+                sections[url] = None
+        return Document("listing", [*entries.values()], next_page, sections=[u for u in sections if u not in entries])
+
+    @property
+    def feeds(self) -> list[str]:
+        """Those that the page advertises, then those that it only links to."""
+        advertised = self._addresses("link[type*='rss+xml'], link[type*='atom+xml']", "href")
+        linked = [url for _, url, _ in self._links if url.rstrip("/").endswith(("/feed", "/rss", ".rss", "/rss.xml"))]
+        return [url for url in dict.fromkeys(advertised + linked) if "/comments/" not in url]
+
+    @property
+    def sitemaps(self) -> list[str]:
+        return self._addresses("link[rel=sitemap]", "href")
+
+    @property
+    def wordpress_api(self) -> str | None:
+        header = _API_HEADER.search(self.response.headers.get("link", ""))
+        links = self._addresses("link[rel='https://api.w.org/']", "href")
+        return links[0] if links else absolute(header[1] if header else None, self._base)
+
+    @property
+    def site_images(self) -> tuple[str, ...]:
+        """Its logo and its own share picture, unless that is only the photo of the lead story."""
+        shared = self._addresses("meta[property='og:image'], meta[name='twitter:image']", "content")
+        logos = self._addresses("img[class*=logo i], img[id*=logo i], [class*=logo i] > img", "src")
+        in_stories = {
+            absolute(image.attrs.get("src"), self._base)
+            for link, url, _ in self._links
+            if addresses.looks_like_article(url)
+            for image in link.css("img")
+        }
+        return tuple(dict.fromkeys([url for url in shared if url not in in_stories] + logos))[:8]
+
+    @property
+    def declares_article(self) -> bool:
+        scripts = self._tree.css("script[type='application/ld+json']")
+        return bool(self._tree.css_first("meta[property='article:published_time']")) or any(
+            _ARTICLE_TYPE.search(text := script.text()) and '"ItemList"' not in text for script in scripts
+        )
+
+    @property
+    def has_headline(self) -> bool:
+        heading = self._tree.css_first("h1")
+        return bool(heading and len(heading.text().split()) >= _HEADLINE_WORDS)
+
+    @cached_property
+    def _links(self) -> list[tuple[LexborNode, str, str]]:
+        here = url_key(self.response.url)
+        return [
+            (link, url, " ".join(link.text(separator=" ").lower().split()))
+            for link in self._tree.css("a[href]")[:_MOST_LINKS]
+            if (url := absolute(link.attrs.get("href"), self._base)) and url_key(url) != here
+        ]
+
+    def _addresses(self, selector: str, attribute: str) -> list[str]:
+        return [url for node in self._tree.css(selector) if (url := absolute(node.attrs.get(attribute), self._base))]
+
+    def _next_page(self, number: int) -> str | None:
+        if printed := addresses.PAGE_NUMBER.search(self.response.url):
+            number = int(printed[1])
+        site, following = site_name(self.response.url), str(number + 1)
+        numbered = [(link, url, text) for link, url, text in self._links if _is_numbered(url)]
+        choices = [
+            *self._addresses("link[rel~=next], a[rel~=next]", "href"),
+            *(url for _, url, _ in numbered if (found := addresses.PAGE_NUMBER.search(url)) and found[1] == following),
+            *(url for _, url, text in numbered if text == following),
+            *(url for _, url, text in numbered if _is_onward(text) and not addresses.looks_like_article(url)),
+            *(url for link, url, _ in numbered if "next" in (link.attrs.get("class") or "")),
+            *(url for _, url, text in self._links if _is_onward(text) and addresses.is_list(url) and "?" in url),
+            *(url for _, url, text in numbered if _is_onward(text) and "more" not in text and "multe" not in text),
+        ]
+        return next((url for url in choices if site_name(url) == site), None)
+
+
+def _is_numbered(url: str) -> bool:
+    return bool(_PAGER_NUMBER.search(url) or addresses.PAGE_NUMBER.search(url))
+
+
+def _is_onward(text: str) -> bool:
+    return len(text.split()) < _HEADLINE_WORDS and not text.startswith(("read", "cite")) and bool(_ONWARD.search(text))
+
+
+def _is_pager_text(text: str) -> bool:
+    return text.isdecimal() or _is_onward(text) or text.strip("«‹<← ") in ("prev", "previous", "newer", "înapoi")
+
+
+def _card_time(link: LexborNode) -> str | None:
+    """The time printed on the card that a link is in."""
+    node = link.parent
+    for _ in range(4):
+        if node is None:
+            break
+        if node.tag in ("article", "li"):
+            times = node.css("time[datetime]")
+            return times[0].attrs.get("datetime") if len(times) == 1 else None
+        node = node.parent
+    return None

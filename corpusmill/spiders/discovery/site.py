@@ -1,0 +1,200 @@
+"""From one address to a stream of probable articles: which sources are tried, and in what order."""
+
+import math
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from urllib.parse import urljoin
+
+from corpusmill.config.outlets import site_name
+from corpusmill.spiders.discovery import addresses
+from corpusmill.spiders.discovery.apis import gma_tracker, wordpress_posts
+from corpusmill.spiders.discovery.entries import Document, Entry, Route, key_of
+from corpusmill.spiders.discovery.frontier import Candidate, Frontier, Source
+from corpusmill.spiders.discovery.listings import Listing
+from corpusmill.spiders.discovery.reader import Reader
+from corpusmill.spiders.discovery.scope import Scope
+from corpusmill.spiders.discovery.window import Window
+from corpusmill.spiders.engine import Web
+from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.ledger import Fate, Ledger
+from corpusmill.transforms.extract import extract_page
+from corpusmill.warehouse.intake import CrawlIntake
+
+_MOST_FEEDS = 8
+_MOST_RETRIES = 200
+_USUAL_SITEMAPS = ("/sitemap.xml", "/sitemap_index.xml")
+_USUAL_FEEDS = ("/feed", "/rss", "/feed.xml", "/rss.xml", "/atom.xml")
+
+
+class Discovery:
+    """Feeds, sitemaps and APIs are merged by date. Listings, whose links are only guesses, fill in what they lack."""
+
+    def __init__(self, start: str, web: Web, intake: CrawlIntake, ledger: Ledger, window: Window, scope: Scope) -> None:
+        self.reader = Reader(web, intake, ledger, window, scope)
+        self.site_images: tuple[str, ...] = ()
+        self._start, self._web, self._intake = start, web, intake
+        self._ledger, self._window, self._scope = ledger, window, scope
+        self._is_outlet = start == scope.outlet.url
+        self._dated, self._listings = Frontier(), Frontier()
+        self._front: Document | None = None
+
+    async def candidates(self, settle: Callable[[], Awaitable[None]]) -> AsyncGenerator[Candidate, None]:
+        """`settle` waits until every candidate given so far has met its fate."""
+        await self._open()
+        for frontier in self._frontiers():
+            while frontier:
+                item = frontier.pop()
+                if item.chain and item.chain.is_barren:
+                    continue
+                if isinstance(item, Source):
+                    await self._read(item, frontier, settle)
+                elif self._ledger.fates[item.key] is Fate.WAITING:
+                    yield item
+                if not frontier:
+                    await settle()  # A page that is no article may yet add its links.
+
+    def add_links(self, listing: Listing) -> None:
+        """Take the links of a page that was listed as an article, and is none."""
+        if self._front and self._scope.has_section(listing.response.url):
+            self.reader.take(Source(listing.response.url, "listing", tier=1), listing.document(), self._listings)
+
+    async def _read(self, source: Source, frontier: Frontier, settle: Callable[[], Awaitable[None]]) -> None:
+        if source.chain and math.isfinite(self._window.since):
+            await settle()
+            if source.chain.is_past_the_window:
+                return
+        await self.reader.read(source, frontier)
+
+    async def _open(self) -> None:
+        """Find out what the address is, and read until the newest article is in hand."""
+        is_front = self._is_outlet or addresses.is_front_page(self._start)
+        key = key_of(self._start)
+        if not is_front and not self._intake.unknown([self._start]) and key not in self._ledger.memory.hubs:
+            self._ledger.mark(key, Fate.KNOWN)
+            return
+        source, listing = Source(self._start, "listing"), None
+        self._scope.anywhere = True
+        try:
+            listing = await self.reader.fetch(source, self._dated)
+            if listing is None:  # A feed or a sitemap.
+                self._queue_retries()
+                self.site_images = await read_site_images(self._web, self._start)
+                return
+            self._scope.anywhere = False
+            if not is_front and self._is_article(listing):
+                self._ledger.mark(key, Fate.WAITING)
+                self._ledger.routes["address"] = None
+                self._dated.add(Candidate(Entry(self._start), key, "address", None, listing.response), math.inf)
+                self.site_images = await read_site_images(self._web, self._start)
+                return
+            listing = await self.reader.with_scripts_run(listing)
+        except FetchError as error:
+            self.reader.note_failure(source, error)
+            if not is_front:
+                return
+        self._scope.anywhere = False
+        await self._open_site(listing)
+        self._queue_retries()
+
+    async def _open_site(self, listing: Listing | None) -> None:
+        outlet, here = self._scope.outlet, listing.response.url if listing else self._start
+        self._front = listing.document() if listing else Document("listing")
+        self.site_images = listing.site_images if listing else ()
+        if site_name(here) not in outlet.sites and not outlet.paths:
+            self._scope.moved_to.add(site_name(here))
+        if self._is_outlet:
+            self._queue("feed", outlet.feeds)
+            self._queue("sitemap", outlet.sitemaps)
+            self._queue("gma", [gma_tracker(folder) for folder in outlet.gma_listings])
+        feeds = listing.feeds if listing else []
+        if self._narrow_to_section(here):
+            with suppress(FetchError):
+                self._queue("sitemap", (await self._web.fetcher.robots(here)).sitemaps, here)
+            self._queue("feed", feeds[:_MOST_FEEDS])
+            self._queue("sitemap", listing.sitemaps if listing else [])
+            await self._read_newest()
+            await self._try_the_usual(here, listing.wordpress_api if listing else None)
+        else:
+            self._queue("feed", [url for url in feeds if addresses.is_under(url, here)][:_MOST_FEEDS])
+            self._front.sections = [url for url in self._front.sections if addresses.is_under(url, here)]
+            await self._read_newest()
+
+    def _narrow_to_section(self, here: str) -> bool:
+        """Keep to a section's folder if its stories are in it. False if the site's own sources cannot tell them."""
+        if addresses.is_front_page(self._start) or (self._is_outlet and self._scope.outlet.paths):
+            return True
+        links = [entry.url for entry in self._front.entries if self._scope.has(entry.url)] if self._front else []
+        if addresses.is_front_page(here.partition("?")[0]) or (self._is_outlet and not links):
+            return "?" not in here
+        if sum(addresses.is_under(url, here) for url in links) * 2 < len(links):
+            return False
+        self._scope.folder = here
+        return True
+
+    async def _try_the_usual(self, here: str, wordpress_api: str | None) -> None:
+        """Ask at the usual addresses for what the site has not advertised."""
+        working = self.reader.working
+        for path in _USUAL_SITEMAPS:
+            if "sitemap" not in working:
+                await self._guess("sitemap", urljoin(here, path))
+        if wordpress_api or not working & {"sitemap", "gma"}:
+            api = wordpress_api or urljoin(here, "/wp-json/")
+            await self._guess("wordpress", wordpress_posts(api, self._window.until), is_guess=not wordpress_api)
+        for path in _USUAL_FEEDS:
+            if not working:
+                await self._guess("feed", urljoin(here, path))
+
+    async def _guess(self, route: Route, url: str, is_guess: bool = True) -> None:
+        self.reader.queue(Source(url, route, is_guess=is_guess), self._dated)
+        await self._read_newest()
+
+    def _queue(self, route: Route, urls: list[str] | tuple[str, ...], base: str | None = None) -> None:
+        for url in urls:
+            with suppress(ValueError):
+                self.reader.queue(Source(urljoin(base or self._start, url), route), self._dated)
+
+    async def _read_newest(self) -> None:
+        while self._dated.has_source_next:
+            source = self._dated.pop()
+            assert isinstance(source, Source)
+            if not (source.chain and source.chain.is_past_the_window):
+                await self.reader.read(source, self._dated)
+
+    def _queue_retries(self) -> None:
+        failures = self._ledger.memory.failures
+        waiting = [failure for key, failure in failures.items() if not self._ledger.has_given_up(key)]
+        entries = [failure.entry for failure in waiting if self._scope.has(failure.entry.url)][:_MOST_RETRIES]
+        self.reader.offer(entries, [self._window.span(entry) for entry in entries], "retry", self._dated)
+
+    def _frontiers(self) -> list[Frontier]:
+        if not self._front:
+            return [self._dated]
+        fates, counts = self._ledger.fates, self._ledger.counts
+        links = [entry.url for entry in self._front.entries if self._scope.has(entry.url)]
+        listed = [fates[key] for url in links if (key := key_of(url)) in fates]
+        # If the dated sources are up to date and reach beyond the window, listings could add only undated guesses.
+        reaches_beyond = self._ledger.left_unread or counts[Fate.TOO_OLD]
+        if reaches_beyond and (listed or counts[Fate.WAITING] or counts[Fate.KNOWN] or self._ledger.unchanged):
+            return [self._dated]
+        self.reader.take(Source(self._start, "listing"), self._front, self._listings)
+        for path in self._scope.outlet.listings if self._is_outlet else ():
+            self.reader.queue(Source(urljoin(self._start, path), "listing", tier=1), self._listings)
+        # They are behind the times if the front page has new stories, and they list none of them.
+        is_stale = Fate.WAITING not in listed and any(fates.get(key_of(url)) is Fate.WAITING for url in links)
+        return [self._listings, self._dated, self._listings] if is_stale else [self._dated, self._listings]
+
+    def _is_article(self, listing: Listing) -> bool:
+        url, problem = listing.response.url, extract_page(listing.response).problem
+        if problem == "not_article" or addresses.is_list(url):
+            return False
+        if listing.declares_article or addresses.looks_like_article(url):
+            return True
+        return problem not in ("shell", "challenge") and (listing.has_headline or not listing.document().entries)
+
+
+async def read_site_images(web: Web, url: str) -> tuple[str, ...]:
+    """The images that stand for the site that `url` is on."""
+    try:
+        return Listing(await web.fetcher.get(urljoin(url, "/"), tries=1)).site_images
+    except FetchError:
+        return ()

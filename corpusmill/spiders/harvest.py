@@ -1,0 +1,207 @@
+"""Fetching one outlet's articles and their photos into the warehouse."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from corpusmill.config.outlets import Outlet, site_name
+from corpusmill.records import Lead, Page, Response
+from corpusmill.spiders.discovery import addresses
+from corpusmill.spiders.discovery.entries import key_of
+from corpusmill.spiders.discovery.frontier import Candidate
+from corpusmill.spiders.discovery.listings import Listing
+from corpusmill.spiders.discovery.window import Window
+from corpusmill.spiders.engine import Web
+from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.ledger import Fate, Ledger
+from corpusmill.warehouse.intake import CrawlIntake, Held
+
+_AT_ONCE = 8
+_AT_ONCE_WITH_DELAY = 3
+_CACHED_PHOTOS = 4
+_NOT_PAGES = ("image/", "video/", "audio/", "application/pdf", "application/zip", "application/json")
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What came of one candidate."""
+
+    candidate: Candidate
+    fate: Fate
+    page: Page | None = None
+    has_photo: bool = False
+    error: FetchError | None = None
+    links: Listing | None = None  # The page, if it proved to be a listing.
+
+
+class _AlreadyKnownError(Exception):
+    pass
+
+
+class Harvest:
+    def __init__(
+        self,
+        outlet: Outlet,
+        web: Web,
+        intake: CrawlIntake,
+        ledger: Ledger,
+        window: Window,
+        lead: Callable[[Candidate], Lead],
+        on_visit: Callable[[Visit], None],
+    ) -> None:
+        self._outlet, self._web, self._intake, self._ledger = outlet, web, intake, ledger
+        self._window, self._lead, self._on_visit = window, lead, on_visit
+        self._visits: set[asyncio.Task[None]] = set()
+        self._started: set[int] = set()  # The keys of the pages under way.
+        self._photos: dict[str, bytes | None] = {}
+
+    async def gather(self, candidates: AsyncIterator[Candidate], limit: int | None = None) -> None:
+        """Visit candidates until `limit` are stored. The next is asked for only when there is room for it."""
+        ledger = self._ledger
+        at_once = _AT_ONCE_WITH_DELAY if self._web.fetcher.settings.delay else _AT_ONCE
+        try:
+            while not ledger.stop:
+                room = min(at_once, limit - ledger.counts[Fate.STORED]) if limit else at_once
+                if len(self._visits) < room:
+                    if not (candidate := await anext(candidates, None)):
+                        break
+                    self._started.add(candidate.key)
+                    self._visits.add(asyncio.create_task(self._visit(candidate)))
+                elif self._visits:
+                    await self._wait_for_one()
+                else:
+                    break
+            await self.settle()
+        finally:
+            for visit in self._visits:
+                visit.cancel()
+            await asyncio.gather(*self._visits, return_exceptions=True)
+            self._visits.clear()
+
+    async def settle(self) -> None:
+        while self._visits:
+            await self._wait_for_one()
+
+    async def _wait_for_one(self) -> None:
+        done, _ = await asyncio.wait(self._visits, return_when=asyncio.FIRST_COMPLETED)
+        for visit in done:
+            self._visits.remove(visit)
+            visit.result()
+
+    async def _visit(self, candidate: Candidate) -> None:
+        ledger, key = self._ledger, candidate.key
+        try:
+            visit = await self._store(candidate)
+            ledger.mark(key, visit.fate)
+        except _AlreadyKnownError:
+            ledger.memory.passed.add(key)
+            ledger.mark(key, Fate.KNOWN)
+            visit = Visit(candidate, Fate.KNOWN)
+        except FetchError as error:
+            ledger.fail(key, candidate.entry, error)
+            visit = Visit(candidate, ledger.fates[key], error=error)
+        self._started.discard(key)
+        if candidate.chain:
+            is_dead_link = candidate.route == "listing" and visit.error is not None and visit.error.kind == "gone"
+            if visit.fate is Fate.NO_ARTICLE or is_dead_link:
+                candidate.chain.misses += 1
+            elif visit.fate is Fate.STORED:
+                candidate.chain.misses = 0
+        self._on_visit(visit)
+
+    async def _store(self, candidate: Candidate) -> Visit:
+        fetcher, memory, entry = self._web.fetcher, self._ledger.memory, candidate.entry
+        response = candidate.response or await fetcher.get(
+            entry.url, before_redirect=lambda url: self._check_redirect(candidate, url)
+        )
+        if links := self._as_listing(candidate, response):
+            memory.hubs.add(candidate.key)
+            return Visit(candidate, Fate.NO_ARTICLE, links=links)
+        if response.headers.get("content-type", "").lower().startswith(_NOT_PAGES):
+            memory.hubs.add(candidate.key)
+            return Visit(candidate, Fate.NO_ARTICLE)
+        lead = structs.replace(
+            self._lead(candidate),
+            requested_url=entry.url,
+            title=entry.title,
+            author=entry.author,
+            date_text=entry.published,
+            category_raw=entry.category,
+            opted_out=await fetcher.is_reserved(response.url),
+        )
+        held = await self._archive(response, lead)
+        page = held.page
+        if page.problem == "not_article":
+            self._intake.finish(held)
+            memory.hubs.add(candidate.key)
+            return Visit(candidate, Fate.NO_ARTICLE, page, links=Listing(response))
+        if outside := self._outside_window(candidate.key, page):
+            self._intake.discard(held)
+            return Visit(candidate, outside, page)
+        try:
+            photo = None if page.problem or lead.opted_out else await self._photo(page.image_url)
+        except asyncio.CancelledError:
+            self._intake.discard(held)
+            raise
+        self._intake.finish(held, photo)
+        memory.dates.pop(candidate.key, None)
+        for other_address in filter(None, (response.url, page.canonical_url)):
+            key = key_of(other_address) if other_address != entry.url else candidate.key
+            if self._ledger.fates.get(key) is Fate.WAITING and key not in self._started:
+                self._ledger.mark(key, Fate.KNOWN)
+        return Visit(candidate, Fate.STORED, page, has_photo=photo is not None)
+
+    async def _archive(self, response: Response, lead: Lead) -> Held:
+        held = self._intake.archive(response, lead)
+        # A challenge or a paywall is never shown to the browser, which might get past it.
+        if held.page.problem == "shell" or (self._outlet.render and held.page.problem in (None, "not_article")):
+            self._intake.discard(held)
+            held = self._intake.archive(await self._web.renderer.render(response), lead)
+        if held.page.problem not in ("challenge", "shell"):
+            return held
+        self._intake.discard(held)
+        if held.page.problem == "challenge":
+            raise FetchError("blocked", "a bot challenge")
+        raise FetchError("failed", "an empty shell of scripts, even in a browser")
+
+    def _check_redirect(self, candidate: Candidate, url: str) -> None:
+        if addresses.is_front_page(url):
+            raise FetchError("gone", "it redirects to the front page")
+        site, key = site_name(url), key_of(url)
+        if candidate.route == "listing" and site != site_name(candidate.entry.url) and site not in self._outlet.sites:
+            raise FetchError("refused", f"it redirects to another site, {site}")  # An advertisement, most often.
+        if key != candidate.key and not self._intake.unknown([url]):
+            raise _AlreadyKnownError
+
+    def _as_listing(self, candidate: Candidate, response: Response) -> Listing | None:
+        """A section's teasers can pass for a story, so a page that nothing marks as one is judged by its links."""
+        if candidate.route not in ("sitemap", "listing") or addresses.looks_like_article(response.url):
+            return None
+        listing = Listing(response)
+        is_story = listing.declares_article or listing.has_headline or len(listing.document().entries) < 3
+        return None if is_story else listing
+
+    def _outside_window(self, key: int, page: Page) -> Fate | None:
+        window = self._window
+        span = window.read(page.date_text) if window.is_bounded else None
+        if not span or (span.latest >= window.since and span.earliest <= window.until):
+            return None
+        is_old = span.latest < window.since
+        self._ledger.memory.dates[key] = span.latest if is_old else span.earliest
+        return Fate.TOO_OLD if is_old else Fate.TOO_NEW
+
+    async def _photo(self, url: str | None) -> bytes | None:
+        if not (url and self._web.fetcher.settings.photos):
+            return None
+        if url in self._photos:
+            return self._photos[url]
+        try:
+            photo = (await self._web.fetcher.get(url)).body
+        except FetchError:
+            photo = None
+        self._photos[url] = photo
+        if len(self._photos) > _CACHED_PHOTOS:
+            del self._photos[next(iter(self._photos))]
+        return photo

@@ -1,0 +1,132 @@
+"""What has become of each address in one outlet's part of a run."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import Literal
+
+from corpusmill.spiders.discovery.entries import Entry, Route
+from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.memory import Failure, Memory
+from corpusmill.spiders.render import NoBrowserError
+from corpusmill.spiders.settings import CrawlSettings
+
+logger = logging.getLogger(__name__)
+
+Status = Literal["ok", "blocked", "failed", "interrupted"]
+
+_MOST_STRAIN = 40  # Twenty refusals in a row, or ten pages that fail every try.
+_FAILURES_THAT_TELL = 3
+
+
+class Fate(Enum):
+    WAITING = auto()
+    KNOWN = auto()  # From an earlier run, or under another address.
+    STORED = auto()
+    NO_ARTICLE = auto()
+    DISALLOWED = auto()
+    GIVEN_UP = auto()
+    FAILED = auto()
+    TOO_OLD = auto()
+    TOO_NEW = auto()
+
+
+_CLOSED = frozenset({Fate.KNOWN, Fate.STORED, Fate.NO_ARTICLE, Fate.DISALLOWED, Fate.GIVEN_UP})
+_TRIED = _CLOSED | {Fate.FAILED}
+
+
+class Ledger:
+    def __init__(self, outlet: str, memory: Memory, settings: CrawlSettings) -> None:
+        self.outlet, self.memory, self._settings = outlet, memory, settings
+        self.fates: dict[int, Fate] = {}
+        self.counts: Counter[Fate] = Counter()
+        self.routes: dict[Route, None] = {}  # Those that listed an article.
+        self.readings: list[tuple[Route, str, str]] = []  # Route, address and outcome, for `outlets check`.
+        self.unchanged = 0  # Feeds and sitemaps that had nothing new.
+        self.left_unread = 0  # Sitemaps and pages of other dates than those wanted.
+        self.blocked = 0
+        self.stop: FetchError | None = None  # Why it is no use going on.
+        self.discovery_error: FetchError | None = None
+        self._page_error: FetchError | None = None
+        self._new_failures = 0
+        self._strain = 0
+        self._told: set[str] = set()
+
+    def mark(self, key: int, fate: Fate) -> None:
+        if before := self.fates.get(key):
+            self.counts[before] -= 1
+        self.fates[key] = fate
+        self.counts[fate] += 1
+        if fate in (Fate.KNOWN, Fate.STORED, Fate.NO_ARTICLE, Fate.DISALLOWED):
+            self.memory.failures.pop(key, None)
+        if fate is Fate.STORED:
+            self._strain = 0
+
+    def has_given_up(self, key: int) -> bool:
+        failure = self.memory.failures.get(key)
+        return bool(failure and failure.runs >= self._settings.runs_to_retry)
+
+    def are_closed(self, keys: Iterable[int]) -> bool:
+        return all(self.fates[key] in _CLOSED for key in keys)
+
+    def are_tried(self, keys: Iterable[int]) -> bool:
+        return all(self.fates[key] in _TRIED for key in keys)
+
+    def fail(self, key: int, entry: Entry, error: FetchError) -> None:
+        if error.kind == "disallowed":
+            self.mark(key, Fate.DISALLOWED)
+            return
+        self.mark(key, Fate.FAILED)
+        self.blocked += error.kind == "blocked"
+        self._page_error = graver(self._page_error, error.at(entry.url))
+        earlier = self.memory.failures.get(key)
+        runs = earlier.runs if earlier else 0
+        if isinstance(error, NoBrowserError):
+            self.tell(str(error))
+        elif error.kind != "unavailable":
+            runs = self._settings.runs_to_retry if error.kind == "refused" else runs + 1
+        self.memory.failures[key] = Failure(entry, runs, str(error))
+        # A page that failed before, or is simply gone, says nothing about the site's health.
+        if error.kind == "unavailable" or not (earlier or error.kind in ("gone", "refused")):
+            self._new_failures += 1
+            self._strain += self._settings.tries if error.passing else 2
+            if self._strain >= _MOST_STRAIN:
+                self.stop = self._page_error
+
+    def tell(self, message: str) -> None:
+        """Let the user know, once, of something that does not fail the crawl."""
+        if message not in self._told:
+            self._told.add(message)
+            logger.warning("%s: %s.", self.outlet, message)
+
+    def verdict(self) -> tuple[Status, str | None]:
+        """A crawl fails if it was stopped by failures, or has nothing to show for them."""
+        counts = self.counts
+        outside = counts[Fate.TOO_OLD] + counts[Fate.TOO_NEW] + self.left_unread
+        up_to_date = counts[Fate.KNOWN] or self.unchanged or (outside and not counts[Fate.FAILED])
+        refused_all = self._new_failures and self._page_error and self._page_error.kind in ("blocked", "unavailable")
+        if self.stop:
+            return _failure(self.stop, "Stopped after too many failures in a row, such as ")
+        if counts[Fate.STORED] or (up_to_date and self._new_failures < _FAILURES_THAT_TELL and not refused_all):
+            return "ok", None
+        if self._page_error:
+            return _failure(self._page_error, f"No article could be fetched; {counts[Fate.FAILED]} failed, such as ")
+        if counts[Fate.DISALLOWED]:
+            return "blocked", "robots.txt disallows every article that was found."
+        if counts[Fate.GIVEN_UP]:
+            reason = next(iter(self.memory.failures.values())).reason
+            return "failed", f"Every article failed in earlier runs ({reason}). Raise `runs_to_retry` under [crawl]."
+        if self.discovery_error:
+            return _failure(self.discovery_error, "No articles were found. ")
+        return "failed", "No articles were found in any feed, sitemap or listing. Try the address of one."
+
+
+def graver(first: FetchError | None, second: FetchError) -> FetchError:
+    """Of two errors, the one that better explains a failed crawl."""
+    order = ("gone", "refused", "disallowed", "failed", "unavailable", "blocked")
+    return first if first and order.index(first.kind) >= order.index(second.kind) else second
+
+
+def _failure(error: FetchError, opening: str) -> tuple[Status, str]:
+    return "blocked" if error.kind in ("blocked", "disallowed") else "failed", f"{opening}{error}."

@@ -1,0 +1,69 @@
+"""What a site says about crawling it and about mining its text: robots.txt and tdmrep.json."""
+
+import re
+
+import msgspec
+from protego import Protego
+
+from corpusmill.spiders.settings import ROBOT_NAME
+
+_READ_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB.
+_NO_TRAINING = re.compile(r"\b(?:ai-train|train-ai) ?= ?no?\b", re.IGNORECASE)
+_TRAINING = re.compile(r"\b(?:ai-train|train-ai) ?=", re.IGNORECASE)
+
+
+class Robots:
+    def __init__(self, content: bytes = b"") -> None:
+        text = content[:_READ_BYTES].decode("utf-8-sig", "replace")
+        self._rules = Protego.parse(text)
+        self._signals = Protego.parse(_signals_as_rules(text))
+        self.crawl_delay = max(self._rules.crawl_delay(ROBOT_NAME) or 0.0, 0.0)
+        if rate := self._rules.request_rate(ROBOT_NAME):
+            self.crawl_delay = max(self.crawl_delay, rate.seconds / max(rate.requests, 1))
+        self.sitemaps = list(self._rules.sitemaps)
+
+    def allows(self, url: str) -> bool:
+        return self._rules.can_fetch(url, ROBOT_NAME)
+
+    def reserves(self, url: str) -> bool:
+        """Whether a Content-Signal keeps this page from AI training."""
+        return not self._signals.can_fetch(url, ROBOT_NAME)
+
+
+def _signals_as_rules(text: str) -> str:
+    """Content signals have the groups and paths of crawl rules, so they are rewritten for the same parser."""
+    lines = ["User-agent: *", "Disallow:"]  # A signal above every group speaks to everyone.
+    for line in text.splitlines():
+        field, _, value = (part.strip() for part in line.partition("#")[0].partition(":"))
+        if field.lower() == "user-agent":
+            lines.append(line)
+        elif field.lower() in ("content-signal", "content-usage") and _TRAINING.search(value):
+            path = value.split()[0] if value.startswith("/") else "/"
+            lines.append(f"{'Disallow' if _NO_TRAINING.search(value) else 'Allow'}: {path}")
+        elif field:
+            lines.append("Disallow:")  # It still ends the list of agents above it.
+    return "\n".join(lines)
+
+
+class _TdmRule(msgspec.Struct, rename="kebab"):
+    location: str = ""
+    tdm_reservation: int | bool | str | None = None
+
+
+class TdmRules:
+    """The rules of `/.well-known/tdmrep.json`. The first that matches a page decides."""
+
+    def __init__(self, content: bytes = b"") -> None:
+        try:
+            found = msgspec.json.decode(
+                content[:_READ_BYTES].decode("utf-8-sig", "replace"), type=list[_TdmRule] | _TdmRule
+            )
+        except (msgspec.DecodeError, RecursionError):
+            found = []
+        self._rules = [
+            (Protego.parse(f"User-agent: *\nDisallow: {rule.location}"), rule.tdm_reservation in (1, "1"))
+            for rule in (found if isinstance(found, list) else [found])
+        ]
+
+    def reserves(self, url: str) -> bool:
+        return next((reserved for place, reserved in self._rules if not place.can_fetch(url, ROBOT_NAME)), False)

@@ -1,0 +1,133 @@
+"""One run: several outlets side by side, each with its row in `runs` whatever becomes of it."""
+
+import asyncio
+import logging
+import math
+import uuid
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from msgspec import structs
+
+from corpusmill.config.home import Home
+from corpusmill.config.outlets import Outlet
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.spiders.engine import Web, run_job
+from corpusmill.spiders.ledger import Fate, Ledger, Status
+from corpusmill.spiders.memory import Memory
+from corpusmill.spiders.settings import CrawlSettings
+from corpusmill.warehouse.history import Run, record_runs
+from corpusmill.warehouse.intake import CrawlIntake
+
+logger = logging.getLogger(__name__)
+
+_OUTLETS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Progress:
+    outlet: str
+    stored: int
+    failed: int
+    expected: int  # It grows as discovery goes on.
+    finished: bool = False
+
+
+@dataclass
+class Shift:
+    """What an outlet's work is given."""
+
+    run: str
+    web: Web
+    intake: CrawlIntake
+    ledger: Ledger
+    on_progress: Callable[[Progress], None] | None
+
+    def report(self, limit: int | None = None, finished: bool = False) -> None:
+        if self.on_progress:
+            counts = self.ledger.counts
+            stored = counts[Fate.STORED]
+            expected = stored if finished else stored + counts[Fate.WAITING]
+            self.on_progress(
+                Progress(self.ledger.outlet, stored, counts[Fate.FAILED], min(expected, limit or expected), finished)
+            )
+
+
+Work = Callable[[Shift], Awaitable[None]]
+
+
+def crawl_settings(settings: Settings, delay: float | None) -> CrawlSettings:
+    if delay is not None and not (math.isfinite(delay) and delay >= 0):
+        raise CorpusmillError(f"The delay must be 0 or more seconds, not {delay}.")
+    own = settings.section("crawl", CrawlSettings)
+    return own if delay is None else structs.replace(own, delay=delay)
+
+
+def run_outlets(
+    home: Home,
+    settings: Settings,
+    options: CrawlSettings,
+    works: list[tuple[Outlet, Work]],
+    named: Iterable[str],
+    on_progress: Callable[[Progress], None] | None = None,
+    clocks: Home | None = None,
+) -> list[Run]:
+    """Do each outlet's work. `clocks` is the data folder whose host clocks apply, if it is not `home`."""
+    home.create()
+    run = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
+    rows: dict[str, Run] = {}
+    seats = asyncio.Semaphore(_OUTLETS_AT_ONCE)
+
+    async def do(outlet: Outlet, work: Work, shift: Shift) -> None:
+        started = datetime.now(UTC)
+        status: Status
+        status, error = "interrupted", None
+        try:
+            async with seats:
+                shift.report()
+                await work(shift)
+            status, error = shift.ledger.verdict()
+        except Exception as fault:
+            status, error = "failed", str(fault) if isinstance(fault, OSError | CorpusmillError) else repr(fault)
+            logger.debug("%s failed", outlet.name, exc_info=True)
+        finally:
+            rows[outlet.name] = _row(outlet, shift, started, status, error)
+            record_runs(home, [rows[outlet.name]])
+            shift.report(finished=True)
+
+    async def job(web: Web) -> None:
+        with CrawlIntake(home, settings) as intake:
+            shifts = [Shift(run, web, intake, Ledger(o.name, Memory(), options), on_progress) for o, _ in works]
+            tasks = (do(outlet, work, shift) for (outlet, work), shift in zip(works, shifts, strict=True))
+            for outcome in await asyncio.gather(*tasks, return_exceptions=True):
+                if isinstance(outcome, BaseException):
+                    raise outcome
+
+    try:
+        run_job(job, options, named, (clocks or home).state)
+    except OSError as error:
+        raise CorpusmillError(f"Cannot write to the data folder {home.root}: {error}.") from error
+    return [rows[outlet.name] for outlet, _ in works]
+
+
+def _row(outlet: Outlet, shift: Shift, started: datetime, status: Status, error: str | None) -> Run:
+    ledger, tally = shift.ledger, shift.intake.tallies.get(outlet.name)
+    kept, rejected = (tally.kept, tally.rejected) if tally else (0, 0)
+    return Run(
+        shift.run,
+        outlet.name,
+        outlet.language,
+        started,
+        datetime.now(UTC),
+        status,
+        found=len(ledger.fates),
+        fetched=kept + rejected,
+        kept=kept,
+        rejected=rejected,
+        failed=ledger.counts[Fate.FAILED],
+        blocked=ledger.blocked,
+        routes=list(ledger.routes),
+        error=error,
+    )
