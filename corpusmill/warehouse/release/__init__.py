@@ -1,0 +1,16 @@
+"""Releases: frozen, versioned datasets. `job` makes one, `ledger` remembers them, and `upkeep` looks after them."""
+
+from corpusmill.warehouse.release.job import Release, make_release
+from corpusmill.warehouse.release.ledger import Record, last_release, list_releases
+from corpusmill.warehouse.release.manifest import Selection
+from corpusmill.warehouse.release.upkeep import releases_holding_removed
+
+__all__ = [
+    "Record",
+    "Release",
+    "Selection",
+    "last_release",
+    "list_releases",
+    "make_release",
+    "releases_holding_removed",
+]

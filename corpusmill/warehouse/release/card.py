@@ -1,0 +1,76 @@
+"""Cards for the Hub, from Markdown templates in which every value stays text."""
+
+import re
+from typing import Any
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from corpusmill.warehouse.release.layouts import layout_of
+from corpusmill.warehouse.release.manifest import Manifest
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&!#~$]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)")
+_SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
+
+
+def _text(value: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+
+
+def render_card(package: str, template: str, header: dict[str, Any], **values: object) -> str:
+    templates = Environment(
+        loader=PackageLoader(package, "."),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"text": _text, "number": "{:,}".format}
+    front = yaml.safe_dump(header, sort_keys=False, allow_unicode=True)
+    return f"---\n{front}---\n\n{templates.get_template(template).render(values)}"
+
+
+def licence_header(licence: str | None) -> dict[str, str]:
+    """The Hub takes its own ids, such as `cc-by-4.0`. Terms given in words are `other`, and stand in the text."""
+    if not licence:
+        return {}
+    return {"license": licence.lower() if re.fullmatch(r"[A-Za-z0-9.+-]+", licence) else "other"}
+
+
+def dataset_card(manifest: Manifest) -> str:
+    configs = {"default": ("data", manifest.counts), "images": ("images", manifest.image_counts)}
+    configs = {name: (folder, counts) for name, (folder, counts) in configs.items() if counts}
+    header = {
+        "pretty_name": manifest.name,
+        "language": [manifest.language],
+        **licence_header(manifest.licence),
+        "task_categories": ["text-generation", *(["text-classification"] if manifest.classes else [])],
+        "size_categories": [_SIZES[min(max(len(str(manifest.rows)) - 3, 0), len(_SIZES) - 1)]],
+        "tags": [manifest.kind, "corpusmill"],
+        "configs": [
+            {
+                "config_name": name,
+                "data_files": [{"split": split, "path": f"{folder}/{split}-*.parquet"} for split in counts],
+            }
+            for name, (folder, counts) in configs.items()
+        ],
+        "dataset_info": [{"config_name": name, "features": _features(manifest, name)} for name in configs],
+    }
+    dated = [source for source in manifest.sources if source.first and source.last]
+    span = (min(str(one.first) for one in dated), max(str(one.last) for one in dated)) if dated else None
+    return render_card(
+        __package__, "card.md.jinja", header, release=manifest, layout=layout_of(manifest.kind), span=span
+    )
+
+
+def _features(manifest: Manifest, config: str) -> list[dict[str, object]]:
+    features: list[dict[str, object]] = []
+    for name, dtype in manifest.columns.items():
+        if name in manifest.classes:
+            names = {str(number): label for number, label in enumerate(manifest.classes[name])}
+            features.append({"name": name, "dtype": {"class_label": {"names": names}}})
+        elif dtype.startswith("list of "):
+            features.append({"name": name, "list": dtype.removeprefix("list of ")})
+        else:
+            features.append({"name": name, "dtype": dtype})
+    return [*features, {"name": "image", "dtype": "image"}] if config == "images" else features

@@ -1,0 +1,202 @@
+"""Making a release."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import duckdb
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from corpusmill.config.home import Home
+from corpusmill.config.languages import Language, find_language, load_languages
+from corpusmill.config.settings import Settings
+from corpusmill.config.shards import MANIFEST
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import write_atomically
+from corpusmill.parallel import core_count
+from corpusmill.transforms import masking
+from corpusmill.transforms.curate import CurationSettings
+from corpusmill.warehouse.catalog import connect, extra_columns
+from corpusmill.warehouse.release import folders
+from corpusmill.warehouse.release.card import dataset_card
+from corpusmill.warehouse.release.cleaning import Cleaner, repeated_lines
+from corpusmill.warehouse.release.columns import Columns
+from corpusmill.warehouse.release.contents import ROWS_FILE, Progress, write_contents
+from corpusmill.warehouse.release.layouts import layout_of
+from corpusmill.warehouse.release.ledger import Record, check_name, editing, list_releases, rows_file
+from corpusmill.warehouse.release.manifest import Manifest, Selection
+from corpusmill.warehouse.release.selection import Chooser
+from corpusmill.warehouse.release.settings import ReleaseSettings
+from corpusmill.warehouse.release.summary import changes_since, open_rows, summarise
+from corpusmill.warehouse.removals import load_removals
+
+_SQL_MEMORY = "400MB"  # Past it, DuckDB works on disk.
+_SQL_THREADS = 4
+
+
+@dataclass(frozen=True)
+class Release:
+    folder: Path
+    manifest: Manifest
+    is_new: bool  # False if nothing has changed, and this is the last version again.
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def version(self) -> int:
+        return self.manifest.version
+
+    @property
+    def label(self) -> str:
+        return self.manifest.label
+
+    @property
+    def hash(self) -> str:
+        return self.manifest.hash
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return self.manifest.counts
+
+    @property
+    def rows(self) -> int:
+        return self.manifest.rows
+
+
+def make_release(
+    home: Home,
+    settings: Settings,
+    name: str,
+    selection: Selection,
+    *,
+    out: Path | None = None,
+    hold_out: str | None = None,
+    links_only: bool = False,
+    balitanlp: bool = False,
+    licence: str | None = None,
+    on_progress: Progress | None = None,
+) -> Release:
+    """Rows must also meet `hold_out`, a SQL condition that the manifest does not quote."""
+    layout = layout_of(selection.kind)
+    if balitanlp and (links_only or selection.kind != "news"):
+        raise CorpusmillError("--balitanlp exports the text of news, so it goes with neither --links-only nor --kind.")
+    if selection.since and selection.until and selection.since > selection.until:
+        raise CorpusmillError(f"--since {selection.since} is after --until {selection.until}.")
+    language = find_language(selection.language, load_languages(settings))
+    curation, options = settings.section("curation", CurationSettings), settings.section("release", ReleaseSettings)
+    drops_lines = curation.filters != "paper" if options.drop_boilerplate is None else options.drop_boilerplate
+    options = msgspec.structs.replace(
+        options, licence=licence or options.licence, drop_boilerplate=drops_lines and layout.boilerplate
+    )
+    where = masking.mask(selection.where) if selection.where and options.mask else selection.where
+    manifest = Manifest(
+        name=name,
+        kind=selection.kind,
+        language=language.code,
+        language_name=language.name,
+        licence=options.licence,
+        description=options.description,
+        links_only=links_only,
+        selection=msgspec.structs.replace(selection, where=where),
+        settings=msgspec.to_builtins({"curation": curation, "release": options, "language": _thresholds(language)}),
+    )
+    with workshop(home, name, out) as shop:
+        chooser = Chooser(shop.sql, selection, layout)
+        chooser.choose(load_removals(home), hold_out)
+        manifest.funnel = chooser.funnel
+        if options.drop_boilerplate:
+            manifest.boilerplate = repeated_lines(chooser.repeated_lines(options), options.mask)
+        if options.drop_crossing:
+            manifest.crossing = chooser.leave_out_crossing()
+        extras = chooser.used(extra_columns(home.tables / selection.kind))
+        columns = Columns(selection.kind, extras, options.omit_columns, links_only)
+        cleaner = Cleaner(options.mask, manifest.boilerplate, language)
+        batches = chooser.batches(columns.select())
+        write_contents(
+            home, shop.staged, manifest, columns, cleaner, batches, balitanlp=balitanlp, on_progress=on_progress
+        )
+        _refuse_empty_splits(manifest)
+        if links_only:
+            manifest.boilerplate = [msgspec.structs.replace(line, text=None) for line in manifest.boilerplate]
+        return shop.commit(manifest)
+
+
+def _thresholds(language: Language) -> dict[str, object]:
+    """A profile's numbers, and a hash that stands for its long lists of phrases as well."""
+    fields = msgspec.structs.asdict(language)
+    numbers = {name: value for name, value in fields.items() if isinstance(value, int | float) or name == "splits"}
+    return numbers | {"profile_hash": xxh3_64_hexdigest(msgspec.json.encode(language, order="sorted"))}
+
+
+def _refuse_empty_splits(manifest: Manifest) -> None:
+    if empty := [split for split, count in manifest.counts.items() if not count]:
+        funnel = manifest.funnel
+        losses = "".join(f", {count:,} {reason}" for reason, count in (funnel.rejected | funnel.left_out).items())
+        kept = ", ".join(f"{count:,} {split}" for split, count in manifest.counts.items())
+        raise CorpusmillError(
+            f"The {' and '.join(empty)} split{'s' * (len(empty) > 1)} would be empty, so nothing was released "
+            f"({funnel.stored:,} stored in this selection{losses}; leaving {kept}). Select or collect more "
+            f"{layout_of(manifest.kind).noun}."
+        )
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """A snapshot of the warehouse, and a hidden folder to make a release in."""
+
+    home: Home
+    sql: duckdb.DuckDBPyConnection
+    staged: Path
+    out: Path | None
+
+    def commit(self, manifest: Manifest) -> Release:
+        """Give the staged release its version, remember it, and only then let it appear."""
+        records = list_releases(self.home)
+        earlier = [record for record in records if record.manifest.name == manifest.name]
+        last = earlier[-1] if earlier else None
+        if last and not last.withdrawn and last.manifest.same_dataset(manifest):
+            record, is_new = last, not last.exists
+        else:
+            self._describe(manifest, last)
+            record, is_new = Record(manifest, datetime.now(UTC), home=str(self.home.root)), True
+        manifest = record.manifest
+        target = self.out or self._own_folder(manifest)
+        folders.check_target(target, manifest)
+        write_atomically(rows_file(self.home, manifest), (self.staged / ROWS_FILE).read_bytes())
+        (self.staged / ROWS_FILE).unlink()
+        (self.staged / MANIFEST).write_bytes(manifest.encode())
+        (self.staged / folders.CARD).write_text(dataset_card(manifest), "utf-8")
+        folders.share_shards(self.staged, manifest, reversed(records))
+        with editing(self.home, record) as current:
+            current.add_place(target)
+        folders.put_in_place(self.staged, target, manifest)
+        return Release(target, manifest, is_new)
+
+    def _describe(self, manifest: Manifest, last: Record | None) -> None:
+        manifest.version = last.manifest.version + 1 if last else 1
+        while not self.out and not folders.is_free(self._own_folder(manifest)):  # Copied in from elsewhere.
+            manifest.version += 1
+        manifest.software = {name: version(name) for name in ("corpusmill", "pyarrow")}
+        open_rows(self.sql, "listed", self.staged / ROWS_FILE)
+        summarise(self.sql, manifest)
+        if last:
+            manifest.changes = changes_since(self.sql, manifest, last.manifest, rows_file(self.home, last.manifest))
+
+    def _own_folder(self, manifest: Manifest) -> Path:
+        return self.home.releases / manifest.name / manifest.tag
+
+
+@contextmanager
+def workshop(home: Home, name: str, out: Path | None) -> Iterator[Workshop]:
+    check_name(name)
+    if out := out and Path(out).expanduser().resolve():
+        folders.check_target(out)
+    with folders.exclusively(home), folders.staging(home, out) as staged, connect(home) as sql:
+        sql.execute(f"SET memory_limit = '{_SQL_MEMORY}'; SET threads = {min(core_count(), _SQL_THREADS)}")
+        yield Workshop(home, sql, staged, out)

@@ -1,0 +1,138 @@
+"""`manifest.json`: all that is known of a release, with no time, local path or unmasked text in it."""
+
+from datetime import date
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from corpusmill.config.shards import MANIFEST
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import Kind, Split
+
+
+class Selection(Struct, frozen=True):
+    """Which rows a release holds. Both dates are included, and `where` is a SQL condition."""
+
+    language: str
+    kind: Kind = "news"
+    outlets: tuple[str, ...] = ()
+    since: date | None = None
+    until: date | None = None
+    where: str | None = None
+
+
+class Shard(Struct):
+    sha256: str
+    bytes: int
+    rows: int
+    split: Split
+
+
+class Source(Struct):
+    outlet: str
+    rows: int
+    first: date | None
+    last: date | None
+
+
+class RepeatedLine(Struct):
+    outlet: str
+    text: str | None  # Withheld from a links-only release.
+    hash: str
+    articles: int
+
+
+class Crossing(Struct):
+    id: str
+    split: Split
+    near_copy_of: str
+
+
+class Funnel(Struct):
+    """`stored` less all of `rejected` and `left_out` is the number of rows released."""
+
+    stored: int = 0
+    rejected: dict[str, int] = {}
+    left_out: dict[str, int] = {}
+
+
+class Changes(Struct):
+    since_version: int
+    added: int
+    removed: int
+    changed: int
+    columns_added: list[str]
+    columns_removed: list[str]
+    unchanged_shards: int
+
+
+class Manifest(Struct, kw_only=True):
+    name: str = ""
+    version: int = 0
+    hash: str = ""
+    kind: Kind
+    language: str
+    language_name: str
+    licence: str | None = None
+    description: str | None = None
+    links_only: bool = False
+    restored_from: str | None = None  # The hash of a links-only release.
+    software: dict[str, str] = {}
+    selection: Selection
+    settings: dict[str, dict[str, object]] = {}
+    counts: dict[str, int] = {}
+    image_counts: dict[str, int] = {}
+    columns: dict[str, str] = {}
+    classes: dict[str, dict[str, dict[str, int]]] = {}  # By column, class and split.
+    sources: list[Source] = []
+    undated: int = 0
+    without_address: int = 0
+    funnel: Funnel = msgspec.field(default_factory=Funnel)
+    masked: dict[str, int] | None = None  # None when masking was off.
+    changes: Changes | None = None
+    files: dict[str, Shard] = {}
+    export: dict[str, str] = {}  # The hashes of the BalitaNLP-style JSON files.
+    boilerplate: list[RepeatedLine] = []
+    crossing: list[Crossing] = []
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.tag}"
+
+    @property
+    def tag(self) -> str:
+        return f"v{self.version}"
+
+    @property
+    def rows(self) -> int:
+        return sum(self.counts.values())
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+    def same_dataset(self, other: "Manifest") -> bool:
+        """The same files on the same terms, whatever the warehouse has rejected in between."""
+        fields = ("hash", "export", "licence", "description")
+        return all(getattr(self, name) == getattr(other, name) for name in fields)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
+    except (FileNotFoundError, NotADirectoryError):
+        raise CorpusmillError(f"{folder} is not a release: it has no {MANIFEST}.") from None
+    except msgspec.DecodeError as error:
+        raise CorpusmillError(f"{folder / MANIFEST} is not a release's manifest: {error}.") from error
+    if any(not (folder / path).is_relative_to(folder) or ".." in path for path in (*manifest.files, *manifest.export)):
+        raise CorpusmillError(f"{folder / MANIFEST} names a file outside its folder, so it is not a release's.")
+    return manifest
+
+
+def holds(folder: Path, manifest: Manifest) -> bool:
+    """Whether this release is still what the folder holds."""
+    try:
+        found = read_manifest(folder)
+    except (CorpusmillError, OSError):
+        return False
+    return (found.label, found.hash) == (manifest.label, manifest.hash)

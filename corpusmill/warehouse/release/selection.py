@@ -1,0 +1,161 @@
+"""Deciding, in SQL, which rows a release holds and which lines are boilerplate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.warehouse.catalog import sql_text
+from corpusmill.warehouse.kinds import KINDS
+from corpusmill.warehouse.release.layouts import Layout
+from corpusmill.warehouse.release.manifest import Crossing, Funnel, Selection
+from corpusmill.warehouse.release.settings import ReleaseSettings
+from corpusmill.warehouse.removals import Removals
+
+_BATCH_ROWS = 2048
+_MOST_LINES = 20_000
+_FEW_ARTICLES = 5  # So many are enough, if they are most of what the outlet has.
+
+
+@dataclass
+class Chooser:
+    """Each step narrows the table `chosen`, and counts what it left out."""
+
+    sql: duckdb.DuckDBPyConnection
+    selection: Selection
+    layout: Layout
+
+    def __post_init__(self) -> None:
+        self.funnel = Funnel()
+        self.sql.execute(f"CREATE VIEW candidates AS FROM {KINDS[self.selection.kind].kept_view} WHERE {self._scope()}")
+        self.sql.execute("CREATE TABLE chosen AS SELECT id, split, crosses FROM candidates")
+
+    def choose(self, removals: Removals, hold_out: str | None) -> None:
+        self._check_outlets()
+        rejects = f"FROM {KINDS[self.selection.kind].rejects_view} WHERE {self._scope()}"
+        self.funnel.rejected = dict(self._all(f"SELECT reason, count(*) n {rejects} GROUP BY 1 ORDER BY n DESC, 1"))
+        self.funnel.stored = self.count() + sum(self.funnel.rejected.values())
+        if removals:  # They are still in the table while `remove` is at work, or if it was interrupted.
+            removed = "SELECT id FROM candidates WHERE id IN (SELECT unnest(?::VARCHAR[])) OR outlet IN ?::VARCHAR[]"
+            self._leave_out("removed", f"id IN ({removed})", [list(removals.ids), list(removals.outlets)])
+        conditions = {
+            "below_standard": self.layout.condition,
+            "not_selected": self.selection.where,
+            "held_out": hold_out,
+        }
+        for reason, condition in conditions.items():
+            if condition is not None and condition != "true":
+                self._keep(reason, condition)
+
+    def count(self) -> int:
+        return self._all("SELECT count(*) FROM chosen")[0][0]
+
+    def repeated_lines(self, settings: ReleaseSettings) -> list[tuple[str, str, int]]:
+        """Each outlet's boilerplate, with the number of articles that hold it. Only hashes are kept while counting."""
+        self.sql.execute(
+            """CREATE TABLE lines AS SELECT id, outlet,
+                unnest(list_distinct([hash(line) FOR line IN string_split(body, chr(10)) IF line <> ''])) AS line
+            FROM candidates SEMI JOIN chosen USING (id)"""
+        )
+        self.sql.execute(
+            """CREATE TABLE repeated AS SELECT outlet, line, articles
+            FROM (SELECT outlet, line, count(*) AS articles FROM lines GROUP BY ALL HAVING articles > 1)
+            JOIN (SELECT outlet, count(*) AS total FROM candidates SEMI JOIN chosen USING (id) GROUP BY ALL)
+                USING (outlet)
+            WHERE articles >= greatest($least, $share * total) OR articles >= greatest($few, total / 2)
+            ORDER BY articles DESC, outlet, line LIMIT $most""",
+            {
+                "least": settings.boilerplate_articles,
+                "share": settings.boilerplate_share,
+                "few": max(_FEW_ARTICLES, settings.boilerplate_articles / 2),
+                "most": _MOST_LINES,
+            },
+        )
+        if not self._all("FROM repeated LIMIT 1"):
+            return []
+        # Texts that differed only in their outlets' boilerplate become copies once it is dropped.
+        self.sql.execute(
+            """UPDATE chosen SET crosses = list_append(crosses, twins.first) FROM (
+                SELECT unnest(ids) AS id, ids[1] AS first FROM (
+                    SELECT list(id ORDER BY split <> 'train', split, id) AS ids
+                    FROM (SELECT id, sum(line) AS text FROM lines ANTI JOIN repeated USING (outlet, line) GROUP BY id)
+                    JOIN chosen USING (id) GROUP BY text HAVING min(split) <> max(split))
+            ) twins WHERE chosen.id = twins.id"""
+        )
+        return self._all(
+            """SELECT DISTINCT outlet, text, articles FROM (
+                SELECT outlet, unnest(string_split(body, chr(10))) AS text FROM candidates
+                WHERE id IN (SELECT min(id) FROM lines SEMI JOIN repeated USING (outlet, line) GROUP BY outlet, line)
+            ) examples JOIN repeated USING (outlet) WHERE line = hash(text) ORDER BY outlet, articles DESC, text"""
+        )
+
+    def leave_out_crossing(self) -> list[Crossing]:
+        """Of two near-copies in different splits, training keeps its own, and then test does."""
+        self.sql.execute(
+            """CREATE TABLE crossing AS WITH pairs AS (
+                SELECT later.id, later.split, earlier.id AS other, earlier.split AS other_split
+                FROM (SELECT id, split, unnest(crosses) AS crossed FROM chosen) later
+                JOIN chosen earlier ON earlier.id = crossed AND earlier.split <> later.split)
+            SELECT id, split, min(other) AS other
+            FROM (FROM pairs UNION ALL SELECT other, other_split, id, split FROM pairs)
+            WHERE split = 'validation' OR other_split = 'train' GROUP BY ALL"""
+        )
+        self._leave_out("crosses_splits", "id IN (SELECT id FROM crossing)")
+        return [Crossing(*row) for row in self._all("FROM crossing ORDER BY id")]
+
+    def used(self, extra_columns: dict[str, str]) -> list[str]:
+        """The imported columns that some chosen row has a value in."""
+        query = "SELECT DISTINCT unnest(map_keys(extra)) FROM candidates SEMI JOIN chosen USING (id)"
+        keys = {key for (key,) in self._all(query)} if extra_columns else set()
+        return sorted(name for key, name in extra_columns.items() if key in keys)
+
+    def batches(self, columns: str) -> Iterator[pa.RecordBatch]:
+        """The chosen rows in order of arrival. A join would lose that order, and a sort would hold all the text."""
+        is_chosen = self.sql.sql(
+            """SELECT id IN (SELECT id FROM chosen) FROM (SELECT id, row_number() OVER () AS position FROM candidates)
+            ORDER BY position"""
+        ).to_arrow_table()[0]
+        start = 0
+        for batch in self.sql.sql(f"SELECT {columns} FROM candidates").to_arrow_reader(_BATCH_ROWS):
+            yield batch.filter(is_chosen.slice(start, len(batch)).combine_chunks())
+            start += len(batch)
+
+    def _scope(self) -> str:
+        chosen = self.selection
+        conditions = [f"language = {sql_text(chosen.language)}"]
+        if chosen.outlets:
+            conditions.append(f"outlet IN ({', '.join(map(sql_text, chosen.outlets))})")
+        if chosen.since:
+            conditions.append(f"published_on >= DATE '{chosen.since}'")
+        if chosen.until:
+            conditions.append(f"published_on <= DATE '{chosen.until}'")
+        return " AND ".join(conditions)
+
+    def _check_outlets(self) -> None:
+        view, language = KINDS[self.selection.kind].kept_view, self.selection.language
+        stored = [name for (name,) in self._all(f"SELECT DISTINCT outlet FROM {view} WHERE language = ?", [language])]
+        if not stored:
+            raise CorpusmillError(f"There are no {self.layout.noun} in `{language}` to release. Crawl or import first.")
+        if unknown := sorted(set(self.selection.outlets) - set(stored)):
+            raise CorpusmillError(
+                f"There are no {self.layout.noun} in `{language}` from {', '.join(unknown)}. "
+                f"The outlets are {', '.join(sorted(stored)[:40])}."
+            )
+
+    def _keep(self, reason: str, condition: str) -> None:
+        view = KINDS[self.selection.kind].kept_view
+        try:
+            duckdb.SQLExpression(condition)  # One expression, so that it cannot close the brackets below.
+            self._leave_out(reason, f"id NOT IN (SELECT id FROM candidates AS {view} WHERE ({condition}\n))")
+        except (duckdb.ProgrammingError, duckdb.DataError) as error:
+            cause = " ".join(str(error).split("\n\n")[0].split())
+            raise CorpusmillError(f"`{condition}` is not a SQL condition on `{view}`. {cause}") from error
+
+    def _leave_out(self, reason: str, condition: str, parameters: list[object] | None = None) -> None:
+        if count := self._all(f"DELETE FROM chosen WHERE {condition}", parameters)[0][0]:
+            self.funnel.left_out[reason] = count
+
+    def _all(self, query: str, parameters: list[object] | None = None) -> list[tuple]:
+        return self.sql.execute(query, parameters).fetchall()
