@@ -35,7 +35,7 @@ def as_text(value: object) -> str:
             return "true" if value else "false"
         case float() | Decimal() if math.isnan(value):
             return ""
-        case float() | Decimal() if abs(value) < 1e16 and value == int(value):
+        case float() | Decimal() if math.fabs(value) < 1e16 and value == int(value):
             return str(int(value))
         case datetime() if value.tzinfo is None and value.time() == time():
             return value.date().isoformat()

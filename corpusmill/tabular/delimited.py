@@ -32,7 +32,7 @@ def delimited_records(text: IO[str], columns: Columns) -> Iterator[Record]:
     for separator, head in heads.items():
         if header := find_header(head, columns):
             width = len(header.names)
-            even = sum(len(line.cells) == width for line in head[header.rows_taken :]) / len(head or [0])
+            even = sum(len(line.cells) == width for line in head[header.rows_taken :]) / max(len(head), 1)
             choices.append(((header.roles, width > 1 and even > 0, even, width), separator, header))
     if not choices:
         raise no_header(max(heads.values(), key=_narrowest), columns)

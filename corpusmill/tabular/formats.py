@@ -62,15 +62,13 @@ def _text_records(path: Path, columns: Columns, encoding: str) -> Iterator[Recor
     opening = "".join(line[:100] for line in first_lines)
     if opening.count("\0") > len(opening) / 4:
         raise Unreadable("this is not UTF-8 text. If it is UTF-16, add --encoding utf-16-le or utf-16-be.")
-    if opening.startswith(("```", "//")) and not is_json_lines(first_lines):
+    if is_json_lines(first_lines):
+        yield from json_lines_records(path, encoding)
+        return
+    if opening.startswith(("```", "//")):
         raise Unreadable("line 1 is a comment or a code fence, not data. Remove it.")
     with open_text(path, encoding) as text:
-        if is_json_lines(first_lines):
-            yield from json_lines_records(text)
-        elif _JSON.match(opening):
-            yield from json_document_records(text, columns)
-        else:
-            yield from delimited_records(text, columns)
+        yield from (json_document_records if _JSON.match(opening) else delimited_records)(text, columns)
 
 
 def _opening(text: IO[str]) -> str:

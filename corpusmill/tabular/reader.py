@@ -69,7 +69,7 @@ def _flattened(record: Record, columns: Columns) -> Record:
 
 def _flat(cells: dict[str, Any], columns: Columns, prefix: str = "") -> dict[str, Any]:
     """Open `metadata`, and objects that hold a wanted column such as `content.rendered`. Others stay one value."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in cells.items():
         name = f"{prefix}{key}"
         if isinstance(value, dict) and name in _METADATA and not columns.roles(f"{name}.{inner}" for inner in value):

@@ -3,12 +3,13 @@
 import codecs
 import io
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, AnyStr, NamedTuple
 
 from isal import isal_zlib
 from xopen import xopen
@@ -17,8 +18,9 @@ from corpusmill.errors import CorpusmillError
 
 MAX_ROW_CHARACTERS = 16_000_000
 MAX_COLUMNS = 2_000
+_BUFFER_BYTES = 1 << 18
 ZIP_MAGIC = b"PK\x03\x04"
-_DAMAGE = (EOFError, OSError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE: tuple[Any, ...] = (EOFError, OSError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 class Unreadable(Exception):
@@ -72,11 +74,11 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             if not {"[Content_Types].xml", "xl/workbook.xml", "mimetype"} & set(archive.namelist()):
                 yield stack.enter_context(_only_member(archive))
                 return
-            file.seek(0)
         # xopen would believe a name over the content, and a file opened by descriptor has no name.
-        nameless = stack.enter_context(open(file.fileno(), "rb", closefd=False))
-        nameless.raw.seek(0)
-        yield stack.enter_context(xopen(nameless, "rb", threads=0))
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        nameless = stack.enter_context(open(file.fileno(), "rb", _BUFFER_BYTES, closefd=False))
+        stream = stack.enter_context(xopen(nameless, "rb", threads=0))
+        yield stream if stream is nameless else io.BufferedReader(stream, _BUFFER_BYTES)  # type: ignore[type-var]
 
 
 def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
@@ -98,18 +100,24 @@ def first_bytes(path: Path, count: int) -> bytes:
         return stream.read(count)
 
 
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name == "utf-8"
+
+
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
     with open_bytes(path) as stream:
         try:
-            text = io.TextIOWrapper(stream, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+            text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8(encoding) else encoding)
         except LookupError as error:
             raise CorpusmillError(f"There is no text encoding `{encoding}`. Try utf-8, utf-16 or cp1250.") from error
         yield text
 
 
-def numbered_lines(text: IO[str]) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), start=1):
+def numbered_lines(stream: IO[AnyStr]) -> Iterator[tuple[int, AnyStr]]:
+    number = 0
+    while line := stream.readline(MAX_ROW_CHARACTERS + 1):
+        number += 1
         if len(line) > MAX_ROW_CHARACTERS:
             raise too_long(number)
         yield number, line

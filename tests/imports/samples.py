@@ -17,7 +17,7 @@ BODIES = [
     "Antrenorul le-a mulțumit suporterilor, care au umplut sala cu o oră înainte de fluierul de start.\nUrmătoarea "
     "partidă se joacă în deplasare, peste două săptămâni, când va reveni și portarul accidentat în toamnă. Biletele se "
     "găsesc deja la casele clubului, iar copiii sub zece ani intră fără plată dacă sunt însoțiți de un părinte.",
-    "Meteorologii anunță ninsori abundente la munte și vânt puternic în sudul țării, începând de joi seara. Drumarii au "
+    "Meteorologii anunță ninsori mari la munte și vânt puternic în sudul țării, începând de joi seara. Drumarii au "
     "pregătit peste o sută de utilaje și îi sfătuiesc pe șoferi să nu plece fără lanțuri.\nVremea se va încălzi abia "
     "duminică, atunci când temperaturile vor trece iar de zero grade în majoritatea regiunilor. Școlile din satele "
     "izolate rămân închise vineri, iar orele pierdute vor fi recuperate înainte de vacanța de primăvară.",

@@ -18,7 +18,7 @@ def read_captures(path: Path, options: ImportOptions, names: OutletNames, counts
     label, wanted = options.outlet, options.only_outlets
     if label and not wanted and names.is_site(label) and _has_several_sites(path):
         # Calling every page of a CC-NEWS file by one known outlet's name cannot be what was meant.
-        label, wanted = None, (label,)
+        wanted, label = (label,), None
     for response in read_responses(path):
         if wanted and not names.is_among(response.url, wanted):
             counts["other_outlets"] += 1

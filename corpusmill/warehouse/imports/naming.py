@@ -20,22 +20,31 @@ class OutletNames:
         self._outlets = outlets
         self._by_spelling = {_spelling(o.title): o.name for o in outlets.values() if o.title}
         self._by_spelling |= {_spelling(name): name for name in outlets}
-        self._labels: dict[str, str] = {}
+        self._shared_sites = {site for o in outlets.values() if o.paths or o.skip for site in o.sites}
+        self._labels: dict[str, tuple[str, str | None]] = {}
 
     def of_url(self, url: str | None) -> str:
         if not url or not is_address(url):
             return UNKNOWN_OUTLET
-        outlet = outlet_for_url(url, self._outlets)
-        return outlet.name if outlet else site_name(url) or UNKNOWN_OUTLET
+        return self.of_label("/".join(url.split("/", 3)[:3]), url)
 
     def of_label(self, label: str, url: str | None = None) -> str:
         """The registry's name for what a column or an option calls an outlet; failing that, the label itself."""
-        if is_address(label) and label not in self._outlets:
-            # One host may carry several outlets, and the article's own address tells which.
-            return self.of_url(url if url and site_name(url) == site_name(label) else label)
         if label not in self._labels:
-            self._labels[label] = self._by_spelling.get(_spelling(label), " ".join(label.split()))
-        return self._labels[label]
+            self._labels[label] = self._look_up(label)
+        name, shared_site = self._labels[label]
+        # Where one host carries several outlets, the article's own address tells which.
+        return self._of_address(url) if shared_site and url and site_name(url) == shared_site else name
+
+    def _look_up(self, label: str) -> tuple[str, str | None]:
+        if label in self._outlets or not is_address(label):
+            return self._by_spelling.get(_spelling(label), " ".join(label.split())), None
+        site = site_name(label)
+        return self._of_address(label), site if site in self._shared_sites else None
+
+    def _of_address(self, url: str) -> str:
+        outlet = outlet_for_url(url, self._outlets)
+        return outlet.name if outlet else site_name(url) or UNKNOWN_OUTLET
 
     def is_site(self, label: str) -> bool:
         """Whether the label says which addresses are the outlet's."""

@@ -58,9 +58,10 @@ class TableImport:
         self._images = (options.images or path.parent / "images").resolve()
 
     def __iter__(self) -> Iterator[ImportedRow]:
+        source = self._path.name
         wanted = {self._names.of_label(label) for label in self._options.only_outlets}
         for row in self._read():
-            document = ImportedRow(self._path.name, row.line, "", self._options.language)
+            document = ImportedRow(source, row.line, "", self._options.language)
             self._set_origin(document, row.values)
             if row.problem or "body" not in row.names:
                 self._set_problem(document, row)
@@ -88,7 +89,7 @@ class TableImport:
     def _set_origin(self, document: ImportedRow, values: dict[str, str]) -> None:
         url = _take(values, "url")
         for name in ("source", "outlet"):
-            if not url and is_address(value := values.get(name, "")) and "/" in value and article_key(value):
+            if not url and "/" in (value := values.get(name, "")) and is_address(value) and article_key(value):
                 url = values.pop(name)
         label = self._options.outlet or _take(values, "outlet") or _take(values, "source")
         document.url = url
