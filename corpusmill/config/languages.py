@@ -11,7 +11,6 @@ from msgspec import Meta, Struct, toml
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 
-
 Share = Annotated[float, Meta(ge=0, le=1)]
 Phrase = Annotated[str, Meta(pattern=r"^\s*[^\W_]")]
 
@@ -41,7 +40,8 @@ class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
 
     detected_as: str | None = None  # The detectors' code for the language, where it is not `code`.
     markers: str = ""  # Common small words that its neighbours lack.
-    neighbours: dict[str, str] = {}  # The same for each language that is mistaken for this one.
+    shared_words: str = ""  # Those that it has in common with them.
+    neighbours: dict[str, str] = {}  # Markers of each language that is mistaken for this one.
 
     respell: dict[Annotated[str, Meta(min_length=1)], str] = {}
     places: tuple[str, ...] = ()  # What a dateline may end with.

@@ -4,20 +4,22 @@ import re
 import unicodedata
 from functools import lru_cache
 
-# Beyond ASCII, what ordinary Latin-script news is made of: composed, visible, and never a sign of mojibake.
-EVERYDAY = frozenset("ăâîșțşţĂÎȘȚŞŢñÑáéíóúàèüöç„“”‘’«»–—…•♦►°€₱")
-
 _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
-def special_characters(text: str) -> str:
-    """The text without its printable ASCII and line feeds. Going through bytes is ten times as fast as a pattern."""
-    return text.encode("utf-8", "surrogatepass").translate(None, _PLAIN_ASCII).decode("utf-8", "surrogatepass")
+def utf8(text: str) -> bytes:
+    """Scanning bytes is several times as fast as scanning a string that is not ASCII."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def special_characters(data: bytes) -> str:
+    """The text without its printable ASCII and line feeds."""
+    return data.translate(None, _PLAIN_ASCII).decode("utf-8", "surrogatepass")
 
 
 def fold(text: str) -> str:
-    """Lower case without diacritics, for comparing phrases. Each character of a text in NFC stays in its place."""
+    """Lower case without diacritics, for comparing phrases."""
     if text.isascii():
         return text.lower()
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text.lower())))

@@ -7,40 +7,40 @@ overrule it; and it takes Taglish for English, so what it is unsure of goes to l
 import re
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pycld2
 
 from corpusmill.config.languages import Language
-from corpusmill.transforms.signals import lower_words
+from corpusmill.transforms.characters import utf8
+from corpusmill.transforms.signals import ENGLISH, ENGLISH_RATE, lower_words, share_by_small_words
 
-_SLICE = 170
+_SLICE = 130
 _LONGEST_READ = 9000
 _SURE = 0.9
-_LEAST_SHARE = 0.25  # Of a text whose remainder is English.
-_MARKER_RATE = 0.2  # About the share of prose that a language's two dozen commonest small words make up.
-_PANEL = ("en", "es", "fr", "id", "it", "pt")  # langdetect's choices, with the profile's language and CLD2's guesses.
+_MARKER_RATE = 0.25  # About the share of prose that a language's few dozen commonest small words make up.
+_QUOTATION = re.compile('[“„"][^“„”"\\n]{20,2000}[”“"]')
 _UNREADABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff\U00010000-\U0010ffff]")
 
 
 class Verdict(NamedTuple):
     fits: bool
     score: float | None  # The estimated share of the text that is in the language. None if there is no way to tell.
-    detail: str | None = None
+    detail: str = ""
 
 
 class LanguageTest:
     def __init__(self, language: Language) -> None:
         self.language = language
         self._code = language.detected_as or language.code
-        self._cld2_knows = self._code in _cld2_codes()
+        self.cld2_knows = self._code in _cld2_codes()
         self._markers = _word_set(language.markers)
+        self._small_words = self._markers | _word_set(language.shared_words)
         self._neighbours = {name: _word_set(words) - self._markers for name, words in language.neighbours.items()}
         self._foreign = frozenset[bytes]().union(*self._neighbours.values())
 
     def judge(self, text: str) -> Verdict:
-        if not self._cld2_knows and not self._markers:
+        if not self.cld2_knows and not self._markers:
             return Verdict(True, None)
         text = _sample(text, _LONGEST_READ // 3)
         if self._foreign and (neighbour := self._stronger_neighbour(text)):
@@ -58,35 +58,43 @@ class LanguageTest:
 
     def _judge_closely(self, text: str) -> Verdict:
         shares = _shares(text)
-        share = shares.get(self._code, 0.0)
         words = _words(text)
-        hits = list(filter(self._markers.__contains__, words))
-        marked = min(1.0, len(hits) / (_MARKER_RATE * len(words))) if len(set(hits)) > 1 else 0.0
-        rival = max((part for code, part in shares.items() if code not in (self._code, "en")), default=0.0)
-        if not self._cld2_knows:
-            fits = marked >= 2 * _LEAST_SHARE
-        elif share >= 0.5 or (share > rival and min(share, marked if self._markers else share) >= _LEAST_SHARE):
-            fits = True
-        elif rival < 0.5 and marked >= 1.5 * _LEAST_SHARE:
-            fits = True
-        else:
-            fits = (marked > 0 or share > 0) and _second_opinion(text, self._code, shares) > 0.5
-        best = next(iter(shares), None)
-        detail = f"reads as {_cld2_codes().get(best or '', 'no known language')}"
-        if best == self._code:
-            detail = f"only {share:.0%} reads as {self.language.name}"
-        return Verdict(fits, max(share, marked) if fits else share, None if fits else detail)
+        varied = len(self._small_words.intersection(words)) > 1
+        marked = share_by_small_words(words, self._small_words, _MARKER_RATE) if varied else 0.0
+        if not self.cld2_knows:
+            return Verdict(marked >= 0.5, marked, f"too few of the small words of {self.language.name}")
+        share = shares.get(self._code, 0.0)
+        if share >= 0.5:
+            return Verdict(True, share)
+        other = max(shares.keys() - {self._code}, key=lambda code: (shares[code], code), default="")
+        refusal = Verdict(False, share, f"reads as {_name(other)}")
+        if len(self._markers.intersection(words)) > 1:
+            # A neighbour that lost on small words is only CLD2's reading of local names.
+            shares = {code: part for code, part in shares.items() if _name(code) not in self._neighbours}
+        if sum(part for code, part in shares.items() if code not in (self._code, "en")) >= 0.5:
+            return refusal
+        # The rest is English to CLD2, but so are lists of names and titles, which lack English's small words.
+        own = max(share, marked)
+        estimate = own / (own + share_by_small_words(words, ENGLISH, ENGLISH_RATE)) if own >= 0.1 else 0.0
+        if estimate >= 0.5 and own >= 0.3:
+            return Verdict(True, estimate)
+        # With this much English, the reporter's own words decide.
+        if estimate >= 0.15 and _second_opinion(_QUOTATION.sub(" ", text), self._code) > 0.5:
+            return Verdict(True, estimate)
+        return refusal
 
 
-def choose_language(text: str, tests: Iterable[LanguageTest]) -> tuple[Language | None, Verdict]:
-    """The profile that fits best, if any does."""
-    verdicts = [(test.language, test.judge(text)) for test in tests]
-    fitting = [(language, verdict) for language, verdict in verdicts if verdict.fits and verdict.score]
-    if not fitting:
-        found = _cld2_codes().get(next(iter(_shares(_sample(text, _LONGEST_READ // 3))), ""), "no known language")
-        return None, Verdict(False, None, f"fits no profile; the nearest guess is {found}")
-    # CLD2 gives a language that it does not know to a neighbour, so such a profile's own words come first.
-    return max(fitting, key=lambda pair: ((pair[0].detected_as or pair[0].code) not in _cld2_codes(), pair[1].score))
+def choose_language(text: str, tests: Iterable[LanguageTest]) -> tuple[str | None, str]:
+    """The code of the profile that fits best, if any does, and else the name of CLD2's own guess."""
+    # CLD2 gives a language that it does not know to a neighbour, so a profile known by its words alone comes first.
+    fitting = [
+        (not test.cld2_knows, verdict.score, test.language.code)
+        for test in tests
+        if (verdict := test.judge(text)).fits and verdict.score
+    ]
+    if fitting:
+        return max(fitting)[-1], ""
+    return None, _name(next(iter(_shares(_sample(text, _LONGEST_READ // 3))), ""))
 
 
 def _word_set(words: str) -> frozenset[bytes]:
@@ -94,7 +102,7 @@ def _word_set(words: str) -> frozenset[bytes]:
 
 
 def _words(text: str) -> list[bytes]:
-    return lower_words(text.encode(errors="ignore"))
+    return lower_words(utf8(text))
 
 
 def _sample(text: str, size: int) -> str:
@@ -120,23 +128,25 @@ def _cld2_codes() -> dict[str, str]:
     return {code: name.split("_")[0].title() for name, code in pycld2.LANGUAGES if name in known}
 
 
-def _second_opinion(text: str, code: str, guesses: Iterable[str]) -> float:
-    """langdetect's probability for the language."""
-    factory = _langdetect()
-    if code not in factory.get_lang_list():
-        return 0.0
-    detector = factory.create()
-    detector.append(_sample(text, 700))
+def _name(code: str) -> str:
+    return _cld2_codes().get(code, "no known language")
+
+
+def _second_opinion(text: str, code: str) -> float:
+    """langdetect's probability for the language. Capitalised words are left out: most are names."""
     from langdetect import LangDetectException
 
+    detector = _langdetect().create()
+    detector.append(" ".join(filter(str.islower, _sample(text, 1000).split())))
     try:
-        return next((found.prob for found in detector.get_probabilities() if found.lang == code), 0.0)
+        return float(sum(found.prob for found in detector.get_probabilities() if found.lang == code))
     except LangDetectException:
         return 0.0
 
 
 @cache
 def _langdetect() -> Any:
+    """Loaded when first needed, since its profiles take a third of a second."""
     import langdetect
 
     factory = langdetect.DetectorFactory()

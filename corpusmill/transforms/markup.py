@@ -21,7 +21,7 @@ _HIDDEN = re.compile(
 )
 
 # A list of paragraphs saved with ",".join: a comma straight after a sentence, and no space before the next.
-_SURE_JOIN = re.compile(r'[a-z]{4}\.[”"]? ?,[A-Z“"]')
+_SURE_JOIN = re.compile(r',[A-Z“"](?:(?<=[a-z]{3}\...)|(?<=[a-z]{3}\.[ ”"]..))')
 _JOIN = re.compile(r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)+(?=[A-Z“"‘]|$)')
 
 
@@ -39,7 +39,7 @@ def strip_tags(text: str) -> str:
 
 
 def split_joined_paragraphs(text: str) -> str:
-    if (".," in text or '",' in text or ". ," in text) and _SURE_JOIN.search(text):
+    if _SURE_JOIN.search(text):
         return _JOIN.sub("\\1\n", text)
     return text
 

@@ -17,11 +17,10 @@ _COMMON = "ăâîșțşţÎȘñéáạếộđư„“”‘’–—…の"
 _RUN = re.compile("[^\x00-\x7f]{2,}")
 # What is left for ftfy: rarer characters, a byte lost on the way, or text that was misread twice.
 _WESTERN_TRACE = re.compile("Ã[ \x80-\xbfƒ‚]|(?<![A-ZĂÎȘȚŞŢ])Â[\x80-\xbf]|â€|ðŸ|ï»¿|[ÐÑ][\x80-\xbf][ÐÑ]|¬[≠†]")
-_WESTERN_LEADS = frozenset("ÃÂ€ðïÐ¬")
+_WESTERN_LEADS = "ÃÂ€ðïÐ¬"
 
 
-def repair_mojibake(text: str, special: set[str]) -> str:
-    """`special` holds the text's characters beyond ASCII."""
+def repair_mojibake(text: str) -> str:
     votes: Counter[str] = Counter()
     misreadings = _misreadings()
     for run in set(_RUN.findall(text)):
@@ -29,7 +28,7 @@ def repair_mojibake(text: str, special: set[str]) -> str:
     if votes:
         encoding = max(_ENCODINGS, key=votes.__getitem__)
         text = _RUN.sub(lambda run: _reread(run[0], encoding), text)
-    if not special.isdisjoint(_WESTERN_LEADS) and _WESTERN_TRACE.search(text):
+    if any(lead in text for lead in _WESTERN_LEADS) and _WESTERN_TRACE.search(text):
         import ftfy  # Slow to import, and seldom needed.
 
         text = ftfy.fix_encoding(text)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from corpusmill.config.languages import Language
-from corpusmill.transforms.characters import EVERYDAY, special_characters
+from corpusmill.transforms.characters import special_characters, utf8
 from corpusmill.transforms.mojibake import repair_mojibake
 
 # The semicolon is required, or `?a=1&copy=2` would become `?a=1©=2`.
@@ -21,38 +21,45 @@ _REPLACEMENTS = (
     | dict.fromkeys(map(chr, _SPACES), " ")
     | {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 )
-_SIMPLE = EVERYDAY | set("\xad\xa0\r\t")
+_COMMON_DEBRIS = "\xad\xa0\t"
+# Most Latin-script news has only these beyond ASCII. They are composed, and no mojibake is made of them alone.
+_UNUSUAL = re.compile(f"[^ăâîșțşţĂÎȘȚŞŢñÑáéíóúàèüöç„“”‘’«»–—…•♦►°€₱\r{_COMMON_DEBRIS}]")
 # Joiners carry meaning in emoji and in Persian and Indic scripts, and none after Latin letters or punctuation.
 _IDLE_JOINERS = re.compile("(?<![\u0600-\u0dff\u2190-\U0010ffff\u200c\u200d])[\u200c\u200d]+")
 _SPACE_RUN = re.compile("  +")
 
 
 def normalise(text: str, language: Language | None) -> str:
-    """`clean_lines` as one text, with a single blank line wherever there were any between stanzas."""
-    return re.sub("\n\n\n+", "\n\n", "\n".join(clean_lines(text, language))).strip("\n")
+    """`clean_characters` with tidy spaces. Lines stay, and so does one blank line between stanzas."""
+    lines = tidy_lines(clean_characters(text, language))
+    return re.sub("\n\n\n+", "\n\n", "\n".join(lines)).strip("\n")
 
 
-def clean_lines(text: str, language: Language | None) -> list[str]:
-    """The text's lines in NFC and the language's spelling, without entities, mojibake or invisible characters."""
-    special = set(special_characters(text))
-    if not special <= _SIMPLE:
-        text, special = _repaired(text, special)
+def clean_characters(text: str, language: Language | None) -> str:
+    """The text in NFC and the language's spelling, without entities, mojibake or invisible characters."""
+    unusual = _unusual_characters(text)
+    if unusual:
+        text = repair_mojibake(text)
     if "&" in text and (decoded := ENTITY.sub(_character, text)) != text:
-        text, special = decoded, set(special_characters(decoded))
-        if not special <= _SIMPLE:
-            text, special = _repaired(text, special)
-    for character in special & _REPLACEMENTS.keys():
+        text, unusual = decoded, _unusual_characters(decoded)
+        if unusual:
+            text = repair_mojibake(text)
+    for character in _REPLACEMENTS.keys() & _unusual_characters(text) if unusual else ():
         text = text.replace(character, _REPLACEMENTS[character])
-    if not special <= _SIMPLE:
-        if "\u200c" in special or "\u200d" in special:
+    for character in _COMMON_DEBRIS:
+        text = text.replace(character, _REPLACEMENTS[character])
+    if unusual:
+        if "\u200c" in text or "\u200d" in text:
             text = _IDLE_JOINERS.sub("", text)
         text = unicodedata.normalize("NFC", text)
     if language:
         for old, new in language.respell.items():
             text = text.replace(old, new)
-    if "  " in text:
-        text = _SPACE_RUN.sub(" ", text)
-    return [line.strip() for line in text.splitlines()]
+    return text
+
+
+def tidy_lines(text: str) -> list[str]:
+    return [_SPACE_RUN.sub(" ", line) if "  " in line else line for line in map(str.strip, text.splitlines())]
 
 
 def count_words(text: str) -> int:
@@ -60,13 +67,10 @@ def count_words(text: str) -> int:
     return len(text.split())
 
 
-def _repaired(text: str, special: set[str]) -> tuple[str, set[str]]:
-    repaired = repair_mojibake(text, special)
-    return repaired, special if repaired == text else set(special_characters(repaired))
+def _unusual_characters(text: str) -> list[str]:
+    return _UNUSUAL.findall(special_characters(utf8(text)))
 
 
 def _character(entity: re.Match[str]) -> str:
     name = entity[1]
-    if name.startswith(("#", "nbsp")) or name in html.entities.html5:
-        return html.unescape(f"&{name}")
-    return f"&{name}"
+    return html.unescape(f"&{name}") if name.startswith("#") else html.entities.html5.get(name, f"&{name}")

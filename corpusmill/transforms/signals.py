@@ -3,20 +3,22 @@
 import re
 import string
 
-_ENGLISH = frozenset(
+ENGLISH = frozenset(
     b"the of and to is was were be been that this these those for with from by on as it its he she his her they their "
     b"them we our you your has have had will would should could not but which who what when there than also about "
     b"after said because if into".split()
 )
-_ENGLISH_RATE = 0.31  # The share of English prose that these words make up.
-_ENGLISH_HINTS = (b" the ", b" of ", b" to ", b" and ", b" for ", b" is ")
+ENGLISH_RATE = 0.31  # The share of English prose that these words make up.
+_ENGLISH_HINTS = re.compile(rb"t(?<=[ \"]t)(?:he|o|hat|his) ")
 
 _SEPARATORS = (string.punctuation.replace("-", "") + string.digits).encode()
 _TO_WORDS = bytes.maketrans(
     string.ascii_uppercase.encode() + _SEPARATORS, string.ascii_lowercase.encode() + b" " * len(_SEPARATORS)
 )
 _UNMARKED = re.compile("[^À-ÖØ-öø-ɏḀ-ỿ]")
-_ALL_BUT_LETTERS = bytes(range(256)).translate(None, string.ascii_letters.encode())
+_TO_ONE_LETTER = bytes.maketrans(string.ascii_letters.encode(), b"a" * 52)
+_TO_FULL_STOPS = bytes.maketrans(b"!?\n", b"...")
+_SHORTEST_SENTENCE = 20  # Shorter pieces are initials, abbreviations and parts of numbers.
 
 
 def lower_words(data: bytes) -> list[bytes]:
@@ -26,23 +28,28 @@ def lower_words(data: bytes) -> list[bytes]:
 
 def english_share(data: bytes) -> float:
     """An estimate from English's small words. It sees phrases and quotations, not single borrowed nouns."""
-    if not any(hint in data for hint in _ENGLISH_HINTS):
+    if not _ENGLISH_HINTS.search(data):
         return 0.0
-    words = lower_words(data)
-    return min(1.0, sum(map(_ENGLISH.__contains__, words)) / (_ENGLISH_RATE * len(words)))
+    return share_by_small_words(lower_words(data), ENGLISH, ENGLISH_RATE)
+
+
+def share_by_small_words(words: list[bytes], small_words: frozenset[bytes], rate: float) -> float:
+    """How much of a text is in a language whose small words make up `rate` of its prose."""
+    return min(1.0, sum(map(small_words.__contains__, words)) / (rate * len(words))) if words else 0.0
 
 
 def diacritic_rate(data: bytes, special: str) -> float:
     """The share of Latin letters that carry a diacritic. `special` is the text's `special_characters`."""
     marked = len(special) - len(_UNMARKED.findall(special))
-    return marked / (marked + len(data.translate(None, _ALL_BUT_LETTERS))) if marked else 0.0
+    return marked / (marked + data.translate(_TO_ONE_LETTER).count(b"a")) if marked else 0.0
 
 
-def repetition(text: str) -> float:
+def repetition(data: bytes) -> float:
     """The share of the text that is in sentences it has already had."""
-    sentences = text.replace(".\n", ". ").replace("\n", ". ").removesuffix(".").split(". ")
+    sentences = [
+        piece.strip() for piece in data.translate(_TO_FULL_STOPS).split(b".") if len(piece) > _SHORTEST_SENTENCE
+    ]
     distinct = set(sentences)
     if len(distinct) == len(sentences):
         return 0.0
-    total = sum(map(len, sentences))
-    return (total - sum(map(len, distinct))) / len(text)
+    return (sum(map(len, sentences)) - sum(map(len, distinct))) / len(data)
