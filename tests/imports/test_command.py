@@ -7,8 +7,10 @@ from PIL import Image
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
+from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.warehouse.catalog import connect
 from corpusmill.warehouse.imports import ImportOptions, import_files
 from tests.imports.samples import ARTICLES, BODIES, as_csv, as_grid, as_json_lines, as_parquet, as_xlsx, save
 
@@ -77,6 +79,25 @@ def test_the_same_rows_in_any_format_are_imported_once(run, tmp_path):
     for number, content in enumerate(forms):
         tally = run(save(tmp_path / f"copy{number}", content)).tally
         assert (tally.known, tally.kept, tally.rejected) == (3, 0, 0)
+
+
+def test_a_release_imports_back(corpusmill, home, tmp_path):
+    save(tmp_path / "images/a.jpg", photo())
+    splits = ["train", "validation", "test"]
+    rows = [
+        row | {"split": split, "img_path": "a.jpg" * (split == "test")}
+        for row, split in zip(ARTICLES, splits, strict=True)
+    ]
+    options = ImportOptions("ro", keep_splits=True)
+    first, second = home, Home.find(tmp_path / "second")
+    import_files(first, Settings(), [save(tmp_path / "a.csv", as_csv(rows))], options)
+    corpusmill("release", "news", "--language", "ro", "--out", tmp_path / "release")
+    import_files(second, Settings(), [tmp_path / "release"], options)
+
+    query = "SELECT url, body, published_on, category_raw, split, image_path, fake_label FROM articles ORDER BY url"
+    with connect(first) as before, connect(second) as after:
+        assert after.sql(query).fetchall() == before.sql(query).fetchall()
+        assert after.sql("SELECT count(image_path), max(cardinality(extra)) FROM articles").fetchall() == [(1, 1)]
 
 
 def test_one_unreadable_file_changes_nothing(corpusmill, run, tmp_path):

@@ -1,6 +1,5 @@
 """A table's rows as documents."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,13 +13,13 @@ from corpusmill.warehouse.imports.dates import DateColumn
 from corpusmill.warehouse.imports.fields import checked_mapping, fields_of
 from corpusmill.warehouse.imports.naming import OutletNames, is_address
 from corpusmill.warehouse.imports.options import ImportOptions
-from corpusmill.warehouse.imports.photos import find_photo
+from corpusmill.warehouse.imports.photos import find_photo, release_photo, unpack_photo
 from corpusmill.warehouse.imports.splits import split_in_name, split_of_file, split_of_row
 from corpusmill.warehouse.schemas import NEWS
 
 # A release's columns that are worked out afresh. Its dateline is no longer in the body, so that one is carried.
 _DERIVED = frozenset(NEWS.names) - {"dateline"}
-_RELEASE_MARKS = frozenset({"id", "outlet", "language", "published_on", "split"})
+_RELEASE_MARKS = frozenset({"id", "outlet", "language", "fetched_at", "split"})
 _NO_VALUE = frozenset({"nan", "NaN", "NaT", "None", "null", "NULL", "n/a", "N/A", "#N/A", "NA", "<NA>", "-"})
 
 
@@ -128,9 +127,11 @@ class TableImport:
     def _set_photo(self, document: ImportedRow, row: Row) -> None:
         name = _take(row.values, "image_path")
         if data := row.files.get("image_path"):
-            photo = self._scratch / hashlib.sha256(data).hexdigest()
-            photo.write_bytes(data)
-            document.image_file = str(photo)
+            document.image_file = str(unpack_photo(self._scratch, data))
+        elif row.names >= _RELEASE_MARKS and (
+            found := release_photo(self._scratch, self._path, row.extra.get("id", ""))
+        ):
+            document.image_file = str(found)
         elif name and is_url(name) and document.image_url in (None, name):
             document.image_url = name
         elif name and (found := find_photo(self._images, name)):
