@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from corpusmill.spiders.discovery.entries import Entry, Route
 from corpusmill.spiders.failures import FetchError
@@ -36,13 +36,23 @@ _CLOSED = frozenset({Fate.KNOWN, Fate.STORED, Fate.NO_ARTICLE, Fate.DISALLOWED, 
 _TRIED = _CLOSED | {Fate.FAILED}
 
 
+class Reading(NamedTuple):
+    """What came of one feed, sitemap or listing, for `outlets check`."""
+
+    route: Route
+    url: str
+    outcome: str
+    lists: bool  # Articles or further sitemaps.
+    is_root: bool  # No other source led to it.
+
+
 class Ledger:
     def __init__(self, outlet: str, memory: Memory, settings: CrawlSettings) -> None:
         self.outlet, self.memory, self._settings = outlet, memory, settings
         self.fates: dict[int, Fate] = {}
         self.counts: Counter[Fate] = Counter()
         self.routes: dict[Route, None] = {}  # Those that listed an article.
-        self.readings: list[tuple[Route, str, str]] = []  # Route, address and outcome, for `outlets check`.
+        self.readings: list[Reading] = []
         self.unchanged = 0  # Feeds and sitemaps that had nothing new.
         self.left_unread = 0  # Sitemaps and pages of other dates than those wanted.
         self.blocked = 0

@@ -17,7 +17,7 @@ from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.window import Span, Window
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
-from corpusmill.spiders.ledger import Fate, Ledger, graver
+from corpusmill.spiders.ledger import Fate, Ledger, Reading, graver
 from corpusmill.spiders.memory import Settled
 from corpusmill.transforms.extract import extract_page
 from corpusmill.warehouse.intake import CrawlIntake
@@ -79,7 +79,7 @@ class Reader:
         elif settled:
             settled.stamp = source.stamp
             self._ledger.unchanged += 1
-            self._note(settled.route, source.url, "unchanged", works=True)
+            self._note(settled.route, source, "unchanged", works=True)
             self._go_inward(source, settled.oldest, frontier)
         return None
 
@@ -109,7 +109,7 @@ class Reader:
         usual = statistics.median(dates) if dates else source.rank if route == "listing" else _finite(source.rank)
         keys = self.offer(entries, spans, route, frontier, chain, usual, source.tier)
         sizes = f"{len(document.sitemaps)} sitemaps" if document.sitemaps else f"{len(entries)} articles"
-        self._note(route, source.url, sizes, works=bool(entries))
+        self._note(route, source, sizes, works=bool(entries), is_index=bool(document.sitemaps))
 
         if following := chain.advance(source.url, source.number, keys, document.next_page):
             rank = usual if route == "listing" or oldest is None else oldest
@@ -150,7 +150,7 @@ class Reader:
         return keys
 
     def note_failure(self, source: Source, error: FetchError) -> None:
-        self._note(source.route, source.url, str(error), works=False)
+        self._note(source.route, source, str(error), works=False)
         if not (source.is_guess or source.is_section) or error.kind == "unavailable":
             if source.tier == 0 or error.kind != "gone":
                 self._ledger.discovery_error = graver(self._ledger.discovery_error, error.at(source.url))
@@ -229,12 +229,12 @@ class Reader:
                 self._sections += 1
                 self.queue(Source(url, "listing", source.rank, source.tier + 1, is_section=True), frontier)
 
-    def _note(self, route: Route, url: str, outcome: str, works: bool) -> None:
+    def _note(self, route: Route, source: Source, outcome: str, works: bool, is_index: bool = False) -> None:
         if works:
             self.working.add(route)
             self._ledger.routes[route] = None
         if len(self._ledger.readings) < _MOST_READINGS:
-            self._ledger.readings.append((route, url, outcome))
+            self._ledger.readings.append(Reading(route, source.url, outcome, works or is_index, source.tier == 0))
 
     def _name(self, url: str) -> str:
         """What is remembered of a source holds only for the part of the site that it was read for."""

@@ -1,0 +1,38 @@
+"""Rebuilding the text of a links-only release, by crawling its addresses."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from corpusmill.config.home import Home
+from corpusmill.config.languages import find_language, load_languages
+from corpusmill.config.settings import Settings
+from corpusmill.spiders.refetch import Wanted, fetch_articles
+from corpusmill.spiders.runs import Progress
+from corpusmill.warehouse.release.folders import check_target
+from corpusmill.warehouse.release.ledger import check_name, find_folder
+from corpusmill.warehouse.release.relink import Links, Restored, relink
+from corpusmill.warehouse.setup import prepare_home
+
+
+def restore_release(
+    home: Home,
+    settings: Settings,
+    source: str | Path,
+    *,
+    name: str | None = None,
+    out: Path | None = None,
+    delay: float | None = None,
+    allow_hosts: Iterable[str] = (),
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Restored:
+    """Pages go into the warehouse like any crawl's, so a second call fetches only what is still missing."""
+    links = Links.read(find_folder(home, source)[0])
+    language = find_language(links.manifest.language, load_languages(settings))
+    check_name(name := name or f"{links.manifest.name[:70]}-restored")
+    if out:
+        check_target(out.expanduser().resolve())
+    prepare_home(home)
+    addresses = zip(links.rows["url"].to_pylist(), links.rows["outlet"].to_pylist(), strict=True)
+    wanted = [Wanted(url, outlet, language.code) for url, outlet in addresses if url]
+    fetched = fetch_articles(home, settings, wanted, delay=delay, allow_hosts=allow_hosts, on_progress=on_progress)
+    return relink(home, links, language, fetched, name, out)
