@@ -1,0 +1,45 @@
+"""What can be made again from a release: tokens, tokenizers and photo features. Safe to delete between runs."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import move, sync
+
+
+def cache_folder(kind: str) -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "corpusmill"
+    folder = Path(os.environ.get("CORPUSMILL_CACHE") or default).expanduser() / kind
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CorpusmillError(
+            f"Cannot write to the cache {folder}: {error.strerror}. Set CORPUSMILL_CACHE to another folder."
+        ) from error
+    return folder
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:32]
+
+
+def cached(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
+    """The folder for `key`. One process fills it, whole or not at all, while any others wait."""
+    folder = cache_folder(kind) / key
+    if not folder.is_dir():
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.is_dir():
+                scratch = folder.with_suffix(".tmp")
+                shutil.rmtree(scratch, ignore_errors=True)
+                scratch.mkdir()
+                fill(scratch)
+                for file in scratch.iterdir():
+                    sync(file)
+                move(scratch, folder)
+    return folder

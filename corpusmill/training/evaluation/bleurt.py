@@ -1,0 +1,78 @@
+"""BLEURT-20 (Pu et al., 2021), from Luca Di Liello's conversion of Google's checkpoint to PyTorch.
+
+That conversion is a RemBERT with a regression head under other names, so transformers' own class can run it.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from huggingface_hub import snapshot_download
+from safetensors.torch import load_file
+from sentencepiece import SentencePieceProcessor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import RemBertConfig, RemBertForSequenceClassification
+
+from corpusmill.training.pretrained import fetching
+from corpusmill.training.progress import Progress, silent
+
+BLEURT_20 = "lucadiliello/BLEURT-20"
+_SHAPE = (
+    "vocab_size",
+    "hidden_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "intermediate_size",
+    "hidden_act",
+    "max_position_embeddings",
+    "type_vocab_size",
+    "layer_norm_eps",
+)
+
+
+class Bleurt:
+    def __init__(self, name: str, device: torch.device) -> None:
+        with fetching(name, f"Give --bleurt-model a folder with the files of {BLEURT_20}."):
+            folder = Path(name if Path(name).is_dir() else snapshot_download(name))
+            self.network = _load_network(folder).to(device).eval()
+            self.pieces = SentencePieceProcessor(model_proto=(folder / "spm.model").read_bytes())
+
+    @torch.no_grad()
+    def __call__(self, texts: Sequence[str], references: Sequence[str], progress: Progress = silent) -> list[float]:
+        scores: list[float] = []
+        size = 32 if self.network.device.type == "cuda" else 1
+        for start in range(0, len(texts), size):
+            pairs = map(self.encode, references[start : start + size], texts[start : start + size])
+            tokens, segments = ([torch.tensor(row) for row in rows] for rows in zip(*pairs, strict=True))
+            inputs = {"input_ids": tokens, "token_type_ids": segments, "attention_mask": map(torch.ones_like, tokens)}
+            padded = {name: pad_sequence(list(rows), True).to(self.network.device) for name, rows in inputs.items()}
+            scores += self.network(**padded).logits[:, 0].tolist()
+            progress("BLEURT", len(scores), len(texts))
+        return scores
+
+    def encode(self, reference: str, text: str) -> tuple[list[int], list[int]]:
+        """Tokens and segment numbers. As in BLEURT, the longer of the two is cut until the pair fits."""
+        first, second = self.pieces.encode([reference, text])
+        for _ in range(len(first) + len(second) + 3 - self.network.config.max_position_embeddings):
+            (first if len(first) > len(second) else second).pop()
+        start, separator = self.pieces.piece_to_id(["[CLS]", "[SEP]"])
+        return [start, *first, separator, *second, separator], [0] * (len(first) + 2) + [1] * (len(second) + 1)
+
+
+def _load_network(folder: Path) -> RemBertForSequenceClassification:
+    stated = json.loads((folder / "config.json").read_bytes())
+    if not stated.get("embedding_size"):
+        raise ValueError("it is not a BLEURT-20 checkpoint")
+    shape = {name: stated[name] for name in _SHAPE if name in stated}
+    config = RemBertConfig(**shape, input_embedding_size=stated["embedding_size"], num_labels=1)
+    safe = folder / "model.safetensors"
+    weights = load_file(safe) if safe.is_file() else torch.load(folder / "pytorch_model.bin", "cpu", weights_only=True)
+    renamed = {
+        name.replace("bleurt.", "rembert.").replace("embedding_projection", "embedding_hidden_mapping_in"): weight
+        for name, weight in weights.items()
+    }
+    network = RemBertForSequenceClassification(config)
+    if missing := network.load_state_dict(renamed, strict=False).missing_keys:
+        raise ValueError(f"its weights lack {missing[0]}")
+    return network

@@ -1,0 +1,99 @@
+"""Perplexity and prompt ranking: how likely a model finds real text."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from corpusmill.records import CATEGORIES
+from corpusmill.training.data import Dataset, scored_tokens
+from corpusmill.training.evaluation.scores import NotMeasurableError, Score, mean, ratio
+from corpusmill.training.model import LanguageModel
+from corpusmill.training.photos import NO_PHOTO, Photos
+from corpusmill.training.progress import Progress
+from corpusmill.training.release import NO_CATEGORY
+
+PHOTO_CANDIDATES = 10
+_TIE_NATS_A_TOKEN = 1e-6  # The same sum can round differently in another place in a batch.
+
+
+def perplexity(model: LanguageModel, data: Dataset, progress: Progress) -> dict[str, Score]:
+    """Over every token. Past the context, each is predicted from at least half a context of those before it."""
+    pieces = data.pieces(model.context_tokens, overlap=model.context_tokens // 2)
+    losses = _example_losses(model, data, pieces, "Perplexity", progress)
+    tokens = np.bincount(pieces["example"], scored_tokens(pieces), len(data.examples))
+    return {
+        "perplexity": ratio(losses, tokens, math.exp),
+        "bits_per_byte": ratio(losses / math.log(2), data.examples["text_bytes"]),
+        "tokens": Score(int(tokens.sum())),
+    }
+
+
+def rank_categories(model: LanguageModel, data: Dataset, truncate: bool, progress: Progress) -> dict[str, Score]:
+    """The true category against the other four."""
+    assert data.categories is not None
+    data = data.subset(data.categories[data.examples["row"]] != NO_CATEGORY)
+    assert data.categories is not None
+    truth = data.categories[data.examples["row"]]
+    if not len(truth):
+        raise NotMeasurableError("the articles have no categories")
+    if model.reads_category:
+        candidates = (truth[:, None] + np.arange(len(CATEGORIES))) % len(CATEGORIES)
+        credit = _rank(model, data, "category", candidates, truncate, progress)
+    else:
+        credit = np.full(len(truth), 1 / len(CATEGORIES))
+    by_class = {name.lower(): credit[truth == number] for number, name in enumerate(CATEGORIES) if number in truth}
+    return {
+        "category_rank_accuracy": mean(credit),
+        "category_majority_share": Score(float(np.bincount(truth).max() / len(truth)), documents=len(truth)),
+        **{f"category_rank_accuracy_{name}": mean(credits) for name, credits in by_class.items()},
+    }
+
+
+def rank_photos(model: LanguageModel, data: Dataset, truncate: bool, progress: Progress) -> dict[str, Score]:
+    """The true photo against nine different ones, drawn from all that `data` has."""
+    assert data.photos
+    photos = data.photos
+    data = data.subset(photos.of_row[data.examples["row"]] != NO_PHOTO)
+    if not len(data.examples) or len(photos.features) < PHOTO_CANDIDATES:
+        raise NotMeasurableError(f"it needs articles with photos, and {PHOTO_CANDIDATES} different photos")
+    candidates = np.empty((len(data.examples), PHOTO_CANDIDATES), np.int64)
+    for number, row in enumerate(data.examples["row"]):
+        truth = photos.of_row[row]
+        others = np.random.default_rng(row).choice(len(photos.features) - 1, PHOTO_CANDIDATES - 1, replace=False)
+        candidates[number] = [truth, *(others + (others >= truth))]
+    return {"image_rank_accuracy": mean(_rank(model, data, "photo", candidates, truncate, progress))}
+
+
+def with_spare_photos(data: Dataset, spare: Photos) -> Dataset:
+    """For a split with too few photos to rank among."""
+    assert data.photos
+    own = {features.tobytes() for features in data.photos.features}
+    extra = [features for features in spare.features[: 2 * PHOTO_CANDIDATES] if features.tobytes() not in own]
+    return replace(data, photos=Photos(np.vstack([data.photos.features, *extra]), data.photos.of_row))
+
+
+def first_place_credit(losses: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+    """Column 0 is the truth. When n candidates tie for the lowest loss and it is among them, it earns 1/n."""
+    best = losses <= (losses.min(1) + tolerance)[:, None]
+    return best[:, 0] / best.sum(1)
+
+
+def _rank(
+    model: LanguageModel, data: Dataset, context: str, candidates: np.ndarray, truncate: bool, progress: Progress
+) -> np.ndarray:
+    """The other context stays true throughout."""
+    choices = candidates.shape[1]
+    pieces = data.pieces(model.context_tokens, truncate=truncate)
+    trials = np.repeat(pieces, choices)
+    trials["example"] = trials["example"] * choices + np.tile(np.arange(choices), len(pieces))
+    trials[context] = candidates.ravel()[trials["example"]]
+    losses = _example_losses(model, data, trials, f"Ranking by {context}", progress).reshape(-1, choices)
+    return first_place_credit(losses, _TIE_NATS_A_TOKEN * np.bincount(pieces["example"], scored_tokens(pieces)))
+
+
+def _example_losses(
+    model: LanguageModel, data: Dataset, pieces: np.ndarray, stage: str, progress: Progress
+) -> np.ndarray:
+    losses = model.score(data, pieces, on_pass=lambda done: progress(stage, done, len(pieces)))
+    return np.bincount(pieces["example"], losses)

@@ -1,0 +1,109 @@
+"""Networks and tokenizers: from the Hub, from a folder, or new."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.training.cache import cached, digest
+
+END_OF_TEXT = "<|endoftext|>"
+TINY_VOCABULARY = 4096
+# Dropout of attention weights would keep a CPU off its fused attention kernel.
+TINY_SHAPE = {"n_layer": 2, "n_embd": 128, "n_head": 4, "attn_pdrop": 0.0}
+
+
+class ModelUnavailableError(CorpusmillError):
+    pass
+
+
+@contextmanager
+def fetching(name: str | Path, remedy: str = "Give a model's folder, or its name on the Hub.") -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = (
+            str(error).strip().partition("\n")[0].rstrip(".")
+            if Path(name).is_dir()
+            else "it is no folder, and the Hub did not supply it (misspelt, private or offline)"
+        )
+        raise ModelUnavailableError(f"Cannot load the model {name}: {cause}. {remedy}") from error
+
+
+def load_pretrained(name: str | Path, **options: Any) -> tuple[Any, Any]:
+    """Any causal language model and its tokenizer. `options` go to `from_pretrained`."""
+    with fetching(name):
+        network = AutoModelForCausalLM.from_pretrained(str(name), **{"dtype": torch.float32, **options})
+        tokenizer = AutoTokenizer.from_pretrained(str(name))
+    if tokenizer.eos_token_id is None or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise CorpusmillError(
+            f"{name} lacks a tokenizer with an end token. Use a causal language model, such as GPT-2."
+        )
+    fit_embeddings(network, tokenizer)
+    return network, tokenizer
+
+
+def fit_embeddings(network: Any, tokenizer: Any) -> None:
+    if len(tokenizer) > network.get_input_embeddings().num_embeddings:
+        # Matrix kernels on GPUs are far slower on sizes that are not multiples of 8.
+        network.resize_token_embeddings(len(tokenizer), pad_to_multiple_of=8)
+
+
+def train_tokenizer(texts: Iterable[str], key: object, size: int, special_tokens: Sequence[str] = ()) -> Any:
+    """A byte-level BPE of at most `size` tokens. It is cached under `key`, which must identify the texts."""
+
+    def fill(folder: Path) -> None:
+        bpe = Tokenizer(models.BPE())
+        bpe.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        bpe.decoder = decoders.ByteLevel()
+        trainer = trainers.BpeTrainer(
+            vocab_size=size,
+            special_tokens=[END_OF_TEXT, *special_tokens],
+            initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+            show_progress=False,
+        )
+        bpe.train_from_iterator(texts, trainer)
+        bpe.save(str(folder / "tokenizer.json"))
+
+    file = cached("tokenizers", digest(key, size, special_tokens), fill) / "tokenizer.json"
+    return PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_file(str(file)),
+        bos_token=END_OF_TEXT,
+        eos_token=END_OF_TEXT,
+        pad_token=END_OF_TEXT,
+        extra_special_tokens=list(special_tokens),
+    )
+
+
+def new_gpt2(tokenizer: Any, context_tokens: int, **shape: Any) -> Any:
+    """A GPT-2 with random weights: 12 layers, 768 wide, unless `shape` says otherwise."""
+    config = GPT2Config(
+        vocab_size=-(-len(tokenizer) // 8) * 8,
+        n_positions=context_tokens,
+        bos_token_id=tokenizer.bos_token_id,
+        eos_token_id=tokenizer.eos_token_id,
+        **shape,
+    )
+    return GPT2LMHeadModel(config)
+
+
+def encode_texts(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """Text that spells out a special token stays text."""
+    if not texts:
+        return []
+    options = {"add_special_tokens": False, "split_special_tokens": True, "return_attention_mask": False}
+    return tokenizer(list(texts), verbose=False, **options)["input_ids"]
+
+
+def decode_tokens(tokenizer: Any, tokens: Sequence[int]) -> str:
+    return tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+
+
+def start_token(tokenizer: Any) -> int:
+    return tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id

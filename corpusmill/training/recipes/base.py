@@ -1,0 +1,94 @@
+"""What the trainer needs from a recipe: settings, a model, and examples."""
+
+import inspect
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+import torch
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import Split
+from corpusmill.training.cache import cached, digest
+from corpusmill.training.data import Dataset, Example, write_examples
+from corpusmill.training.model import LanguageModel
+from corpusmill.training.photos import PhotoEncoder
+from corpusmill.training.progress import Progress, silent
+from corpusmill.training.release import Release, Row
+from corpusmill.training.settings import TINY, TrainSettings
+
+S = TypeVar("S", bound=TrainSettings)
+
+
+class Recipe(ABC, Generic[S]):
+    settings_type: type[S]
+    # The defaults that differ under `--base tiny`.
+    tiny_defaults: ClassVar[dict[str, Any]] = {"context_tokens": 256, "learning_rate": 3e-3, "schedule": "linear"}
+    columns: ClassVar[tuple[str, ...]] = ("body",)  # A release must have these.
+    optional_columns: ClassVar[tuple[str, ...]] = ()
+    example_settings: ClassVar[tuple[str, ...]] = ()  # The settings that `examples` reads: they key the token cache.
+
+    @abstractmethod
+    def build(self, release: Release, settings: S, device: torch.device, progress: Progress) -> LanguageModel:
+        """The model as training starts. torch is already seeded, and the trainer moves the model to `device`."""
+
+    @abstractmethod
+    def examples(self, rows: list[Row], tokenizer: Any, settings: S) -> list[list[Example]]:
+        """For each row, its examples: none, one or several."""
+
+    def resolve(self, settings: S, release: Release) -> S:
+        """Settle the settings that depend on the release. A resumed run keeps what was settled at its start."""
+        return settings
+
+    def load(self, folder: str | Path, device: torch.device) -> LanguageModel:
+        """The trained model, from what `LanguageModel.save` wrote."""
+        return LanguageModel.load(folder).place(device)
+
+    def settings(self, given: Mapping[str, Any]) -> S:
+        fields = self.settings_type.__struct_fields__
+        if unknown := sorted(given.keys() - set(fields)):
+            raise CorpusmillError(f"This recipe has no setting `{unknown[0]}`. It has {', '.join(fields)}.")
+        try:
+            settings = msgspec.convert(given, self.settings_type)
+            if settings.base == TINY:
+                return msgspec.convert({**self.tiny_defaults, **given}, self.settings_type)
+        except msgspec.ValidationError as error:
+            raise CorpusmillError(f"A setting is not valid: {error}.") from error
+        return settings
+
+    def tokenised(
+        self, release: Release, split: Split, tokenizer: Any, settings: S, progress: Progress = silent
+    ) -> Dataset:
+        release.require(split, self.columns)
+
+        def batches() -> Iterator[list[Example]]:
+            done, total = 0, release.size(split)
+            for rows in release.rows(split, self.columns + self.optional_columns):
+                by_row = enumerate(self.examples(rows, tokenizer, settings), done)
+                yield [example._replace(row=row) for row, examples in by_row for example in examples]
+                done += len(rows)
+                progress(f"Tokenising {split}", done, total)
+
+        own_settings = [getattr(settings, name) for name in self.example_settings]
+        # With the recipe's source in the key, tokens never outlive the code that laid them out.
+        classes = [kind for kind in type(self).__mro__ if issubclass(kind, Recipe)]
+        source = [(kind.__name__, inspect.getsource(sys.modules[kind.__module__])) for kind in classes]
+        vocabulary = tokenizer.backend_tokenizer.to_str(), tokenizer.bos_token_id, tokenizer.eos_token_id
+        key = digest(release.hash, split, source, vocabulary, own_settings)
+        data = Dataset.open(cached("tokens", key, lambda folder: write_examples(folder, batches())))
+        if not len(data.examples):
+            raise CorpusmillError(f"The {split} split of {release.folder} has no text that this recipe can use.")
+        return data
+
+    def dataset(
+        self, release: Release, split: Split, model: LanguageModel, settings: S, progress: Progress = silent
+    ) -> Dataset:
+        """The split's tokens, its categories, and its photos if the model looks at them."""
+        data = self.tokenised(release, split, model.tokenizer, settings, progress)
+        encoder = PhotoEncoder(model.image_encoder, model.device) if model.image_encoder else None
+        photos = encoder.of_split(release, split, progress) if encoder else None
+        return replace(data, categories=release.categories(split), photos=photos)

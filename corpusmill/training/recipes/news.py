@@ -1,0 +1,59 @@
+"""How an article is laid out as tokens. Every layout covers the same text, so bits per byte compare across them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from corpusmill.training.data import Example
+from corpusmill.training.model import LanguageModel
+from corpusmill.training.pretrained import (
+    TINY_SHAPE,
+    TINY_VOCABULARY,
+    encode_texts,
+    fit_embeddings,
+    load_pretrained,
+    new_gpt2,
+    start_token,
+    train_tokenizer,
+)
+from corpusmill.training.progress import Progress
+from corpusmill.training.recipes.base import Recipe, S
+from corpusmill.training.release import Release, Row
+from corpusmill.training.settings import TINY
+
+
+def article_text(row: Row) -> str:
+    return (f"{row['title']}\n" if row["title"] else "") + (row["body"] or "")
+
+
+class NewsRecipe(Recipe[S]):
+    """The start token, the title on a line of its own, the body, and the end token. Any causal model can read it."""
+
+    optional_columns = ("title",)
+
+    def build(self, release: Release, settings: S, device: torch.device, progress: Progress) -> LanguageModel:
+        return LanguageModel(*self.starting_point(release, settings))
+
+    def starting_point(self, release: Release, settings: S, special_tokens: Sequence[str] = ()) -> tuple[Any, Any]:
+        """The base's network and tokenizer, which hold `special_tokens`."""
+        if settings.base == TINY:
+            tokenizer = train_tokenizer(self.training_texts(release), release.hash, TINY_VOCABULARY, special_tokens)
+            return new_gpt2(tokenizer, settings.context_tokens, **TINY_SHAPE), tokenizer
+        network, tokenizer = load_pretrained(settings.base)
+        tokenizer.add_tokens(list(special_tokens), special_tokens=True)
+        fit_embeddings(network, tokenizer)
+        return network, tokenizer
+
+    def openings(self, rows: list[Row], tokenizer: Any) -> list[list[int]]:
+        """Each article's tokens, short of the end token."""
+        return [[start_token(tokenizer), *text] for text in encode_texts(tokenizer, list(map(article_text, rows)))]
+
+    def examples(self, rows: list[Row], tokenizer: Any, settings: S) -> list[list[Example]]:
+        return [
+            [Example([*tokens, tokenizer.eos_token_id], len(article_text(row).encode()))] if row["body"] else []
+            for row, tokens in zip(rows, self.openings(rows, tokenizer), strict=True)
+        ]
+
+    def training_texts(self, release: Release) -> Iterator[str]:
+        return (article_text(row) for rows in release.rows("train", ["title", "body"]) for row in rows)

@@ -1,0 +1,126 @@
+"""Reads a release folder."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import write_atomically
+from corpusmill.records import CATEGORIES, SPLITS, Split
+from corpusmill.training.cache import cache_folder, digest
+
+Row = dict[str, Any]
+NO_CATEGORY = len(CATEGORIES)
+_CATEGORY_NUMBERS = {name.casefold(): number for number, name in enumerate(CATEGORIES)}
+
+
+class Release:
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        if not any(self._shards("data", split) for split in SPLITS):
+            raise CorpusmillError(
+                f"{self.folder} is not a release: it has no data/train-*.parquet. Make one with `corpusmill release`."
+            )
+
+    @cached_property
+    def hash(self) -> str:
+        """SHA-256 over the names and contents of the shards."""
+        shards = sorted(shard for part in ("data", "images") for split in SPLITS for shard in self._shards(part, split))
+        listing = "".join(f"{_file_hash(shard)}  {shard.relative_to(self.folder).as_posix()}\n" for shard in shards)
+        return hashlib.sha256(listing.encode()).hexdigest()
+
+    def size(self, split: Split) -> int:
+        return sum(self._describe(shard).num_rows for shard in self._shards("data", split))
+
+    def require(self, split: Split, columns: Sequence[str]) -> None:
+        if not self.size(split):
+            raise CorpusmillError(
+                f"The {split} split of {self.folder} is empty. Add documents, and make a new release."
+            )
+        for shard in self._shards("data", split):
+            if missing := [name for name in columns if name not in self._columns(shard)]:
+                raise CorpusmillError(
+                    f"{shard} has no `{missing[0]}` column. Use a release with text, of the kind that the recipe takes."
+                )
+
+    def rows(self, split: Split, columns: Sequence[str]) -> Iterator[list[Row]]:
+        """The split in order, a batch at a time. A column that the release lacks reads as None."""
+        return self._read(self._shards("data", split), columns, 1024)
+
+    def column(self, split: Split, name: str) -> list[Any]:
+        return [row[name] for rows in self.rows(split, [name]) for row in rows]
+
+    def categories(self, split: Split) -> np.ndarray:
+        return np.array([_category_number(value) for value in self.column(split, "category")], np.int64)
+
+    def has_photos(self, split: Split) -> bool:
+        return next(self.photos(split), None) is not None
+
+    def photos(self, split: Split) -> Iterator[tuple[int, bytes]]:
+        """Each photo's file, with the number of its row in the split."""
+        if shards := self._shards("images", split):
+            numbers = {key: number for number, key in enumerate(self.column(split, "id"))}
+            rows = (row for batch in self._read(shards, ["id", "image"], 32) for row in batch)
+            images = ((numbers[row["id"]], row["image"]) for row in rows if row["id"] in numbers)
+        else:
+            rows = (row for batch in self._read(self._shards("data", split), ["image"], 32) for row in batch)
+            images = ((number, row["image"]) for number, row in enumerate(rows))
+        for number, image in images:
+            content = image.get("bytes") if isinstance(image, dict) else image
+            if isinstance(content, bytes):
+                yield number, content
+
+    def _shards(self, part: str, split: Split) -> list[Path]:
+        return sorted((self.folder / part).glob(f"{split}-*.parquet"))
+
+    def _describe(self, shard: Path) -> pq.FileMetaData:
+        with _naming_damage(shard):
+            return pq.read_metadata(shard)
+
+    def _columns(self, shard: Path) -> list[str]:
+        return self._describe(shard).schema.to_arrow_schema().names
+
+    def _read(self, shards: list[Path], columns: Sequence[str], batch_size: int) -> Iterator[list[Row]]:
+        blank = dict.fromkeys(columns)
+        for shard in shards:
+            present = [name for name in self._columns(shard) if name in blank]
+            with _naming_damage(shard), pq.ParquetFile(shard) as file:
+                for batch in file.iter_batches(batch_size, columns=present):
+                    yield [blank | row for row in batch.to_pylist()]
+
+
+def category_named(name: str) -> int:
+    if name.casefold() not in _CATEGORY_NUMBERS:
+        raise CorpusmillError(f"`{name}` is not a category. Choose from {', '.join(CATEGORIES)}.")
+    return _CATEGORY_NUMBERS[name.casefold()]
+
+
+def _category_number(value: int | str | None) -> int:
+    if isinstance(value, str) and value:
+        return _CATEGORY_NUMBERS.get(value.casefold(), CATEGORIES.index("Other"))
+    return value if isinstance(value, int) and 0 <= value < len(CATEGORIES) else NO_CATEGORY
+
+
+@contextmanager
+def _naming_damage(shard: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowInvalid, OSError) as error:
+        raise CorpusmillError(f"Cannot read {shard}: {error} Copy or make the release again.") from error
+
+
+def _file_hash(path: Path) -> str:
+    """Remembered until the file changes, since shards of photos run to many gigabytes."""
+    status = path.stat()
+    memo = cache_folder("hashes") / digest(str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    if not memo.is_file():
+        with path.open("rb") as file:
+            write_atomically(memo, hashlib.file_digest(file, "sha256").hexdigest().encode())
+    return memo.read_text("ascii")

@@ -1,0 +1,87 @@
+"""One run of a recipe: prepare, train and save."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from torch import distributed
+
+from corpusmill.files import sync
+from corpusmill.training.card import write_card
+from corpusmill.training.devices import explaining_memory, pick_device
+from corpusmill.training.progress import Progress, is_first_process
+from corpusmill.training.recipes import recipe_named
+from corpusmill.training.record import CHECKPOINT_STATE, RECORD_FILE, ModelRecord
+from corpusmill.training.release import Release
+from corpusmill.training.settings import MACHINE_SETTINGS
+from corpusmill.training.trainer import Trainer
+
+_MEMORY_REMEDY = "Run again with smaller passes, such as `--set pass_tokens=512`, or choose a smaller --base."
+
+
+def run(
+    name: str, release: Release, folder: Path, given: dict[str, Any], earlier: ModelRecord | None, progress: Progress
+) -> ModelRecord:
+    recipe = recipe_named(name)
+    settings = recipe.settings(given)
+    device = pick_device(settings.device)
+    release.require("train", recipe.columns)
+    release.require("validation", recipe.columns)
+    if earlier:
+        settled = {key: value for key, value in earlier.settings.items() if key not in MACHINE_SETTINGS}
+        settings = recipe.settings(given | settled)
+    else:
+        settings = recipe.resolve(settings, release)
+    record = ModelRecord(
+        recipe=name,
+        release=str(release.folder),
+        release_from_model=os.path.relpath(release.folder, folder),
+        release_hash=release.hash,
+        seed=settings.seed,
+        requested=given,
+        settings=msgspec.to_builtins(settings),
+        versions={package: version(package) for package in ("corpusmill", "torch", "transformers")},
+    )
+
+    with explaining_memory(_MEMORY_REMEDY):
+        torch.manual_seed(settings.seed)
+        model = recipe.build(release, settings, device, progress).place(device)
+        train = recipe.dataset(release, "train", model, settings, progress)
+        validation = recipe.dataset(release, "validation", model, settings, progress)
+        # The processes meet only now: preparing data can take longer than they would wait for each other.
+        with _process_group(device):
+            trainer = Trainer(model, train, validation, settings)
+            if is_first_process():
+                record.save(folder)
+            record.outcome = trainer.run(folder, progress)
+
+    if is_first_process():
+        model.save(folder)
+        write_card(folder, record)
+        for file in folder.glob("*.safetensors"):
+            shutil.copymode(folder / RECORD_FILE, file)  # safetensors writes for the owner alone, whatever the umask.
+        for file in folder.iterdir():
+            sync(file)
+        record.save(folder)  # From here on, the model counts as finished.
+        shutil.rmtree((folder / CHECKPOINT_STATE).parent, ignore_errors=True)
+    return record
+
+
+@contextmanager
+def _process_group(device: torch.device) -> Iterator[None]:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 or distributed.is_initialized():
+        yield
+        return
+    if device.type == "cuda":
+        distributed.init_process_group("nccl", device_id=device)
+    else:
+        distributed.init_process_group("gloo")
+    yield
+    # Not after a failure: the others may be inside a collective, and torchrun ends them once this process exits.
+    distributed.destroy_process_group()

@@ -1,0 +1,38 @@
+"""The settings that every recipe has. A recipe subclasses them to change defaults and to add its own."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+TINY = "tiny"
+
+Count = Annotated[int, Meta(ge=1)]
+Rate = Annotated[float, Meta(gt=0, le=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+# These suit a run to a machine without changing what is learned, so a run may resume with other values.
+MACHINE_SETTINGS = frozenset({"device", "precision", "compile", "pass_tokens", "checkpoint_seconds"})
+
+
+class TrainSettings(Struct, forbid_unknown_fields=True, kw_only=True):
+    base: str = TINY
+    context_tokens: Annotated[int, Meta(ge=8)] = 512
+    truncate: bool = False  # Drop what overruns the context, instead of training on it as further pieces.
+    batch_size: Count = 12  # Examples a step, over all processes together.
+    epochs: Count = 3
+    max_steps: Count | None = None  # Takes the place of `epochs`.
+    learning_rate: Rate = 1e-4
+    context_learning_rate: Rate | None = None  # For the layers that pseudo self-attention adds.
+    schedule: Literal["constant", "linear"] = "linear"
+    warmup: Share = 0.05
+    weight_decay: Share = 0.0
+    max_gradient_norm: Annotated[float, Meta(gt=0)] = 1.0
+    validate_every: Count | None = None  # Steps; by default an epoch.
+    validation_examples: Count = 2000
+    seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 0
+
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    compile: bool | None = None
+    pass_tokens: Count | None = None  # The most tokens in one forward pass, which bounds memory.
+    checkpoint_seconds: Annotated[float, Meta(ge=0)] = 300

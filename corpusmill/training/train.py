@@ -1,0 +1,103 @@
+"""From a release to a model folder. A finished run is recognised without importing torch."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec import Struct
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.training.progress import Progress, is_first_process, silent
+from corpusmill.training.recipes import check_recipe_name
+from corpusmill.training.record import CHECKPOINT_STATE, ModelRecord, Outcome
+from corpusmill.training.release import Release
+from corpusmill.training.settings import MACHINE_SETTINGS
+
+
+class Trained(Struct):
+    folder: str
+    recipe: str
+    release_hash: str
+    settings: dict[str, Any]
+    outcome: Outcome
+    already_finished: bool
+
+
+def train(
+    recipe: str,
+    release: Path | str,
+    out: Path | str,
+    settings: Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+) -> Trained:
+    """Train a model into `out`. `settings` are laid over the recipe's defaults, and a None is left out.
+
+    The same call again resumes from the last checkpoint, or returns at once if the model is finished. A folder that
+    holds anything else is refused.
+    """
+    check_recipe_name(recipe)
+    source, folder = Release(release), Path(out).expanduser().resolve()
+    given = {name: value for name, value in (settings or {}).items() if value is not None}
+    given = msgspec.to_builtins(given, enc_hook=os.fspath)
+    record = _earlier_run(folder, recipe, source, given)
+    already_finished = bool(record and record.outcome)
+    if not record or not already_finished:
+        from corpusmill.training.run import run
+
+        with _holding(folder):
+            # Looked at again, since a run may have ended between the first look and the lock.
+            record = _earlier_run(folder, recipe, source, given)
+            if not record or not record.outcome:
+                record = run(recipe, source, folder, given, record, progress)
+    assert record.outcome
+    return Trained(str(folder), recipe, source.hash, record.settings, record.outcome, already_finished)
+
+
+def _earlier_run(folder: Path, recipe: str, release: Release, given: dict[str, Any]) -> ModelRecord | None:
+    """The record of this same run, if `folder` has one. It is an error for the folder to hold any other work."""
+    if folder.is_relative_to(release.folder):
+        raise CorpusmillError(f"{folder} is inside the release, which must not change. Give --out another folder.")
+    occupied = folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir())
+    record = ModelRecord.find(folder)
+    if not record:
+        if occupied:
+            raise CorpusmillError(f"{folder} already holds other files. Give --out a new or empty folder.")
+        return None
+    if not record.outcome and not (folder / CHECKPOINT_STATE).is_file():
+        return None
+    if difference := _difference(record, recipe, release, given):
+        raise CorpusmillError(
+            f"{folder} holds {'a' if record.outcome else 'an unfinished'} model trained with {difference}. "
+            "Give --out a new folder, or delete this one."
+        )
+    return record
+
+
+def _difference(record: ModelRecord, recipe: str, release: Release, given: dict[str, Any]) -> str | None:
+    if record.recipe != recipe:
+        return f"the recipe {record.recipe}"
+    if record.release_hash != release.hash:
+        return f"another release ({record.release})"
+    for name in sorted((given.keys() | record.requested.keys()) - MACHINE_SETTINGS):
+        used = record.settings.get(name)
+        if name not in given or given[name] not in (used, record.requested.get(name)):
+            return f"{name} = {used}"
+    return None
+
+
+@contextmanager
+def _holding(folder: Path) -> Iterator[None]:
+    if not is_first_process():
+        yield
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout as error:
+        raise CorpusmillError(f"Another run is training into {folder}. Wait for it, or give another --out.") from error
+    with lock:
+        yield

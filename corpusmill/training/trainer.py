@@ -1,0 +1,202 @@
+"""The training loop."""
+
+import math
+import time
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.tensorboard import SummaryWriter
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.training.checkpoints import Checkpoints, State
+from corpusmill.training.data import Dataset, passes, sample, scored_tokens
+from corpusmill.training.devices import bf16_pays, compiling_pays, total_memory
+from corpusmill.training.model import LanguageModel
+from corpusmill.training.packing import make_batch
+from corpusmill.training.progress import Progress
+from corpusmill.training.record import Outcome
+from corpusmill.training.settings import TrainSettings
+
+LOGS_FOLDER = "logs"
+_STEPS_A_REPORT = 10
+_FEWEST_STEPS_A_VALIDATION = 20
+
+
+class Trainer:
+    def __init__(self, model: LanguageModel, train: Dataset, validation: Dataset, settings: TrainSettings) -> None:
+        self.model, self.train, self.validation, self.settings = model, train, validation, settings
+        self.device = model.device
+        self.rank, self.processes = 0, 1
+        if distributed.is_initialized():
+            self.rank, self.processes = distributed.get_rank(), distributed.get_world_size()
+
+        context_tokens = min(settings.context_tokens, model.context_tokens)
+        self.pieces = train.pieces(context_tokens, truncate=settings.truncate)
+        chosen = sample(len(validation.examples), settings.validation_examples)
+        self.validation_pieces = validation.subset(chosen).pieces(context_tokens, truncate=settings.truncate)
+        if not len(self.pieces) or not len(self.validation_pieces):
+            raise CorpusmillError("The prompts fill the whole context. Raise the setting `context_tokens`.")
+        self.steps_an_epoch = math.ceil(len(self.pieces) / settings.batch_size)
+        self.steps = settings.max_steps or settings.epochs * self.steps_an_epoch
+        self._order = -1, self.pieces
+
+        self.parameters = sum(weight.numel() for weight in model.parameters())
+        self.trained = [weight for weight in model.parameters() if weight.requires_grad]
+        self._check_memory()
+        self.optimiser = self._make_optimiser()
+        self.pass_tokens = settings.pass_tokens or model.pass_tokens
+        auto = settings.precision == "auto"
+        self.bf16 = bf16_pays(self.device, self.parameters) if auto else settings.precision == "bf16"
+        tokens = self.pieces["length"].sum() * self.steps / self.steps_an_epoch
+        if compiling_pays(self.device, self.parameters, tokens) if settings.compile is None else settings.compile:
+            # A graph that fails to compile runs as it is.
+            torch._dynamo.config.suppress_errors = True
+            # Split into DDP's buckets, a graph with changing shapes compiles many times over.
+            torch._dynamo.config.optimize_ddp = False
+            model.compile_passes()
+        self.replica: Any = model
+        if self.processes > 1:
+            self.replica = DistributedDataParallel(model, broadcast_buffers=False)
+
+    def run(self, out: Path, progress: Progress) -> Outcome:
+        """Train from the checkpoint in `out`, if any. The first process ends with the best weights in its model."""
+        checkpoints = Checkpoints(out, self.model, self.optimiser)
+        state = checkpoints.resume(self.train.key)
+        validate_every = self.settings.validate_every or max(self.steps_an_epoch, _FEWEST_STEPS_A_VALIDATION)
+        leads = self.rank == 0
+        saved_at = time.monotonic()
+        with SummaryWriter(str(out / LOGS_FOLDER), purge_step=state.step + 1) if leads else nullcontext() as logs:
+            while state.step < self.steps:
+                stop = min(self.steps, *((state.step // n + 1) * n for n in (_STEPS_A_REPORT, validate_every)))
+                figures = self._advance(state, stop)
+                validates = state.step % validate_every == 0 or state.step == self.steps
+                if validates:
+                    figures["validation/loss"] = loss = self.validate()
+                    if loss < state.best_loss:
+                        state.best_loss, state.best_step = loss, state.step
+                if logs is None:
+                    continue
+                for name, value in figures.items():
+                    logs.add_scalar(name, value, state.step)
+                progress("Training", state.step, self.steps, _describe(figures, state))
+                overdue = time.monotonic() - saved_at >= self.settings.checkpoint_seconds
+                if state.step < self.steps and (validates or overdue):
+                    logs.flush()
+                    checkpoints.save(state)
+                    saved_at = time.monotonic()
+        if leads:
+            checkpoints.restore_best(state)
+        device = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
+        return Outcome(
+            steps=state.step,
+            best_step=state.best_step,
+            validation_loss=state.best_loss,
+            tokens=state.tokens,
+            seconds=round(state.seconds, 2),
+            parameters=self.parameters,
+            device=device if self.processes == 1 else f"{self.processes} x {device}",
+            precision="bf16" if self.bf16 else "fp32",
+        )
+
+    def batch(self, step: int) -> np.ndarray:
+        """The pieces that `step` trains on, over all processes."""
+        epoch, number = divmod(step, self.steps_an_epoch)
+        if self._order[0] != epoch:
+            self._order = epoch, np.random.default_rng([self.settings.seed, epoch]).permutation(self.pieces)
+        return self._order[1][number * self.settings.batch_size :][: self.settings.batch_size]
+
+    def step(self, step: int) -> Tensor:
+        """Update the weights once, on the mean loss of the batch's tokens. Returns this process's part of that mean."""
+        torch.manual_seed(int(np.random.SeedSequence([self.settings.seed, step, self.rank]).generate_state(1)[0]))
+        batch = self.batch(step)
+        share = self._share(batch)
+        weight = 1 / int(scored_tokens(batch).sum())
+        if not len(share):
+            # Every process must join in the exchange of gradients, so one without work adds zeros.
+            share, weight = batch[:1], 0.0
+        groups = list(passes(share["length"] - 1, self.pass_tokens))
+        total = torch.zeros((), device=self.device)
+        for number, group in enumerate(groups, 1):
+            with self.replica.no_sync() if self.processes > 1 and number < len(groups) else nullcontext():
+                with self._autocast():
+                    loss = self.replica(make_batch(self.train, share[group], self.device)) * weight
+                (loss * self.processes).backward()  # DDP averages over processes, where a sum is wanted.
+            total += loss.detach()
+        torch.nn.utils.clip_grad_norm_(self.trained, self.settings.max_gradient_norm)
+        for parameters in self.optimiser.param_groups:
+            parameters["lr"] = parameters["peak_lr"] * self._schedule(step)
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        return total
+
+    def validate(self) -> float:
+        with self._autocast():
+            total = self.model.score(self.validation, self._share(self.validation_pieces), self.pass_tokens).sum()
+        mean = total / scored_tokens(self.validation_pieces).sum()
+        return self._summed_loss(torch.tensor(mean, dtype=torch.float32, device=self.device))
+
+    def _advance(self, state: State, stop: int) -> dict[str, float]:
+        """Several steps in a row, since reading a loss makes the host wait for the GPU."""
+        self.model.train()
+        started, steps = time.perf_counter(), range(state.step, stop)
+        losses, tokens = [], 0
+        for step in steps:
+            losses.append(self.step(step))
+            tokens += int((self.batch(step)["length"] - 1).sum())
+        loss = self._summed_loss(torch.stack(losses).mean())
+        seconds = time.perf_counter() - started
+        state.step, state.tokens, state.seconds = stop, state.tokens + tokens, state.seconds + seconds
+        rate = self.optimiser.param_groups[0]["lr"]
+        return {"train/loss": loss, "train/learning_rate": rate, "train/tokens_per_second": tokens / seconds}
+
+    def _summed_loss(self, part: Tensor) -> float:
+        if self.processes > 1:
+            distributed.all_reduce(part)
+        if not math.isfinite(loss := part.item()):
+            raise CorpusmillError("The loss is no longer finite. Train into a new folder with a lower --learning-rate.")
+        return loss
+
+    def _share(self, pieces: np.ndarray) -> np.ndarray:
+        """Dealt out in order of length, so that the processes finish together."""
+        return pieces[np.argsort(-pieces["length"], kind="stable")[self.rank :: self.processes]]
+
+    def _schedule(self, step: int) -> float:
+        warmup = math.ceil(self.settings.warmup * self.steps)
+        if step < warmup:
+            return (step + 1) / warmup
+        return 1.0 if self.settings.schedule == "constant" else (self.steps - step) / (self.steps - warmup)
+
+    def _autocast(self) -> Any:
+        return torch.autocast(self.device.type, torch.bfloat16) if self.bf16 else nullcontext()
+
+    def _make_optimiser(self) -> torch.optim.Optimizer:
+        settings = self.settings
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        for name, weight in self.model.named_parameters():
+            if weight.requires_grad:
+                rate = (name.startswith("context.") and settings.context_learning_rate) or settings.learning_rate
+                groups.setdefault((rate, settings.weight_decay if weight.dim() > 1 else 0.0), []).append(weight)
+        return torch.optim.AdamW(
+            [{"params": weights, "peak_lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],
+            fused=True,
+        )
+
+    def _check_memory(self) -> None:
+        """On a CPU, running out of memory gets the process killed without a word, so refuse what cannot fit."""
+        weights = sum(weight.nbytes for weight in self.model.parameters())
+        needed, available = weights + 3 * sum(weight.nbytes for weight in self.trained), total_memory(self.device)
+        if needed > available:
+            raise CorpusmillError(
+                f"Training this model needs over {needed / 2**30:.1f} GiB of memory, and {self.device} has "
+                f"{available / 2**30:.1f}. Choose a smaller --base, or a larger machine."
+            )
+
+
+def _describe(figures: dict[str, float], state: State) -> str:
+    best = f", best validation loss {state.best_loss:.3f}" if state.best_step else ""
+    return f"loss {figures['train/loss']:.3f}{best}, {figures['train/tokens_per_second']:,.0f} tokens/s"
