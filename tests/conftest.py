@@ -17,6 +17,7 @@ OFFLINE = Path(__file__).parent / "offline"
 runpy.run_path(str(OFFLINE / "sitecustomize.py"))
 os.environ["PYTHONPATH"] = str(OFFLINE)
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # The tests start the command hundreds of times.
 
 
 @pytest.fixture(scope="session")

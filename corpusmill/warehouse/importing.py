@@ -1,5 +1,6 @@
 """Taking in a whole file's documents, or none of them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -58,7 +59,7 @@ def _identified(documents: Iterable[ImportedRow | Capture]) -> Iterator[Entry]:
     now = datetime.now(UTC)
     repeats: Counter[int] = Counter()
     for document in documents:
-        content = xxh3_64_intdigest(msgspec.msgpack.encode(_identity(document), order="deterministic"))
+        content = xxh3_64_intdigest(msgspec.msgpack.encode(_identity(document)))
         # A row that a file holds twice is two documents, of which the second is a duplicate.
         repeats[content] += 1
         document_id = xxh3_64_hexdigest(f"{content} {repeats[content]}".encode())
@@ -71,7 +72,8 @@ def _identity(document: ImportedRow | Capture) -> tuple[object, ...]:
     if isinstance(document, Capture):
         return document.lead.outlet, document.lead.language, document.response.url, document.response.body
     row = document
-    return row.outlet, row.language, row.url, row.title, row.body, row.author, row.category_raw, row.extra, row.problem
+    texts = (row.url, row.title, row.body, row.author, row.category_raw, *chain(*sorted(row.extra.items())))
+    return row.outlet, row.language, *(unicodedata.normalize("NFC", text or "") for text in texts)
 
 
 def _batched(entries: Iterable[Entry]) -> Iterator[list[Entry]]:

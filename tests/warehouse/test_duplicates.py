@@ -20,7 +20,7 @@ def lottery(day):
 
     body = (
         f"Loteria a organizat pe {day} mai noi trageri, iar numerele câștigătoare la jocul principal sunt {draw()}.\n"
-        f"La jocul suplimentar au ieșit numerele {draw()}, iar reportul a ajuns la {chance.randint(2, 900)} mii de lei.\n"
+        f"La jocul suplimentar au ieșit numerele {draw()}, iar reportul e de {chance.randint(2, 900)} mii de lei.\n"
         "Biletele se pot cumpăra din toate agențiile până în seara dinaintea următoarei trageri."
     )
     return row(1000 + day, body=body)
