@@ -60,7 +60,7 @@ def _shortened(value: object) -> object:
 def _print_csv(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     from corpusmill.tabular import write_csv
 
-    write_csv(rows, columns, sys.stdout)
+    write_csv(rows, columns, sys.stdout, bom=False)
 
 
 def _print_jsonl(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
