@@ -39,7 +39,7 @@ WITH kept AS (
 )
 SELECT outlet, run, epoch(coalesce(started_at, least(kept.first_fetch, rejected.first_fetch))) AS moment,
     coalesce(max(greatest(kept.batch, rejected.batch)) OVER earlier, 0),
-    status, error, coalesce(found > 0 OR len(routes) > 0, false),
+    status, error,
     coalesce(fetched + failed, 0), coalesce(blocked, 0), coalesce(failed - blocked, 0),
     coalesce(kept.pages, 0) + coalesce(rejected.pages, 0), coalesce(rejected.pages, 0), reason,
     coalesce(kept.pages, 0), fallback, no_title, no_date, no_photo, no_author, no_section, words

@@ -27,7 +27,6 @@ class Observation(NamedTuple):
     after_batch: int  # The outlet's last batch before this run.
     status: str | None
     error: str | None
-    listed: bool  # Some route listed articles, or answered that nothing had changed.
     tried: int
     blocked: int
     failed: int
@@ -212,13 +211,11 @@ class OutletWatch:
         name, why = None, ""
         if run.status in ("blocked", "failed"):
             name, why = f"run_{run.status}", f"the crawl {'was blocked' if run.status == 'blocked' else 'failed'}"
-            why += f": {run.error}" if run.error else ""
+            why += f": {run.error.rstrip('.')}" if run.error else ""
         elif run.pages:
             pass
         elif run.status != "ok":  # Interrupted before it had shown anything.
             return
-        elif not run.listed:
-            name, why = "discovery", "no sitemap, feed or listing gave any article"
         elif self._fruitful_runs >= _RHYTHM_RUNS and silence > max(_LEAST_SILENCE, 3 * self._longest_silence):
             name, why = "yield", f"nothing new for {silence / _DAY:.0f} days, over three times its longest pause"
 

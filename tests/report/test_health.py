@@ -101,7 +101,6 @@ def test_a_first_run_is_new_unless_everything_is_rejected(home):
     [
         ("run_blocked", 0, {"status": "blocked", "error": "HTTP 403"}),
         ("run_failed", 0, {"status": "failed"}),
-        ("discovery", 0, {"found": 0, "routes": []}),
         ("blocked", 1, {"failed": 9, "blocked": 9}),
         ("failed", 1, {"failed": 9}),
     ],

@@ -1,0 +1,111 @@
+"""Time `report` and `status` on a synthetic warehouse, and check the estimate of unique words.
+
+python benchmarks/report.py SCRATCH_FOLDER [--articles 350000] [--outlets 26] [--days 365]
+
+The folder is filled if it is new, and is yours to delete. Every outlet has a run each hour.
+"""
+
+import argparse
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from measure import corpusmill
+
+from corpusmill.config.home import Home
+from corpusmill.records import CATEGORIES, SPLITS
+from corpusmill.warehouse import schemas
+from corpusmill.warehouse.catalog import connect
+from corpusmill.warehouse.report.vocabulary import split_sizes
+from corpusmill.warehouse.segments import Segments
+from corpusmill.warehouse.setup import prepare_home
+
+TARGET_SECONDS = 5
+BATCH = 5000
+VOCABULARY = 2_000_000
+HOUR = 3_600_000_000
+START = int(datetime(2025, 1, 1, tzinfo=UTC).timestamp()) * 1_000_000
+chance = np.random.default_rng(0)
+
+
+def table(schema: pa.Schema, size: int, **columns: object) -> pa.Table:
+    arrays = [pa.array(columns[f.name]).cast(f.type) if f.name in columns else pa.nulls(size, f.type) for f in schema]
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def vocabulary() -> pa.Array:
+    """Made-up words, the common ones short; then the same again with a comma."""
+    syllables = [consonant + vowel for consonant in "bcdglmnprsșt" for vowel in "aeiouă"]
+    ranks = np.arange(VOCABULARY) + len(syllables)
+    places = [ranks // len(syllables) ** power for power in range(4)]
+    parts = [pa.array([*syllables, ""]).take(np.where(left, left % len(syllables), len(syllables))) for left in places]
+    words = pc.binary_join_element_wise(*parts, "")
+    return pa.concat_arrays([words, pc.binary_join_element_wise(words, ",", "")])
+
+
+def texts(words: pa.Array, lengths: np.ndarray) -> pa.Array:
+    """Zipf-Mandelbrot, with a tail about as long as that of real Romanian news."""
+    ranks = np.minimum(12 * chance.pareto(0.52, lengths.sum()), 1e15).astype(np.int64) % VOCABULARY
+    tokens = words.take(ranks + VOCABULARY * (chance.random(len(ranks)) < 0.12))
+    return pc.binary_join(pa.ListArray.from_arrays(np.append(0, lengths.cumsum()).astype(np.int32), tokens), " ")
+
+
+def fill(home: Home, articles: int, outlets: int, hours: int) -> None:
+    prepare_home(home)
+    words, names = vocabulary(), np.array([f"outlet-{number}" for number in range(outlets)])
+    sizes = 1 / np.arange(2, outlets + 2)
+    documents = articles * 11 // 10
+    for first in range(0, documents, BATCH):
+        numbers = np.arange(first, min(first + BATCH, documents))
+        size, hour = len(numbers), numbers * hours // documents
+        outlet = chance.choice(outlets, size, p=sizes / sizes.sum())
+        lengths = 15 + chance.lognormal(5.25, 0.65, size).astype(int)
+        reasons = chance.choice(["duplicate", "too_short", "language", "paywalled"], size, p=[0.5, 0.25, 0.15, 0.1])
+        rows = table(
+            schemas.NEWS,
+            size,
+            id=numbers.astype(str),
+            outlet=names[outlet],
+            language=np.where(outlet % 2, "fil", "ro"),
+            title=texts(words, np.full(size, 8)),
+            body=texts(words, lengths),
+            words=lengths,
+            published_at=START + hour * HOUR,
+            published_on=((START + hour * HOUR) // (24 * HOUR)).astype(np.int32),
+            fetched_at=START + hour * HOUR,
+            category=chance.choice(CATEGORIES, size, p=[0.45, 0.15, 0.2, 0.08, 0.12]),
+            split=chance.choice(SPLITS, size, p=[0.8, 0.1, 0.1]),
+            reason=np.where(numbers % 11 == 10, reasons, None),
+            run=hour.astype(str),
+            batch=hour + 1,
+        )
+        Segments(home.tables / "news").append(rows)
+    outlet, hour = np.divmod(np.arange(outlets * hours), hours)
+    facts = {"run": hour.astype(str), "outlet": names[outlet], "started_at": START + hour * HOUR}
+    Segments(home.tables / "runs").append(table(schemas.RUNS, len(hour), status=["ok"] * len(hour), **facts))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--articles", type=int, default=350_000)
+    parser.add_argument("--outlets", type=int, default=26)
+    parser.add_argument("--days", type=int, default=365)
+    options = parser.parse_args()
+    home = Home.find(options.folder)
+    if not home.exists:
+        fill(home, options.articles, options.outlets, 24 * options.days)
+
+    print(f"report: {corpusmill(home.root, 'report')} (target: under {TARGET_SECONDS} s at 350,000 articles)")
+    print(f"report --exact: {corpusmill(home.root, 'report', '--exact')}")
+    print(f"status: {corpusmill(home.root, 'status')}")
+    with connect(home) as sql:
+        for estimate, exact in zip(split_sizes(sql), split_sizes(sql, exact=True), strict=True):
+            error = estimate.unique_words / exact.unique_words - 1
+            print(f"{exact.language} {exact.split}: {exact.words:,} words, {exact.unique_words:,} unique, {error:+.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corpusmill.cli.common import note
+
+if TYPE_CHECKING:
+    from corpusmill.config.home import Home
+
+app = typer.Typer()
+
+_QUERIES = (
+    "select outlet, published_on, category, words, title from articles order by published_at desc limit 5",
+    "select category, count(*) as articles, count(image_path) as photos from articles group by all order by 1",
+    "select outlet, reason, title from rejects order by reason",
+)
+
+
+@app.command()
+def demo(
+    train: Annotated[bool, typer.Option("--train", help="Also train a tiny model, evaluate it and generate.")] = False,
+    home: Annotated[
+        Path | None,
+        typer.Option("--home", metavar="DIR", help="The data folder; else $CORPUSMILL_HOME, else ./corpusmill-demo."),
+    ] = None,
+) -> None:
+    """Crawl, query, release and report on four fictional newspapers, offline. A folder with other data is left alone.
+
+    Example: corpusmill demo --train
+    """
+    from corpusmill.cli.tables import print_table
+    from corpusmill.config.settings import Settings
+    from corpusmill.demo.job import choose_home, release_papers
+    from corpusmill.records import SPLITS
+    from corpusmill.warehouse.report import write_report
+
+    folder, occupied = choose_home(home)
+    if occupied:
+        note(f"{occupied.root} holds other data, so the demo's fictional articles go to {folder.root} instead.")
+    _crawl(folder)
+    _query(folder)
+
+    _heading("Release")
+    releases = release_papers(folder)
+    rows = [(one.label, *(one.counts[split] for split in SPLITS), _short(one.folder)) for one in releases.values()]
+    print_table(["release", *SPLITS, "folder"], rows)
+    if train:
+        _train(folder, releases["fil"].folder)
+
+    _heading("Report")
+    typer.echo(f"Open {write_report(folder, Settings()).as_uri()}\n")
+    _suggest(folder, train)
+
+
+def _crawl(home: "Home") -> None:
+    from corpusmill.cli.tables import print_table
+    from corpusmill.demo.job import crawl_papers
+
+    _heading("Crawl")
+    typer.echo("Four fictional newspapers on 127.0.0.1, crawled twice: the second crawl fetches only what is new.")
+    rows = [
+        (number, run.outlet, run.language, ", ".join(run.routes), run.fetched, run.kept, run.rejected)
+        for number, runs in enumerate(crawl_papers(home), 1)
+        for run in runs
+    ]
+    if rows:
+        print_table(["crawl", "outlet", "language", "routes", "fetched", "kept", "rejected"], rows)
+    else:
+        typer.echo("An earlier demo stored all their stories here, so there is nothing to fetch.\n")
+
+
+def _query(home: "Home") -> None:
+    from corpusmill.cli.tables import print_table
+    from corpusmill.warehouse.catalog import connect
+
+    _heading("Query")
+    with connect(home) as sql:
+        for query in _QUERIES:
+            typer.secho(query, dim=True)
+            result = sql.execute(query)
+            print_table([column[0] for column in result.description], result.fetchall())
+
+
+def _train(home: "Home", release: Path) -> None:
+    raise NotImplementedError
+
+
+def _suggest(home: "Home", trained: bool) -> None:
+    option = f"--home {shlex.quote(_short(home.root))}"
+    commands = [
+        f"status {option}",
+        f"""sql {option} "select title, body from articles where category = 'Sports'\"""",
+        *([] if trained else [f"demo --train {option}"]),
+        "crawl --language ro --limit 20 --home corpusmill-data",
+    ]
+    _heading("Next")
+    typer.echo("".join(f"  corpusmill {command}\n" for command in commands), nl=False)
+    typer.echo("The last one crawls real outlets. Keep real articles in a folder apart from these fictional ones.")
+
+
+def _heading(text: str) -> None:
+    typer.secho(f"== {text} ==", bold=True, fg="cyan")
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

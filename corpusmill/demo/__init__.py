@@ -1,0 +1,1 @@
+"""The whole job, offline, on four fictional newspapers served from loopback."""

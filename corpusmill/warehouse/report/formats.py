@@ -1,0 +1,41 @@
+"""How the page writes numbers, dates and addresses."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+
+_NOTHING = "–"
+
+
+def number(value: float | None) -> str:
+    return _NOTHING if value is None else f"{value:,.0f}"
+
+
+def compact(value: float) -> str:
+    for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if value >= size * 0.9995:
+            return f"{value / size:.3g}{letter}"
+    return number(value)
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return _NOTHING
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def score(value: float | None) -> str:
+    return _NOTHING if value is None else number(value) if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def day(value: date | None) -> str:
+    return f"{value.day} {value:%b %Y}" if value else _NOTHING
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    function.__name__: function for function in (number, compact, percent, score, day, counted)
+}

@@ -1,0 +1,70 @@
+import base64
+import hashlib
+from datetime import UTC, datetime
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from corpusmill.config.home import Home
+from corpusmill.config.languages import load_languages
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import write_atomically
+from corpusmill.warehouse.catalog import connect
+from corpusmill.warehouse.report import figures, formats, growth, samples
+from corpusmill.warehouse.report.vocabulary import split_sizes
+from corpusmill.warehouse.status import query_status
+
+_STYLE = (files(__package__) / "style.css").read_text("utf-8")
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+CONTENT_SECURITY_POLICY = (
+    f"default-src 'none'; img-src data:; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none'; form-action 'none'"
+)
+
+
+def write_report(home: Home, settings: Settings, out: Path | None = None, *, exact: bool = False) -> Path:
+    target = (out or home.root / "report.html").expanduser().resolve()
+    if target.is_dir():
+        target /= "report.html"
+    page = render_report(home, settings, exact=exact).encode(errors="replace")
+    try:
+        write_atomically(target, page)
+    except OSError as error:
+        raise CorpusmillError(f"Cannot write the report to {target}: {error.strerror}. Give another --out.") from error
+    return target
+
+
+def render_report(home: Home, settings: Settings, *, exact: bool = False) -> str:
+    """`exact` counts unique words in full, where a large corpus would have them estimated."""
+    with connect(home) as sql:
+        status = query_status(home, sql)
+        facts = {
+            "status": status,
+            "growth": growth.growth_charts(sql, status.sources),
+            "funnel": figures.funnel(status.collections),
+            "rejects": samples.rejects(sql),
+            "classes": figures.classes(sql),
+            "lengths": figures.lengths(sql),
+            "splits": split_sizes(sql, exact=exact),
+            "samples": samples.articles(home, sql),
+            "scores": figures.scores(sql),
+        }
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= formats.FILTERS
+    return templates.get_template("report.html").render(
+        **facts,
+        language_names={code: language.name for code, language in load_languages(settings).items()},
+        name=home.root.name,
+        made_at=datetime.now(UTC),
+        version=version("corpusmill"),
+        style=_STYLE,
+        policy=CONTENT_SECURITY_POLICY,
+    )
