@@ -17,8 +17,8 @@ _BULLETS = " *•►▶>»→-–—([♦➡👉📰\ufe0f"
 _QUOTES = ("„", "“", "”", '"', "«", "‘", "'")
 _CLOSERS = "”“\"»’')"
 _LABEL_END = re.compile(r" ?(?:[:|»►>]|[–—-] )[ :>]*")
-_SENTENCE_GAP = re.compile(r" (?:(?<=[.!?…] )|(?<=[.!?…][”\"] ))")
-_REPORTED = re.compile(r"[”\"“»], |,[”\"] ")
+_SENTENCE_GAP = re.compile(r" (?:(?<=[.!?…] )|(?<=[.!?…][”\"] ))(?![a-z])")
+_REPORTED = re.compile(r"[”\"“»], |,[”\"] |, (?:a (?:spus|declarat|explicat|scris)|scrie|potrivit|ayon|ani|sabi|said) ")
 
 
 class Story(NamedTuple):
@@ -55,9 +55,9 @@ class Boilerplate:
             if opens_with_phrase and self._is_list_label(text):
                 resume = _end_of_headlines(paragraphs, index + 1)
                 continue
-            if opens_with_phrase and self._is_furniture(text):
+            if opens_with_phrase and (self._is_button(line) or self._is_link(text)):
                 continue
-            # Looking into every sentence is slow. Notices open a line or close a text, and labels have a colon.
+            # Looking into every sentence is slow. Notices open a line or close a text; labels have a colon.
             if opens_with_phrase or index == last or (line[-1] != "." and ":" in line) or _names_cookies(line):
                 line, met_paywall = self._cut_sentences(line)
                 paywalled |= met_paywall
@@ -71,16 +71,18 @@ class Boilerplate:
         rest = self._read_also.after(text)
         return rest is not None and not rest.strip(" :.…>»)]")
 
-    def _is_furniture(self, text: str) -> bool:
-        if (rest := self._buttons.after(text)) is not None and not any(map(str.isalpha, rest)):
-            return True
+    def _is_button(self, line: str) -> bool:
+        rest = self._buttons.after(line)
+        return rest is not None and not any(map(str.isalpha, rest))
+
+    def _is_link(self, text: str) -> bool:
         return self._is_labelled(text) or _is_bare_headline(self._adverts.after(text))
 
     def _is_labelled(self, text: str) -> bool:
         """Whether this is a read-also label and a headline, or a credit's label and names."""
         if (rest := self._read_also.after(text)) is not None:
-            if _LABEL_END.match(rest):
-                return _is_one_headline(rest)
+            if colon := _LABEL_END.match(rest):
+                return _is_one_headline(rest[colon.end() :])
             return " " in text.removesuffix(rest) and _is_bare_headline(rest)
         if (rest := self._credits.after(text)) is not None and (colon := _LABEL_END.match(rest)):
             return is_credit(rest[colon.end() :])
@@ -93,7 +95,7 @@ class Boilerplate:
         paywalled = False
         for index, sentence in enumerate(sentences):
             text = sentence.lstrip(_BULLETS)
-            if self._any.after(text) is None and not _names_cookies(text):
+            if self._any.after(text) is None:
                 continue
             if index and len(sentences) - index <= 3:
                 rest = " ".join(sentences[index:]).lstrip(_BULLETS)
@@ -105,22 +107,19 @@ class Boilerplate:
             if self._paywalls.after(text) is not None:
                 paywalled = True
                 cut.add(index)
-            elif self._notices.after(text) is not None or (_names_cookies(text) and self._reader_count(text) >= 2):
+            elif self._notices.after(text) is not None:
                 cut.add(index)
-        # A notice runs on for as long as its neighbours speak to the reader too.
+        # A consent or paywall notice runs on for as long as its neighbours speak to the reader too.
+        runs_on = paywalled or _names_cookies(line)
         for step in (1, -1) if cut else ():
             for index in range(len(sentences))[::step]:
-                if index - step in cut and self._continues_notice(sentences[index]):
+                if index - step in cut and self._continues_notice(sentences[index], runs_on):
                     cut.add(index)
-        return " ".join(text for index, text in enumerate(sentences) if index not in cut).strip(), paywalled
+        return " ".join(text for index, text in enumerate(sentences) if index not in cut), paywalled
 
-    def _continues_notice(self, sentence: str) -> bool:
-        if not any(map(str.isalnum, sentence)):
-            return True
-        return _could_be_notice(sentence) and self._reader_count(sentence) > 0
-
-    def _reader_count(self, sentence: str) -> int:
-        return len(self._reader_words.intersection(words_of(sentence)))
+    def _continues_notice(self, sentence: str, runs_on: bool) -> bool:
+        words = words_of(sentence)
+        return not words or (runs_on and _could_be_notice(sentence) and not self._reader_words.isdisjoint(words))
 
 
 def _names_cookies(text: str) -> bool:
@@ -144,7 +143,9 @@ def _ends_sentence(text: str) -> bool:
 
 def _is_one_headline(text: str) -> bool:
     """Not so where lost line breaks have let the story run on after it."""
-    return len(text) <= _LONGEST_HEADLINE and not (_ends_sentence(text) and (len(text) > 130 or ". " in text))
+    if _ends_sentence(text):
+        return len(text) <= 110 and text[0].isupper() and ". " not in text
+    return len(text) <= _LONGEST_HEADLINE
 
 
 def _is_bare_headline(text: str | None) -> bool:

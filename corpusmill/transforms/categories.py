@@ -42,4 +42,4 @@ class Classifier:
 
 
 def _key(name: str) -> str:
-    return _SEPARATORS.sub("", fold(name))
+    return _SEPARATORS.sub("", fold(name[:200]))

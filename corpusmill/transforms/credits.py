@@ -4,10 +4,12 @@ import re
 
 _LONGEST = 170
 _DASHES = ("-", "—", "–")
+_QUOTES = ("„", "“", "”", '"', "«", "»")
+_ONE_NAME = re.compile(r"[A-Z][\w.]+(?: [\w.]+){0,2}")
 _SIGN_OFF = re.compile(
-    r"""(?:(?<=[.!?”"’'])[ ,]{0,2}|^)(?:
+    r"""(?:(?:(?<=[.!?])|(?<=[.!?][”"’']))[ ,]{0,2}|^)(?:
         (?:[—–―]+|-+)\ ?(?P<dashed>[^—–()“”"!?]*)
-      | [(\[](?P<bracketed>[^()\[\]“”"!?\d]+)[)\]]\.?
+      | [(\[](?P<bracketed>[^\W\d][^()\[\]“”"!?\d]+)[)\]]
       | (?P<agency>[A-Z]{4,12}\ ?/\ ?\([^()]+\))\.?
     )$""",
     re.VERBOSE,
@@ -23,7 +25,7 @@ _SENTENCE_END = re.compile(r"[a-zăâîșțñ]{3}\.$")
 
 def is_credit(text: str) -> bool:
     """Whether what follows a label such as "Foto:" names people or sources, and says nothing."""
-    if len(text) > 120 or text.startswith(("„", "“", '"', "«")) or text.endswith(("?", "!")):
+    if len(text) > 120 or text.startswith(_QUOTES) or text.endswith(("?", "!")):
         return False
     words = _WORD.findall(text)
     plain = sum(word.islower() and word not in _PARTICLES and "." not in word[:-1] for word in words)
@@ -46,7 +48,8 @@ def without_sign_off(paragraph: str, previous: str) -> str:
             is_list_item = (
                 paragraph.startswith(_DASHES) if story else previous.startswith(_DASHES) or previous.endswith(":")
             )
-            signed = not is_list_item and not _ends_in_initials(story) and _names_only(match["dashed"])
+            is_speaker = story.startswith(_QUOTES) and story.endswith(_QUOTES) and _ONE_NAME.fullmatch(match["dashed"])
+            signed = not (is_list_item or is_speaker or _ends_in_initials(story)) and _names_only(match["dashed"])
         if signed:
             return story
         position = match.start() + 1

@@ -40,7 +40,8 @@ class Datelines:
         if fold(note.strip("()/")) in _AGENCIES:
             return True
         in_capitals = all(word.isupper() or word in _PARTICLES or word == "City" for word in parts[0].split())
-        if fold(parts[-1]) in self._places or (len(parts) > 1 and fold(words[-1]) in self._places):
+        ends_in_place = self._any_capitals and len(parts) > 1 and fold(words[-1]) in self._places
+        if ends_in_place or fold(parts[-1]) in self._places:
             return in_capitals or len(parts) > 1 or self._any_capitals
         is_name = len(parts[0]) > 3 and not any(map(str.isdigit, parts[0])) and _LABELS.isdisjoint(fold(places).split())
         return self._any_capitals and in_capitals and is_name

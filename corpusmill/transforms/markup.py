@@ -14,15 +14,16 @@ _INLINE = (
     "|video|wbr"
 )
 # Known names only, and attributes must look the part: Romanian writers quote <like this>, even <a spus el>.
-_ATTRIBUTES = r"(?:\s(?=[^<>=]{0,80}=)[^<>]{1,2000}|\s{0,3}/?)"
-_TAG = re.compile(rf"<(?:/?(?:({_BLOCKS})|{_INLINE}){_ATTRIBUTES}>|!--|!doctype[^<>]{{0,200}}>)", re.IGNORECASE)
+_ATTRIBUTES = r"(?:\s(?=[^<>=]{0,80}=)[^<>]++|\s{0,3}/?)"
+_OTHER_TAG = r"""/[a-z][\w:-]{0,40}|[a-z][\w:-]{0,40} [\w-]{1,40}=["'][^<>]++|!doctype[^<>]++"""
+_TAG = re.compile(rf"<(?:/?(?:({_BLOCKS})|{_INLINE}){_ATTRIBUTES}>|(?:{_OTHER_TAG})>|!--)", re.IGNORECASE)
 _HIDDEN = re.compile(
     r"<(script|style)\b[^<>]{0,500}>(?:[^<]|<(?!/?\1))*+</\1>|<!--(?:[^<-]|<(?!!--)|-(?!->))*+-->", re.I
 )
 
 # A list of paragraphs saved with ",".join: a comma straight after a sentence, and no space before the next.
 _SURE_JOIN = re.compile(r',[A-Z“"](?:(?<=[a-z]{3}\...)|(?<=[a-z]{3}\.[ ”"]..))')
-_JOIN = re.compile(r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)+(?=[A-Z“"‘]|$)')
+_JOIN = re.compile(r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)+(?=[A-Z“"‘]|$)|^[ ,]++$', re.M)
 
 
 def count_tags(text: str) -> int:

@@ -11,11 +11,11 @@ from functools import cache
 _ENCODINGS = (
     *("cp1252", "latin-1", "mac-roman", "cp1250", "iso8859-2", "mac-latin2", "cp1254", "cp1257", "cp1258"),
     *("iso8859-4", "iso8859-10", "iso8859-13", "iso8859-15", "iso8859-16", "cp437", "cp850", "cp852", "cp775"),
-    *("cp1251", "ptcp154", "mac-cyrillic", "mac-greek", "mac-iceland", "cp1256"),
+    *("cp1251", "ptcp154", "mac-cyrillic", "mac-greek", "mac-iceland", "cp1256", "iso8859-5", "hp-roman8"),
 )
 _COMMON = "ăâîșțşţÎȘñéáạếộđư„“”‘’–—…の"
 _RUN = re.compile("[^\x00-\x7f]{2,}")
-# What is left for ftfy: rarer characters, a byte lost on the way, or text that was misread twice.
+# Rarer characters; or a byte lost on the way, or text that was misread twice, which take ftfy to mend.
 _WESTERN_TRACE = re.compile("Ã[ \x80-\xbfƒ‚]|(?<![A-ZĂÎȘȚŞŢ])Â[\x80-\xbf]|â€|ðŸ|ï»¿|[ÐÑ][\x80-\xbf][ÐÑ]|¬[≠†]")
 _WESTERN_LEADS = "ÃÂ€ðïÐ¬"
 
@@ -25,14 +25,18 @@ def repair_mojibake(text: str) -> str:
     misreadings = _misreadings()
     for run in set(_RUN.findall(text)):
         votes.update(misreadings.get(run[:2]) or misreadings.get(run[:3]) or ())
-    if votes:
+    if votes or _has_western_trace(text):
         encoding = max(_ENCODINGS, key=votes.__getitem__)
         text = _RUN.sub(lambda run: _reread(run[0], encoding), text)
-    if any(lead in text for lead in _WESTERN_LEADS) and _WESTERN_TRACE.search(text):
-        import ftfy  # Slow to import, and seldom needed.
+        if _has_western_trace(text):
+            import ftfy  # Slow to import, and seldom needed.
 
-        text = ftfy.fix_encoding(text)
+            text = ftfy.fix_encoding(text)
     return text
+
+
+def _has_western_trace(text: str) -> bool:
+    return any(lead in text for lead in _WESTERN_LEADS) and bool(_WESTERN_TRACE.search(text))
 
 
 def _reread(run: str, encoding: str) -> str:
