@@ -7,23 +7,25 @@ import random
 import struct
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from msgspec import Struct, structs
+
 from corpusmill.spiders.failures import FetchError
 
-_LAYOUT = struct.Struct("<3d")
+_LAYOUT = struct.Struct("<4d")
 _LONGEST_PAUSE = 24 * 3600
+_LEASE = 3  # Seconds for which other processes wait for an answer. One that is killed holds them up no longer.
 
 
-@dataclass(slots=True)
-class _Times:
+class _Times(Struct):
     last_request: float = 0
     crawl_delay: float = 0
     paused_until: float = 0
+    busy_until: float = 0
 
 
 class HostClock:
@@ -35,16 +37,16 @@ class HostClock:
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """Wait until a request is due. Unless there is no delay at all, requests go one at a time."""
-        async with self._queue:
-            if await self._claim():
-                try:
-                    yield
-                finally:
-                    # Counting from the answer keeps the gap that the site sees, however late the request left.
-                    with self._times() as times:
-                        times.last_request = time.time()
-                return
-        yield
+        async with AsyncExitStack() as queue:
+            await queue.enter_async_context(self._queue)
+            if not await self._claim():
+                await queue.aclose()
+            try:
+                yield
+            finally:
+                # Counting from the answer keeps the gap that the site sees, however late the request left.
+                with self._times() as times:
+                    times.last_request, times.busy_until = time.time(), 0
 
     def set_crawl_delay(self, seconds: float) -> None:
         with self._times() as times:
@@ -55,15 +57,19 @@ class HostClock:
             times.paused_until = max(times.paused_until, time.time() + min(seconds, _LONGEST_PAUSE))
 
     async def _claim(self) -> float:
+        """Take the next turn, and give the gap that applies."""
         while True:
             with self._times() as times:
                 now = time.time()
                 times.last_request = min(times.last_request, now)  # Another machine's clock may be ahead.
                 asked = max(times.last_request + times.crawl_delay, times.paused_until)
                 due = max(asked, times.last_request + self._delay)
+                gap = max(self._delay, times.crawl_delay)
+                if gap and now < times.busy_until <= now + _LEASE:
+                    due = max(due, now + gap)
                 if due <= now:
-                    times.last_request = now
-                    return max(self._delay, times.crawl_delay)
+                    times.last_request, times.busy_until = now, now + _LEASE if gap else 0
+                    return gap
             if asked - now > self._max_wait:
                 until = datetime.fromtimestamp(asked, UTC)
                 raise FetchError(
@@ -72,7 +78,7 @@ class HostClock:
                     "which is longer than `max_wait` under [crawl]",
                 )
             # The scatter gives every waiting process the same chance of the next turn.
-            await asyncio.sleep(due - now + random.uniform(0, min(0.02, self._delay / 10)))
+            await asyncio.sleep(due - now + random.uniform(0, min(0.02, gap / 10)))
 
     @contextmanager
     def _times(self) -> Iterator[_Times]:
@@ -82,6 +88,6 @@ class HostClock:
             saved = os.pread(descriptor, _LAYOUT.size, 0)
             times = _Times(*_LAYOUT.unpack(saved)) if len(saved) == _LAYOUT.size else _Times()
             yield times
-            os.pwrite(descriptor, _LAYOUT.pack(times.last_request, times.crawl_delay, times.paused_until), 0)
+            os.pwrite(descriptor, _LAYOUT.pack(*structs.astuple(times)), 0)
         finally:
             os.close(descriptor)

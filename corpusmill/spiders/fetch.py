@@ -18,7 +18,7 @@ from corpusmill.config.outlets import site_name
 from corpusmill.records import Response
 from corpusmill.spiders.clock import HostClock
 from corpusmill.spiders.download import too_large
-from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.failures import FetchError, Kind
 from corpusmill.spiders.guard import NamedHosts, web_address
 from corpusmill.spiders.robots import Robots, TdmRules
 from corpusmill.spiders.settings import CrawlSettings
@@ -108,7 +108,7 @@ class Fetcher:
                 return error
             # RFC 9309: a 4xx means that there are no rules, and a server or network fault that everything is barred.
             if error.passing or error.kind not in ("gone", "blocked"):
-                kind = "refused" if error.kind == "refused" else "unavailable"
+                kind: Kind = "refused" if error.kind == "refused" else "unavailable"
                 return FetchError(kind, f"{origin.url}/robots.txt could not be read, so nothing may be ({error})")
             robots = Robots()
         self._clock(origin.url).set_crawl_delay(robots.crawl_delay)

@@ -141,8 +141,8 @@ class Harvest:
             self._intake.discard(held)
             return Visit(candidate, outside, page)
         try:
-            photo = None if page.problem or lead.opted_out else await self._photo(page.image_url)
-        except asyncio.CancelledError:
+            photo = None if page.problem or lead.opted_out else await self._photo(page.image_url, response.url)
+        except (asyncio.CancelledError, FetchError):
             self._intake.discard(held)
             raise
         self._intake.finish(held, photo)
@@ -192,14 +192,16 @@ class Harvest:
         self._ledger.memory.dates[key] = span.latest if is_old else span.earliest
         return Fate.TOO_OLD if is_old else Fate.TOO_NEW
 
-    async def _photo(self, url: str | None) -> bytes | None:
+    async def _photo(self, url: str | None, article: str) -> bytes | None:
         if not (url and self._web.fetcher.settings.photos):
             return None
         if url in self._photos:
             return self._photos[url]
         try:
             photo = (await self._web.fetcher.get(url)).body
-        except FetchError:
+        except FetchError as error:
+            if error.kind == "unavailable" and site_name(url) == site_name(article):
+                raise  # The site wants a pause. Storing the article now would leave it without its photo for good.
             photo = None
         self._photos[url] = photo
         if len(self._photos) > _CACHED_PHOTOS:

@@ -14,7 +14,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.outlets import Outlet, load_outlets, outlet_for_url, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import write_atomically
+from corpusmill.files import replacing
 from corpusmill.spiders.crawl import OutletCrawl
 from corpusmill.spiders.discovery import addresses
 from corpusmill.spiders.harvest import Visit
@@ -139,7 +139,6 @@ def _write_entry(home: Home, name: str, entry: dict[str, object]) -> None:
     file = home.settings_file.resolve()
     document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else "")
     document.setdefault("outlets", tomlkit.table(is_super_table=True))[name] = entry
-    mode = file.stat().st_mode if file.exists() else None
-    write_atomically(file, tomlkit.dumps(document).encode())
-    if mode:
-        file.chmod(mode)
+    with replacing(file) as scratch:
+        scratch.touch(file.stat().st_mode if file.exists() else 0o666)
+        scratch.write_bytes(tomlkit.dumps(document).encode())

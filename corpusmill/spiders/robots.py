@@ -32,16 +32,19 @@ class Robots:
 
 def _signals_as_rules(text: str) -> str:
     """Content signals have the groups and paths of crawl rules, so they are rewritten for the same parser."""
-    lines = ["User-agent: *", "Disallow:"]  # A signal above every group speaks to everyone.
+    lines: list[str] = []
+    agents, previous = ["User-agent: *"], ""  # A signal above every group speaks to everyone.
     for line in text.splitlines():
         field, _, value = (part.strip() for part in line.partition("#")[0].partition(":"))
-        if field.lower() == "user-agent":
-            lines.append(line)
-        elif field.lower() in ("content-signal", "content-usage") and _TRAINING.search(value):
+        field = field.lower()
+        if field == "user-agent":
+            agents = agents if previous == field else []
+            agents.append(line)
+        elif field in ("content-signal", "content-usage") and _TRAINING.search(value):
             path = value.split()[0] if value.startswith("/") else "/"
-            lines.append(f"{'Disallow' if _NO_TRAINING.search(value) else 'Allow'}: {path}")
-        elif field:
-            lines.append("Disallow:")  # It still ends the list of agents above it.
+            lines += [*agents, f"{'Disallow' if _NO_TRAINING.search(value) else 'Allow'}: {path}"]
+            agents = []  # Groups without a signal are left out, so that they do not hide the one for everyone.
+        previous = field or previous
     return "\n".join(lines)
 
 

@@ -1,6 +1,7 @@
 """What an address alone suggests about its page."""
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 _FILE = re.compile(
@@ -22,9 +23,11 @@ _CATEGORY = re.compile(r"/(?:category|categorie|categoria)/|[?&]cat=")
 _DATE_ARCHIVE = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){0,2}/$")
 _DATED = re.compile(r"/(?:19|20)\d\d/\d\d?/.")
 _IDENTIFIER = re.compile(r"\d{5,}|[?&](?:p|id|aid|article|story)=\d")
+_LAST_NUMBER = re.compile(r"\d(?:\.html?)?/$")
 _SLUG = re.compile(r"(?<![^\W_])(?:[^\W_]{1,40}[-_]{1,2}){3}[^\W_]")
 
 
+@lru_cache(maxsize=64)
 def _tail(url: str) -> str:
     """The path, ending in a slash, and the query."""
     path, mark, query = unquote(url.split("/", 3)[3] if url.count("/") > 2 else "").lower().partition("?")
@@ -41,9 +44,15 @@ def is_irrelevant(url: str) -> bool:
 def is_list(url: str) -> bool:
     """A front page, a later page of a listing, a category or a date's archive."""
     tail = _tail(url)
-    if tail == "/" or PAGE_NUMBER.search(tail) or _DATE_ARCHIVE.search(tail):
-        return True
-    return bool(_CATEGORY.search(tail)) and not looks_like_article(url)
+    return bool(tail == "/" or PAGE_NUMBER.search(tail) or _DATE_ARCHIVE.search(tail)) or is_category(url)
+
+
+def is_category(url: str) -> bool:
+    return bool(_CATEGORY.search(_tail(url))) and not looks_like_article(url)
+
+
+def ends_in_number(url: str) -> bool:
+    return bool(_LAST_NUMBER.search(_tail(url)))
 
 
 def has_date_or_number(url: str) -> bool:

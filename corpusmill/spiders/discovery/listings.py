@@ -14,6 +14,7 @@ from corpusmill.transforms.urls import url_key
 
 _MOST_LINKS = 50_000
 _HEADLINE_WORDS = 4
+_CARDS = ("article", "li")
 _ONWARD = re.compile(r"\b(?:next|older|more|susunod|urm[aă]to\w*|[iî]nainte|mai (?:vechi|multe))\b|^[»›>→]+$")
 _PAGER_NUMBER = re.compile(r"[/=-]\d{1,6}(?:\.html?|/)?(?:$|&)")
 _ARTICLE_TYPE = re.compile(r'"@type"\s{0,9}:\s{0,9}\[?\s{0,9}"\w{0,20}(?:Article|BlogPosting)"')
@@ -26,6 +27,7 @@ class Listing:
         self._tree = LexborHTMLParser(html_to_unicode(response.headers.get("content-type"), response.body)[1])
         base = self._tree.css_first("base[href]")
         self._base = (base and absolute(base.attrs.get("href"), response.url)) or response.url
+        self._card_times: dict[int, str | None] = {}
 
     def document(self, page_number: int = 1) -> Document:
         next_page = self._next_page(page_number)
@@ -36,13 +38,8 @@ class Listing:
         for link, url, text in self._links:
             if url == next_page or addresses.is_irrelevant(url) or (_is_pager_text(text) and _is_numbered(url)):
                 continue
-            if link.mem_id in menus:
-                is_article = addresses.has_date_or_number(url) and len(text.split()) >= _HEADLINE_WORDS
-            else:
-                is_headline = len(text.split()) >= (2 if link.mem_id in headlines else _HEADLINE_WORDS)
-                is_article = is_headline or addresses.looks_like_article(url)
-            if is_article and not addresses.is_list(url):
-                entries.setdefault(url, Entry(url, modified=_card_time(link)))
+            if _leads_to_article(url, len(text.split()), link.mem_id in menus, link.mem_id in headlines):
+                entries.setdefault(url, Entry(url, modified=self._card_time(link)))
             elif not addresses.PAGE_NUMBER.search(url):
                 sections[url] = None
         return Document("listing", [*entries.values()], next_page, sections=[u for u in sections if u not in entries])
@@ -101,6 +98,18 @@ class Listing:
     def _addresses(self, selector: str, attribute: str) -> list[str]:
         return [url for node in self._tree.css(selector) if (url := absolute(node.attrs.get(attribute), self._base))]
 
+    def _card_time(self, link: LexborNode) -> str | None:
+        """The time printed on the card that a link is in."""
+        card = link.parent
+        for _ in range(3):
+            card = card.parent if card and card.tag not in _CARDS else card
+        if not (card and card.tag in _CARDS):
+            return None
+        if card.mem_id not in self._card_times:
+            times = card.css("time[datetime]")
+            self._card_times[card.mem_id] = times[0].attrs.get("datetime") if len(times) == 1 else None
+        return self._card_times[card.mem_id]
+
     def _next_page(self, number: int) -> str | None:
         if printed := addresses.PAGE_NUMBER.search(self.response.url):
             number = int(printed[1])
@@ -130,14 +139,10 @@ def _is_pager_text(text: str) -> bool:
     return text.isdecimal() or _is_onward(text) or text.strip("«‹<← ") in ("prev", "previous", "newer", "înapoi")
 
 
-def _card_time(link: LexborNode) -> str | None:
-    """The time printed on the card that a link is in."""
-    node = link.parent
-    for _ in range(4):
-        if node is None:
-            break
-        if node.tag in ("article", "li"):
-            times = node.css("time[datetime]")
-            return times[0].attrs.get("datetime") if len(times) == 1 else None
-        node = node.parent
-    return None
+def _leads_to_article(url: str, words: int, in_menu: bool, in_heading: bool) -> bool:
+    if in_menu:
+        return words >= _HEADLINE_WORDS and addresses.has_date_or_number(url)
+    if words >= _HEADLINE_WORDS:
+        return not (addresses.is_front_page(url) or addresses.is_category(url))
+    is_likely = (in_heading and words > 1) or addresses.looks_like_article(url) or addresses.ends_in_number(url)
+    return is_likely and not addresses.is_list(url)

@@ -118,7 +118,10 @@ class Reader:
             etag, modified = response.headers.get("etag"), response.headers.get("last-modified")
             self._to_settle.append((chain, Settled(etag, modified, source.stamp, oldest, route)))
         self._queue_sitemaps(source, document.sitemaps, frontier)
-        self._queue_sections(source, document.sections, frontier)
+        if route == "listing":
+            hubs = [entry.url for entry, key in zip(entries, keys, strict=True) if key in self._ledger.memory.hubs]
+            sections = [*document.sections, *(url for url in hubs if not addresses.looks_like_article(url))]
+            self._queue_sections(source, sections, frontier)
         self._go_inward(source, oldest, frontier)
 
     def offer(
@@ -192,7 +195,7 @@ class Reader:
         return Fate.GIVEN_UP if self._ledger.has_given_up(key) else Fate.WAITING
 
     def _is_wanted(self, url: str, route: Route) -> bool:
-        if route == "sitemap" and (addresses.is_list(url) or addresses.is_irrelevant(url)):
+        if route == "sitemap" and (addresses.is_category(url) or addresses.is_irrelevant(url)):
             return False
         return self.scope.has(url) and not addresses.is_front_page(url)
 

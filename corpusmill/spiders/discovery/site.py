@@ -185,9 +185,11 @@ class Discovery:
 
     def _is_article(self, listing: Listing) -> bool:
         url, problem = listing.response.url, extract_page(listing.response).problem
-        if problem == "not_article" or addresses.is_list(url):
+        if problem == "not_article" or addresses.is_front_page(url):
             return False
-        if listing.declares_article or addresses.looks_like_article(url):
+        if listing.declares_article or addresses.is_list(url):
+            return listing.declares_article
+        if addresses.looks_like_article(url):
             return True
         return problem not in ("shell", "challenge") and (listing.has_headline or not listing.document().entries)
 

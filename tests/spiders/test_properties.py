@@ -1,0 +1,125 @@
+from datetime import UTC, datetime
+from xml.sax.saxutils import escape
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from corpusmill.records import Response
+from corpusmill.spiders.discovery.chains import Chain
+from corpusmill.spiders.discovery.documents import read_document
+from corpusmill.spiders.discovery.entries import Entry
+from corpusmill.spiders.discovery.indexes import order_sitemaps
+from corpusmill.spiders.discovery.listings import Listing
+from corpusmill.spiders.discovery.window import Window
+from corpusmill.spiders.ledger import Fate, Ledger
+from corpusmill.spiders.memory import Memory
+from corpusmill.spiders.robots import Robots
+from corpusmill.spiders.settings import CrawlSettings
+
+SITE = "https://example.org/"
+PIECES = [
+    "<rss>",
+    "<channel>",
+    "<item>",
+    "</item>",
+    "<link>",
+    "</link>",
+    "<urlset>",
+    "<url>",
+    "</url>",
+    "<loc>",
+    "</loc>",
+    "<feed>",
+    "<entry>",
+    "<![CDATA[",
+    "]]>",
+    "&x;",
+    "&#0;",
+    "http://",
+    "http://[",
+    "example.org/a",
+    '<a href="',
+    '<base href="',
+    '">',
+    "/page/2",
+    "?p=",
+    "²",
+    "[",
+    "]",
+    "{",
+    "}",
+    '"data":',
+    '"count":',
+    '"link":',
+    '"',
+    ",",
+    "1",
+    "\x00",
+    "\n",
+    "User-agent: *\n",
+    "Crawl-delay: ",
+    "Request-rate: ",
+    "1/0",
+    "nan",
+    "inf",
+    "Content-Signal: ",
+]
+
+
+def response(content):
+    return Response(SITE, content, {}, datetime(2025, 1, 1, tzinfo=UTC))
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(PIECES), max_size=25))
+def test_any_jumble_gives_only_web_addresses(pieces):
+    content = "".join(pieces).encode()
+    document = read_document(response(content), SITE) or Listing(response(content)).document()
+    assert all(entry.url.startswith(("http://", "https://")) for entry in document.entries)
+    assert Robots(content).crawl_delay >= 0
+
+
+@given(st.lists(st.text("abș/?&=-1", max_size=12), max_size=8), st.booleans())
+def test_a_sitemap_gives_back_its_addresses_whether_or_not_they_were_escaped(tails, escaped):
+    urls = [SITE + tail for tail in tails]
+    items = "".join(f"<url><loc>{escape(url) if escaped else url}</loc></url>" for url in urls)
+    assert [entry.url for entry in read_document(response(f"<urlset>{items}</urlset>".encode()), SITE).entries] == urls
+
+
+@given(
+    st.dates(datetime(1995, 1, 1).date(), datetime(2030, 1, 1).date()),
+    st.sampled_from(["%Y-%m", "%Y%m%d", "%Y/%m/%d", "%Y"]),
+)
+def test_a_sitemaps_period_holds_the_day_that_it_was_named_for(day, pattern):
+    window = Window("Asia/Manila", day, day)
+    [child] = order_sitemaps([Entry(f"{SITE}sitemap-{day.strftime(pattern)}.xml")], window)
+    assert window.since - 366 * 86400 < child.span.earliest <= window.since < window.until <= child.span.latest
+
+
+@settings(max_examples=300)
+@given(
+    st.integers(1, 30),
+    st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9), st.integers(0, 6), st.booleans()), max_size=6),
+)
+def test_a_listing_loses_no_story_however_its_crawls_are_cut_short(total, days):
+    """Between runs stories are published, and a feed may bring in the newest. A run stops at a limit, or is killed."""
+    memory, stored = Memory(), set()
+    for published, limit, from_feed, killed in [*days, (0, 1000, 0, False)]:
+        total += published
+        newest_first = list(range(total, 0, -1))
+        stored.update(newest_first[:from_feed])
+        ledger = Ledger("paper", memory, CrawlSettings())
+        chain, page = Chain("listing", ledger), ("1", 1)
+        while page and limit:
+            number = int(page[0])
+            keys = [*newest_first[number * 3 - 3 : number * 3], 1]  # Story 1 is in every page's sidebar.
+            for key in keys:
+                ledger.mark(key, Fate.KNOWN if key in stored else Fate.WAITING)
+            page = chain.advance(*page, keys, str(number + 1) if number * 3 < total else None)
+            for key in [key for key in dict.fromkeys(keys) if key not in stored][:limit]:
+                stored.add(key)
+                ledger.mark(key, Fate.STORED)
+                limit -= 1
+        if not killed:
+            chain.remember()
+    assert stored == set(range(1, total + 1))
