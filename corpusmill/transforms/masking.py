@@ -39,7 +39,7 @@ _PHONE_FORMS = (
     rf"0[89]\d\d{_AREA_END}\d\d{_digits('5')}",  # Philippine mobile
     rf"0[2378]\d\d{_AREA_END}\d\d{_digits('4')}",  # Romanian mobile and county
     rf"0[2-8]\d{_AREA_END}\d\d{_digits('5')}",  # Bucharest, and Philippine province
-    rf"(?:02|(?<=\()632){_AREA_END}\d{{3,4}}{_GAP}?\d\d{_GAP}?\d\d",  # Manila
+    rf"(?:02|(?<=\()632){_AREA_END}(?!(?:19|20)\d\d\b)\d{{3,4}}{_GAP}?\d\d{_GAP}?\d\d",  # Manila, not February
 )
 # These also spell years, ranges and sums, so they count only after a word such as "hotline".
 _LOCAL_FORM = rf"[2-9]\d{{2,3}}[-‐‑–]\d\d-?\d\d|0[2-8]\d{_digits('6')}"
@@ -53,9 +53,9 @@ _NUMBER = re.compile(
 _CUE_WORDS = (
     r"tel|telefon(?:ul)?|telepono(?:ng)?|(?:tele|cell?)?phone|hotlines?|landline|trunkline|fax|cp|viber|whatsapp"
 )
-_CUE_NEAR = re.compile(rf"\b(?:{_CUE_WORDS}|tumawag|tawagan|numerong|suna[țţt]i|apela[țţt]i)\b[^\n]*\Z", re.IGNORECASE)
+_CUE_NEAR = re.compile(rf"\b(?:{_CUE_WORDS}|tumawag|tawagan|numerong|suna[țţt]i|apela[țţt]i)\b", re.IGNORECASE)
 _CUE_JUST_BEFORE = re.compile(rf"\b(?:tel\.?|(?:{_CUE_WORDS})\.? ?(?::|nos?\.|nr\.|number|#)):? ?\Z", re.IGNORECASE)
-_CUE_CNP = re.compile(r"(?:\bC\.?N\.?P|\bcod(?:ul)? numeric personal)[^\d\n]{0,20}\Z", re.IGNORECASE)
+_CUE_CNP = re.compile(r"(?:\bC\.?N\.?P|\bcod(?:ul)? numeric personal)\D{0,20}\Z", re.IGNORECASE)
 _CUE_REACH = 70
 _CODE_BEFORE = re.compile(r"(?:\b(?:ISBN|EAN|CUI|CIF|IBAN)[ :]{0,2}|\b(?:PHP|Php|P|RO|USD|EUR|RON))\Z")
 _UNIT_AFTER = re.compile(
@@ -79,7 +79,7 @@ def mask_emails(text: str) -> str:
 def _mask_number(match: re.Match[str]) -> str:
     if match["address"]:
         return match[0]
-    before = match.string[max(0, match.start() - _CUE_REACH) : match.start()]
+    before = match.string[max(0, match.start() - _CUE_REACH) : match.start()].rpartition("\n")[2]
     if _CODE_BEFORE.search(before[-8:]) and not _CUE_CNP.search(before) and not _CUE_JUST_BEFORE.search(before):
         return match[0]
     if _UNIT_AFTER.match(match.string, match.end()):

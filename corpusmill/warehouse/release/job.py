@@ -121,7 +121,7 @@ def make_release(
         write_contents(
             home, shop.staged, manifest, columns, cleaner, batches, balitanlp=balitanlp, on_progress=on_progress
         )
-        _refuse_empty_splits(manifest)
+        refuse_empty_splits(manifest, f"Select or collect more {layout.noun}.")
         if links_only:
             manifest.boilerplate = [msgspec.structs.replace(line, text=None) for line in manifest.boilerplate]
         return shop.commit(manifest)
@@ -134,15 +134,14 @@ def _thresholds(language: Language) -> dict[str, object]:
     return numbers | {"profile_hash": xxh3_64_hexdigest(msgspec.json.encode(language, order="sorted"))}
 
 
-def _refuse_empty_splits(manifest: Manifest) -> None:
+def refuse_empty_splits(manifest: Manifest, remedy: str) -> None:
     if empty := [split for split, count in manifest.counts.items() if not count]:
         funnel = manifest.funnel
         losses = "".join(f", {count:,} {reason}" for reason, count in (funnel.rejected | funnel.left_out).items())
         kept = ", ".join(f"{count:,} {split}" for split, count in manifest.counts.items())
         raise CorpusmillError(
             f"The {' and '.join(empty)} split{'s' * (len(empty) > 1)} would be empty, so nothing was released "
-            f"({funnel.stored:,} stored in this selection{losses}; leaving {kept}). Select or collect more "
-            f"{layout_of(manifest.kind).noun}."
+            f"({funnel.stored:,} stored in this selection{losses}; leaving {kept}). {remedy}"
         )
 
 

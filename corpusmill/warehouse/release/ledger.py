@@ -11,6 +11,7 @@ from filelock import FileLock
 from msgspec import Struct
 
 from corpusmill.config.home import Home
+from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.warehouse.release.manifest import Manifest, holds, read_manifest
@@ -29,6 +30,7 @@ class Record(Struct):
     created_at: datetime
     places: list[str] = []  # Relative to the data folder if inside it, so that it can be moved.
     uploads: list[Upload] = []
+    published_models: list[str] = []  # Repositories with a model that was trained on it.
     withdrawn: bool = False
     home: str = ""  # Filled in on reading.
 
@@ -96,6 +98,8 @@ def find_record(home: Home, reference: str | Path) -> Record | None:
         if not found:
             versions = ", ".join(record.label for record in records if record.exists) or "none"
             raise CorpusmillError(f"There is no release {reference}. The versions that remain: {versions}.")
+        if Path(reference, MANIFEST).is_file() and not holds(Path(reference), found.manifest):
+            raise CorpusmillError(f"`{reference}` is both a folder and a name. Say ./{reference} or {found.label}.")
         return found
     folder = Path(reference).expanduser()
     if not folder.exists():

@@ -1,0 +1,99 @@
+"""The Hub client, with retries for the calls that it does not retry itself, and errors in one line."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import sleep
+from typing import TypeVar
+
+import httpx2
+from huggingface_hub import HfApi, RepoFile, constants, get_session, get_token
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import parse_ratelimit_headers
+
+from corpusmill.errors import CorpusmillError
+
+Result = TypeVar("Result")
+
+TIMEOUT = 300  # Seconds of silence. The client's own default is to wait for ever.
+PAUSES = (1, 2, 5, 15)
+_LONGEST_PAUSE = 330  # The Hub counts requests in windows of five minutes.
+
+
+def endpoint() -> str:
+    return (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
+
+
+def blob_id(content: bytes) -> str:
+    """Git's name for a file's content."""
+    return hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+@dataclass(frozen=True)
+class Repo:
+    api: HfApi
+    name: str
+    kind: str  # `dataset` or `model`
+
+    @classmethod
+    def open(cls, name: str, kind: str, token: str | None) -> "Repo":
+        token = (token or get_token() or "").strip()
+        if not token:
+            raise CorpusmillError("There is no Hub token. Run `hf auth login`, or set HF_TOKEN to one that may write.")
+        if not (token.isascii() and token.isprintable()):  # The HTTP library would quote it in its error.
+            raise CorpusmillError("The Hub token holds a line break or another stray character. Copy it again.")
+        return cls(HfApi(endpoint=endpoint(), token=token, library_name="corpusmill"), name, kind)
+
+    def tags(self) -> list[str]:
+        return [tag.name for tag in self.api.list_repo_refs(self.name, repo_type=self.kind).tags]
+
+    def files(self, revision: str = "main") -> dict[str, RepoFile]:
+        tree = self.api.list_repo_tree(self.name, recursive=True, revision=revision, repo_type=self.kind)
+        return {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
+
+    def persist(self, work: Callable[[], Result]) -> Result:
+        """`work` starts from the top each time, so it must be safe to repeat."""
+        pauses = iter(PAUSES)
+        while True:
+            try:
+                get_session().timeout = httpx2.Timeout(TIMEOUT)
+                return work()
+            except (httpx2.HTTPError, RuntimeError, ValueError) as error:
+                cause = error.__cause__ if isinstance(error, RuntimeError) and error.__cause__ else error
+                pause = _pause(cause, next(pauses, None))
+                if pause is None or pause > _LONGEST_PAUSE:
+                    raise CorpusmillError(self._explain(cause)) from None  # Its request holds the token.
+                sleep(pause)
+
+    def _explain(self, error: BaseException) -> str:
+        again = "Run the same command again later: what has arrived is not sent twice."
+        if not isinstance(error, HfHubHTTPError):
+            detail = " ".join(str(error).replace(str(self.api.token), "***").split())
+            if isinstance(error, httpx2.TransportError):
+                return f"Cannot reach {self.api.endpoint}: {detail or type(error).__name__}. {again}"
+            return f"The Hub did not take {self.name}: {detail}"
+        status = error.response.status_code
+        said = " ".join((error.server_message or "").replace(str(self.api.token), "***").split())[:300].rstrip(".")
+        answer = f"{status}{f': {said}' if said else ''}"
+        if status == 401:
+            return f"The Hub refused the token ({answer}). Run `hf auth login`, or set HF_TOKEN to a valid one."
+        if status == 403:
+            return f"The Hub does not allow this for {self.name} ({answer}). Use a token that may write there."
+        if status == 429:
+            return f"The Hub's rate limit was reached ({answer}). {again}"
+        return f"The Hub answered {answer}, for {self.name}.{f' {again}' if status >= 500 else ''}"
+
+
+def _pause(error: BaseException, usual: float | None) -> float | None:
+    """How long to wait before another try, or None if there is no point in one."""
+    if usual is None or isinstance(error, httpx2.TransportError):
+        return usual
+    if not isinstance(error, HfHubHTTPError) or not (
+        error.response.status_code in (408, 429) or error.response.is_server_error
+    ):
+        return None
+    headers = error.response.headers
+    if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
+        return max(usual, limit.reset_in_seconds)
+    return max(usual, int(wait)) if (wait := headers.get("Retry-After", "")).isdecimal() else usual

@@ -1,0 +1,194 @@
+"""Which rows and which text a release holds."""
+
+import json
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import CATEGORIES
+from corpusmill.warehouse.catalog import connect
+from corpusmill.warehouse.release import Selection
+from corpusmill.warehouse.removals import Removals, save_removals
+from tests.release.corpus import all_text, by_number, release, row, rows_of, store, take_down
+
+FOOTER = "Ang kuwentong ito ay hatid ng panaderya ni Aling Nena na bukas mula umaga hanggang gabi sa kanto ng bayan."
+
+
+def test_rows_keep_their_order_splits_and_columns(home):
+    store(home, [*range(20), row(20, body="Maikli."), row(3, url="https://iba.example/kopya-3"), row(1, language="ro")])
+    made = release(home)
+    with connect(home) as sql:
+        stored = sql.sql("FROM articles WHERE language = 'fil' AND split = 'train'").to_arrow_table().to_pylist()
+    released = rows_of(made.folder, "data/train-*.parquet")
+    for one, original in zip(released, stored, strict=True):
+        original |= {"category": CATEGORIES.index(original["category"]), "fetched_at": None}
+        assert one == {name: original[name] for name in one}
+    assert made.counts == {"train": 12, "validation": 4, "test": 4}
+    assert (made.manifest.funnel.stored, made.manifest.funnel.rejected) == (22, {"duplicate": 1, "too_short": 1})
+    assert not {"source", "line", "run", "batch", "image_path", "extra", "stored_id"} & released[0].keys()
+    assert "private-scrape" not in all_text(made.folder) and str(home.root) not in all_text(made.folder)
+
+
+@pytest.mark.parametrize(
+    ("choice", "numbers"),
+    [
+        ({"outlets": ("iba",)}, range(10, 20)),
+        ({"since": date(2024, 1, 6), "until": date(2024, 1, 15)}, range(5, 15)),
+        ({"where": "category = 'Sports' -- only these"}, range(1, 20, 3)),
+        ({"where": "articles.line < 7 OR language = 'ro'"}, range(5)),
+    ],
+)
+def test_selection(home, choice, numbers):
+    store(home, [*range(10), *(row(n, outlet="iba") for n in range(10, 20)), row(30, language="ro")])
+    assert sorted(by_number(release(home, selection=Selection("fil", **choice)).folder)) == list(numbers)
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"language": "xx"}, "no language `xx`"),
+        ({"language": "ro"}, "no articles in `ro`"),
+        ({"outlets": ("tal",)}, "from tal. The outlets are tala"),
+        ({"where": "wrods > 1"}, "not a SQL condition.*wrods"),
+        ({"where": "true)) OR ((true"}, "not a SQL condition"),
+        ({"where": "title::INT > 1"}, "not a SQL condition"),
+        ({"where": "split <> 'test'"}, "test split would be empty.*2 not_selected"),
+        ({"since": date(2030, 1, 1)}, "train and validation and test splits would be empty"),
+        ({"since": date(2024, 2, 1), "until": date(2024, 1, 1)}, "is after"),
+    ],
+)
+def test_a_bad_selection_names_its_cause_and_leaves_nothing(home, choice, message):
+    store(home, range(10))
+    with pytest.raises(CorpusmillError, match=message):
+        release(home, selection=Selection(**{"language": "fil"} | choice))
+    assert not list(home.releases.glob("**/*"))
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("category", "Panahon", "'Panahon' for `category`"),
+        ("split", None, "no value for `split`"),
+        ("words", "marami", "`words` is not int32"),
+    ],
+)
+def test_a_broken_table_stops_the_release(home, column, value, message):
+    store(home, range(10))
+    segment = home.tables / "news" / "000001.parquet"
+    table = pq.read_table(segment)
+    broken = pa.array([value] * len(table), pa.string())
+    pq.write_table(table.set_column(table.schema.get_field_index(column), column, broken), segment)
+    with pytest.raises(CorpusmillError, match=message):
+        release(home)
+
+
+def test_held_out_rows_are_counted_but_the_condition_is_not_quoted(home):
+    store(home, range(10))
+    made = release(home, hold_out="line < 7 AND run IS DISTINCT FROM 'run-secret'")
+    assert (made.rows, made.manifest.funnel.left_out) == (5, {"held_out": 5})
+    assert "run-secret" not in all_text(made.folder)
+
+
+def test_removed_rows_never_appear_even_before_the_purge_ends(home):
+    store(home, [*range(15), row(15, outlet="iba")])
+    take_down(home, 0)
+    pending = by_number(release(home).folder)[1]["id"]
+    save_removals(home, Removals(outlets={"iba"}, ids={pending}))
+    assert sorted(by_number(release(home).folder)) == list(range(2, 15))
+
+
+def test_nothing_unmasked_is_anywhere_in_the_folder(home):
+    footer = "Ang panaderya ni Aling Nena ay may numerong 0917 555 0101 at sagot ni nena@tinapay.example ang lahat."
+    leaky = row(
+        12,
+        "Ang kaniyang kodigo ay 1800101221144 at ang utang ay P1,250,000 noong 02.03.2024.",
+        title="Hanapin si ana@tala.example",
+        author="ben@tala.example",
+        url="https://tala.example/a?mula=cita@tala.example&bilang=kuwento-12",
+        extra={"contact": "0722 123 456"},
+    )
+    store(home, [*(row(n, footer) for n in range(12)), leaky])
+    made = release(home, selection=Selection("fil", where="author IS DISTINCT FROM 'dan@tala.example'"), balitanlp=True)
+    text = all_text(made.folder)
+    for secret in ("@tala.example", "@tinapay", "555 0101", "1800101221144", "0722 123"):
+        assert secret not in text
+    assert "[CNP] at ang utang ay P1,250,000 noong 02.03.2024." in text
+    assert "[PHONE]" in made.manifest.boilerplate[0].text
+    assert made.manifest.masked == {"email": 3, "phone": 1, "cnp": 1}
+
+    unmasked = release(home, settings={"release": {"mask": False}})
+    assert "ben@tala.example" in all_text(unmasked.folder)
+    assert "are not masked" in (unmasked.folder / "README.md").read_text()
+
+
+def test_repeated_lines_go_and_the_length_filter_runs_again(home):
+    quote = "Hindi pa tapos ang laban ayon sa kapitan."
+    rows = [row(n, FOOTER if n < 14 else quote) for n in range(17)]
+    store(home, [*rows, row(20, FOOTER, outlet="iba"), row(25, body=f"Walang pasok bukas sa bayan.\n{FOOTER}")])
+    made = release(home)
+    released = by_number(made.folder)
+    assert released[0]["body"] == row(0).body and released[0]["words"] == len(row(0).body.split())
+    assert released[15]["body"].endswith(quote) and released[20]["body"].endswith(FOOTER)
+    assert 25 not in released and made.manifest.funnel.left_out == {"too_short_without_boilerplate": 1}
+    assert [(line.outlet, line.text, line.articles) for line in made.manifest.boilerplate] == [("tala", FOOTER, 15)]
+
+
+def test_the_papers_filters_keep_repeated_lines_but_still_mask(home):
+    paper = {"curation": {"filters": "paper"}}
+    store(home, [row(n, FOOTER, author="ben@tala.example") for n in range(15)], **paper)
+    first = rows_of(release(home, settings=paper).folder)[0]
+    assert first["body"].endswith(FOOTER) and first["author"] == "[EMAIL]"
+    asked = release(home, settings=paper | {"release": {"drop_boilerplate": True}})
+    assert FOOTER not in rows_of(asked.folder)[0]["body"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "left_out"),
+    [("train", "test", 51), ("test", "train", 50), ("validation", "test", 50), ("test", "validation", 51)],
+)
+def test_a_near_copy_across_splits_is_left_out_and_listed(home, earlier, later, left_out):
+    paper = {"curation": {"filters": "paper"}}  # They keep copies.
+    copy = row(51, body=f"{row(50).body} Iyon lamang po.", split=later)
+    store(home, [*range(10), row(50, split=earlier), copy], **paper)
+    made = release(home, settings=paper)
+    released = by_number(made.folder)
+    assert {50, 51} - released.keys() == {left_out}
+    assert [crossing.near_copy_of for crossing in made.manifest.crossing] == [released[101 - left_out]["id"]]
+    alone = Selection("fil", where=f"url NOT LIKE '%-{101 - left_out}'")
+    assert left_out in by_number(release(home, selection=alone, settings=paper).folder)
+
+
+def test_texts_that_become_copies_without_their_boilerplate_do_not_cross(home):
+    footers = {"tala": row(100).body.replace("\n", " ")[:400], "iba": row(101).body.replace("\n", " ")[:400]}
+    rows = [row(n, footers[outlet], outlet=outlet) for n, outlet in enumerate(["tala"] * 10 + ["iba"] * 10)]
+    wire = row(60).body.split(". ")[0] + "."
+    rows += [
+        row(60, body=f"{wire}\n{footers['tala']}", split="test"),
+        row(61, body=f"{wire}\n{footers['iba']}", outlet="iba", split="train"),
+    ]
+    store(home, rows)
+    released = by_number(release(home).folder)
+    assert 60 not in released and released[61]["body"] == wire
+
+
+def test_only_the_imported_columns_in_use_are_released(home):
+    store(home, [*range(9), row(9, extra={"label": "peke", "image": "x", "note": "sarili"})])
+    store(home, [row(0, language="ro", extra={"judet": "Cluj"})])
+    one = by_number(release(home, settings={"release": {"omit_columns": ["note", "author"]}}).folder)[9]
+    assert (one["label"], one["extra_image"]) == ("peke", "x") and not {"judet", "note", "author"} & one.keys()
+    with pytest.raises(CorpusmillError, match="cannot hold body"):
+        release(home, settings={"release": {"omit_columns": ["body"]}})
+
+
+def test_the_card_claims_only_a_given_licence_and_keeps_names_as_text(home):
+    store(home, [row(n, outlet="<b>x</b>|[a](b)") for n in range(10)])
+    card = (release(home).folder / "README.md").read_text()
+    assert "license" not in card and "No licence is stated" in card
+    assert r"| \<b\>x\</b\>\|\[a\](b) | 10 | 2024-01-01 | 2024-01-10 |" in card
+    assert "| 1 | Sports | 2 | 0 | 1 | 30.0% |" in card
+    licensed = release(home, licence="CC-BY-4.0")
+    assert licensed.version == 2 and "license: cc-by-4.0\n" in (licensed.folder / "README.md").read_text()
+    assert json.loads((licensed.folder / "manifest.json").read_text())["licence"] == "CC-BY-4.0"

@@ -1,0 +1,94 @@
+import time
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corpusmill.transforms import masking
+from corpusmill.transforms.masking import mask
+
+EMAILS = [
+    "ana.reyes@tala.example", "Ion_Pop+stiri@posta.gov.ro", "ANA@TALA.PH", "ștefan@exemplu.ro", "o'neil@tala.ph",
+    "ana [at] tala [dot] ph", "ana(at)tala.ph", "Ana@Tala.Com",
+]  # fmt: skip
+PHONES = [
+    "0722123456", "0722 123 456", "0722.123.456", "0722-12-34-56", "0722/123.456", "021 312 34 56", "021/312.34.56",
+    "(021) 312 3456", "0264-595.100", "+40722123456", "+40 722 123 456", "+40 (0) 21 312 34 56", "0040 722 123 456",
+    "+4 0722 123 456", "(+40) 722 123 456", "0800 800 358", "0722\xa0123\xa0456", "+373 69 123 456",
+    "09171234567", "0917 123 4567", "0917-123-4567", "0917-123-45-67", "(0917) 1234567", "+63 917 123 4567",
+    "+639171234567", "639171234567", "(02) 8123-4567", "02-8123-4567", "(02) 123 4567", "(032) 123-4567",
+    "+63 2 8123 4567", "(632) 8123-4567", "+1 (202) 555-0143", "+44 20 7946 0958",
+]  # fmt: skip
+HARMLESS = [
+    "1.234.567.890 de lei", "P1,234,567.89", "Php 9171234567", "40 722 123 456 de lei", "+40.722.123.456",
+    "+1 200 000 000", "un plus de +12.500.000,50 lei", "0,7221234567", "3.0722123456", "10.021.312.345",
+    "02.03.2024 10:30", "07.03.2024-08.03.2024", "02-03-2024 11", "2024-03-02", "03/02/2024 12", "2019-2024",
+    "6-4, 3-6, 7-6 (7-5)", "25-23, 21-25, 25-19", "102-98", "07 22 12 34 45 49", "02-13-24-35-41-42", "08:00-16:00",
+    "Legea 227/2015", "dosarul 1234/3/2021", "RO49 BTRL 0210 1205 A123 45XX", "ISBN 9789734612345", "5941234567890",
+    "1700000000000", "44.4268, 26.1025", "https://tala.example/posts/0722123456", "logo@2x.png", "@tala_balita",
+    "5 kilo @ P45.50", "tumawag ng 2000-3000 katao", "telefon lansat în 2019-2020", "127.0.0.1:40123", "8123-4567",
+    "Republic Act No. 9165", "telefon de 1500000 lei",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("secret", "placeholder"),
+    [*((one, "[EMAIL]") for one in EMAILS), *((one, "[PHONE]") for one in PHONES), ("1800101221144", "[CNP]")],
+)
+def test_is_masked_wherever_it_stands(secret, placeholder):
+    for frame in (
+        "{}",
+        "Detalii la {}.",
+        "Contact:{}, între 9 și 17",
+        "sa ({}) lamang",
+        "unu\n{}\n2 zile",
+        "la {}.Apoi",
+    ):
+        assert mask(frame.format(secret)) == frame.format(placeholder)
+    assert pc.match_substring_regex(pa.array([secret]), masking.HINT)[0].as_py()
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_sums_dates_scores_and_codes_stay(text):
+    assert mask(f"Ayon sa ulat, {text} ang tala.") == f"Ayon sa ulat, {text} ang tala."
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Tumawag sa hotline 8123-4567 o 911-1406.", "Tumawag sa hotline [PHONE] o [PHONE]."),
+        ("Tel. 312 34 56", "Tel. [PHONE]"),
+        ("0722123456/0733123456,0744123456", "[PHONE]/[PHONE],[PHONE]"),
+        ("0722.123.456, 0733.123.456", "[PHONE], [PHONE]"),
+        ("+40 722 123 456 24 de ore din 24", "[PHONE] 24 de ore din 24"),
+        ("CNP 1800101221145, cu cifra greșită", "CNP [CNP], cu cifra greșită"),
+        ("codul 1800101221145", "codul 1800101221145"),
+    ],
+)
+def test_context_decides(text, masked):
+    assert mask(text) == masked
+
+
+@given(st.integers(0, 10**13), st.sampled_from([".", ",", " "]))
+def test_no_grouped_sum_is_masked(amount, separator):
+    text = f"Bugetul a fost de {amount:,} lei.".replace(",", separator)
+    assert mask(text) == text
+
+
+@given(st.datetimes(), st.sampled_from(["%d.%m.%Y %H:%M", "%d/%m/%Y %H.%M", "%Y-%m-%d %H:%M:%S", "%m-%d-%Y %H"]))
+def test_no_date_is_masked(moment, form):
+    assert mask(moment.strftime(form)) == moment.strftime(form)
+
+
+@given(st.lists(st.lists(st.sampled_from([*PHONES, *EMAILS, *HARMLESS, "tel.", "CNP", "8123-4567"])).map(" ".join)))
+def test_lines_are_masked_apart(lines):
+    assert mask("\n".join(lines)) == "\n".join(map(mask, lines))
+
+
+@pytest.mark.parametrize("piece", ["1", "0 ", "a.", "a@", "a@b.", "+4", "(at)", "tel 8123-4567 ", "www."])
+def test_long_runs_do_not_backtrack(piece):
+    started = time.process_time()
+    mask(f"@ {piece * (60_000 // len(piece))}")
+    assert time.process_time() - started < 10  # Quadratic work would take minutes.

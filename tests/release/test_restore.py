@@ -1,0 +1,66 @@
+import csv
+
+import pytest
+
+from corpusmill.config.home import Home
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.spiders.restore import restore_release
+from corpusmill.warehouse.release import releases_holding_removed
+from corpusmill.warehouse.release.upkeep import verify
+from tests.release.corpus import by_number, release, row, rows_of, store, take_down
+from tests.sites import Reply, Site, story
+
+FOOTER = "Ang kuwentong ito ay hatid ng panaderya ni Aling Nena na bukas mula umaga hanggang gabi sa kanto ng bayan."
+CONTACT = "Ang kapitan ng barangay ay sumasagot sa 0917 555 0101 tuwing umaga ayon sa kaniyang kalihim sa bayan."
+
+
+def told(number):
+    return story(
+        number,
+        paragraphs=[*story(number).paragraphs[:2], *[CONTACT] * (number == 0), FOOTER, *story(number).paragraphs[2:]],
+    )
+
+
+def test_restore_rebuilds_the_text_and_reports_the_rest(home, corpusmill, tmp_path):
+    maker = Home.find(tmp_path / "maker")
+    with Site() as site:
+        stories = site.add(map(told, range(15)))[::-1]
+        rows = [row(n, body="\n".join(one.paragraphs), url=site.url + one.path) for n, one in enumerate(stories)]
+        store(maker, [*rows, row(15, url=None)])
+        full, links = release(maker), release(maker, "links", links_only=True)
+        site.pages[stories[1].path] = story(1, paragraphs=story(99).paragraphs).html()
+        site.pages[stories[2].path] = Reply(status=410)
+        site.pages[stories[5].path] = Reply(status=403)
+
+        command = ("releases", "restore", links.folder, "--delay", "0", "--allow-host", site.name)
+        first = corpusmill(*command, ok=False)
+        assert "12 same" in first.stderr and "1 pages could not be fetched" in first.stderr
+        site.add([stories[5]])
+        second = corpusmill(*command, "--out", tmp_path / "whole")
+        assert site.count(stories[0].path) == 1 and "13 same" in second.stderr
+
+    with (home.releases / "links-restored.restored.csv").open(encoding="utf-8-sig") as report:
+        outcomes = {line["url"].removeprefix(site.url): line["outcome"] for line in csv.DictReader(report)}
+    assert outcomes == {stories[1].path: "changed", stories[2].path: "gone", "": "no_address"}
+    restored = by_number(tmp_path / "whole")
+    original = {one["id"]: one for one in rows_of(full.folder)}
+    assert sorted(restored) == [0, 1, *range(3, 15)] and verify(tmp_path / "whole") == []
+    for number, one in restored.items():
+        names = ("split", "category", "outlet", "published_at", *["body"] * (number != 1))
+        assert [one[name] for name in names] == [original[one["id"]][name] for name in names]
+    assert "[PHONE]" in restored[0]["body"] and FOOTER not in restored[0]["body"]
+
+    take_down(home, site.url + stories[5].path)
+    assert [record.label for record in releases_holding_removed(home)] == ["links-restored@v2"]
+
+
+def test_a_list_from_elsewhere_cannot_name_a_private_host(home, tmp_path):
+    maker = Home.find(tmp_path / "maker")
+    with Site() as site:
+        store(maker, [row(n, url=f"{site.url}/kuwento-{n}") for n in range(5)])
+        with pytest.raises(CorpusmillError, match="has its text already"):
+            restore_release(home, Settings(), release(maker).folder)
+        with pytest.raises(CorpusmillError, match="would be empty"):
+            restore_release(home, Settings(), release(maker, links_only=True).folder, delay=0)
+        assert not site.log

@@ -1,0 +1,97 @@
+import io
+import shutil
+import subprocess
+
+import pyarrow.parquet as pq
+import pytest
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.warehouse.hub import publish, withdraw
+from corpusmill.warehouse.hub.withdrawal import to_withdraw
+from corpusmill.warehouse.release import last_release, releases_holding_removed
+from corpusmill.warehouse.release.upkeep import verify
+from tests.hub import Hub
+from tests.release.corpus import files_of, model_folder, release, store, take_down, url
+
+REPO, KEY = "tester/news", "datasets/tester/news"
+
+
+def published(home, numbers=(), **options):
+    store(home, numbers)
+    made = release(home, **options)
+    publish(home, made.folder, REPO)
+    return made
+
+
+def stored_addresses(hub):
+    """In every large file that the Hub has, whether or not a revision leads to it."""
+    shards = (pq.read_table(io.BytesIO(content)) for content in hub.repos[KEY].large.values())
+    return {address for shard in shards for address in shard["url"].to_pylist()}
+
+
+def is_whole(hub, made):
+    return files_of(made.folder).items() <= hub.files(KEY, made.manifest.tag).items()
+
+
+def test_one_command_withdraws_here_and_on_the_hub(home, hub, corpusmill, tmp_path):
+    first = published(home, range(10), out=tmp_path / "out", balitanlp=True)
+    model_folder(home.models / "psa", first)
+    take_down(home, 0)
+    assert "news@v1" in corpusmill("releases", "withdraw", "--dry-run", env=hub.env).stdout
+    corpusmill("releases", "withdraw", env=hub.env, stdin=subprocess.DEVNULL, ok=False)
+    assert verify(first.folder) == []
+
+    said = corpusmill("releases", "withdraw", "--yes", env=hub.env).stdout
+    assert "cannot be recalled" in said and "psa was trained on news@v1" in said
+    repo = hub.repos[KEY]
+    assert not first.folder.exists() and not repo.large and not repo.tags and len(repo.commits()) == 1
+    assert hub.files(KEY).keys() == {".gitattributes", "README.md"} and b"Withdrawn" in hub.files(KEY)["README.md"]
+    assert releases_holding_removed(home) == [] and last_release(home, "news") is None
+    assert is_whole(hub, published(home)) and list(repo.tags) == ["v2"]
+
+
+@pytest.mark.parametrize(
+    "step", [None, ("POST", "/lfs-files"), ("DELETE", "/tag/v1"), ("POST", "/super-squash"), ("POST", "/tag/")]
+)
+def test_the_replacement_stays_and_the_history_goes_however_often_it_is_interrupted(home, hub, step):
+    published(home, range(10))
+    take_down(home, 0)
+    second = published(home)
+    if step:
+        hub.fail(*step, 403)
+        assert "403" in withdraw(home, to_withdraw(home)).failures[0]
+    assert not withdraw(home, to_withdraw(home)).failures
+    repo = hub.repos[KEY]
+    assert stored_addresses(hub) == set(map(url, range(1, 10)))
+    assert list(repo.tags) == ["v2"] and len(repo.commits()) == 1 and is_whole(hub, second)
+    assert to_withdraw(home) == [] and verify(second.folder) == []
+
+
+def test_other_versions_stay_whole_and_a_strangers_branch_is_reported(home, hub):
+    first = published(home, range(10))
+    shutil.rmtree(published(home, [10]).folder)
+    take_down(home, 10)
+    third = published(home, [11])
+    result = withdraw(home, to_withdraw(home))
+    assert url(10) not in stored_addresses(hub) and is_whole(hub, first) and is_whole(hub, third)
+    assert list(hub.repos[KEY].tags) == ["v1", "v3"] and "keeps its history" in result.remains[0]
+
+    repo = hub.repos[KEY]
+    repo.commit("Mine", {"copy.parquet": repo.at("v3").tree["data/train-00000.parquet"]}, None, branch="mine")
+    assert "`mine`" in withdraw(home, to_withdraw(home, ["news@v3"])).remains[0]
+    assert is_whole(hub, first) and hub.files(KEY, "mine")
+
+
+def test_the_token_goes_only_to_the_hub_in_use(home, hub, monkeypatch):
+    made = published(home, range(10))
+    take_down(home, 0)
+    asked = len(hub.log)
+    with Hub() as other, monkeypatch.context() as patch:
+        patch.setenv("HF_ENDPOINT", other.url)
+        result = withdraw(home, to_withdraw(home))
+    assert hub.url in result.failures[0] and len(hub.log) == asked and not other.log
+    assert not made.folder.exists() and [record.label for record in releases_holding_removed(home)] == ["news@v1"]
+    with pytest.raises(CorpusmillError, match="was withdrawn"):
+        publish(home, "news@v1", REPO)
+    del hub.repos[KEY]
+    assert "is gone from the Hub" in withdraw(home, to_withdraw(home)).remains[0] and to_withdraw(home) == []
