@@ -1,7 +1,7 @@
 """The language test's accuracy, and the speed of curation: `python benchmarks/language.py FOLDER`.
 
 FOLDER holds fil.jsonl.gz and ro.jsonl.gz (`body`, `url`, ...) and langid.jsonl.gz (`lang`, `text`).
-Each figure is given for the first half of its rows, which the rules were developed on, and for the second.
+Each figure is given for each half of the rows. The second half of langid.jsonl.gz played no part in writing the rules.
 """
 
 import gzip
@@ -29,7 +29,8 @@ def read(path: Path) -> list[dict[str, str]]:
 
 def paragraphs(rows: list[dict[str, str]]) -> dict[str, list[str]]:
     """SIB-200's rows are single sentences, so each five in a row are joined. The other sources' rows stay whole."""
-    texts, sentences = defaultdict(list), defaultdict(list)
+    texts: dict[str, list[str]] = defaultdict(list)
+    sentences: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         (sentences if "sib-200" in row["source_repo"] else texts)[row["lang"]].append(row["text"])
     for code, own in sentences.items():
@@ -43,7 +44,7 @@ def report(name: str, texts: list[str], code: str, target: str) -> None:
     kept = [result.reason is None for result in results if result.reason in (None, "language", "non_latin")]
     halves = (kept[: len(kept) // 2], kept[len(kept) // 2 :])
     figures = "".join(f"{sum(half) / len(half):8.1%}" for half in halves)
-    print(f"{name + ' kept as ' + code:44}{len(kept):6}{figures}   {target}")
+    print(f"{name + ' kept as ' + code:48}{len(kept):6}{figures}   {target}")
 
 
 def main(folder: Path) -> None:
@@ -58,7 +59,7 @@ def main(folder: Path) -> None:
         curate(drafts[first : first + 4000], LANGUAGES, CurationSettings())
     print(f"Curation: {(time.process_time() - start) / len(drafts) * 1e6:.0f} CPU µs for a Romanian article\n")
 
-    print(f"{'':44}{'texts':>6}{'first':>8}{'second':>8}   target")
+    print(f"{'':48}{'texts':>6}{'first':>8}{'second':>8}   target")
     for outlet in ("pilipino-star-ngayon", "balitambayan"):
         report(outlet, [row["body"] or "" for row in filipino if outlet in (row["url"] or "")], "fil", ">= 98.5%")
     report("all Filipino news", [row["body"] or "" for row in filipino], "fil", "")

@@ -7,6 +7,7 @@ overrule it; and it takes Taglish for English, so what it is unsure of goes to l
 import re
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pycld2
@@ -15,9 +16,10 @@ from corpusmill.config.languages import Language
 from corpusmill.transforms.characters import utf8
 from corpusmill.transforms.signals import ENGLISH, ENGLISH_RATE, lower_words, share_by_small_words
 
-_SLICE = 130
+_SLICE = 110
 _LONGEST_READ = 9000
 _SURE = 0.9
+_PANEL = ("en", "es", "id", "it")
 _MARKER_RATE = 0.25  # About the share of prose that a language's few dozen commonest small words make up.
 _QUOTATION = re.compile('[“„"][^“„”"\\n]{20,2000}[”“"]')
 _UNREADABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff\U00010000-\U0010ffff]")
@@ -136,7 +138,7 @@ def _second_opinion(text: str, code: str) -> float:
     """langdetect's probability for the language. Capitalised words are left out: most are names."""
     from langdetect import LangDetectException
 
-    detector = _langdetect().create()
+    detector = _langdetect(code).create()
     detector.append(" ".join(filter(str.islower, _sample(text, 1000).split())))
     try:
         return float(sum(found.prob for found in detector.get_probabilities() if found.lang == code))
@@ -145,11 +147,12 @@ def _second_opinion(text: str, code: str) -> float:
 
 
 @cache
-def _langdetect() -> Any:
-    """Loaded when first needed, since its profiles take a third of a second."""
+def _langdetect(code: str) -> Any:
+    """With a few profiles only: the question is this language or English, and all 55 take a third of a second."""
     import langdetect
 
+    files = (Path(langdetect.PROFILES_DIRECTORY, name) for name in sorted({code, *_PANEL}))
     factory = langdetect.DetectorFactory()
-    factory.load_profile(langdetect.PROFILES_DIRECTORY)
+    factory.load_json_profile([file.read_text("utf-8") for file in files if file.is_file()])
     factory.set_seed(0)
     return factory

@@ -14,10 +14,6 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(fold(text))
 
 
-def opening_word(text: str) -> str:
-    return _first_word(text[:24].partition(" ")[0])
-
-
 class Phrases:
     """In a phrase, `a|b` is either word and `*` is up to 80 characters. Punctuation between words is ignored."""
 
@@ -25,12 +21,12 @@ class Phrases:
         self._by_opening: dict[str, list[str]] = {}
         for phrase in sorted(phrases, key=lambda phrase: -len(phrase.split())):
             for choice in phrase.split()[0].split("|"):
-                self._by_opening.setdefault(opening_word(choice), []).append(phrase)
+                self._by_opening.setdefault(_first_word(choice), []).append(phrase)
         self._patterns: dict[str, re.Pattern[str]] = {}
 
     def after(self, text: str) -> str | None:
         """What follows the phrase that the text starts with, or None if it starts with none."""
-        opening = opening_word(text)
+        opening = _first_word(text[:24].partition(" ")[0])
         if opening not in self._by_opening:
             return None
         # Compiled when first needed: most phrases never are, and start-up counts.
