@@ -1,0 +1,19 @@
+"""The one client for large language models: an OpenAI-compatible endpoint, or a transformers model on this machine."""
+
+from corpusmill.training.llm.client import Llm, MalformedReply, Question, Usage, estimate_tokens
+from corpusmill.training.llm.exchange import Backend, Message, Reply, Request
+from corpusmill.training.llm.settings import LlmSettings, llm_settings
+
+__all__ = [
+    "Backend",
+    "Llm",
+    "LlmSettings",
+    "MalformedReply",
+    "Message",
+    "Question",
+    "Reply",
+    "Request",
+    "Usage",
+    "estimate_tokens",
+    "llm_settings",
+]

@@ -1,0 +1,183 @@
+"""Questions in and checked answers out, with a disk cache between them and the model."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import write_atomically
+from corpusmill.training.cache import cache_folder, digest
+from corpusmill.training.llm.endpoint import Endpoint
+from corpusmill.training.llm.exchange import Backend, Message, Reply, Request
+from corpusmill.training.llm.local import LocalModel
+from corpusmill.training.llm.settings import LlmSettings
+from corpusmill.training.progress import Progress, silent
+
+T = TypeVar("T")
+
+_TOKENS_A_MESSAGE = 4
+_QUOTED_CHARACTERS = 120
+
+
+class MalformedReply(ValueError):
+    """Raised by a question's `parse`, to say what is wrong in words that the model can act on."""
+
+
+@dataclass(frozen=True)
+class Question(Generic[T]):
+    messages: Sequence[Message]
+    parse: Callable[[str], T]  # A ValueError has the question asked again. `str` takes any reply.
+    max_tokens: int = 512
+    temperature: float = 0.0
+    seed: int = 0  # Questions that differ only in this are asked and cached apart.
+    may_be_cut: bool = False  # Accept a reply that ran into `max_tokens`.
+    correction: str = "That reply cannot be used: {problem} Answer again, in exactly the form that was asked for."
+
+
+class Usage(Struct):
+    calls: int = 0  # Sent to the model, with those asked again.
+    cached: int = 0  # Answered from the cache, for nothing.
+    malformed: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __str__(self) -> str:
+        malformed = f" ({self.malformed:,} malformed)" if self.malformed else ""
+        return (
+            f"{self.calls:,} calls{malformed}, {self.cached:,} from the cache; "
+            f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
+        )
+
+
+def estimate_tokens(messages: Sequence[Message]) -> int:
+    """Rough, and with no tokenizer: four ASCII characters to a token, and a token for any other character."""
+    return sum(_TOKENS_A_MESSAGE + _text_tokens(message["content"]) for message in messages)
+
+
+def _text_tokens(text: str) -> int:
+    plain = len(text.encode("ascii", "ignore"))
+    return -(-plain // 4) + len(text) - plain
+
+
+@dataclass
+class _Open:
+    """A question with no good answer yet, and each place where the caller asked it."""
+
+    question: Question[Any]
+    request: Request
+    file: Path
+    places: list[int] = field(default_factory=list)
+    complaint: str = ""
+
+
+class Llm:
+    """Only replies that parse are cached, so a rerun asks afresh for the others. `usage` adds up over all calls."""
+
+    def __init__(self, settings: LlmSettings, backend: Backend | None = None) -> None:
+        self.settings, self.usage = settings, Usage()
+        self._backend = backend or (LocalModel(settings) if settings.local else Endpoint(settings))
+        self._cache, self._lock = cache_folder("llm"), threading.Lock()
+
+    def ask(self, questions: Sequence[Question[T]], progress: Progress = silent, stage: str = "Asking") -> list[T]:
+        """The answers, in order. A question that gets no well-formed reply is an error."""
+        answers, failed = self._answer(questions, progress, stage)
+        if failed:
+            raise CorpusmillError(
+                f"{self.settings.model or 'The model'} gave no usable reply to {len(failed):,} of {len(questions):,} "
+                f"questions in {self.settings.attempts} attempts. The last: {failed[-1].complaint} "
+                "Run it again, which asks only those, or use a stronger model."
+            )
+        return answers
+
+    def try_to_ask(
+        self, questions: Sequence[Question[T]], progress: Progress = silent, stage: str = "Asking"
+    ) -> list[T | None]:
+        """Like `ask`, with None for a question that gets no well-formed reply."""
+        return self._answer(questions, progress, stage)[0]
+
+    def estimate(self, questions: Sequence[Question[Any]]) -> Usage:
+        """What `ask` would use if every reply were well formed and as long as allowed. It sends nothing."""
+        requests = [one.request for one in self._look_up(questions)[1]]
+        return Usage(
+            calls=len(requests),
+            cached=len(questions) - len(requests),
+            input_tokens=sum(estimate_tokens(request.messages) for request in requests),
+            output_tokens=sum(request.max_tokens for request in requests),
+        )
+
+    def _look_up(self, questions: Sequence[Question[Any]]) -> tuple[list[Any], list[_Open]]:
+        answers: list[Any] = [None] * len(questions)
+        unanswered: dict[str, _Open] = {}
+        for place, question in enumerate(questions):
+            request = Request(question.messages, question.max_tokens, question.temperature, question.seed)
+            key = digest(self._backend.identity, request)
+            file = self._cache / key[:2] / f"{key}.json"
+            with suppress(FileNotFoundError, ValueError, msgspec.DecodeError):
+                answers[place] = _parsed(question, msgspec.json.decode(file.read_bytes(), type=Reply))
+                continue
+            unanswered.setdefault(key, _Open(question, request, file)).places.append(place)
+        return answers, list(unanswered.values())
+
+    def _answer(
+        self, questions: Sequence[Question[Any]], progress: Progress, stage: str
+    ) -> tuple[list[Any], list[_Open]]:
+        answers, waiting = self._look_up(questions)
+        self.usage.cached += len(questions) - len(waiting)
+        done = len(questions) - sum(len(one.places) for one in waiting)
+
+        def take(number: int, reply: Reply) -> None:
+            nonlocal done
+            one = waiting[number]
+            with self._lock:
+                self._count(one.request, reply)
+                try:
+                    for place in one.places:
+                        answers[place] = _parsed(questions[place], reply)
+                except ValueError as error:
+                    self.usage.malformed += 1
+                    _prepare_to_ask_again(one, reply, str(error))
+                    return
+                one.complaint = ""
+                done += len(one.places)
+                progress(stage, done, len(questions))
+            write_atomically(one.file, msgspec.json.encode(reply))
+
+        for _ in range(self.settings.attempts):
+            if waiting:
+                self._backend.run([one.request for one in waiting], take)
+                waiting = [one for one in waiting if one.complaint]
+        return answers, waiting
+
+    def _count(self, request: Request, reply: Reply) -> None:
+        self.usage.calls += 1
+        self.usage.input_tokens += reply.input_tokens or estimate_tokens(request.messages)
+        self.usage.output_tokens += reply.output_tokens or _text_tokens(reply.text)
+
+
+def _parsed(question: Question[T], reply: Reply) -> T:
+    if reply.cut_short and not question.may_be_cut:
+        raise MalformedReply("It ran past the limit on its length.")
+    text = reply.text.strip()
+    if text.startswith("<think>"):  # Some servers leave a model's reasoning in its reply.
+        text = text.partition("</think>")[2].strip()
+    return question.parse(text)
+
+
+def _prepare_to_ask_again(one: _Open, reply: Reply, problem: str) -> None:
+    one.complaint = f"{reply.text[:_QUOTED_CHARACTERS]!r}. {problem}"
+    one.request = Request(
+        [
+            *one.question.messages,
+            {"role": "assistant", "content": reply.text or "…"},
+            {"role": "user", "content": one.question.correction.replace("{problem}", problem)},
+        ],
+        one.request.max_tokens * (2 if reply.cut_short else 1),
+        one.request.temperature,
+        one.request.seed + 1,
+    )

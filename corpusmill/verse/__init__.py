@@ -1,0 +1,1 @@
+"""Fixed forms of verse: Vietnamese poems and Japanese haiku."""
