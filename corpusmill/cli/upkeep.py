@@ -33,6 +33,7 @@ def remove(
 
     Example: corpusmill remove https://example.ro/stiri/un-articol-123
     """
+    from corpusmill.warehouse.release import releases_holding_removed
     from corpusmill.warehouse.takedown import remove
 
     found, settings = open_home(home)
@@ -40,3 +41,6 @@ def remove(
     typer.echo(f"Removed {takedown.documents:,} documents, copies included, and {takedown.photos:,} photos.")
     if not takedown.documents:
         note("Nothing stored matched. What you named will not be stored in future either.")
+    if releases := releases_holding_removed(found):
+        typer.echo(f"These releases still hold removed text: {', '.join(release.label for release in releases)}.")
+        typer.echo("`corpusmill releases withdraw` withdraws them, here and on the Hub.")

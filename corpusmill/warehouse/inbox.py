@@ -3,6 +3,7 @@
 import shutil
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -81,15 +82,15 @@ def open_inbox(store: Store) -> Iterator[Inbox]:
             inbox.delete_if_spent()
 
 
-def recover_inboxes(store: Store) -> Tally:
+def recover_inboxes(store: Store, own_folder: Path | None = None) -> Tally:
     with store.writing():
-        folders = sorted(path for path in _incoming(store).glob("*") if path.is_dir())
+        folders = sorted(path for path in _incoming(store).glob("*") if path.is_dir() and path != own_folder)
+    own, store.tallies = store.tallies, defaultdict(Tally)  # These are another run's documents.
     for folder in folders:
         with suppress(Timeout), FileLock(_lock_path(folder), timeout=0):  # A held lock means a living writer.
             Inbox(store, folder).recover()
-    recovered = sum(store.tallies.values(), Tally())
-    store.tallies.clear()  # They counted another run's documents.
-    return recovered
+    recovered, store.tallies = store.tallies, own
+    return sum(recovered.values(), Tally())
 
 
 def _incoming(store: Store) -> Path:

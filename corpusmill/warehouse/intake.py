@@ -17,7 +17,7 @@ from corpusmill.records import Capture, Lead, Page, Response
 from corpusmill.transforms.urls import url_key
 from corpusmill.warehouse.batches import PAGES, Entry, PageEntry, encode_note, encode_response
 from corpusmill.warehouse.columns import addresses
-from corpusmill.warehouse.inbox import open_inbox
+from corpusmill.warehouse.inbox import open_inbox, recover_inboxes
 from corpusmill.warehouse.index import seen_key
 from corpusmill.warehouse.news import read_page
 from corpusmill.warehouse.photos import store_photo
@@ -66,6 +66,10 @@ class CrawlIntake:
     @property
     def tallies(self) -> dict[str, Tally]:
         return self._store.tallies
+
+    def catch_up(self) -> None:
+        """Learn what other writers have stored, or left unfinished, since this one began."""
+        recover_inboxes(self._store, self._inbox.folder)
 
     def unknown(self, urls: Iterable[str]) -> list[str]:
         """Those of the addresses that are neither stored nor taken down."""
