@@ -1,3 +1,4 @@
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -5,12 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from corpusmill.cli.common import note
+from corpusmill.cli.model_common import model_work
 
 if TYPE_CHECKING:
     from corpusmill.config.home import Home
+    from corpusmill.training.progress import Progress
+    from corpusmill.warehouse.release import Release
 
 app = typer.Typer()
 
+# Raw pixels stand in for ResNet-50, which would be a download.
+_TINY_MODEL = {"base": "tiny", "image_encoder": "pixels", "max_steps": 15, "validate_every": 3}
+_METRICS = ("perplexity", "category_rank_accuracy", "image_rank_accuracy", "bleu")
 _QUERIES = (
     "select outlet, published_on, category, words, title from articles order by published_at desc limit 5",
     "select category, count(*) as articles, count(image_path) as photos from articles group by all order by 1",
@@ -36,6 +43,9 @@ def demo(
     from corpusmill.records import SPLITS
     from corpusmill.warehouse.report import write_report
 
+    if train:
+        with model_work():  # It refuses now, not after the crawl, if the `train` extra is missing.
+            pass
     folder, occupied = choose_home(home)
     if occupied:
         note(f"{occupied.root} holds other data, so the demo's fictional articles go to {folder.root} instead.")
@@ -47,7 +57,8 @@ def demo(
     rows = [(one.label, *(one.counts[split] for split in SPLITS), _short(one.folder)) for one in releases.values()]
     print_table(["release", *SPLITS, "folder"], rows)
     if train:
-        _train(folder, releases["fil"].folder)
+        with model_work() as progress:
+            _train(folder, releases["fil"], progress)
 
     _heading("Report")
     typer.echo(f"Open {write_report(folder, Settings()).as_uri()}\n")
@@ -83,8 +94,32 @@ def _query(home: "Home") -> None:
             print_table([column[0] for column in result.description], result.fetchall())
 
 
-def _train(home: "Home", release: Path) -> None:
-    raise NotImplementedError
+def _train(home: "Home", release: "Release", progress: "Progress") -> None:
+    from corpusmill.cli.evaluate import record_scores, show_scores
+    from corpusmill.cli.tables import plain
+    from corpusmill.demo.drawings import draw_photo
+    from corpusmill.training.evaluation.evaluate import Options, evaluate
+    from corpusmill.training.sampling import Sampling
+    from corpusmill.training.train import train
+    from corpusmill.training.writer import Writer
+
+    os.environ.setdefault("CORPUSMILL_CACHE", str(home.state / "cache"))  # The demo leaves nothing outside its folder.
+    model, sampling = home.models / f"{release.name}-v{release.version}", Sampling(max_tokens=60)
+    trained = train("filipino-psa", release.folder, model, _TINY_MODEL, progress)
+    options = Options(prompt_words=20, sampling=sampling)
+    scores = evaluate(model, metrics=_METRICS, required=False, options=options, progress=progress)
+    if not trained.already_finished:
+        record_scores(home, [scores])
+    photo = home.state / "demo-photo.jpg"
+    photo.write_bytes(draw_photo("field", "a new photo"))
+    (article,) = Writer.load(model).write(image=photo, category="Sports", sampling=sampling)
+
+    _heading("Train and evaluate")
+    typer.echo(f"A tiny filipino-psa model, trained from nothing on {release.label}, is in {_short(model)}.")
+    show_scores([scores], "table")
+    _heading("Generate")
+    typer.echo(f"Given a photo and the class Sports. From {release.counts['train']} articles, expect nonsense.\n")
+    typer.echo(f"{plain(article).plain}\n")
 
 
 def _suggest(home: "Home", trained: bool) -> None:

@@ -79,11 +79,10 @@ class Mean:
         self.count += count
 
     def remember(self, total: float, count: float) -> None:
-        self.total += total
-        self.count += count
-        if self.count > _MEMORY_PAGES:
-            self.total *= _MEMORY_PAGES / self.count
-            self.count = _MEMORY_PAGES
+        total, count = self.total + total, self.count + count
+        if count > _MEMORY_PAGES:
+            total, count = total * _MEMORY_PAGES / count, _MEMORY_PAGES
+        self.total, self.count = total, count
 
 
 class ShareWatch:

@@ -61,9 +61,7 @@ def _chart(title: str, counts: list[tuple[date, int, int]], outlets: list[str]) 
     for day, band, articles in counts:
         added[band][min(max((day - first).days * steps // span + 1, 0), steps)] += articles
 
-    gap = next(
-        gap for power in count() for size in (1, 2, 3, 4, 5, 6, 8) if (gap := size * 10**power) * _GRID_LINES >= total
-    )
+    gap = _round_step(total / _GRID_LINES)
     rest = outlets[_COLOURS:]
     names = [*outlets[:_COLOURS], rest[0] if len(rest) == 1 else f"{len(rest):,} others"]
     bands, heights = [], [0] * (steps + 1)
@@ -74,3 +72,8 @@ def _chart(title: str, counts: list[tuple[date, int, int]], outlets: list[str]) 
             bands.append(Band(name, f"c{colour}", sum(own), f"M0,100 {' '.join(points)} 100,100Z"))
     days = list(dict.fromkeys(first + timedelta((span - 1) * part // 2) for part in range(3)))
     return Chart(title, bands, [gap * line for line in range(_GRID_LINES, -1, -1)], days)
+
+
+def _round_step(least: float) -> int:
+    steps = (int(size * 10**power) for power in count() for size in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8))
+    return next(step for step in steps if step >= least)

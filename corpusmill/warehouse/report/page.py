@@ -1,5 +1,6 @@
 import base64
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from importlib.metadata import version
 from importlib.resources import files
@@ -38,7 +39,8 @@ def write_report(home: Home, settings: Settings, out: Path | None = None, *, exa
 
 def render_report(home: Home, settings: Settings, *, exact: bool = False) -> str:
     """`exact` counts unique words in full, where a large corpus would have them estimated."""
-    with connect(home) as sql:
+    with connect(home) as sql, ThreadPoolExecutor(1) as aside:
+        splits = aside.submit(split_sizes, sql.cursor(), exact=exact)  # It runs while Python judges the outlets.
         status = query_status(home, sql)
         facts = {
             "status": status,
@@ -47,9 +49,9 @@ def render_report(home: Home, settings: Settings, *, exact: bool = False) -> str
             "rejects": samples.rejects(sql),
             "classes": figures.classes(sql),
             "lengths": figures.lengths(sql),
-            "splits": split_sizes(sql, exact=exact),
             "samples": samples.articles(home, sql),
             "scores": figures.scores(sql),
+            "splits": splits.result(),
         }
     templates = Environment(
         loader=PackageLoader(__package__),

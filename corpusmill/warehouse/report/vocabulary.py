@@ -10,10 +10,10 @@ from corpusmill.warehouse.catalog import sql_text
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-WORDS_READ = 20_000_000  # In a larger corpus, the large splits are sampled.
-_SMALL_SPLIT = 0.05  # Of that budget. Such a split is always read whole.
+_WORDS_READ = 16_000_000  # In a larger corpus, the large splits are sampled.
+_SMALL_SPLIT_WORDS = 1_000_000  # So much of each split is always read.
 
-# Cleaning each distinct token, and not each token, makes this several times faster. `draw` is even over 0 to 1.
+# Only distinct tokens are cleaned: a WHERE on `word` would be pushed down to every token, at four times the cost.
 _UNIQUE_WORDS = r"""
 WITH drawn AS (
     SELECT body, CASE {parts} END::USMALLINT AS part, hash(id) / 2 ** 64 / (?::DOUBLE[])[part] AS draw FROM articles
@@ -27,7 +27,7 @@ WITH drawn AS (
     SELECT part, lower(regexp_extract(token, '\pL(?:.*[\pL\pM])?')) AS word, bool_or(in_half) AS in_half
     FROM tokens GROUP BY part, word
 )
-SELECT part, count(*), count(*) FILTER (in_half) FROM words WHERE word <> '' GROUP BY part
+SELECT part, count_if(word <> ''), count_if(word <> '' AND in_half) FROM words GROUP BY part
 """
 
 
@@ -41,7 +41,7 @@ class SplitSize:
     unique_words: int = 0
 
 
-def split_sizes(sql: "DuckDBPyConnection", *, exact: bool = False, budget: int = WORDS_READ) -> list[SplitSize]:
+def split_sizes(sql: "DuckDBPyConnection", *, exact: bool = False) -> list[SplitSize]:
     rows = sql.execute(
         """SELECT language, split, count(*), sum(words) FROM articles
         GROUP BY language, split ORDER BY language, list_position(?, split)""",
@@ -50,9 +50,9 @@ def split_sizes(sql: "DuckDBPyConnection", *, exact: bool = False, budget: int =
     sizes = [SplitSize(*row) for row in rows]
     if not sizes:
         return []
-    share = budget / max(sum(size.words for size in sizes), 1)
+    share = _WORDS_READ / max(sum(size.words for size in sizes), 1)
     for size in sizes:
-        size.share_read = 1 if exact else min(1, max(share, _SMALL_SPLIT * budget / max(size.words, 1)))
+        size.share_read = 1 if exact else min(1, max(share, _SMALL_SPLIT_WORDS / max(size.words, 1)))
 
     parts = " ".join(
         f"WHEN language = {sql_text(size.language)} AND split = {sql_text(size.split)} THEN {part}"

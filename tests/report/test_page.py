@@ -1,0 +1,180 @@
+import random
+import shutil
+from datetime import date, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import sync_playwright
+
+from corpusmill.config.settings import Settings
+from corpusmill.warehouse.catalog import connect
+from corpusmill.warehouse.history import Evaluation, record_evaluations
+from corpusmill.warehouse.photos import store_photo
+from corpusmill.warehouse.report import formats, render_report, vocabulary
+from corpusmill.warehouse.report.growth import growth_charts
+from corpusmill.warehouse.report.vocabulary import split_sizes
+from corpusmill.warehouse.status import query_status
+from tests.report.warehouse import START, History, row, store
+from tests.sites import Site, photo
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+HOSTILE = """"'></title></svg></style><script>document.title='owned'</script><img src=/x onerror=alert(1)>{{ 7 * 7 }}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("needs Chromium on PATH")
+    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
+
+
+@pytest.fixture
+def show(browser, home):
+    """Open the report from a server, and check afterwards that it asked for nothing else and broke no rule."""
+    complaints = []
+    with Site() as site, browser.new_context() as context:
+
+        def show(path="/", width=1200, scheme="light"):
+            site.pages["/"] = render_report(home, Settings())
+            site.pages["/framed"] = '<link rel="icon" href="data:,"><iframe src="/" sandbox="allow-scripts"></iframe>'
+            tab = context.new_page()
+            tab.on("console", lambda message: complaints.append(message.text))
+            tab.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+            tab.set_viewport_size({"width": width, "height": 800})
+            tab.emulate_media(color_scheme=scheme)
+            tab.goto(site.url + path)
+            return tab
+
+        yield show
+        assert set(site.paths) <= {"/", "/framed"}
+    assert complaints == []
+
+
+def overflow(tab):
+    return tab.evaluate("document.documentElement.scrollWidth - innerWidth")
+
+
+def test_hostile_text_stays_text(home, show):
+    texts = dict.fromkeys(("title", "body", "language", "category"), HOSTILE)
+    links = ["javascript:alert(1)", " JavaScript:alert(1)//https://a", "data:text/html,x", 'https://a.example/"><b>']
+    history = History(home)
+    history.run([texts | {"url": url} for url in links], outlet=HOSTILE)
+    history.run([texts | {"url": url, "reason": HOSTILE, "detail": HOSTILE} for url in links], outlet=HOSTILE)
+    history.run(
+        1, outlet=HOSTILE, record={"status": "blocked", "error": HOSTILE}, title="a" * 5000, body="\u202eb" * 999
+    )
+    history.save()
+    record_evaluations(home, [Evaluation(START, HOSTILE, None, HOSTILE, None, HOSTILE, HOSTILE, float("nan"))])
+
+    tab = show(width=360)
+    assert tab.title() == "Corpus report: data"
+    assert tab.locator("script, img, [onerror], [style]").count() == 0
+    assert HOSTILE in [text.strip() for text in tab.locator("h3").all_inner_texts()]
+    assert HOSTILE in tab.locator(".why").inner_text()
+    assert set(tab.evaluate("[...document.links].filter(a => !a.hash).map(a => a.host)")) == {
+        "a.example",
+        "ziar.example",
+    }
+    assert overflow(tab) == 0
+
+
+def test_the_page_shows_the_corpus(home, show):
+    rows = [row(image_path=store_photo(home.root, photo(n, (1600, 1200))), split="train") for n in range(3)]
+    store(home, [*rows, row(category="Sports", split="test", words=100), row(reason="too_short", title="Prea scurt")])
+    old, new = (
+        Evaluation(START + timedelta(n), "tiny", None, "v1", None, "test", "perplexity", 50 - n) for n in (0, 1)
+    )
+    record_evaluations(home, [new, old])
+
+    tab = show()
+    assert tab.locator(".totals dt + dd").all_inner_texts() == ["4", "1,000", "1", "100%"]
+    assert tab.evaluate("[...document.images].map(image => image.naturalWidth)") == [480] * 3  # One file is absent.
+    assert tab.locator("#splits tbody tr").first.inner_text().split() == ["Romanian", "train", "3", "900", "7", "300"]
+    assert tab.locator("#scores tbody").inner_text().split() == ["perplexity", "49"]
+    assert not tab.get_by_text("Prea scurt").is_visible()
+    tab.get_by_text("too_short").click()
+    assert tab.get_by_text("Prea scurt").is_visible()
+
+    background = "getComputedStyle(document.body).backgroundColor"
+    assert tab.evaluate(background) != show(scheme="dark").evaluate(background)
+    assert show("/framed").frame_locator("iframe").locator("h1").inner_text() == "data"
+
+
+def test_an_empty_warehouse(show):
+    assert "Nothing here yet" in show().inner_text("main")
+
+
+def test_a_thousand_outlets_fit_a_phone(home, show):
+    history = History(home)
+    for number in range(1000):
+        history.run(1, outlet=f"outlet-{number}", record={"status": "failed"} if number == 777 else None)
+    history.save()
+    tab = show(width=360)
+    assert tab.locator("#health tbody th").first.inner_text() == "outlet-777"
+    assert tab.locator("#health tbody th").count() == 1000
+    assert "993 others" in tab.locator(".legend").first.inner_text()
+    assert overflow(tab) == 0
+
+
+def test_opted_out_text_and_contact_details_are_never_shown(home):
+    secret = dict.fromkeys(("title", "body", "detail", "author"), "Reserved words")
+    store(home, [row(reason="opt_out", image_path=store_photo(home.root, photo(1)), **secret)])
+    page = render_report(home, Settings())
+    assert "Text withheld" in page
+    assert "Reserved words" not in page
+    assert "<img" not in page
+
+    store(home, [row(body="Scrieți la ion@ziar.example pentru detalii.", batch=2)])
+    page = render_report(home, Settings())
+    assert "pentru detalii" in page
+    assert "ion@" not in page
+
+
+def test_unique_words_ignore_case_punctuation_and_numbers(home):
+    store(home, [row(body="„Țara” țara, ȚARA!\nMag-aaral 2024 – s-a dus."), row(body="123", split="test")])
+    with connect(home) as sql:
+        assert [(size.split, size.unique_words) for size in split_sizes(sql)] == [("train", 4), ("test", 0)]
+
+
+def test_a_large_vocabulary_is_estimated_closely_and_marked(home, monkeypatch):
+    chance = random.Random(0)
+    letters = str.maketrans("0123456789", "abcdefghij")
+    bodies = (" ".join(str(int(chance.paretovariate(0.6))) for _ in range(300)) for _ in range(1000))
+    store(home, [row(body=body.translate(letters)) for body in bodies])
+    with connect(home) as sql:
+        (exact,) = split_sizes(sql)
+        monkeypatch.setattr(vocabulary, "_WORDS_READ", 60_000)
+        monkeypatch.setattr(vocabulary, "_SMALL_SPLIT_WORDS", 0)
+        (estimate,) = split_sizes(sql)
+    assert estimate.share_read == 0.2
+    assert estimate.unique_words == pytest.approx(exact.unique_words, rel=0.1)
+    assert "≈" in render_report(home, Settings())
+    assert "≈" not in render_report(home, Settings(), exact=True)
+
+
+def test_stray_dates_are_counted_but_do_not_stretch_the_chart(home):
+    days = [date(1, 1, 1), *(date(2024, 3, 1) + timedelta(n % 10) for n in range(1000)), date(9999, 12, 31), None]
+    store(home, [row(published_on=day) for day in days])
+    with connect(home) as sql:
+        (chart,) = growth_charts(sql, query_status(home, sql).sources)
+    assert (chart.days[0], chart.days[-1]) == (date(2024, 3, 1), date(2024, 3, 10))
+    assert chart.bands[0].articles == 1002 <= chart.levels[0]
+
+
+def test_the_command_writes_where_it_is_told(home, corpusmill, tmp_path):
+    store(home, [row()])
+    assert corpusmill("report").stdout == f"{home.root / 'report.html'}\n"
+    corpusmill("report", "--out", tmp_path / "new" / "r.html")
+    assert "Podul a fost reparat" in (tmp_path / "new" / "r.html").read_text("utf-8")
+    assert "Give another --out" in corpusmill("report", "--out", tmp_path / "new/r.html/x", ok=False).stderr
+
+
+@given(st.integers(0, 10**11))
+def test_a_compact_number_is_short_and_close(number):
+    text = formats.compact(number)
+    size = {"k": 1e3, "M": 1e6, "B": 1e9}.get(text[-1], 1)
+    assert len(text) <= 5
+    assert float(text.rstrip("kMB")) * size == pytest.approx(number, rel=0.005)
