@@ -32,7 +32,8 @@ class Plain(SitemapSpider):
     name, sitemap_urls = "plain", [sys.argv[1] + "/sitemap.xml"]
 
     def parse(self, response):
-        yield json.loads(trafilatura.extract(response.text, url=response.url, with_metadata=True, output_format="json"))
+        found = trafilatura.extract(response.text, url=response.url, with_metadata=True, output_format="json")
+        return json.loads(found) if found else None
 
 process = AsyncCrawlerProcess({"FEEDS": {sys.argv[2]: {"format": "jsonlines"}}, "LOG_LEVEL": "ERROR",
                                "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False})
@@ -45,7 +46,7 @@ def frames(data: Path, origin: str) -> list[list[str]]:
     """Saved pages, split where their paragraphs were, and without the addresses that would make them one article."""
     found = []
     for row, page in saved_articles(data):
-        if row["language"] == "ro" and 100_000 < len(page) < 200_000:
+        if row["language"] == "ro" and 115_000 < len(page) < 230_000:
             tree = LexborHTMLParser(rewritten(page, origin).decode("utf-8", "replace"))
             for node in tree.css("link[rel=canonical], meta[property='og:url'], script[type='application/ld+json']"):
                 node.decompose()
@@ -118,7 +119,7 @@ def crawl(origin: str, count: int) -> Measured:
 def peer(data: Path, count: int = 3000) -> None:
     with site(data, count) as origin, tempfile.TemporaryDirectory() as folder:
         ours, items = crawl(origin, count), Path(folder) / "items.jsonl"
-        theirs = measure(sys.executable, "-c", PLAIN_SPIDER, origin, items)
+        theirs = measure(sys.executable, "-W", "ignore", "-c", PLAIN_SPIDER, origin, items)
         print(f"plain spider: {theirs}, {count / theirs.wall:.0f} pages/s, {items.read_bytes().count(10):,} items")
     print(f"{theirs.wall / ours.wall:.1f}x by the clock, {theirs.cpu / ours.cpu:.1f}x by CPU time; target 3x to 5x")
 

@@ -70,6 +70,7 @@ class OutletCrawl:
         minutes = None if self.limit or self.since else shift.web.fetcher.settings.minutes
         discoveries: list[Discovery] = []
         async with open_memory(self.home.state, self.target.outlet.name) as shift.ledger.memory:
+            shift.intake.catch_up()  # With a crawl that this one waited for.
             try:
                 async with asyncio.timeout(minutes and minutes * 60) as budget:
                     for start in self.target.starts:

@@ -82,6 +82,7 @@ def run_job(job: Job, settings: CrawlSettings, named: Iterable[str], state: Path
             await _run_until_stopped(job, Web(fetcher, Renderer(fetcher)), stop)
         except Exception as error:  # Scrapy would log it and call the crawl finished.
             errors.append(error)
+        await spider.crawler.engine.downloader.stop()  # Or Scrapy waits for answers that nobody wants any more.
 
     async def crawl() -> None:
         await AsyncCrawlerRunner(scrapy_settings(settings)).crawl(JobSpider, work=work)

@@ -131,7 +131,8 @@ def test_an_atom_feed_is_discovered_and_fills_what_the_page_lacks(mill, site):
     site.pages["/x.atom"] = (
         '<feed xmlns="http://www.w3.org/2005/Atom"><link rel="next" href="/y.atom"/>'
         "<entry><title>Tubig & ilaw</title>"
-        f'<link rel="enclosure" href="/a.mp3"/><link href="{one.path}"/><published>2024-02-03T10:00:00+08:00</published>'
+        f'<link rel="enclosure" href="/a.mp3"/><link href="{one.path}"/>'
+        "<published>2024-02-03T10:00:00+08:00</published>"
         '<author><name>Lito Cruz</name></author><category term="Sports"/></entry></feed>'
     )
     site.pages["/y.atom"] = site.feed([older])

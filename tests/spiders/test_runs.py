@@ -123,7 +123,7 @@ def test_a_stopped_crawl_resumes_with_nothing_lost_or_doubled(corpusmill, mill, 
     )
     assert reached.wait(60)
     process.send_signal(ending)
-    _, stderr = process.communicate(timeout=30)
+    _, stderr = process.communicate(timeout=25)
     release.set()
     assert process.returncode != 0 and "Traceback" not in stderr
     if ending == signal.SIGINT:

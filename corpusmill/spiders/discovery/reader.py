@@ -228,7 +228,9 @@ class Reader:
         for url in links:
             key = key_of(url)
             is_article = (url not in unknown or key in self._ledger.fates) and key not in self._ledger.memory.hubs
-            if not is_article and self._sections < _MOST_SECTIONS:
+            if is_article:
+                self._ledger.mark(key, self._ledger.fates.get(key, Fate.KNOWN))
+            elif self._sections < _MOST_SECTIONS:
                 self._sections += 1
                 self.queue(Source(url, "listing", source.rank, source.tier + 1, is_section=True), frontier)
 
