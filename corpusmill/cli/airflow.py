@@ -1,0 +1,65 @@
+import signal
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from corpusmill.cli.common import HomeOption, note
+from corpusmill.errors import CorpusmillError
+
+if TYPE_CHECKING:
+    from corpusmill.pipeline.local.launcher import Login
+    from corpusmill.pipeline.settings import Pipeline
+
+app = typer.Typer()
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@app.command()
+def airflow(
+    port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="The port, on 127.0.0.1.")] = 8080,
+    install: Annotated[
+        bool, typer.Option("--install", help="Start nothing: add the DAGs and pools to the Airflow you already have.")
+    ] = False,
+    home: HomeOption = None,
+) -> None:
+    """Run a local Airflow with the DAGs loaded. Nothing is crawled until you unpause a crawl DAG.
+
+    Example: corpusmill airflow --port 8080
+    """
+    pipeline = _load(home)
+    if install:
+        from corpusmill.pipeline.install import install as install_dags
+
+        typer.echo(f"Installed the pools, and the DAGs in {install_dags(pipeline)}.")
+        note(f"Set CORPUSMILL_HOME={pipeline.home.root} for every part of Airflow, and restart them.")
+        return
+
+    from corpusmill.pipeline.local.launcher import serve
+
+    def announce(login: "Login") -> None:
+        typer.echo(f"Address:  {login.address}\nUser:     {login.user}\nPassword: {login.password}")
+        note("Airflow is ready. The crawl DAGs wait until you unpause them. Ctrl-C stops it.")
+
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Leave `nohup` its effect.
+            signal.signal(number, _stop)
+    note("Starting Airflow...")
+    serve(pipeline, port, announce)
+
+
+def _load(home: Path | None) -> "Pipeline":
+    if not find_spec("airflow"):
+        raise CorpusmillError("Airflow is not installed. Install corpusmill with its `airflow` extra.")
+    from corpusmill.config.home import Home
+    from corpusmill.pipeline.settings import Pipeline
+
+    return Pipeline.load(Home.find(home))
+
+
+def _stop(*_: object) -> NoReturn:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    note("Stopping Airflow...")
+    raise SystemExit(0)

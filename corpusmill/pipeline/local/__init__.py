@@ -1,0 +1,1 @@
+"""Airflow on one machine, as `corpusmill airflow` runs it."""

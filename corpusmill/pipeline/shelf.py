@@ -1,0 +1,68 @@
+"""Where a corpus's releases and models lie, and how far each has come. Reading it needs no warehouse."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from corpusmill.config.home import Home
+from corpusmill.files import sync, write_atomically
+from corpusmill.pipeline.settings import Corpus, Product
+
+VERSION = "v[0-9]+"
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """A version is a release's tag, such as `v3`. The model trained on that release goes by the same one."""
+
+    home: Home
+    corpus: Corpus
+
+    def release(self, version: str) -> Path:
+        return self.home.releases / self.corpus.release_name / version
+
+    def model(self, version: str) -> Path:
+        return self.home.models / self.corpus.name / version
+
+    def folder(self, product: Product, version: str) -> Path:
+        return self.release(version) if product == "dataset" else self.model(version)
+
+    def latest(self, product: Product) -> str | None:
+        """The newest release, or the current model."""
+        if product == "model":
+            link = self.model("current")
+            return link.readlink().name if link.exists() else None
+        names = (folder.name for folder in (self.home.releases / self.corpus.release_name).glob("v*"))
+        return max((name for name in names if re.fullmatch(VERSION, name)), key=lambda v: int(v[1:]), default=None)
+
+    def make_current(self, version: str) -> None:
+        link, scratch = self.model("current"), self.model(".current")
+        scratch.unlink(missing_ok=True)
+        scratch.symlink_to(version)
+        scratch.replace(link)
+        sync(link.parent)
+
+    def offered_by(self, product: Product, version: str) -> str | None:
+        """The run that last asked whether to publish this."""
+        note = self._offer(product, version)
+        return note.read_text("utf-8") if note.exists() else None
+
+    def note_offer(self, product: Product, version: str, run: str) -> None:
+        write_atomically(self._offer(product, version), run.encode())
+
+    def missed(self) -> list[tuple[str, str]]:
+        """Each DAG that has not begun on the version that it should have, with that version."""
+        missed = []
+        if self.corpus.recipe and (version := self.latest("dataset")) and not self.model(version).exists():
+            missed.append((self.corpus.job("train"), version))
+        for product in self.products:
+            if (version := self.latest(product)) and not self.offered_by(product, version):
+                missed.append((self.corpus.job(f"publish_{product}"), version))
+        return missed
+
+    @property
+    def products(self) -> tuple[Product, ...]:
+        return ("dataset", "model") if self.corpus.recipe else ("dataset",)
+
+    def _offer(self, product: Product, version: str) -> Path:
+        return self.home.state / "offers" / self.corpus.name / f"{product}-{version}"

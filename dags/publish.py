@@ -1,0 +1,27 @@
+"""Uploads a new release, or a new current model, to the Hugging Face Hub, once a person approves it.
+
+The request appears under **Required Actions**. The repository is private unless you tick *Public* there. The token is
+the password of the Airflow connection `huggingface`. If you do not publish, pause this DAG.
+"""
+
+from airflow.sdk import DAG
+
+from corpusmill.pipeline import assets, tasks
+from corpusmill.pipeline.running import version_param
+from corpusmill.pipeline.settings import Pipeline
+from corpusmill.pipeline.shelf import Shelf
+
+pipeline = Pipeline.load()
+
+for corpus in pipeline.corpora:
+    shelf = Shelf(pipeline.home, corpus)
+    for product in shelf.products:
+        with DAG(
+            corpus.job(f"publish_{product}"),
+            description=f"Upload the {product} of {corpus.name} to the Hub, after approval",
+            doc_md=__doc__,
+            schedule=assets.after(assets.made(corpus, product)),
+            params={"version": version_param("the newest release" if product == "dataset" else "the current model")},
+            **assets.dag_defaults(pipeline, corpus.language),
+        ):
+            tasks.upload(shelf, product, tasks.approve(shelf, product))

@@ -1,0 +1,25 @@
+"""Freezes a new version of the corpus, once it has grown by `growth` documents and `interval_hours` have passed.
+
+What an unhealthy outlet has brought since its fault is held out, until it recovers or you run
+`corpusmill status --clear OUTLET`. The task is skipped if no release is due, or if nothing has changed.
+"""
+
+from airflow.sdk import DAG, Param
+
+from corpusmill.pipeline import assets, tasks
+from corpusmill.pipeline.settings import Pipeline
+
+pipeline = Pipeline.load()
+
+for corpus in pipeline.corpora:
+    with DAG(
+        corpus.job("release"),
+        description=f"Release {corpus.name} at {corpus.growth:,} new documents and {corpus.interval_hours:g} hours",
+        doc_md=__doc__,
+        schedule=assets.after(assets.grown(corpus)),
+        params={
+            "force": Param(False, type="boolean", title="Release now", description="Even if no release is due."),
+        },
+        **assets.dag_defaults(pipeline, corpus.language),
+    ):
+        tasks.release.override(outlets=[assets.made(corpus, "dataset")])(corpus)

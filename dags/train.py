@@ -1,0 +1,29 @@
+"""Trains a model on the newest release, and evaluates it. A retry resumes from the last checkpoint.
+
+The model becomes the current one only if it has fewer bits per byte than the current one, on the same validation
+articles. Otherwise `promote` is skipped. The scores go to the `evaluations` view either way.
+"""
+
+from airflow.sdk import DAG
+
+from corpusmill.pipeline import assets, tasks
+from corpusmill.pipeline.operators import EvaluateOperator, TrainOperator
+from corpusmill.pipeline.running import version_param
+from corpusmill.pipeline.settings import Pipeline
+from corpusmill.pipeline.shelf import Shelf
+
+pipeline = Pipeline.load()
+
+for corpus in (corpus for corpus in pipeline.corpora if corpus.recipe):
+    with DAG(
+        corpus.job("train"),
+        description=f"Train {corpus.recipe} on each release of {corpus.name}",
+        doc_md=__doc__,
+        schedule=assets.after(assets.made(corpus, "dataset")),
+        params={"version": version_param("the newest release")},
+        **assets.dag_defaults(pipeline, corpus.language),
+    ):
+        shelf = Shelf(pipeline.home, corpus)
+        train = TrainOperator(task_id="train", shelf=shelf)
+        evaluate = EvaluateOperator(task_id="evaluate", shelf=shelf, version=train.output)
+        tasks.promote.override(outlets=[assets.made(corpus, "model")])(shelf, evaluate.output)

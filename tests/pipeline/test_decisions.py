@@ -1,0 +1,116 @@
+"""When a release is due, and which model is current, on a real warehouse and with real training."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from corpusmill.config.home import Home
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.pipeline.promotion import score_model, settle
+from corpusmill.pipeline.releasing import measure_growth, release_growth
+from corpusmill.pipeline.settings import Corpus
+from corpusmill.pipeline.shelf import Shelf
+from corpusmill.spiders.crawl import crawl
+from corpusmill.training.progress import silent
+from corpusmill.training.release import Release
+from corpusmill.training.train import train
+from corpusmill.warehouse.health import clear_outlets
+from tests.pipeline.samples import import_stories
+from tests.sites import Site, page
+
+CORPUS = Corpus("news-ro", "ro", growth=20, interval_hours=24, recipe="romanian-scratch")
+
+
+def release(home):
+    return release_growth(home, Settings(), measure_growth(home, CORPUS))
+
+
+def test_a_release_needs_both_the_growth_and_the_interval(home):
+    assert not measure_growth(home, CORPUS).is_due
+    import_stories(home, range(60))
+    assert measure_growth(home, CORPUS).is_due
+    release(home)
+    tomorrow = datetime.now(UTC) + timedelta(hours=24)
+    import_stories(home, range(60, 79))
+    import_stories(home, range(30), "fil")
+    assert not measure_growth(home, CORPUS, tomorrow).is_due
+    import_stories(home, [79])
+    assert not measure_growth(home, CORPUS).is_due
+    assert "hours of the interval left" in str(measure_growth(home, CORPUS))
+    assert measure_growth(home, CORPUS, tomorrow).is_due
+
+
+@settings(max_examples=5)
+@given(st.lists(st.tuples(st.integers(0, 120), st.integers(1, 30), st.booleans()), min_size=2, max_size=4))
+def test_growth_is_what_the_next_release_adds(tmp_path_factory, steps):
+    home = Home.find(tmp_path_factory.mktemp("growth") / "data")
+    pending = import_stories(home, range(60)).kept
+    for first, count, releases in steps:
+        pending += import_stories(home, range(first, first + count)).kept
+        assert measure_growth(home, CORPUS).new == pending
+        if releases:
+            release(home)
+            pending = 0
+
+
+def test_a_removal_does_not_hide_growth(home, corpusmill):
+    import_stories(home, range(60))
+    release(home)
+    corpusmill("remove", "own")
+    import_stories(home, range(60, 80), outlet="other")
+    assert measure_growth(home, CORPUS).new == 20
+
+
+def test_an_unhealthy_outlet_is_held_out_until_it_is_cleared(home):
+    with Site() as site:
+        own = Settings({"outlets": {"north": {"url": site.url, "language": "ro"}}})
+        site.publish(60, "ro", photos=False)
+        crawl(home, own, ["north"], delay=0)
+        for one in site.publish(25, "ro", photos=False):  # A redesign that loses the date, the author and the section.
+            site.pages[one.path] = page(f"<article><h1>{one.title}</h1><p>{'<p>'.join(one.paragraphs)}</article>")
+        crawl(home, own, ["north"], delay=0)
+
+    growth = measure_growth(home, CORPUS)
+    assert (growth.new, growth.held, growth.unhealthy) == (60, 25, ["north"])
+    assert release(home).rows == 60
+    at_once = replace(CORPUS, interval_hours=0)
+    assert not measure_growth(home, at_once).is_due
+    clear_outlets(home, ["north"])
+    assert measure_growth(home, at_once).is_due
+    assert release(home).rows == 85
+
+
+def test_only_a_better_model_becomes_current(home, corpusmill, monkeypatch, tmp_path):
+    monkeypatch.setenv("CORPUSMILL_CACHE", str(tmp_path / "cache"))
+    shelf = Shelf(home, replace(CORPUS, metrics=()))
+    for number, steps in enumerate((8, 1, 30, 12)):
+        import_stories(home, range(60 + 20 * number))
+        version = release(home).manifest.tag
+        assert ("train_news_ro", version) in shelf.missed()
+        train(CORPUS.recipe, shelf.release(version), shelf.model(version), {"base": "tiny", "max_steps": steps})
+        assert ("train_news_ro", version) not in shelf.missed()
+
+    score_model(shelf, "v1", silent)
+    assert settle(shelf, "v1")
+    worse = score_model(shelf, "v2", silent)
+    assert worse.rival == "v1" and worse.rival_validation.release_hash == worse.validation.release_hash
+    assert not settle(shelf, "v2") and shelf.latest("model") == "v1"
+
+    assert score_model(shelf, "v4", silent).is_won
+    score_model(shelf, "v3", silent)
+    assert settle(shelf, "v3") and shelf.latest("model") == "v3"
+    with pytest.raises(CorpusmillError, match="Clear the `evaluate` task"):  # It beat v1, which is no longer current.
+        settle(shelf, "v4")
+    assert score_model(shelf, "v4", silent).rival == "v3"
+    assert not settle(shelf, "v4")
+
+    score_model(shelf, "v1", silent)
+    assert not settle(shelf, "v1") and shelf.latest("model") == "v3"
+    counts = corpusmill.sql("SELECT count(*) AS n FROM evaluations GROUP BY model, release, split, metric")
+    assert [row["n"] for row in counts] == [1] * 7 * 3
+    trained_on, judged_on = Release(shelf.release("v3")), Release(shelf.release("v4"))
+    assert not set(trained_on.column("train", "id")) & set(judged_on.column("validation", "id"))

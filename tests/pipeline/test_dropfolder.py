@@ -1,0 +1,102 @@
+import os
+
+import pytest
+
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.pipeline.dropfolder import Intake, complete_deliveries, drop_folder, import_deliveries
+from corpusmill.warehouse import imports
+from tests.pipeline.samples import write_stories
+from tests.sites import photo, story
+
+
+@pytest.fixture
+def drop(home):
+    (drop_folder(home) / "news/ro").mkdir(parents=True)
+    return drop_folder(home)
+
+
+def ready(drop, quiet_seconds=0):
+    return [one.path.name for one in complete_deliveries(drop, quiet_seconds)]
+
+
+def test_a_file_waits_until_it_is_quiet_and_closed(drop):
+    file = write_stories(drop / "news/ro/a.jsonl", range(3))
+    os.utime(file, (0, 0))  # As `cp -p` or `rsync -t` leave it.
+    assert ready(drop, 60) == []
+    with file.open("a"):
+        assert ready(drop) == []
+    with file.open():
+        assert ready(drop) == ["a.jsonl"]
+
+
+def test_downloads_in_progress_and_hidden_files_are_left_alone(drop):
+    (drop / "news/ro/folder").mkdir()
+    (drop / "news/ro/empty").mkdir()
+    names = ("a.csv", "a.csv.part", "b.csv.crdownload", ".c.csv.Xy12", "~$d.xlsx", "folder/e.csv", "folder/f.csv.part")
+    for name in names:
+        (drop / "news/ro" / name).touch()
+    assert ready(drop) == []
+
+
+def test_the_same_file_twice_doubles_nothing_and_both_are_kept(home, drop):
+    write_stories(drop / "news/ro/a.jsonl", range(5))
+    assert import_deliveries(home, Settings(), 0) == Intake(files=1, kept=5)
+    write_stories(drop / "news/ro/a.jsonl", range(5))
+    assert import_deliveries(home, Settings(), 0) == Intake(files=1)
+    assert sorted(file.name for file in (drop / "imported/news/ro").iterdir()) == ["2-a.jsonl", "a.jsonl"]
+    assert import_deliveries(home, Settings(), 0) == Intake()
+
+
+@pytest.mark.parametrize("folder", ["news/ro", "news/ro/batch"])
+def test_photos_beside_a_file_come_with_it(home, corpusmill, drop, folder):
+    (drop / folder / "images").mkdir(parents=True)
+    (drop / folder / "images/one.jpg").write_bytes(photo(1))
+    text = " ".join(story(1, "ro").paragraphs)
+    (drop / folder / "a.csv").write_text(f'body,img_path\n"{text}",one.jpg\n', "utf-8")
+    assert import_deliveries(home, Settings(), 0) == Intake(files=1, kept=1)
+    assert corpusmill.sql("SELECT count(image_path) AS photos FROM articles") == [{"photos": 1}]
+
+
+@pytest.mark.parametrize(
+    ("place", "reason"),
+    [
+        ("a.jsonl", "drop/KIND/LANGUAGE/"),
+        ("ro/a.jsonl", "drop/KIND/LANGUAGE/"),
+        ("novel/ro/a.jsonl", "The kinds are news"),
+        ("news/xx/a.jsonl", "no language `xx`"),
+    ],
+)
+def test_a_misplaced_file_is_moved_aside_with_the_reason(home, drop, place, reason):
+    content = write_stories(drop / place, range(2)).read_bytes()
+    write_stories(drop / "news/ro/good.jsonl", range(2))
+    assert import_deliveries(home, Settings(), 0) == Intake(files=1, kept=2, bad_files=1)
+    assert (drop / "rejected" / place).read_bytes() == content
+    assert reason in (drop / "rejected" / f"{place}.reason.txt").read_text()
+
+
+def test_a_pipe_and_a_broken_link_hold_nothing_up(home, drop):
+    os.mkfifo(drop / "news/ro/a.csv")
+    (drop / "news/ro/b.csv").symlink_to("nowhere")
+    assert import_deliveries(home, Settings(), 0) == Intake(bad_files=2)
+
+
+def test_bad_settings_are_not_blamed_on_the_files(home, drop):
+    write_stories(drop / "news/ro/a.jsonl", range(2))
+    with pytest.raises(CorpusmillError, match="curation"):
+        import_deliveries(home, Settings({"curation": {"nonsense": 1}}), 0)
+    assert ready(drop) == ["a.jsonl"]
+
+
+def test_a_file_that_grows_during_its_import_is_imported_again(home, drop, monkeypatch):
+    file, import_files = write_stories(drop / "news/ro/a.jsonl", range(2)), imports.import_files
+
+    def import_and_grow(*arguments):
+        result = import_files(*arguments)
+        write_stories(file, range(5))
+        return result
+
+    with monkeypatch.context() as patch:
+        patch.setattr(imports, "import_files", import_and_grow)
+        assert import_deliveries(home, Settings(), 0) == Intake(kept=2)
+    assert import_deliveries(home, Settings(), 0) == Intake(files=1, kept=3)

@@ -1,0 +1,253 @@
+"""The pipeline under Airflow's real scheduler. The tests share one `corpusmill airflow`, which the last one stops."""
+
+import json
+import shutil
+import signal
+import sqlite3
+import stat
+import threading
+from contextlib import closing
+from types import SimpleNamespace
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from corpusmill.config.home import Home
+from tests.conftest import Command
+from tests.hub import Hub
+from tests.pipeline.instance import PATIENCE, local_airflow, processes_in, wait_for, write_settings
+from tests.pipeline.samples import write_stories
+from tests.sites import Reply, Site
+
+pytestmark = [pytest.mark.xdist_group("airflow"), pytest.mark.timeout(1500)]
+
+ODD_NAME = "north {{ 6*7 }}"  # An outlet's name is the user's text, and no template.
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    home = Home.find(tmp_path_factory.mktemp("airflow") / "data")
+    with Site() as north, Site() as south, Site(otherwise=Reply("No.", 403)) as closed, Hub() as hub:
+        sites = {ODD_NAME: north, "south": south, "closed": closed}
+        north.publish(30, "ro", photos=False)
+        south.publish(30, "ro", photos=False, first=100)
+        training = {"base": "tiny", "max_steps": 4}
+        write_settings(
+            home,
+            crawl={"delay": 0},
+            outlets={name: {"url": site.url, "language": "ro"} for name, site in sites.items()},
+            airflow={
+                "outlets": list(sites),
+                "crawl_schedule": "",
+                "crawl_slots": 2,
+                "retries": 1,
+                "retry_seconds": 0,
+                "drop_quiet_seconds": 1,
+                "corpora": {
+                    "news-ro": {"growth": 20, "interval_hours": 0, "recipe": "romanian-scratch", "training": training},
+                    "news-fil": {"growth": 40, "interval_hours": 0, "recipe": ""},
+                },
+            },
+        )
+        env = hub.env | {
+            "HF_TOKEN": "",
+            "OMP_NUM_THREADS": "1",
+            "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
+            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home.root}/another-airflow.db",
+        }
+        with local_airflow(home, env) as api:
+            dags = api.dags()
+            assert api.finished(api.run("catch_up")) == "success"
+            first = SimpleNamespace(dags=dags, requests=[hit for site in sites.values() for hit in site.log])
+            yield SimpleNamespace(home=home, api=api, hub=hub, sites=sites, sql=Command(home).sql, at_first=first)
+
+
+@pytest.fixture(scope="module")
+def crawled(world):
+    """The runs that one crawl leads to."""
+    api = world.api
+    api.pause("crawl_ro", False)
+    crawl = api.trigger("crawl_ro")
+    release, train = api.run("release_news_ro"), api.run("train_news_ro")
+    assert api.finished(train) == "success", api.states(train)
+    return SimpleNamespace(crawl=crawl, release=release, train=train)
+
+
+@pytest.fixture(scope="module")
+def published(world, crawled):
+    api = world.api
+    runs = {product: api.run(f"publish_{product}_news_ro") for product in ("dataset", "model")}
+    requests = {product: api.request(run) for product, run in runs.items()}
+    before_approval = list(world.hub.log)
+    api("POST", "connections", {"connection_id": "huggingface", "conn_type": "generic", "password": world.hub.token})
+    api.answer(runs["dataset"], "Approve", repo="tester/stiri")
+    api.answer(runs["model"], "Approve")
+    assert [api.finished(run) for run in runs.values()] == ["success", "success"]
+    return SimpleNamespace(runs=runs, requests=requests, before_approval=before_approval)
+
+
+def versions(world, corpus):
+    return sorted(folder.name for folder in (world.home.releases / f"auto-{corpus}").glob("v*"))
+
+
+def test_it_starts_with_our_dags_and_pools_and_crawls_nothing(world):
+    dags = world.at_first.dags
+    assert all(dag["owners"] == ["corpusmill"] for dag in dags.values())
+    assert [name for name, dag in dags.items() if dag["is_paused"]] == ["crawl_ro"]
+    assert world.at_first.requests == []
+    pools = {pool["name"]: pool["slots"] for pool in world.api("GET", "pools")["pools"]}
+    assert (pools["gpu"], pools["crawl"]) == (1, 2)
+
+
+def test_it_listens_on_loopback_and_keeps_its_secrets(world):
+    folder = world.home.root / "airflow"
+    ours = {process.pid for process in processes_in(folder)}
+    listeners = {one.laddr for one in psutil.net_connections() if one.pid in ours and one.status == "LISTEN"}
+    assert [f"http://{host}:{port}" for host, port in listeners] == [world.api.address]
+    for private in (folder, folder / "airflow.cfg", *folder.glob("*passwords*")):
+        assert stat.S_IMODE(private.stat().st_mode) & 0o077 == 0, private
+    assert not (world.home.root / "another-airflow.db").exists()
+    assert httpx.get(f"{world.api.address}/corpusmill/report", trust_env=False).status_code == 401
+
+
+def test_a_second_airflow_on_the_same_data_is_refused(world):
+    assert "already running" in Command(world.home)("airflow", "--port", 1, ok=False).stderr
+
+
+def test_a_failing_outlet_is_red_and_the_rest_make_one_release(world, crawled):
+    api = world.api
+    assert api.states(crawled.crawl) == {
+        "list_outlets": "success",
+        ODD_NAME: "success",
+        "south": "success",
+        "closed": "failed",
+        "check_news_ro": "success",
+    }
+    closed = api.tasks(crawled.crawl)["closed"]
+    assert api.finished(crawled.crawl) == "failed"
+    assert closed["try_number"] == 2 and "403" in api.log(closed)
+    assert crawled.release["run_type"] == "asset_triggered"
+    assert len(api.runs("release_news_ro")) == 1 and versions(world, "news-ro") == ["v1"]
+    manifest = json.loads((world.home.releases / "auto-news-ro/v1/manifest.json").read_bytes())
+    assert sum(manifest["counts"].values()) == 60
+
+
+def test_the_release_is_trained_on_and_evaluated(world, crawled):
+    tasks = world.api.tasks(crawled.train)
+    assert {(tasks[name]["pool"], tasks[name]["queue"]) for name in ("train", "evaluate")} == {("gpu", "gpu")}
+    assert (world.home.models / "news-ro/current/model.safetensors").is_file()
+    scores = world.sql("SELECT split, value FROM evaluations WHERE metric = 'bits_per_byte' ORDER BY split")
+    assert [row["split"] for row in scores] == ["test", "validation"]
+    assert all(0 < row["value"] < 8 for row in scores)
+
+
+def test_publishing_waits_for_approval(world, published):
+    assert published.before_approval == []
+    assert "60 documents" in published.requests["dataset"]["body"]
+    assert "bits per byte" in published.requests["model"]["body"]
+    assert "manifest.json" in world.hub.files("datasets/tester/stiri", "v1")
+    assert "model.safetensors" in world.hub.files("models/tester/news-ro", "v1")
+    assert all(repo.private for repo in world.hub.repos.values())
+
+
+def test_the_token_and_the_password_are_in_no_log_or_table(world, published):
+    folder = world.home.root / "airflow"
+    with closing(sqlite3.connect(f"file:{folder}/airflow.db?mode=ro", uri=True)) as database:
+        texts = ["\n".join(database.iterdump()), *(log.read_text("utf-8") for log in folder.rglob("*.log"))]
+    assert "tester/stiri" in texts[0]
+    assert not [text for text in texts if world.hub.token in text or world.api.password in text]
+
+
+def test_clearing_tasks_doubles_nothing(world, crawled, published):
+    api = world.api
+
+    def work_done():
+        return versions(world, "news-ro"), world.sql("FROM evaluations"), list(world.hub.log), api.events()
+
+    before = work_done()
+    api.clear(crawled.release)
+    api.clear(crawled.train)
+    api.clear(published.runs["model"], "upload")
+    assert api.states(crawled.release) == {"release": "skipped"}
+    assert api.states(crawled.train) == {"train": "success", "evaluate": "success", "promote": "skipped"}
+    assert api.states(published.runs["model"]) == {"approve": "success", "upload": "success"}
+    assert api.tasks(published.runs["model"])["upload"]["try_number"] == 2
+    assert work_done() == before
+
+
+def test_a_crawl_from_the_browser_with_nothing_new_triggers_nothing(world, crawled, published, tmp_path):
+    api = world.api
+    events, runs, crawls = api.events(), len(api.runs()), len(api.runs("crawl_ro"))
+    with sync_playwright() as playwright:
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
+        page = browser.new_page(viewport={"width": 1400, "height": 900}, locale="en-US")
+        page.set_default_timeout(PATIENCE * 250)
+        page.goto(f"{api.address}/dags/crawl_ro")
+        page.fill("input[name=username]", api.user)
+        page.fill("input[name=password]", api.password)
+        page.click("button[type=submit]")
+        page.get_by_test_id("trigger-dag-button").click()
+        expect(page.get_by_text("First date")).to_be_visible(timeout=PATIENCE * 250)
+        page.screenshot(path=tmp_path / "trigger.png")
+        page.get_by_test_id("trigger-dag-submit").click()
+        crawl = api.run("crawl_ro", crawls + 1)
+
+        page.get_by_role("link", name="Corpus", exact=True).click()
+        report = page.frame_locator("iframe").locator("body")
+        expect(report).to_contain_text(ODD_NAME, timeout=PATIENCE * 250)
+        page.screenshot(path=tmp_path / "report.png")
+        browser.close()
+    assert api.states(crawl)["south"] == "success"
+    assert api.states(crawl)["check_news_ro"] == "skipped"
+    assert (api.events(), len(api.runs())) == (events, runs + 1)
+
+
+def test_dropped_files_and_missed_events(world):
+    api, drop = world.api, world.home.root / "drop"
+    api.pause("release_news_fil")
+    api.pause("publish_dataset_news_fil")
+    delivery = world.home.root / "fil"
+    write_stories(delivery / "{{ 6*7 }}.jsonl", range(60), "fil")
+    (delivery / "bad.parquet").write_text("Not Parquet.")
+    delivery.replace(drop / "news/fil")
+    states = api.states(api.run("drop_folder"))
+    assert states == {"import_files": "failed", "check_news_fil": "success", "check_news_ro": "skipped"}
+    assert list((drop / "news/fil").iterdir()) == []
+    assert (drop / "imported/news/fil/{{ 6*7 }}.jsonl").is_file()
+    assert "bad.parquet" in (drop / "rejected/news/fil/bad.parquet.reason.txt").read_text()
+
+    # Each paused DAG misses its event, and `catch_up` makes up for it.
+    api.pause("release_news_fil", False)
+    assert api.runs("release_news_fil") == []
+    api.trigger("catch_up")
+    assert api.finished(api.run("release_news_fil")) == "success"
+    assert versions(world, "news-fil") == ["v1"]
+    api.pause("publish_dataset_news_fil", False)
+    assert api.states(api.trigger("catch_up"))["publish_dataset_news_fil"] == "success"
+    offer = api.run("publish_dataset_news_fil")
+    api.answer(offer, "Reject")
+    assert api.states(offer) == {"approve": "skipped", "upload": "skipped"}
+    assert "datasets/tester/news-fil" not in world.hub.repos
+
+
+def test_a_backfill_takes_its_dates_and_sigterm_in_mid_crawl_leaves_no_process(world, crawled):
+    api, south = world.api, world.sites["south"]
+    stories = south.publish(9, "ro", photos=False, first=100)
+    first, last = (str(story.published.date()) for story in (stories[5], stories[3]))
+    assert api.finished(api.trigger("crawl_ro", outlets=["south"], since=first, until=last)) == "success"
+    stored = world.sql("SELECT url FROM articles WHERE outlet = 'south' ORDER BY published_at DESC LIMIT 4")
+    assert [row["url"] for row in stored] == [south.url + one.path for one in (*stories[3:6], south.stories[9])]
+
+    stopped = threading.Event()
+    south.pages[stories[0].path] = lambda hit: stopped.wait(PATIENCE) and None
+    asked = south.count(stories[0].path)
+    api.trigger("crawl_ro", outlets=["south"])
+    wait_for(lambda: south.count(stories[0].path) > asked, "the crawl")
+    assert len(processes_in(world.home.root)) > 4
+    api.launcher.send_signal(signal.SIGTERM)
+    assert api.launcher.wait(PATIENCE) == 0
+    stopped.set()
+    assert processes_in(world.home.root) == []
