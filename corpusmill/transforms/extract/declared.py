@@ -14,6 +14,7 @@ _TRAILING_COMMA = re.compile(r",\s*(?=[]}])")
 _SALVAGEABLE = re.compile(
     r'"(@type|headline|datePublished|articleSection|isAccessibleForFree)"\s*:\s*(?:"((?:[^"\\\n]|\\.){0,400})"|(false))'
 )
+_ADDRESS = ("url", "contentUrl")
 
 Entity = dict[str, Any]
 
@@ -35,37 +36,62 @@ class Declared:
                 for naming in ("property", "name", "itemprop", "http-equiv"):
                     if name := attributes.get(naming):
                         self.meta.setdefault(name.lower().strip(), []).append(content)
+        self.meta["<title>"] = [node.text() for node in tree.tags("title")[:1]]
         for node in tree.tags("link"):
             attributes = node.attributes
             self.links.setdefault((attributes.get("rel") or "").lower(), (attributes.get("href") or "").strip())
+        for node in tree.tags("base")[:1]:
+            self.links["<base>"] = node.attrs.get("href") or ""
         for node in tree.tags("script"):
             if "ld+json" in (node.attrs.get("type") or "").lower():
                 self.entities += _entities(_read_json(node.text()))
         self.types = {kind for entity in self.entities for kind in _types(entity)}
         self.articles = [entity for entity in self.entities if any(map(_ARTICLE_TYPE.search, _types(entity)))]
+        # A page may also describe the stories in its sidebar.
+        titles = " ".join(self.values("og:title", "<title>"))[:2000].lower()
+        own = [entity for entity in self.articles if tidy(str(entity.get("headline")))[:30].lower() in titles]
+        self.has_own_article = bool(own)
+        self.articles = own or self.articles
         self.web_pages = [entity for entity in self.entities if any(kind.endswith("Page") for kind in _types(entity))]
         self._by_id = {entity["@id"]: entity for entity in self.entities if isinstance(entity.get("@id"), str)}
 
-    def values(self, *names: str) -> Iterator[str]:
+    def raw(self, *names: str) -> Iterator[str]:
         """Every value under these names, in their order."""
         for name in names:
-            if name.startswith("ld:"):
-                found = self._property(name[3:])
-            else:
-                found = self.meta.get(name, [])
-            yield from filter(None, map(tidy, found))
+            yield from self._property(name[3:]) if name.startswith("ld:") else self.meta.get(name, ())
+
+    def values(self, *names: str) -> Iterator[str]:
+        """The same, with entities read and spaces collapsed."""
+        return filter(None, map(tidy, self.raw(*names)))
 
     def first(self, *names: str) -> str | None:
         return next(self.values(*names), None)
 
+    def robots(self) -> set[str]:
+        return set(re.findall(r"\w+", " ".join(self.raw("robots", "x-robots-tag")).lower()))
+
+    def logos(self) -> list[str]:
+        publishers = [entity.get("publisher") for entity in self.entities]
+        owners = [owner for owner in (*self.entities, *publishers) if isinstance(owner, dict)]
+        return [logo for owner in owners for logo in self._strings(owner.get("logo"), _ADDRESS)]
+
+    def breadcrumbs(self) -> Iterator[tuple[str, str]]:
+        """Names and addresses, from the front page down."""
+        trails = [entity.get("itemListElement") for entity in self.entities if "BreadcrumbList" in _types(entity)]
+        for crumb in _entities(trails[:1]):
+            names = self._strings(crumb.get("name"), ()) or self._strings(crumb.get("item"), ("name",))
+            addresses = self._strings(crumb.get("item"), ("@id", "url"))
+            if names:
+                yield names[0], addresses[0] if addresses else ""
+
     def _property(self, name: str) -> list[str]:
-        wanted = ("url", "contentUrl") if name in ("image", "thumbnailUrl", "logo") else ("name",)
+        wanted = _ADDRESS if name == "image" else ("name",)
         for entity in (*self.articles, *self.web_pages):
-            if found := self.strings(entity.get(name), wanted):
+            if found := self._strings(entity.get(name), wanted):
                 return found
         return []
 
-    def strings(self, value: Any, wanted: tuple[str, ...]) -> list[str]:
+    def _strings(self, value: Any, wanted: tuple[str, ...]) -> list[str]:
         """A property as text, whether it is a string, an object, a reference to one, or a list of those."""
         found = []
         for item in value if isinstance(value, list) else [value]:

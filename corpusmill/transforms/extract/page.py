@@ -1,41 +1,80 @@
-from collections.abc import Collection
-from urllib.parse import urljoin
+"""The steps of extraction, in order."""
 
-from selectolax.lexbor import LexborHTMLParser, SelectolaxError
-from w3lib.encoding import html_to_unicode
+from collections.abc import Collection
+
+from selectolax.lexbor import LexborHTMLParser
 
 from corpusmill.records import Page, Response
+from corpusmill.transforms.extract.addresses import find_canonical, find_image
+from corpusmill.transforms.extract.article import Article
+from corpusmill.transforms.extract.body import choose, read_blocks, story
+from corpusmill.transforms.extract.credits import find_author, find_category
 from corpusmill.transforms.extract.declared import Declared
-from corpusmill.transforms.urls import article_key, site_name
+from corpusmill.transforms.extract.layout import read_layout
+from corpusmill.transforms.extract.parsing import TooLarge, parse_html
+from corpusmill.transforms.extract.problems import find_problem, is_locked
+from corpusmill.transforms.extract.published import find_date
+from corpusmill.transforms.extract.scorer import trained_scorer
+from corpusmill.transforms.extract.second_opinion import is_unsure, with_second_opinion
+from corpusmill.transforms.extract.selector import matching_nodes, selected_article
+from corpusmill.transforms.extract.title import find_title
 
 
 def extract_page(response: Response, *, selector: str | None = None, site_images: Collection[str] = ()) -> Page:
-    tree = LexborHTMLParser(html_to_unicode(response.headers.get("content-type"), response.body)[1])
-    declared = Declared(tree)
-    heading = tree.css_first("h1") or tree.css_first("title")
-    image = declared.first("og:image")
-    link = declared.links.get("canonical")
-    page = Page(
-        canonical_url=link if link and article_key(link) and site_name(link) == site_name(response.url) else None,
-        title=declared.first("ld:headline", "og:title") or (heading.text().strip() if heading else None),
-        author=declared.first("ld:author", "author"),
-        date_text=declared.first("ld:datePublished", "article:published_time"),
-        category_raw=declared.first("ld:articleSection", "article:section"),
-        image_url=urljoin(response.url, image) if image and image not in site_images else None,
-    )
+    """Read the article in a response. It accepts any bytes, and fills what it can even where it reports a problem.
+
+    The body comes from the CSS `selector` if that gives a plausible one. None of `site_images` is taken for the photo.
+    """
     try:
-        root = tree.css_first(selector) if selector else None
-    except SelectolaxError:
-        root = None
-    if root and root.css("p"):
-        page.extractor = "selector"
-    else:
-        parents = [p.parent for p in tree.css("p")[:500] if p.parent]
-        root = max(parents, key=lambda n: sum(len(c.text()) for c in n.iter() if c.tag == "p"), default=None)
-    if root:
-        page.body = "\n".join(filter(None, (" ".join(p.text().split()) for p in root.css("p, h2"))))
-    if response.status == 202:
-        page.problem = "challenge"
-    elif not page.body:
-        page.problem = "shell" if tree.css_first("script") else "not_article"
+        tree = parse_html(response.body, response.headers.get("content-type"), response.url)
+        declared = Declared(tree)
+        article = _find_article(tree, declared, selector)
+        page = Page(canonical_url=find_canonical(response.url, declared))
+        if article and selector and (selected := selected_article(article)):
+            article, page.extractor = selected, "selector"
+        page.body = story(article.blocks, article.keep) if article else ""
+        fuller = _declared_body(declared, len(page.body)) if page.extractor == "generic" else None
+    except TooLarge:
+        return Page(problem="too_large")
+
+    page.body = fuller or page.body
+    page.problem = find_problem(response, tree, declared, article, page.body)
+    if article and page.extractor == "generic" and not (fuller or page.problem) and is_unsure(article):
+        article, page.extractor = with_second_opinion(tree, article), "trafilatura"
+        page.body = story(article.blocks, article.keep)
+
+    url = response.url if response.url.startswith("http") else page.canonical_url or response.url
+    page.title = find_title(declared, url, *(article.printed_titles() if article else ([], None)))
+    page.author = find_author(tree, declared, article)
+    page.date_text = find_date(url, response.fetched_at, tree, declared, article)
+    page.category_raw = find_category(tree, declared, page.title)
+    page.image_url = find_image(url, declared, article, site_images)
     return page
+
+
+def _find_article(tree: LexborHTMLParser, declared: Declared, selector: str | None) -> Article | None:
+    """None for a page with no text at all."""
+    layout = read_layout(tree.body, matching_nodes(tree, selector)) if tree.body else None
+    if not layout or not layout.texts:
+        return None
+    blocks = read_blocks(layout, declared)
+    chances = trained_scorer().chances(blocks)
+    return Article(layout, blocks, chances, choose(blocks, chances))
+
+
+def _declared_body(declared: Declared, printed_length: int) -> str | None:
+    """The JSON-LD copy of a story that scripts would have put on the page. One behind a paywall is left there."""
+    text = next(declared.raw("ld:articleBody"), "")
+    if len(text) < 3 * printed_length or is_locked(declared):
+        return None
+    body = parse_html(text.replace("\n", "<br>").encode(errors="replace")).body
+    paragraphs = "\n".join(read_layout(body).texts) if body else ""
+    return paragraphs if len(paragraphs) > 3 * printed_length else None
+
+
+def own_address(response: Response) -> str | None:
+    """The canonical address of a page that was saved without one."""
+    try:
+        return find_canonical(response.url, Declared(parse_html(response.body, response.headers.get("content-type"))))
+    except TooLarge:
+        return None

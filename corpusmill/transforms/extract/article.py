@@ -1,0 +1,72 @@
+"""The story and its place on the page, which is where its date, author and photo are looked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from corpusmill.transforms.extract.cues import CUES
+from corpusmill.transforms.extract.features import HEADLINE, Blocks, Flags, Floats
+from corpusmill.transforms.extract.layout import Layout
+
+_ELSEWHERE = sum(CUES[name] for name in ("related", "comments", "aside", "advert", "menu", "consent", "appeal"))
+
+
+@dataclass
+class Article:
+    layout: Layout
+    blocks: Blocks
+    chances: Floats
+    keep: Flags
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.blocks.sizes[self.keep].sum())
+
+    @cached_property
+    def span(self) -> range:
+        """From the story's first block to its last; just after the title where there is no story."""
+        places = np.flatnonzero(self.keep).tolist() or [min(self.blocks.title_place + 1, self.blocks.count - 1)]
+        return range(places[0], places[-1] + 1)
+
+    @cached_property
+    def headline(self) -> int | None:
+        """The h1 that repeats a declared title, else the last one before the story."""
+        blocks = self.blocks
+        headlines = np.flatnonzero(blocks.kinds == HEADLINE).tolist()
+        nearest = [place for place in headlines if place <= self.span.start + 1][-1:]
+        if blocks.title_place in headlines and blocks.is_title[blocks.title_place]:
+            return blocks.title_place if not (nearest and blocks.is_title[nearest[0]]) else nearest[0]
+        return nearest[0] if nearest else None
+
+    def printed_titles(self) -> tuple[list[str], str | None]:
+        """The blocks above the story that resemble a declared title, nearest first, and the headline."""
+        texts, places = self.blocks.texts, np.flatnonzero(self.blocks.is_title[: self.span.start + 1])
+        return [texts[place] for place in places[::-1][:4]], None if self.headline is None else texts[self.headline]
+
+    @cached_property
+    def top(self) -> int:
+        """The block that the article starts with."""
+        titles = np.flatnonzero(self.blocks.is_title[: self.span.start + 1]).tolist()
+        places = titles + ([] if self.headline is None else [self.headline])
+        return max((place for place in places if place <= self.span.start), default=max(self.span.start - 3, 0))
+
+    @cached_property
+    def elsewhere(self) -> Flags:
+        """The blocks that belong to other stories or to the site."""
+        return self.blocks.inside(_ELSEWHERE, self.blocks.shares(self.keep * self.blocks.sizes) < 0.5)
+
+    @cached_property
+    def credit_places(self) -> list[int]:
+        """Where a byline or date may be printed, likeliest first: under the headline, over it, after the story."""
+        under = range(self.top + 1, min(self.span.start + 1, self.top + 25))
+        over = range(self.top - 1, self.top - 5, -1)
+        after = range(self.span.stop - 1, self.span.stop + 4)
+        blocks = self.blocks
+        apart = self.elsewhere | (blocks.inside(CUES["header"]) & (blocks.from_title < 0))
+        return [
+            place
+            for place in dict.fromkeys((*under, *over, *after))
+            if 0 <= place < blocks.count and not apart[place] and not blocks.is_title[place]
+            if not (self.keep[place] and blocks.sizes[place] > 70)
+        ]

@@ -1,0 +1,192 @@
+"""One walk over the tree, which cuts a page into blocks of text and notes the elements around them."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from selectolax.lexbor import LexborNode
+
+from corpusmill.transforms.extract.cues import CUES, TAG_CUES, name_cues
+from corpusmill.transforms.extract.parsing import TooLarge
+
+MOST_BLOCKS = 60_000
+
+_BLOCK, _SKIP, _BREAK, _IMAGE, _CELL, _SPAN, _LINK, _BOLD, _ITALIC, _TIME, _MENU = range(11)
+_ROLES = {
+    tag: role
+    for role, tags in {
+        _SKIP: "script style noscript template svg select textarea button iframe object canvas video audio head title "
+        "meta link source input rt rp -comment wbr noframes noembed map datalist",
+        _BREAK: "br hr",
+        _IMAGE: "img amp-img",
+        _CELL: "td th",
+        _SPAN: "span font u s sub sup small big abbr acronym mark code kbd samp tt del ins bdi bdo nobr ruby rb q data "
+        "var dfn strike o:p picture math mi mo mn mrow",
+        _LINK: "a",
+        _BOLD: "b strong",
+        _ITALIC: "i em cite",
+        _TIME: "time",
+        _MENU: "nav",
+    }.items()
+    for tag in tags.split()
+}
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_ASIDE = CUES["caption"] | CUES["byline"] | CUES["media"] | CUES["related"] | CUES["advert"] | CUES["share"]
+_HIDDEN = CUES["hidden"]
+
+
+@dataclass
+class Layout:
+    """Blocks in reading order, and the elements that hold any, parents before their children."""
+
+    texts: list[str] = field(default_factory=list)
+    # A block's element; its characters in links, bold, italics and inline asides; its links; the images since the
+    # block before; whether a line break began it; and its characters after the last link. Nine numbers a block.
+    counts: list[int] = field(default_factory=list)
+    # An element's parent, first block, the block after its last, cues, tag and class. The first is the root.
+    elements: list[tuple[int, int, int, int, str, str]] = field(default_factory=list)
+    marked: list[tuple[int, int]] = field(default_factory=list)  # The blocks of each node that was asked for.
+    images: list[tuple[int, LexborNode]] = field(default_factory=list)  # Each with the block that follows it.
+    times: dict[int, list[LexborNode]] = field(default_factory=dict)  # The <time> elements of a block.
+
+
+def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
+    """Cut `root` into blocks. `wanted` holds the `mem_id` of nodes whose blocks the caller needs to know."""
+    layout = Layout()
+    texts, counts = layout.texts, layout.counts
+    elements: list = layout.elements
+    parts: list[str] = []
+    linked = bold = italic = aside = links = images = broken = after_links = 0  # Of the block being gathered.
+    in_link = in_bold = in_italic = 0
+    element = 0
+
+    def close_block() -> None:
+        nonlocal linked, bold, italic, aside, links, images, broken, after_links
+        texts.append(" ".join("".join(parts).split()))
+        counts.extend((element, linked, bold, italic, aside, links, images, broken, after_links))
+        linked = bold = italic = aside = links = images = broken = after_links = 0
+        parts.clear()
+        if len(texts) > MOST_BLOCKS:
+            raise TooLarge
+
+    # This loop is most of the time that a page takes, hence one function, and no attribute read until it is needed.
+    elements.append(None)
+    stack: list[tuple[Iterator[LexborNode], LexborNode, str, int, int, int]] = []
+    children = root.iter(include_text=True)
+    while True:
+        for node in children:
+            tag = node.tag
+            if tag == "-text":
+                text = node.text_content or ""
+                if text and not text.isspace():
+                    parts.append(text)
+                    if in_link:
+                        linked += len(text.strip())
+                        after_links = 0
+                    elif linked:
+                        after_links += len(text.strip())
+                    if in_bold:
+                        bold += len(text)
+                    if in_italic:
+                        italic += len(text)
+                elif parts:
+                    parts.append(text)
+                continue
+            role = _ROLES.get(tag or "-comment", _BLOCK)
+            if role == _SKIP:
+                continue
+            if role == _IMAGE:
+                images += 1
+                layout.images.append((len(texts), node))
+                continue
+            if role == _BREAK:
+                if parts:
+                    close_block()
+                    broken = 1
+                continue
+            if role == _MENU:
+                if node.css_first("h1, article, main") is None:  # An unclosed menu swallows the page.
+                    continue
+                role = _BLOCK
+            elif role == _CELL:
+                role = _SPAN if _is_short_cell(node) else _BLOCK
+                if parts:
+                    parts.append(" ")
+            if role == _BLOCK:
+                if parts:
+                    close_block()
+                broken = 0
+                stack.append((children, node, tag, role, len(texts), element))
+                element = len(elements)
+                elements.append(None)
+            else:
+                stack.append((children, node, tag, role, len(texts), len(parts)))
+                if role == _LINK:
+                    in_link += 1
+                elif role == _BOLD:
+                    in_bold += 1
+                elif role == _ITALIC:
+                    in_italic += 1
+                elif role == _TIME:
+                    layout.times.setdefault(len(texts), []).append(node)
+            children = node.iter(include_text=True)
+            break
+        else:
+            if not stack:
+                break
+            children, node, tag, role, first, before = stack.pop()
+            if role == _BLOCK:
+                if parts:
+                    close_block()
+                if len(texts) > first:
+                    cues, classes = describe(node, tag)
+                    elements[element] = (before, first, len(texts), cues, tag, classes)
+                else:
+                    elements.pop()
+                element = before
+            elif role == _LINK:
+                in_link -= 1
+                links += len(parts) > before
+            elif role == _BOLD:
+                in_bold -= 1
+            elif role == _ITALIC:
+                in_italic -= 1
+            elif len(parts) > before and len(texts) == first:
+                cues = describe(node, tag)[0]
+                if cues & _HIDDEN and before:
+                    del parts[before:]
+                elif cues & (_ASIDE | _HIDDEN):
+                    aside += sum(map(len, parts[before : before + 20]))
+            if wanted and node.mem_id in wanted:
+                layout.marked.append((first, len(texts) + bool(parts)))
+    if parts:
+        close_block()
+    elements[0] = (0, 0, len(texts), 0, "body", "")
+    return layout
+
+
+def _is_short_cell(cell: LexborNode) -> bool:
+    """Cells of data join into one line for their row; cells that lay out a page stay apart."""
+    for count, node in enumerate(cell.traverse(include_text=True)):
+        if count > 12 or node.tag in ("div", "p", "table", "br") or len(node.text_content or "") > 200:
+            return False
+    return True
+
+
+def describe(node: LexborNode, tag: str) -> tuple[int, str]:
+    """An element's cues and class."""
+    cues = TAG_CUES.get(tag, 0)
+    classes = ""
+    for name, value in node.attributes.items():
+        if name == "class":
+            classes = value or ""
+            cues |= name_cues(classes[:400])
+        elif name in ("id", "role", "itemprop", "data-testid", "data-component"):
+            cues |= name_cues((value or "")[:100])
+        elif (
+            name == "hidden"
+            or (name == "aria-hidden" and value == "true")
+            or (name == "style" and value and _HIDING_STYLE.search(value))
+        ):
+            cues |= _HIDDEN
+    return cues, classes
