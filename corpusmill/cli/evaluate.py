@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 FormatOption = Annotated[Literal["table", "json"], typer.Option("--format")]
+OwnReleaseOption = Annotated[
+    Path | None, typer.Option("--release", metavar="DIR", help="By default, the one that the model was trained on.")
+]
 MetricsOption = Annotated[
     str | None,
     typer.Option(
@@ -35,9 +38,7 @@ BleurtOption = Annotated[str | None, typer.Option(metavar="MODEL", help="In plac
 @app.command()
 def evaluate(
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Folders, or names on the Hub.")],
-    release: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="By default, the one that the first model was trained on.")
-    ] = None,
+    release: OwnReleaseOption = None,
     split: Annotated[Literal["test", "validation", "train"], typer.Option()] = "test",
     metrics: MetricsOption = None,
     limit: shared.LimitOption = None,
@@ -144,6 +145,10 @@ def show_scores(results: Sequence["Evaluated"], output_format: str) -> None:
         rows = [[name, *(format_score(result.scores.get(name)) for result in results)] for name in metrics]
         documents = ["documents", *(f"{result.documents:,}" for result in results)]
         print_table(["metric", *labels(results)], [documents, *rows], "Scores, with 95% intervals")
+    show_notes(results)
+
+
+def show_notes(results: Sequence["Evaluated"]) -> None:
     for message in dict.fromkeys(message for result in results for message in result.notes):
         note(message)
 

@@ -1,6 +1,5 @@
 """Reads a release folder."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpusmill.config.shards import combined_hash, file_hash, shard_paths
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.records import CATEGORIES, SPLITS, Split
@@ -31,10 +31,7 @@ class Release:
 
     @cached_property
     def hash(self) -> str:
-        """SHA-256 over the names and contents of the shards."""
-        shards = sorted(shard for part in ("data", "images") for split in SPLITS for shard in self._shards(part, split))
-        listing = "".join(f"{_file_hash(shard)}  {shard.relative_to(self.folder).as_posix()}\n" for shard in shards)
-        return hashlib.sha256(listing.encode()).hexdigest()
+        return combined_hash({path: _remembered_hash(self.folder / path) for path in shard_paths(self.folder)})
 
     def size(self, split: Split) -> int:
         return sum(self._describe(shard).num_rows for shard in self._shards("data", split))
@@ -47,7 +44,8 @@ class Release:
         for shard in self._shards("data", split):
             if missing := [name for name in columns if name not in self._columns(shard)]:
                 raise CorpusmillError(
-                    f"{shard} has no `{missing[0]}` column. Use a release with text, of the kind that the recipe takes."
+                    f"{shard} has no `{missing[0]}` column. Use a release of the kind that the recipe takes; "
+                    "give a links-only one its text with `corpusmill releases restore`."
                 )
 
     def rows(self, split: Split, columns: Sequence[str]) -> Iterator[list[Row]]:
@@ -116,11 +114,10 @@ def _naming_damage(shard: Path) -> Iterator[None]:
         raise CorpusmillError(f"Cannot read {shard}: {error} Copy or make the release again.") from error
 
 
-def _file_hash(path: Path) -> str:
+def _remembered_hash(path: Path) -> str:
     """Remembered until the file changes, since shards of photos run to many gigabytes."""
     status = path.stat()
     memo = cache_folder("hashes") / digest(str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     if not memo.is_file():
-        with path.open("rb") as file:
-            write_atomically(memo, hashlib.file_digest(file, "sha256").hexdigest().encode())
+        write_atomically(memo, file_hash(path).encode())
     return memo.read_text("ascii")

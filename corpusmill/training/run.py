@@ -1,9 +1,8 @@
 """One run of a recipe: prepare, train and save."""
 
+import atexit
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -55,11 +54,11 @@ def run(
         train = recipe.dataset(release, "train", model, settings, progress)
         validation = recipe.dataset(release, "validation", model, settings, progress)
         # The processes meet only now: preparing data can take longer than they would wait for each other.
-        with _process_group(device):
-            trainer = Trainer(model, train, validation, settings)
-            if is_first_process():
-                record.save(folder)
-            record.outcome = trainer.run(folder, progress)
+        _join_other_processes(device)
+        trainer = Trainer(model, train, validation, settings)
+        if is_first_process():
+            record.save(folder)
+        record.outcome = trainer.run(folder, progress)
 
     if is_first_process():
         model.save(folder)
@@ -73,15 +72,17 @@ def run(
     return record
 
 
-@contextmanager
-def _process_group(device: torch.device) -> Iterator[None]:
+def _join_other_processes(device: torch.device) -> None:
+    """Once for the life of the process: under torchrun, a group cannot be formed a second time."""
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or distributed.is_initialized():
-        yield
         return
     if device.type == "cuda":
         distributed.init_process_group("nccl", device_id=device)
     else:
         distributed.init_process_group("gloo")
-    yield
-    # Not after a failure: the others may be inside a collective, and torchrun ends them once this process exits.
-    distributed.destroy_process_group()
+    atexit.register(_leave_other_processes)
+
+
+def _leave_other_processes() -> None:
+    if distributed.is_initialized():
+        distributed.destroy_process_group()

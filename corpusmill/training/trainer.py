@@ -129,7 +129,7 @@ class Trainer:
             total += loss.detach()
         torch.nn.utils.clip_grad_norm_(self.trained, self.settings.max_gradient_norm)
         for parameters in self.optimiser.param_groups:
-            parameters["lr"] = parameters["peak_lr"] * self._schedule(step)
+            parameters["lr"] = parameters["peak_lr"] * self.schedule(step)
         self.optimiser.step()
         self.optimiser.zero_grad()
         return total
@@ -165,11 +165,12 @@ class Trainer:
         """Dealt out in order of length, so that the processes finish together."""
         return pieces[np.argsort(-pieces["length"], kind="stable")[self.rank :: self.processes]]
 
-    def _schedule(self, step: int) -> float:
+    def schedule(self, step: int) -> float:
+        """The share of the peak learning rate."""
         warmup = math.ceil(self.settings.warmup * self.steps)
         if step < warmup:
             return (step + 1) / warmup
-        return 1.0 if self.settings.schedule == "constant" else (self.steps - step) / (self.steps - warmup)
+        return 1.0 if self.settings.schedule == "constant" else (self.steps - step) / max(1, self.steps - warmup)
 
     def _autocast(self) -> Any:
         return torch.autocast(self.device.type, torch.bfloat16) if self.bf16 else nullcontext()

@@ -57,6 +57,7 @@ def evaluate(
     *,
     split: Split = "test",
     metrics: Sequence[str] | None = None,
+    required: bool = True,
     limit: int | None = None,
     options: Options | None = None,
     progress: Progress = silent,
@@ -64,7 +65,7 @@ def evaluate(
     """`model` is a folder or a name on the Hub, and `release` is by default the one that it was trained on.
 
     `limit` takes a seeded sample, the same for every model. A metric named in `metrics` is measured or raises an
-    error; without `metrics`, one that cannot be measured is left out with a note.
+    error. Without `metrics`, or unless `required`, one that cannot be measured is left out with a note.
     """
     options, wanted = options or Options(), _metric_names(metrics or ())
     source = Release(release) if release else release_of([model])
@@ -80,7 +81,7 @@ def evaluate(
                 result.scores |= getattr(measures, name)()
             except (NotMeasurableError, ModelUnavailableError) as error:
                 cause = str(error).rstrip(".")
-                if wanted:
+                if wanted and required:
                     raise CorpusmillError(f"Cannot measure {name} for {model}: {cause}.") from error
                 result.notes.append(f"No {name}: {cause}.")
     return result

@@ -8,9 +8,8 @@ import msgspec
 from matplotlib.figure import Figure
 
 from corpusmill.files import replacing, write_atomically
-from corpusmill.training.evaluation.scores import Evaluated, labels
+from corpusmill.training.evaluation.scores import GENERATIONS_FILE, Evaluated, labels
 
-GENERATIONS_FILE = "generations.jsonl"
 _HEADLINE = (
     "perplexity",
     "bits_per_byte",

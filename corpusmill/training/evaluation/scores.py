@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
 
+GENERATIONS_FILE = "generations.jsonl"
 _RESAMPLES = 1000
 
 

@@ -15,7 +15,7 @@ from corpusmill.training.pretrained import ModelUnavailableError, encode_texts
 from corpusmill.training.progress import Progress
 from corpusmill.training.recipes.news import NewsRecipe
 from corpusmill.training.release import NO_CATEGORY, Release, Row
-from corpusmill.training.settings import TINY, Count, Rate, TrainSettings
+from corpusmill.training.settings import TINY, Rate, TrainSettings
 
 TITLE, BODY = "<|title|>", "<|body|>"
 Conditions = Literal["auto", "none", "image", "category", "both"]
@@ -30,7 +30,6 @@ class PsaSettings(TrainSettings, kw_only=True):
     separate_projections: bool = False
     context_tokens: Annotated[int, Meta(ge=8)] = 1024
     truncate: bool = True
-    batch_size: Count = 12
     context_learning_rate: Rate | None = 3e-4
 
 
@@ -50,17 +49,11 @@ class FilipinoPsa(NewsRecipe[PsaSettings]):
         return [[title_token, *title, body_token, *body] for title, body in zip(titles, bodies, strict=True)]
 
     def resolve(self, settings: PsaSettings, release: Release) -> PsaSettings:
-        has_photos = release.has_photos("train")
-        has_categories = len(set(release.categories("train").tolist()) - {NO_CATEGORY}) > 1
-        conditions = settings.condition_on
-        if conditions == "auto" and has_photos:
-            conditions = "both" if has_categories else "image"
-        elif conditions == "auto":
-            conditions = "category" if has_categories else "none"
-        if conditions in ("image", "both") and not has_photos:
-            raise CorpusmillError(f"{release.folder} has no photos to train on. Leave out --condition-on.")
-        if conditions in ("category", "both") and not has_categories:
-            raise CorpusmillError(f"{release.folder} has under two categories to train on. Leave out --condition-on.")
+        available = conditions_in(release)
+        conditions = available if settings.condition_on == "auto" else settings.condition_on
+        if available != "both" and conditions not in ("none", available):
+            lacking = "photos" if conditions != "category" and available != "image" else "two or more categories"
+            raise CorpusmillError(f"The training split of {release.folder} lacks {lacking}. Leave out --condition-on.")
         encoder = settings.image_encoder
         if encoder == "auto":
             offline_trial = settings.base == TINY and conditions in ("image", "both") and not _resnet_is_available()
@@ -96,6 +89,13 @@ class FilipinoPsa(NewsRecipe[PsaSettings]):
         typical = np.array(features[sample(len(features), _PHOTOS_FOR_CENTRING)], np.float32)
         context.centre_photos_on(torch.from_numpy(typical))
         return LanguageModel(network, tokenizer, context)
+
+
+def conditions_in(release: Release) -> Conditions:
+    has_categories = len(set(release.categories("train").tolist()) - {NO_CATEGORY}) > 1
+    if release.has_photos("train"):
+        return "both" if has_categories else "image"
+    return "category" if has_categories else "none"
 
 
 def _resnet_is_available() -> bool:

@@ -1,0 +1,122 @@
+import io
+import json
+
+import numpy as np
+import pytest
+import sacrebleu
+import sentencepiece
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import BertConfig, BertModel
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.training.evaluation import copying, overlap
+from corpusmill.training.evaluation.bertscore import BertScore
+from corpusmill.training.evaluation.bleurt import Bleurt
+from corpusmill.training.evaluation.likelihood import first_place_credit
+from corpusmill.training.evaluation.scores import mean
+from tests.training.models import CPU
+
+TEXTS = ["Guvernul a anunțat noi măsuri pentru școli.", "Ploaia a oprit meciul din țară, după pauză.", "Da"]
+REFERENCES = ["Ministerul a anunțat marți măsuri pentru școlile din țară.", "Meciul a fost amânat.", "Nu se știe încă."]
+sentences = st.lists(st.sampled_from(["țară", "și", "a", "nou,", "3.5"]), max_size=12).map(" ".join)
+
+
+@given(st.lists(st.tuples(sentences, sentences), min_size=1, max_size=3))
+def test_bleu_is_sacrebleus(pairs):
+    texts, references = zip(*pairs, strict=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("corpusmill.training.evaluation.scores._RESAMPLES", 2)
+        corpus, each = overlap.bleu(texts, references)
+    assert corpus.value == pytest.approx(sacrebleu.corpus_bleu(texts, [references]).score, abs=1e-6)
+    assert each == [sacrebleu.sentence_bleu(text, [reference]).score for text, reference in pairs]
+
+
+def test_rouge_keeps_romanian_letters():
+    texts, references = ["fată", "țară și", "Ţară", "t\u0326ara\u0306", ""], ["față", "tara și", "țară", "țară", "a"]
+    assert overlap.rouge(texts, references)["rouge1"] == [0, 0.5, 1, 1, 0]
+
+
+def test_bertscore_is_the_bert_score_packages(download_model):
+    import bert_score
+
+    folder = download_model("google-bert/bert-base-multilingual-cased")
+    texts, references = TEXTS, [" ".join(REFERENCES * 22), *REFERENCES[1:]]  # The first is over 512 tokens.
+    expected = bert_score.score(texts, references, model_type=folder, num_layers=9, batch_size=1)[2].tolist()
+    assert BertScore(folder, CPU)([*texts, ""], [*references, "ceva"]) == pytest.approx([*expected, 0], abs=1e-4)
+
+
+def test_bleurt_loads_a_small_checkpoint_in_the_published_layout(tmp_path):
+    """The layout is BERT's, with narrow embeddings and a projection before the first layer."""
+    torch.manual_seed(0)
+    shape = {"vocab_size": 60, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 20}
+    shape |= {"max_position_embeddings": 64, "type_vocab_size": 2, "initializer_range": 0.3}
+    bert, narrow = (BertModel(BertConfig(hidden_size=width, **shape)).eval() for width in (16, 8))
+    projection, head = torch.nn.Linear(8, 16), torch.nn.Linear(16, 1)
+    parts = {
+        "bleurt.embeddings": narrow.embeddings,
+        "bleurt.encoder.embedding_projection": projection,
+        "bleurt.encoder": bert.encoder,
+        "bleurt.pooler": bert.pooler,
+        "classifier": head,
+    }
+    weights = {
+        f"{prefix}.{name}": weight for prefix, part in parts.items() for name, weight in part.state_dict().items()
+    }
+    torch.save(weights | {"bleurt.embeddings.position_ids": torch.arange(64)[None]}, tmp_path / "pytorch_model.bin")
+    (tmp_path / "config.json").write_text(
+        json.dumps(shape | {"model_type": "bleurt", "hidden_size": 16, "embedding_size": 8})
+    )
+    proto = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(TEXTS + REFERENCES),
+        model_writer=proto,
+        vocab_size=50,
+        control_symbols=["[CLS]", "[SEP]"],
+        minloglevel=2,
+    )
+    (tmp_path / "spm.model").write_bytes(proto.getvalue())
+
+    bleurt = Bleurt(str(tmp_path), CPU)
+    reference, text = bleurt.pieces.encode([REFERENCES[2], TEXTS[2]])
+    tokens = torch.tensor([[3, *reference, 4, *text, 4]])
+    segments = (torch.arange(tokens.shape[1]) >= len(reference) + 2).long()[None]
+    expected = head(bert.pooler(bert.encoder(projection(narrow.embeddings(tokens, segments)))[0])).item()
+    assert bleurt(TEXTS, REFERENCES)[2] == pytest.approx(expected, abs=1e-5)
+    long_pair = bleurt.encode(REFERENCES[0] * 9, TEXTS[2])[0]
+    assert len(long_pair) == 64 and long_pair[-len(text) - 1 : -1] == text
+
+    del weights["classifier.weight"]
+    torch.save(weights, tmp_path / "pytorch_model.bin")
+    with pytest.raises(CorpusmillError, match=r"lack classifier\.weight"):
+        Bleurt(str(tmp_path), CPU)
+
+
+tokens = st.lists(st.integers(0, 2), max_size=40)
+
+
+@given(st.lists(tokens, min_size=1, max_size=5), tokens, st.integers(1, 6))
+def test_copying_equals_a_plain_search(texts, corpus, run):
+    windows = {tuple(corpus[start : start + run]) for start in range(len(corpus))}
+    expected = [
+        any(tuple(text[start : start + run]) in windows for start in range(len(text) - run + 1)) for text in texts
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(copying, "_TOKENS_A_SCAN", 7)
+        assert copying.copies(texts, np.array(corpus, np.int32), run).tolist() == expected
+
+
+def test_fifty_tokens_are_a_copy_and_forty_nine_are_not():
+    assert copying.copies([[9, *range(100, 149), 9], [9, *range(100, 150)]], np.arange(500)).tolist() == [False, True]
+
+
+def test_credit_is_shared_among_ties():
+    losses = np.array([[1, 2, 3], [1, 1, 3], [2, 1, 1], [1 + 1e-9, 1, 1]])
+    assert first_place_credit(losses, np.full(4, 1e-6)) == pytest.approx([1, 1 / 2, 0, 1 / 3])
+
+
+def test_the_interval_of_a_share_is_near_the_textbook_one():
+    score = mean([1] * 120 + [0] * 280)
+    margin = 1.96 * (0.3 * 0.7 / 400) ** 0.5
+    assert (score.low, score.value, score.high) == pytest.approx((0.3 - margin, 0.3, 0.3 + margin), abs=0.006)

@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from corpusmill.training import loss
+from corpusmill.training.data import passes, scored_tokens
+from corpusmill.training.decoder import Decoder, Prompt
+from corpusmill.training.packing import make_batch
+from tests.training import models
+from tests.training.models import CPU, dataset, tokens_of
+
+
+def by_the_formula(model, tokens, photo, category):
+    """Logits from softmax(Q [K; X Uk]') [V; X Uv], written out for one example."""
+    gpt2, context = model.network.transformer, model.context
+    slots = []
+    if context.photo:
+        features = context.photo_mean if photo is None else torch.tensor(photo, dtype=torch.float32)
+        slots.append(context.photo((features - context.photo_mean) / context.photo_spread))
+    if context.category:
+        slots.append(context.category.weight[category])
+    projections = context.projections if context.config.separate_projections else [context.projections[0]] * len(slots)
+    length = len(tokens)
+    visible = torch.cat([torch.ones(length, length).tril(), torch.ones(length, len(slots))], 1).bool()
+    states = gpt2.wte(tokens) + gpt2.wpe(torch.arange(length))
+    for number, block in enumerate(gpt2.h):
+        query, key, value = block.attn.c_attn(block.ln_1(states)).split(32, -1)
+        extra = torch.stack(
+            [layer(slot).view(2, 2, 32)[number] for layer, slot in zip(projections, slots, strict=True)]
+        )
+        key, value = torch.cat([key, extra[:, 0]]), torch.cat([value, extra[:, 1]])
+        heads = [
+            (q @ k.T / 8**0.5).masked_fill(~visible, -torch.inf).softmax(-1) @ v
+            for q, k, v in zip(query.split(8, -1), key.split(8, -1), value.split(8, -1), strict=True)
+        ]
+        states = states + block.attn.c_proj(torch.cat(heads, -1))
+        states = states + block.mlp(block.ln_2(states))
+    return model.network.lm_head(gpt2.ln_f(states))
+
+
+def gradients(model, total):
+    model.zero_grad()
+    total.backward()
+    return {name: weight.grad.clone() for name, weight in model.named_parameters() if weight.requires_grad}
+
+
+@pytest.mark.parametrize("context", [{}, {"separate_projections": True}, {"category": False}, {"image_encoder": None}])
+def test_pseudo_self_attention_equals_its_formula(context):
+    model, data = models.model(context=context), dataset([9, 30, 2, 17, 17, 5])
+    model.context.centre_photos_on(torch.rand(20, 6))
+    texts = [tokens_of(data, row) for row in range(6)]
+    logits = [by_the_formula(model, text[:-1], data.photos.at(row), row) for row, text in enumerate(texts)]
+    losses = torch.stack(
+        [functional.cross_entropy(one, text[1:], reduction="sum") for one, text in zip(logits, texts, strict=True)]
+    )
+
+    pieces = data.pieces(48)
+    assert model.score(data, pieces) == pytest.approx(losses.tolist(), rel=1e-5)
+    ours = gradients(model, model(make_batch(data, pieces, CPU)))
+    direct = gradients(model, losses.sum())
+    if model.reads_category:
+        direct["context.category.weight"][5] = 0  # The embedding of "no category" stays at zero.
+    torch.testing.assert_close(ours, direct, atol=2e-4, rtol=1e-3)
+
+    with torch.no_grad():
+        long = [row for row, text in enumerate(texts) if len(text) > 2]
+        decoder = Decoder(model, [Prompt(texts[row][:-2].tolist(), row, data.photos.at(row)) for row in long])
+        decoder.advance(torch.stack([texts[row][-2] for row in long]))
+    torch.testing.assert_close(decoder.logits, torch.stack([logits[row][-1] for row in long]), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", models.ARCHITECTURES)
+def test_a_batch_gives_the_loss_and_gradients_of_stock_transformers_one_at_a_time(kind, monkeypatch):
+    monkeypatch.setattr(loss, "_MOST_ROWS_ON_CPU", 16)
+    model, stock, data = models.model(kind), models.network(kind), dataset([9, 30, 5, 17], unscored=3)
+    total = 0
+    for row in range(4):
+        text = tokens_of(data, row)[None]
+        labels = text.clone()
+        labels[:, :3] = -100
+        total += stock(text, labels=labels).loss * (text.shape[1] - 3)
+
+    ours = model(make_batch(data, data.pieces(48), CPU))
+    assert model.packed == (kind != "bloom")
+    assert ours.item() == pytest.approx(total.item(), rel=1e-5)
+    assert model.score(data, data.pieces(48)).sum() == pytest.approx(total.item(), rel=1e-5)
+    torch.testing.assert_close(gradients(model.network, ours), gradients(stock, total), atol=5e-4, rtol=1e-3)
+
+
+def test_real_end_tokens_keep_their_labels():
+    data = dataset([4, 9, 6])
+    assert make_batch(data, data.pieces(48), CPU).targets.tolist().count(0) == 3
+
+
+def test_bf16_gives_nearly_the_gradients_of_fp32(monkeypatch):
+    monkeypatch.setattr(loss, "_MOST_ROWS_ON_CPU", 16)
+    model, data = models.model(context={}), dataset([9, 30, 17])
+    batch = make_batch(data, data.pieces(48), CPU)
+    exact = gradients(model, model(batch))
+    with torch.autocast("cpu", torch.bfloat16):
+        total = model(batch)
+        assert model.score(data, data.pieces(48)).sum() == pytest.approx(total.item(), rel=1e-3)
+    rough = gradients(model, total)
+    assert (
+        functional.cosine_similarity(*(torch.cat([g.flatten() for g in one.values()]) for one in (exact, rough)), 0)
+        > 0.99
+    )
+
+
+def test_compiled_passes_are_whole_graphs_that_serve_every_shape(monkeypatch):
+    from torch._dynamo.testing import CompileCounter
+
+    counter, real_compile = CompileCounter(), torch.compile
+    monkeypatch.setattr(
+        torch, "compile", lambda work, **options: real_compile(work, **options, backend=counter, fullgraph=True)
+    )
+    model = models.model(context={})
+    batches = [make_batch(data, data.pieces(48), CPU) for data in map(dataset, ([9, 30, 17], [40, 11, 7, 5, 5]))]
+    expected = [gradients(model, model(batch)) for batch in batches]
+    model.compile_passes()
+    torch.testing.assert_close([gradients(model, model(batch)) for batch in batches], expected, atol=1e-4, rtol=1e-3)
+    assert counter.frame_count == 2  # The network, and the loss.
+
+
+@given(st.lists(st.integers(2, 70), min_size=1, max_size=6), st.integers(8, 20), st.booleans(), st.integers(1, 30))
+def test_each_token_after_the_prompt_is_scored_once(lengths, context, overlapping, unscored):
+    data = dataset(lengths, unscored)
+    pieces = data.pieces(context, overlap=context // 2 * overlapping)
+    scored = [
+        start + place
+        for start, length, skip in pieces[["start", "length", "unscored"]]
+        for place in range(skip, length)
+    ]
+    assert scored == [
+        start + place for start, length in data.examples[["start", "length"]] for place in range(unscored, length)
+    ]
+    assert (pieces["length"] <= context + 1).all() and scored_tokens(pieces).sum() == len(scored)
+
+
+@given(st.lists(st.integers(1, 50), max_size=30), st.integers(1, 120))
+def test_passes_cover_everything_within_their_budget(lengths, budget):
+    lengths = np.array(lengths, int)
+    groups = list(passes(lengths, budget))
+    assert sorted(index for group in groups for index in group) == list(range(len(lengths)))
+    assert all(len(group) == 1 or len(group) * lengths[group].max() <= budget for group in groups)
