@@ -6,6 +6,7 @@ from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, PackageLoader
 
@@ -17,6 +18,7 @@ _HEADLINES_A_PAGE = 4
 _CEDILLAS = str.maketrans("șțȘȚ", "şţŞŢ")
 _LAYOUTS = Environment(loader=PackageLoader("corpusmill.demo", "layouts"), autoescape=True, trim_blocks=True)
 _LAYOUTS.filters["rfc822"] = format_datetime
+_LAYOUTS.globals["bucharest"] = ZoneInfo("Europe/Bucharest")
 
 
 class Site(ThreadingHTTPServer):

@@ -19,6 +19,7 @@ from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.warehouse.catalog import connect, sql_text
+from corpusmill.warehouse.removals import load_removals
 from corpusmill.warehouse.watches import Observation, OutletWatch
 
 if TYPE_CHECKING:
@@ -109,10 +110,12 @@ def clear_outlets(home: Home, outlets: Sequence[str]) -> list[OutletHealth]:
 
 def outlet_health(home: Home, sql: "DuckDBPyConnection") -> list[OutletHealth]:
     """Every outlet that has been crawled, the unhealthy ones first. `sql` is from `catalog.connect`."""
-    clearings = _load_clearings(home)
+    clearings, removed = _load_clearings(home), load_removals(home).outlets
     result = sql.execute(_OBSERVATIONS)
     rows = chain.from_iterable(iter(lambda: result.fetchmany(10_000), []))
-    outlets = [_judge(name, own, clearings.get(name, [])) for name, own in groupby(rows, itemgetter(0))]
+    outlets = [
+        _judge(name, own, clearings.get(name, [])) for name, own in groupby(rows, itemgetter(0)) if name not in removed
+    ]
     return sorted(outlets, key=lambda health: not health.faults)
 
 

@@ -58,7 +58,7 @@ def query_status(home: Home, sql: "DuckDBPyConnection") -> Status:
 
 
 def _collections(sql: "DuckDBPyConnection") -> list[Collection]:
-    collections = []
+    collections: list[Collection] = []
     for kind, views in KINDS.items():
         by_language: dict[str | None, Collection] = {}
         for language, split, reason, count in sql.execute(

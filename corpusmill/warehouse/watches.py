@@ -12,7 +12,7 @@ _LEARNING_PAGES = 3
 _RECOVERY_PAGES = 3
 _HOPELESS_PAGES = 5
 _LEAST_RISE = 0.3
-_FALSE_ALARMS = 0.1  # The chance to beat is this over the pages remembered: a longer history has had more chances.
+_FALSE_ALARMS = 0.05  # The chance to beat is this over the pages remembered: a longer history has had more chances.
 _SHRUNK, _SWOLLEN = 0.5, 3
 _DAY = 86_400
 _LEAST_SILENCE = 3 * _DAY  # A weekend is no fault.
@@ -54,7 +54,7 @@ SYMPTOMS = {
     "blocked": Symptom("were blocked", "tried"),
     "failed": Symptom("could not be fetched", "tried"),
     "rejected": Symptom("were rejected", "pages"),
-    "fallback": Symptom("needed the fallback extractor", least=2),
+    "fallback": Symptom("needed the fallback extractor"),
     "no_title": Symptom("have no title", least=2),
     "no_date": Symptom("have no date", least=2),
     "no_photo": Symptom("have no photo"),
@@ -73,6 +73,11 @@ class Mean:
     @property
     def value(self) -> float | None:
         return self.total / self.count if self.count else None
+
+    @property
+    def rest(self) -> "Mean":
+        """Of a share: the pages that it leaves out."""
+        return Mean(self.count - self.total, self.count)
 
     def add(self, total: float, count: float) -> None:
         self.total += total
@@ -95,18 +100,18 @@ class ShareWatch:
         self.suspect = Mean()
         self.since: Observation | None = None
         self.alarmed = False
-        self._good_pages = 0
+        self._mending = Mean()  # The pages that have looked right since the alarm's last bad run.
 
     def see(self, run: Observation, bad: int, pages: int) -> None:
         self.latest = bad / pages
         if bad and self._looks_wrong(self.latest):
-            self.since, self._good_pages = self.since or run, 0
-            self.suspect.add(bad, pages)
+            self.suspect.add(self._mending.total + bad, self._mending.count + pages)
+            self.since, self._mending = self.since or run, Mean()
             self.alarmed = self.alarmed or self._is_proved()
             return
         if self.alarmed:
-            self._good_pages += pages
-            if self._good_pages < _RECOVERY_PAGES:
+            self._mending.add(bad, pages)
+            if not self._is_mended():
                 return
             self._forget_suspects()
         elif self.since:
@@ -125,19 +130,30 @@ class ShareWatch:
         return f"{self.suspect.total:,.0f} of {self.suspect.count:,.0f} pages {SYMPTOMS[self.name].phrase}{usually}"
 
     def _forget_suspects(self) -> None:
-        self.suspect, self.since, self.alarmed = Mean(), None, False
+        self.suspect, self._mending, self.since, self.alarmed = Mean(), Mean(), None, False
 
     def _looks_wrong(self, share: float) -> bool:
         if self.usual.count < _LEARNING_PAGES:
             return self.name == "rejected" and share == 1  # That is wrong whatever the history.
-        usual = self.usual.total / self.usual.count
+        usual = (self.usual.total + 1) / (self.usual.count + 2)  # Three good pages do not show that all are good.
         return share - usual >= max((1 - usual) / 2, _LEAST_RISE)
 
     def _is_proved(self) -> bool:
         if self.usual.count < _LEARNING_PAGES:
             return self.suspect.count >= _HOPELESS_PAGES
-        bad, pages = int(self.suspect.total), int(self.suspect.count)
-        return bad >= SYMPTOMS[self.name].least and chance_of(bad, pages, self.usual) < _FALSE_ALARMS / self.usual.count
+        return self.suspect.total >= SYMPTOMS[self.name].least and _is_no_accident(self.suspect, self.usual)
+
+    def _is_mended(self) -> bool:
+        """It takes as much to end an alarm as to raise one, or a fault in most pages would end by luck."""
+        mending, suspect = self._mending, self.suspect
+        if mending.count < _RECOVERY_PAGES:
+            return False
+        since_it_began = (suspect.total + mending.total) / (suspect.count + mending.count)
+        return not self._looks_wrong(since_it_began) or _is_no_accident(mending.rest, suspect.rest)
+
+
+def _is_no_accident(seen: Mean, before: Mean) -> bool:
+    return chance_of(int(seen.total), int(seen.count), before) < _FALSE_ALARMS / min(before.count, _MEMORY_PAGES)
 
 
 def chance_of(bad: int, pages: int, usual: Mean) -> float:

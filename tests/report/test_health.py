@@ -63,6 +63,16 @@ def test_recovery_takes_three_good_pages(history):
     assert history.faults() == {}
 
 
+def test_a_fault_in_most_pages_does_not_end_by_luck(history):
+    chance = random.Random(0)
+    first = history.run(10, image_path=None)
+    for _ in range(300):
+        history.run([{"image_path": None} if chance.random() < 0.7 else {} for _ in range(chance.randint(1, 2))])
+    assert history.faults() == {"no_photo": first}
+    history.run(12)
+    assert history.faults() == {}
+
+
 def test_quiet_hours_are_no_alarm(history):
     for pages in (0, 2, 0, 0, 1):
         history.run(pages)

@@ -25,7 +25,9 @@ def percent(share: float | None) -> str:
 
 
 def score(value: float | None) -> str:
-    return _NOTHING if value is None else number(value) if abs(value) >= 1000 else f"{value:.4g}"
+    if value is None or value.is_integer() or abs(value) >= 1000:
+        return number(value)
+    return f"{value:.{1 if abs(value) >= 100 else 3}f}"
 
 
 def day(value: date | None) -> str:

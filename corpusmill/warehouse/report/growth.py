@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import accumulate, count
+from math import ceil
 from typing import TYPE_CHECKING
 
 from corpusmill.warehouse.status import Source
@@ -35,7 +36,7 @@ class Chart:
 def growth_charts(sql: "DuckDBPyConnection", sources: list[Source]) -> list[Chart]:
     outlets = [source.outlet for source in sources if source.articles]
     clocks = {"By day of publication": "published_on", "By day of collection": "fetched_at::TIMESTAMP::DATE"}
-    charts = []
+    charts: list[Chart] = []
     for title, clock in clocks.items():
         counts = sql.execute(
             f"""SELECT {clock} AS day, coalesce(list_position(?::VARCHAR[], outlet) - 1, {_COLOURS}), count(*)
@@ -56,10 +57,11 @@ def _chart(title: str, counts: list[tuple[date, int, int]], outlets: list[str]) 
         for share in (_STRAY_SHARE, 1 - _STRAY_SHARE)
     )
     span = (last - first).days + 1
-    steps = min(span, _STEPS)
+    days_a_step = ceil(span / _STEPS)  # Whole days, or a steady growth would look jagged.
+    steps = ceil(span / days_a_step)
     added = [[0] * (steps + 1) for _ in range(_COLOURS + 1)]
     for day, band, articles in counts:
-        added[band][min(max((day - first).days * steps // span + 1, 0), steps)] += articles
+        added[band][min(max((day - first).days // days_a_step + 1, 0), steps)] += articles
 
     gap = _round_step(total / _GRID_LINES)
     rest = outlets[_COLOURS:]
