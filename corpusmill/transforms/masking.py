@@ -6,11 +6,13 @@ EMAIL, PHONE, CNP = "[EMAIL]", "[PHONE]", "[CNP]"
 PLACEHOLDERS = {"email": EMAIL, "phone": PHONE, "cnp": CNP}
 
 _GAP = "[ \xa0.\\-‐‑–]"
+_SPELLED_AT = r"[\[(] ?(?:at|AT|arond) ?[\])]"
+_SEVEN_DIGITS = r"[0-9](?:[ \xa0./()‐‑–-]{0,4}[0-9]){6}"
 # Every text that `mask` would change matches this. RE2 reads it too, so that a column can be sifted at once.
-HINT = r"@|[\[(] ?(?:at|AT|arond) ?[\])]|[0-9](?:[ \xa0./()‐‑–-]{0,4}[0-9]){6}"
-_HINT = re.compile(HINT)
+HINT = f"@|{_SPELLED_AT}|{_SEVEN_DIGITS}"
+_HAS_SPELLED_AT, _HAS_DIGITS = re.compile(_SPELLED_AT).search, re.compile(_SEVEN_DIGITS).search
 
-_AT = r"(?:@| @ | ?[\[(] ?(?:at|AT|arond) ?[\])] ?)"
+_AT = f"(?:@| @ | ?{_SPELLED_AT} ?)"
 _DOT = r"(?:\.| ?[\[(] ?(?:dot|DOT|punct) ?[\])] ?)"
 _EMAIL = re.compile(
     rf"(?<!\w)\w(?:[\w%+-]|[.'](?=\w)){{0,63}}+{_AT}(?:[\w-]{{1,63}}+{_DOT}){{1,8}}"
@@ -42,7 +44,7 @@ _PHONE_FORMS = (
     rf"(?:02|(?<=\()632){_AREA_END}(?!(?:19|20)\d\d\b)\d{{3,4}}{_GAP}?\d\d{_GAP}?\d\d",  # Manila, not February
 )
 # These also spell years, ranges and sums, so they count only after a word such as "hotline".
-_LOCAL_FORM = rf"[2-9]\d{{2,3}}[-‐‑–]\d\d-?\d\d|0[2-8]\d{_digits('6')}"
+_LOCAL_FORM = rf"[2-9]\d{{2,3}}[-‐‑–]\d\d-?\d\d|0[2-9]\d{_digits('6,8')}"
 _BARE_FORM = rf"\d{{3,4}}{_digits('4,8')}"
 _END = r"(?![^\W_]|[.,]\d{3}(?![\d .-]{7})|,\d\d?\b| ?%)"
 _NUMBER = re.compile(
@@ -69,17 +71,18 @@ _CNP_WEIGHTS = "279146358279"
 
 
 def mask(text: str) -> str:
-    return _NUMBER.sub(_mask_number, mask_emails(text)) if _HINT.search(text) else text
+    lines = map(mask_emails, text.split("\n"))
+    return "\n".join(_NUMBER.sub(_mask_number, line) if _HAS_DIGITS(line) else line for line in lines)
 
 
 def mask_emails(text: str) -> str:
-    return _EMAIL.sub(EMAIL, text) if any(sign in text for sign in ("@", "at", "AT", "arond")) else text
+    return _EMAIL.sub(EMAIL, text) if "@" in text or _HAS_SPELLED_AT(text) else text
 
 
 def _mask_number(match: re.Match[str]) -> str:
     if match["address"]:
         return match[0]
-    before = match.string[max(0, match.start() - _CUE_REACH) : match.start()].rpartition("\n")[2]
+    before = match.string[max(0, match.start() - _CUE_REACH) : match.start()]
     if _CODE_BEFORE.search(before[-8:]) and not _CUE_CNP.search(before) and not _CUE_JUST_BEFORE.search(before):
         return match[0]
     if _UNIT_AFTER.match(match.string, match.end()):

@@ -136,6 +136,11 @@ def test_repeated_lines_go_and_the_length_filter_runs_again(home):
     assert [(line.outlet, line.text, line.articles) for line in made.manifest.boilerplate] == [("tala", FOOTER, 15)]
 
 
+def test_a_short_label_stays_unless_it_is_everywhere(home):
+    store(home, [row(n, "Presyo ng bigas" if n < 11 else "Pahinang Bayan") for n in range(120)])
+    assert [line.text for line in release(home).manifest.boilerplate] == ["Pahinang Bayan"]
+
+
 def test_the_papers_filters_keep_repeated_lines_but_still_mask(home):
     paper = {"curation": {"filters": "paper"}}
     store(home, [row(n, FOOTER, author="ben@tala.example") for n in range(15)], **paper)

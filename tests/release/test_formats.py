@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from corpusmill.config.home import Home
 from corpusmill.records import CATEGORIES
 from corpusmill.training.release import Release
 from corpusmill.warehouse.photos import MAX_PHOTO_BYTES
@@ -54,6 +55,15 @@ def test_one_schema_though_the_first_shard_has_no_authors_and_a_fresh_card(home,
     assert load(second.folder)["train"][-1]["label"] == "peke"
     assert "New columns: label." in (second.folder / "README.md").read_text()
     assert "label" not in load(first.folder)["train"].features
+
+
+def test_datasets_does_not_mistake_one_release_for_another(home, tmp_path, load):
+    """Its cache goes by a folder's name, and every first version is `v1`."""
+    other = Home.find(tmp_path / "other")
+    store(home, range(10))
+    store(other, range(10, 20))
+    for folder in (release(home).folder, release(other).folder):
+        assert list(load(folder)["test"]["id"]) == [one["id"] for one in rows_of(folder, "data/test-*")]
 
 
 def test_a_thousand_large_photos_make_row_groups_under_100_mb(tmp_path):

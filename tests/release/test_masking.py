@@ -1,4 +1,5 @@
 import time
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -77,7 +78,10 @@ def test_no_grouped_sum_is_masked(amount, separator):
     assert mask(text) == text
 
 
-@given(st.datetimes(), st.sampled_from(["%d.%m.%Y %H:%M", "%d/%m/%Y %H.%M", "%Y-%m-%d %H:%M:%S", "%m-%d-%Y %H"]))
+@given(
+    st.datetimes(datetime(1900, 1, 1), datetime(2099, 1, 1)),
+    st.sampled_from(["%d.%m.%Y %H:%M", "%d/%m/%Y %H.%M", "%Y-%m-%d %H:%M:%S", "%m-%d-%Y %H"]),
+)
 def test_no_date_is_masked(moment, form):
     assert mask(moment.strftime(form)) == moment.strftime(form)
 

@@ -82,6 +82,14 @@ def test_other_versions_stay_whole_and_a_strangers_branch_is_reported(home, hub)
     assert is_whole(hub, first) and hub.files(KEY, "mine")
 
 
+def test_a_manifest_that_is_a_large_file_is_still_recognised(home, hub, monkeypatch):
+    monkeypatch.setattr("tests.hub.LARGE_SUFFIXES", (".parquet", ".json"))
+    published(home, range(10))
+    assert not publish(home, "news", REPO).is_new
+    withdraw(home, to_withdraw(home, ["news"]))
+    assert not hub.repos[KEY].large and not hub.repos[KEY].tags
+
+
 def test_the_token_goes_only_to_the_hub_in_use(home, hub, monkeypatch):
     made = published(home, range(10))
     take_down(home, 0)

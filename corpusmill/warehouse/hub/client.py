@@ -25,9 +25,14 @@ def endpoint() -> str:
     return (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
 
 
-def blob_id(content: bytes) -> str:
-    """Git's name for a file's content."""
-    return hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
+def content_ids(content: bytes) -> tuple[str, str]:
+    """What `content_id` gives for this content: as a file in Git, and as a large file."""
+    blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False)
+    return blob.hexdigest(), hashlib.sha256(content).hexdigest()
+
+
+def content_id(file: RepoFile) -> str:
+    return file.lfs.sha256 if file.lfs else file.blob_id
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import msgspec
 from corpusmill.config.shards import MANIFEST, SHARD_FOLDERS, file_hash
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.record import RECORD_FILE, ModelRecord
-from corpusmill.warehouse.hub.client import blob_id
+from corpusmill.warehouse.hub.client import content_ids
 from corpusmill.warehouse.release.folders import CARD
 from corpusmill.warehouse.release.manifest import read_manifest
 from corpusmill.warehouse.release.upkeep import require_intact
@@ -45,9 +45,9 @@ class Parcel:
         }
 
     @property
-    def identity_blob(self) -> str:
+    def identity_ids(self) -> tuple[str, str]:
         file = self.files[self.identity]
-        return blob_id(file if isinstance(file, bytes) else file.read_bytes())
+        return content_ids(file if isinstance(file, bytes) else file.read_bytes())
 
 
 def matches(path: str, patterns: tuple[str, ...]) -> bool:
@@ -80,7 +80,7 @@ def model_parcel(folder: Path, record: ModelRecord) -> Parcel:
         for path, file in files.items()
     ).encode()
     files[_CHECKSUMS] = checksums
-    return Parcel("model", files, _CHECKSUMS, _STALE_MODEL_FILES, f"Model {blob_id(checksums)[:12]}")
+    return Parcel("model", files, _CHECKSUMS, _STALE_MODEL_FILES, f"Model {hashlib.sha256(checksums).hexdigest()[:12]}")
 
 
 def _require_card(folder: Path) -> None:

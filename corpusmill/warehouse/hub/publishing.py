@@ -13,7 +13,7 @@ from huggingface_hub.utils import validate_repo_id
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.record import ModelRecord
-from corpusmill.warehouse.hub.client import TIMEOUT, Repo, endpoint
+from corpusmill.warehouse.hub.client import TIMEOUT, Repo, content_id, endpoint
 from corpusmill.warehouse.hub.parcels import Parcel, matches, model_parcel, release_parcel
 from corpusmill.warehouse.release.ledger import Record, Upload, editing, find_folder, list_releases
 from corpusmill.warehouse.release.upkeep import holds_removed
@@ -65,7 +65,7 @@ def _prepare(home: Home, source: str | Path) -> tuple[Parcel, Callable[[str], No
 def _remember_upload(home: Home, record: Record | None, parcel: Parcel, repo: str) -> None:
     if record:
         with editing(home, record) as current:
-            if (upload := Upload(endpoint(), repo, parcel.identity_blob)) not in current.uploads:
+            if (upload := Upload(endpoint(), repo, parcel.identity_ids)) not in current.uploads:
                 current.uploads.append(upload)
 
 
@@ -130,4 +130,4 @@ def _choose_tag(repo: Repo, parcel: Parcel) -> tuple[str, bool]:
 
 def _is_this(repo: Repo, parcel: Parcel, revision: str) -> bool:
     found = repo.files(revision).get(parcel.identity)
-    return found is not None and found.blob_id == parcel.identity_blob
+    return found is not None and content_id(found) in parcel.identity_ids

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, RepoFile
 from huggingface_hub.errors import RepositoryNotFoundError
@@ -11,13 +12,14 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from corpusmill.config.home import Home
 from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
-from corpusmill.warehouse.hub.client import Repo, endpoint
+from corpusmill.warehouse.hub.client import Repo, content_id, endpoint
 from corpusmill.warehouse.hub.parcels import SHARDS, matches
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.ledger import Record, editing, find_record, list_releases
 from corpusmill.warehouse.release.upkeep import models_by_release, releases_holding_removed
 
 _NOTICE = b"# Withdrawn\n\nThe maker of this dataset has withdrawn its latest version.\n"
+_DATA = (*SHARDS, MANIFEST)
 _MESSAGE = "Withdraw a release"
 
 
@@ -83,7 +85,8 @@ def _withdraw_uploads(
 
 def _purge(repo: Repo, published: list[Record]) -> list[str]:
     """Each step can be repeated. The tags go late, since they tell a second try which files were theirs."""
-    api, here = repo.api, {"repo_id": repo.name, "repo_type": repo.kind}
+    api = repo.api
+    here: dict[str, Any] = {"repo_id": repo.name, "repo_type": repo.kind}
     try:
         refs = api.list_repo_refs(repo.name, repo_type=repo.kind, include_pull_requests=True)
     except RepositoryNotFoundError:
@@ -93,15 +96,15 @@ def _purge(repo: Repo, published: list[Record]) -> list[str]:
                 f"The token is for {account['name']}, who cannot see it. Use one of {owner}'s."
             ) from None
         return [f"{repo.name} is gone from the Hub, unless this token may not see it. Check on the Hub."]
-    known = {upload.manifest_blob: record for record in published for upload in record.uploads}
+    known = {key: record for record in published for upload in record.uploads for key in upload.manifest_ids}
     trees = {ref.name: repo.files(ref.name) for ref in (*refs.branches, *refs.tags)}
-    holders = {ref: known.get(tree[MANIFEST].blob_id) for ref, tree in trees.items() if MANIFEST in tree}
+    holders = {ref: known.get(content_id(tree[MANIFEST])) for ref, tree in trees.items() if MANIFEST in tree}
     doomed = {ref for ref, record in holders.items() if record and record.withdrawn}
     unwanted = {shard.sha256 for record in published if record.withdrawn for shard in record.manifest.files.values()}
-    unwanted |= _contents(file for ref in doomed for path, file in trees[ref].items() if matches(path, SHARDS))
+    unwanted |= _contents(file for ref in doomed for path, file in trees[ref].items() if matches(path, _DATA))
 
     for branch in sorted(doomed & {branch.name for branch in refs.branches}):
-        gone = [CommitOperationDelete(path) for path in trees[branch] if matches(path, (*SHARDS, MANIFEST))]
+        gone = [CommitOperationDelete(path) for path in trees[branch] if matches(path, _DATA)]
         notice = CommitOperationAdd(folders.CARD, _NOTICE)
         api.create_commit(operations=[*gone, notice], revision=branch, commit_message=_MESSAGE, **here)
     others = {ref: _contents(tree.values()) for ref, tree in trees.items() if ref not in doomed}

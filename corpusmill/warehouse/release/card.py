@@ -50,6 +50,8 @@ def dataset_card(manifest: Manifest) -> str:
         "configs": [
             {
                 "config_name": name,
+                # Without it, `datasets` serves from its cache any other release whose folder has the same name.
+                "description": f"Release {manifest.hash}",
                 "data_files": [{"split": split, "path": f"{folder}/{split}-*.parquet"} for split in counts],
             }
             for name, (folder, counts) in configs.items()

@@ -1,8 +1,9 @@
 """What a release does to stored text: masking, dropping boilerplate, and the length filter once more."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
@@ -26,68 +27,76 @@ def repeated_lines(found: Iterable[tuple[str, str, int]], mask: bool) -> list[Re
 
 
 class Cleaner:
+    """It works on whole columns, and hands to Python only the few lines that may change."""
+
     def __init__(self, mask: bool, boilerplate: Iterable[RepeatedLine], language: Language) -> None:
         self.mask = mask
         self.too_short = 0
         self.masked = dict.fromkeys(masking.PLACEHOLDERS, 0)
         self._language = language
-        self._boilerplate: dict[str, set[int]] = defaultdict(set)
-        for line in boilerplate:
-            self._boilerplate[line.outlet].add(int(line.hash, 16))
+        keys = [int(line.hash, 16) ^ xxh3_64_intdigest(line.outlet.encode()) for line in boilerplate]
+        self._boilerplate = pa.array(keys, pa.uint64())
 
     def clean(self, rows: pa.RecordBatch) -> pa.RecordBatch:
-        bodies: dict[int, str] = {}
-        if self.mask:
-            for column in rows.schema:
-                if column.type == pa.string() and column.name not in _IDS:
-                    masked = _masked(rows[column.name], column.name in _ADDRESSES)
-                    rows = _with_values(rows, column.name, masked)
-                    if column.name == "body":
-                        bodies = masked
-                    else:
-                        self._count(masked.values())
-        masked_bodies = set(bodies)
-        shortened = self._shortened(rows)
-        rows = _with_values(rows, "body", shortened)
-        bodies |= shortened
-        words = {row: count_words(bodies[row]) for row in sorted(bodies)}
-        if "words" in rows.column_names:
-            rows = _with_values(rows, "words", words)
-        short = {row for row in shortened if not words[row] or too_short(words[row], self._language)}
-        self.too_short += len(short)
-        self._count(bodies[row] for row in masked_bodies - short)
-        return rows.filter([row not in short for row in range(len(rows))]) if short else rows
+        columns = dict(zip(rows.column_names, rows.columns, strict=True))
+        masked: list[tuple[int, str]] = []  # Each masked text that stays, with its row.
+        for name, column in columns.items():
+            if self.mask and column.type == pa.string() and name not in ("body", *_IDS):
+                changes = _masked(column, name in _ADDRESSES)
+                columns[name] = _with_values(column, changes)
+                masked += changes.items()
 
-    def _shortened(self, rows: pa.RecordBatch) -> dict[int, str]:
-        shortened = {}
-        if self._boilerplate:
-            bodies = rows["body"].cast(pa.binary()).to_pylist()
-            for row, outlet in enumerate(rows["outlet"].to_pylist()):
-                if unwanted := self._boilerplate.get(outlet):
-                    lines = bodies[row].split(b"\n")
-                    kept = [line for line in lines if xxh3_64_intdigest(line) not in unwanted]
-                    if len(kept) < len(lines):
-                        shortened[row] = b"\n".join(kept).decode()
-        return shortened
+        paragraphs = pc.split_pattern(columns["body"], "\n")
+        found, owners = paragraphs.flatten(), pc.list_parent_indices(paragraphs).to_numpy()
+        changes = _masked(found, is_address=False) if self.mask else {}
+        lines = _with_values(found, changes)
+        dropped = self._is_boilerplate(lines, owners, columns["outlet"])
+        masked += [(owners[line], text) for line, text in changes.items() if not dropped[line]]
+        if changes or dropped.any():
+            ends = np.bincount(owners[~dropped], minlength=len(rows)).cumsum()
+            kept = pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), lines.filter(~dropped))
+            columns["body"] = pc.binary_join(kept, "\n")
 
-    def _count(self, texts: Iterable[str]) -> None:
-        for text in texts:
-            for name, placeholder in masking.PLACEHOLDERS.items():
-                self.masked[name] += text.count(placeholder)
+        is_short = np.zeros(len(rows), bool)
+        if "words" in columns:
+            changes |= dict.fromkeys(np.flatnonzero(dropped).tolist(), "")
+            words = columns["words"].fill_null(0).to_numpy().copy()
+            touched = pa.array(list(changes), pa.int64())
+            for (line, text), before in zip(changes.items(), found.take(touched).to_pylist(), strict=True):
+                words[owners[line]] += count_words(text) - count_words(before)
+            columns["words"] = pa.array(words)
+            for row in np.unique(owners[dropped]):
+                is_short[row] = too_short(words[row], self._language) is not None
+        self.too_short += int(is_short.sum())
+        for name, placeholder in masking.PLACEHOLDERS.items():
+            self.masked[name] += sum(text.count(placeholder) for row, text in masked if not is_short[row])
+        cleaned = pa.record_batch(list(columns.values()), rows.schema)
+        return cleaned.filter(~is_short) if is_short.any() else cleaned
+
+    def _is_boilerplate(self, lines: pa.Array, owners: np.ndarray, outlets: pa.Array) -> np.ndarray:
+        if not len(self._boilerplate):
+            return np.zeros(len(lines), bool)
+        keys = text_hashes(lines) ^ text_hashes(outlets)[owners]
+        return pc.is_in(keys, self._boilerplate).to_numpy(zero_copy_only=False)
 
 
-def _masked(column: pa.Array, is_address: bool) -> dict[int, str]:
-    """The values that masking changes, by row."""
+def text_hashes(texts: pa.Array) -> np.ndarray:
+    encoded = texts.cast(pa.binary()).to_numpy(zero_copy_only=False)
+    return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))
+
+
+def _masked(texts: pa.Array, is_address: bool) -> dict[int, str]:
+    """The texts that masking changes, by position."""
     hint, mask = ("@", masking.mask_emails) if is_address else (masking.HINT, masking.mask)
-    rows = pc.indices_nonzero(pc.match_substring_regex(column, hint))
-    pairs = zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True)
-    return {row: masked for row, text in pairs if (masked := mask(text)) != text}
+    hinted = pc.indices_nonzero(pc.match_substring_regex(texts, hint))
+    pairs = zip(hinted.to_pylist(), texts.take(hinted).to_pylist(), strict=True)
+    return {position: masked for position, text in pairs if (masked := mask(text)) != text}
 
 
-def _with_values(rows: pa.RecordBatch, name: str, values: dict[int, str] | dict[int, int]) -> pa.RecordBatch:
-    """`values` is in the order of the rows."""
+def _with_values(texts: pa.Array, values: dict[int, str]) -> pa.Array:
+    """`values` is in order of position."""
     if not values:
-        return rows
-    where = pa.array([row in values for row in range(len(rows))])
-    column = pc.replace_with_mask(rows[name], where, pa.array(values.values(), rows[name].type))
-    return rows.set_column(rows.schema.get_field_index(name), name, column)
+        return texts
+    where = np.zeros(len(texts), bool)
+    where[list(values)] = True
+    return pc.replace_with_mask(texts, where, pa.array(values.values(), pa.string()))

@@ -9,13 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from xxhash import xxh3_64_intdigest
 
 from corpusmill.config.home import Home
 from corpusmill.config.shards import combined_hash
-from corpusmill.records import SPLITS
+from corpusmill.records import SPLITS, Split
 from corpusmill.warehouse.release.balitanlp import Export
-from corpusmill.warehouse.release.cleaning import Cleaner
+from corpusmill.warehouse.release.cleaning import Cleaner, text_hashes
 from corpusmill.warehouse.release.columns import Columns, dtype
 from corpusmill.warehouse.release.layouts import PHOTO
 from corpusmill.warehouse.release.manifest import Manifest
@@ -73,7 +72,7 @@ def write_contents(
 
 
 def _add_photos(
-    home: Home, rows: pa.RecordBatch, released: pa.RecordBatch, columns: Columns, writers: dict
+    home: Home, rows: pa.RecordBatch, released: pa.RecordBatch, columns: Columns, writers: dict[Split, ShardWriter]
 ) -> pa.RecordBatch:
     """One photo at a time, as a batch of them may not fit in memory. The rows come back with unreadable ones unset."""
     if rows["image_path"].null_count == len(rows):
@@ -98,9 +97,8 @@ def _read_photo(path: Path) -> bytes | None:
 
 
 def _listed(rows: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
-    bodies = rows["body"].cast(pa.binary()).to_pylist()
     listed = rows.select([*_LISTED, *columns.layout.classes]).append_column("has_address", rows["url"].is_valid())
-    return listed.append_column("text", pa.array(map(xxh3_64_intdigest, bodies), pa.uint64()))
+    return listed.append_column("text", pa.array(text_hashes(rows["body"])))
 
 
 def _no_rows(columns: Columns) -> pa.RecordBatch:

@@ -93,8 +93,8 @@ def put_in_place(staged: Path, target: Path, manifest: Manifest) -> None:
         with suppress(PermissionError):  # A shard shared with another user's release.
             (staged / path).chmod(_READ_ONLY)
     if is_free(target):
-        for path in (*staged.rglob("*"), staged):
-            sync(path)
+        for written in (*staged.rglob("*"), staged):
+            sync(written)
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.replace(target)
         sync(target.parent)

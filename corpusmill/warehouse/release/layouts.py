@@ -22,7 +22,7 @@ class Layout:
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Columns stored as ClassLabels.
     link_columns: tuple[str, ...] = ()  # The text columns of `columns` that a links-only release may hold.
     photos: bool = False  # The view has `image_path`.
-    boilerplate: bool = False  # A line that many documents share is the outlet's, not the author's.
+    boilerplate: bool = False  # A line that many documents share is the outlet's, not the author's. Needs `words`.
     limits: tuple[str, ...] = ()  # For the card.
 
 

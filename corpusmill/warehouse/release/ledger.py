@@ -22,7 +22,7 @@ _NAME = re.compile(r"[^\W_][\w.-]{0,79}")
 class Upload(Struct, frozen=True):
     endpoint: str
     repo: str
-    manifest_blob: str  # Git's id of the manifest, by which a revision is known to be this release.
+    manifest_ids: tuple[str, ...]  # The Hub's ids for the manifest, by which a revision is known to be this release.
 
 
 class Record(Struct):

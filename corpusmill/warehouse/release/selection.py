@@ -16,7 +16,9 @@ from corpusmill.warehouse.removals import Removals
 
 _BATCH_ROWS = 2048
 _MOST_LINES = 20_000
-_FEW_ARTICLES = 5  # So many are enough, if they are most of what the outlet has.
+# A short line is as likely to be a label in a table or a recipe, unless much of what the outlet prints has it.
+_LABEL_CHARACTERS = 20
+_LABEL_SHARE = 0.1
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Chooser:
     def __post_init__(self) -> None:
         self.funnel = Funnel()
         self.sql.execute(f"CREATE VIEW candidates AS FROM {KINDS[self.selection.kind].kept_view} WHERE {self._scope()}")
-        self.sql.execute("CREATE TABLE chosen AS SELECT id, split, crosses FROM candidates")
+        self.sql.execute("CREATE TABLE chosen AS SELECT id, outlet, split, crosses FROM candidates")
 
     def choose(self, removals: Removals, hold_out: str | None) -> None:
         self._check_outlets()
@@ -38,8 +40,8 @@ class Chooser:
         self.funnel.rejected = dict(self._all(f"SELECT reason, count(*) n {rejects} GROUP BY 1 ORDER BY n DESC, 1"))
         self.funnel.stored = self.count() + sum(self.funnel.rejected.values())
         if removals:  # They are still in the table while `remove` is at work, or if it was interrupted.
-            removed = "SELECT id FROM candidates WHERE id IN (SELECT unnest(?::VARCHAR[])) OR outlet IN ?::VARCHAR[]"
-            self._leave_out("removed", f"id IN ({removed})", [list(removals.ids), list(removals.outlets)])
+            removed = "id IN (SELECT unnest(?::VARCHAR[])) OR outlet IN ?::VARCHAR[]"
+            self._leave_out("removed", removed, [list(removals.ids), list(removals.outlets)])
         conditions = {
             "below_standard": self.layout.condition,
             "not_selected": self.selection.where,
@@ -60,35 +62,34 @@ class Chooser:
             FROM candidates SEMI JOIN chosen USING (id)"""
         )
         self.sql.execute(
-            """CREATE TABLE repeated AS SELECT outlet, line, articles
+            """CREATE TABLE frequent AS SELECT outlet, line, articles, articles / total AS share
             FROM (SELECT outlet, line, count(*) AS articles FROM lines GROUP BY ALL HAVING articles > 1)
-            JOIN (SELECT outlet, count(*) AS total FROM candidates SEMI JOIN chosen USING (id) GROUP BY ALL)
-                USING (outlet)
-            WHERE articles >= greatest($least, $share * total) OR articles >= greatest($few, total / 2)
+            JOIN (SELECT outlet, count(*) AS total FROM chosen GROUP BY ALL) USING (outlet)
+            WHERE articles >= greatest($least, $share * total) OR articles >= greatest($least / 2, total / 2)
             ORDER BY articles DESC, outlet, line LIMIT $most""",
-            {
-                "least": settings.boilerplate_articles,
-                "share": settings.boilerplate_share,
-                "few": max(_FEW_ARTICLES, settings.boilerplate_articles / 2),
-                "most": _MOST_LINES,
-            },
+            {"least": settings.boilerplate_articles, "share": settings.boilerplate_share, "most": _MOST_LINES},
         )
-        if not self._all("FROM repeated LIMIT 1"):
+        if not self._all("FROM frequent LIMIT 1"):
             return []
-        # Texts that differed only in their outlets' boilerplate become copies once it is dropped.
         self.sql.execute(
-            """UPDATE chosen SET crosses = list_append(crosses, twins.first) FROM (
-                SELECT unnest(ids) AS id, ids[1] AS first FROM (
-                    SELECT list(id ORDER BY split <> 'train', split, id) AS ids
-                    FROM (SELECT id, sum(line) AS text FROM lines ANTI JOIN repeated USING (outlet, line) GROUP BY id)
-                    JOIN chosen USING (id) GROUP BY text HAVING min(split) <> max(split))
-            ) twins WHERE chosen.id = twins.id"""
-        )
-        return self._all(
-            """SELECT DISTINCT outlet, text, articles FROM (
+            f"""CREATE TABLE repeated AS SELECT DISTINCT outlet, line, text, articles FROM (
                 SELECT outlet, unnest(string_split(body, chr(10))) AS text FROM candidates
-                WHERE id IN (SELECT min(id) FROM lines SEMI JOIN repeated USING (outlet, line) GROUP BY outlet, line)
-            ) examples JOIN repeated USING (outlet) WHERE line = hash(text) ORDER BY outlet, articles DESC, text"""
+                WHERE id IN (SELECT min(id) FROM lines SEMI JOIN frequent USING (outlet, line) GROUP BY outlet, line)
+            ) examples JOIN frequent USING (outlet)
+            WHERE line = hash(text) AND (length(text) > {_LABEL_CHARACTERS} OR share >= {_LABEL_SHARE})"""
+        )
+        self._note_new_copies()
+        return self._all("SELECT outlet, text, articles FROM repeated ORDER BY outlet, articles DESC, text")
+
+    def _note_new_copies(self) -> None:
+        """Texts that differed only in their outlets' boilerplate are copies once it is dropped."""
+        self.sql.execute(
+            """CREATE TABLE texts AS SELECT id, split, text FROM chosen JOIN (
+                SELECT id, sum(line) AS text FROM lines ANTI JOIN repeated USING (outlet, line) GROUP BY id) USING (id);
+            UPDATE chosen SET crosses = list_append(crosses, keeper) FROM texts JOIN (
+                SELECT text, first(id ORDER BY split <> 'train', split, id) AS keeper FROM texts
+                WHERE text IN (SELECT text FROM texts GROUP BY text HAVING min(split) <> max(split)) GROUP BY text
+            ) USING (text) WHERE chosen.id = texts.id"""
         )
 
     def leave_out_crossing(self) -> list[Crossing]:
