@@ -57,6 +57,10 @@ class Home:
         return self.root / "models"
 
     @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
     def state(self) -> Path:
         """Locks, crawl bookkeeping and the like: nothing that a table is made from."""
         return self.root / "state"

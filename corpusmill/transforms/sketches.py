@@ -26,6 +26,8 @@ ALIKE_BANDS, ALIKE_ROWS = 10, 3
 _NUMBER = np.uint16(0x8000)  # The bit that marks a word with a digit in it.
 _CHUNK_CHARACTERS = 1 << 18  # Small enough for the processor's cache.
 _BASE = 0x01000193
+_UNSPACED = range(0x3040, 0xA000)  # Kana and ideographs, each of which counts as a word.
+_SURROGATES = 0xD800 >> 11
 
 
 def text_key(text: str) -> int:
@@ -103,7 +105,11 @@ def _word_codes(texts: Sequence[str]) -> tuple[Words, NDArray[np.int64]]:
     units = np.frombuffer(b" \0".join([b"", *encoded, b""]), np.uint16)
     letters = _letter_codes().take(units)
     in_word = letters != 0
-    starts = np.flatnonzero(in_word[1:] > in_word[:-1]) + 1
+    opens_word = in_word[1:] > in_word[:-1]
+    if units.max() >= _UNSPACED.start:
+        alone = (units >= _UNSPACED.start) & (units < _UNSPACED.stop) | (units >> 11 == _SURROGATES)
+        opens_word |= in_word[1:] & (alone[1:] | alone[:-1])
+    starts = np.flatnonzero(opens_word) + 1
     powers, inverse_powers = _powers(len(letters).bit_length())
     letters *= powers[: len(letters)]
     codes = ((np.add.reduceat(letters, starts, dtype=np.uint32) * inverse_powers[starts]) >> 17).astype(np.uint16)

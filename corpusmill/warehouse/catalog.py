@@ -59,9 +59,10 @@ def connect(home: Home) -> Iterator["duckdb.DuckDBPyConnection"]:
 
     with ExitStack() as stack:
         if not home.exists:
+            home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        if not all((home.tables / table).exists() for table in (*KINDS, *_HISTORY_TABLES)):
             from corpusmill.warehouse.setup import prepare_home
 
-            home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory())))
             prepare_home(home)
         with suppress(OSError):  # A read-only folder can still be queried.
             refresh_catalog(home)

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.urls import article_key
-from corpusmill.warehouse.batches import RowEntry
+from corpusmill.warehouse.batches import Entry, PageEntry, RowEntry
 from corpusmill.warehouse.rules import Rules
 
 
@@ -28,6 +28,27 @@ def imported_columns(entry: RowEntry) -> dict[str, Any]:
         "reason": "bad_row" if row.problem else None,
         "detail": row.problem,
     }
+
+
+def captured_columns(entry: PageEntry) -> dict[str, Any]:
+    response, lead = entry.capture.response, entry.capture.lead
+    return {
+        "id": entry.id,
+        "url": response.url,
+        "outlet": lead.outlet,
+        "language": lead.language,
+        "body": "",
+        "fetched_at": response.fetched_at.replace(microsecond=0),  # As the archive records it.
+        "run": lead.run,
+        "source": lead.source,
+        "addresses": addresses(response.url, lead.requested_url),
+        "extra": {},
+    }
+
+
+def error_columns(entry: Entry, error: Exception) -> dict[str, Any]:
+    columns = imported_columns(entry) if isinstance(entry, RowEntry) else captured_columns(entry)
+    return columns | {"reason": "error", "detail": ascii(error)[:300]}
 
 
 def date_columns(texts: list[str | None], outlet: str, language: str | None, rules: Rules) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from corpusmill.records import Capture, ImportedRow, Kind
 from corpusmill.warehouse.batches import PAGES, ROWS, Entry, PageEntry, RowEntry, encode
 from corpusmill.warehouse.inbox import open_inbox
 from corpusmill.warehouse.index import id_key
+from corpusmill.warehouse.kinds import load_kind
 from corpusmill.warehouse.photos import MAX_PHOTO_BYTES, store_photo
 from corpusmill.warehouse.store import Progress, Store
 from corpusmill.warehouse.tally import Tally
@@ -47,6 +48,8 @@ def import_documents(
             entries = [entry for entry, is_stored in zip(batch, stored, strict=True) if not is_stored]
             known += sum(stored)
             if entries:
+                if check := getattr(load_kind(kind), "check_entries", None):
+                    check(entries)  # What `make_rows` would refuse must be refused before it is accepted.
                 _stage_photos(entries, inbox.folder)
                 inbox.add(ROWS if isinstance(entries[0], RowEntry) else PAGES, map(encode, entries))
         inbox.accept(only_language)

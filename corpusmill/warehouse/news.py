@@ -8,7 +8,7 @@ from corpusmill.records import Capture, Draft, Page
 from corpusmill.transforms.curate import curate
 from corpusmill.warehouse import schemas
 from corpusmill.warehouse.batches import Entry, PageEntry, RowEntry
-from corpusmill.warehouse.columns import addresses, date_columns, imported_columns
+from corpusmill.warehouse.columns import addresses, captured_columns, date_columns, imported_columns
 from corpusmill.warehouse.rules import Rules
 
 SCHEMA = schemas.NEWS
@@ -52,25 +52,18 @@ def _from_row(entry: RowEntry) -> dict[str, Any]:
 def _from_page(entry: PageEntry, rules: Rules) -> dict[str, Any]:
     response, lead = entry.capture.response, entry.capture.lead
     page = entry.page or read_page(entry.capture, rules)
-    return {
-        "id": entry.id,
+    return captured_columns(entry) | {
         "url": page.canonical_url or response.url,
-        "outlet": lead.outlet,
-        "language": lead.language,
         "title": page.title or lead.title,
         "body": page.body,
         "author": page.author or lead.author,
         "date_texts": [page.date_text, lead.date_text],
-        "fetched_at": response.fetched_at.replace(microsecond=0),  # As the archive records it.
         "category_raw": page.category_raw or lead.category_raw,
         "image_url": page.image_url,
         "image_path": lead.image_path,
         "extractor": page.extractor,
         "selector_missed": bool(rules.selector(lead.outlet)) and page.extractor != "selector",
-        "run": lead.run,
-        "source": lead.source,
         "addresses": addresses(page.canonical_url, response.url, lead.requested_url),
-        "extra": {},
         "reason": "opt_out" if lead.opted_out else page.problem,
         "detail": None,
     }

@@ -1,5 +1,7 @@
 """Making the tables again from the archive, offline."""
 
+from collections.abc import Iterable
+
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.records import Kind
@@ -9,11 +11,13 @@ from corpusmill.warehouse.store import Progress, Store
 from corpusmill.warehouse.tally import Tally
 
 
-def rebuild(home: Home, settings: Settings, on_progress: Progress | None = None) -> dict[Kind, Tally]:
+def rebuild(
+    home: Home, settings: Settings, on_progress: Progress | None = None, kinds: Iterable[Kind] = KINDS
+) -> dict[Kind, Tally]:
     """Apply today's settings and code to every archived document, in the order in which they arrived."""
     home.require()
     tallies: dict[Kind, Tally] = {}
-    for kind in KINDS:
+    for kind in kinds:
         store = Store(home, settings, kind)
         if not store.archive.folder.exists():
             continue

@@ -18,8 +18,8 @@ from corpusmill.config.settings import Settings
 from corpusmill.files import sync
 from corpusmill.parallel import parallel_map
 from corpusmill.records import Kind
-from corpusmill.warehouse.archive import Archive
-from corpusmill.warehouse.batches import keep_only
+from corpusmill.warehouse.archive import Archive, batch_number
+from corpusmill.warehouse.batches import keep_only, read_batch
 from corpusmill.warehouse.catalog import refresh_catalog
 from corpusmill.warehouse.index import id_key
 from corpusmill.warehouse.kinds import load_kind
@@ -39,7 +39,7 @@ class Store:
     def __init__(self, home: Home, settings: Settings, kind: Kind) -> None:
         self.home = home
         self.kind = kind
-        self.rules = Rules.load(settings)
+        self.rules = Rules.load(home, settings)
         prepare_home(home)
         self.archive = Archive(home.archive / kind)
         self.table = DocumentTable(home.tables / kind, self.archive, self.rules)
@@ -75,7 +75,7 @@ class Store:
                 self._add(batch, wanted)
             else:
                 batch.unlink()
-            self.delete_photos(photos_of(prepared.rows.filter(removed)))
+            self._delete_photos(prepared.rows.filter(removed))
 
     def _add(self, batch: Path, prepared: Prepared) -> None:
         number = self.archive.add(batch, after=self.table.last_batch())
@@ -86,7 +86,9 @@ class Store:
 
     def replay(self, batches: list[Path]) -> Iterator[Prepared]:
         for prepared in parallel_map(partial(prepare_batches, self.kind, self.rules), _grouped(batches)):
-            yield prepared.filter(~self.removed(prepared.rows))
+            removed = self.removed(prepared.rows)
+            self.erase(prepared.rows.filter(removed))  # A removal was interrupted, or a backup restored.
+            yield prepared.filter(~removed)
 
     @contextmanager
     def replacement(self) -> Iterator[DocumentTable]:
@@ -109,12 +111,25 @@ class Store:
                 shutil.rmtree(leftover, ignore_errors=True)
         refresh_catalog(self.home)
 
-    def delete_photos(self, paths: set[str], ignoring: frozenset[str] = frozenset()) -> int:
-        """Delete those of the photos that no row uses, the rows with ids in `ignoring` aside."""
-        unused = set(paths)
+    def erase(self, rows: pa.Table) -> int:
+        """Take rows out of the archive. Gives the number of photos that went with them."""
+        if not len(rows):
+            return 0
+        ids, numbers = frozenset(rows["id"].to_pylist()), set(rows["batch"].to_pylist())
+        photos = self._delete_photos(rows)
+        for batch in self.archive.batches(after=min(numbers) - 1):
+            if batch_number(batch) in numbers:
+                keep_only(batch, {entry.id for entry in read_batch(batch)} - ids)
+        return photos
+
+    def _delete_photos(self, rows: pa.Table) -> int:
+        """Those of the rows' photos that no other row uses."""
+        if "image_path" not in rows.column_names:
+            return 0
+        ids, unused = set(rows["id"].to_pylist()), set(rows["image_path"].drop_null().to_pylist())
         for segment in self.table.segments.paths() if unused else ():
-            rows = read_segment(segment, ["id", "image_path"]).to_pydict()
-            unused -= {path for row, path in zip(rows["id"], rows["image_path"], strict=True) if row not in ignoring}
+            others = read_segment(segment, ["id", "image_path"]).to_pydict()
+            unused -= {path for row, path in zip(others["id"], others["image_path"], strict=True) if row not in ids}
         for path in unused:
             (self.home.root / path).unlink(missing_ok=True)
         return len(unused)
@@ -131,10 +146,6 @@ class Store:
             return np.zeros(len(rows), bool)
         columns = [rows[name].to_pylist() for name in ("id", "outlet", "addresses", "body")]
         return np.array(list(map(removals.covers, *columns)), bool)
-
-
-def photos_of(rows: pa.Table) -> set[str]:
-    return set(rows["image_path"].drop_null().to_pylist()) if "image_path" in rows.column_names else set()
 
 
 def _grouped(batches: list[Path]) -> Iterator[list[Path]]:

@@ -1,13 +1,13 @@
 """Taking documents down: from the tables, the photos and the archive, and for the future."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from filelock import FileLock
 
@@ -18,8 +18,6 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.parallel import parallel_map
 from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.urls import article_key
-from corpusmill.warehouse.archive import batch_number
-from corpusmill.warehouse.batches import keep_only, read_batch
 from corpusmill.warehouse.catalog import connect, extra_columns, note_extra_columns
 from corpusmill.warehouse.inbox import recover_inboxes
 from corpusmill.warehouse.index import part_path
@@ -27,7 +25,7 @@ from corpusmill.warehouse.kinds import KINDS
 from corpusmill.warehouse.prepare import Prepared, with_columns
 from corpusmill.warehouse.removals import Removals, load_removals, save_removals
 from corpusmill.warehouse.segments import read_segment
-from corpusmill.warehouse.store import Store, photos_of
+from corpusmill.warehouse.store import Store
 
 
 @dataclass
@@ -91,36 +89,29 @@ def _widened(removals: Removals, home: Home, settings: Settings, targets: Sequen
 def _purge(store: Store, result: Takedown) -> None:
     """The table goes last, so that after a crash the same command still finds what is left to do."""
     segments = store.table.segments.paths()
-    ids_by_batch: dict[int, set[str]] = defaultdict(set)
-    photos: set[str] = set()
-    touched = []
-    for position, segment in enumerate(segments):
+    matches = []
+    for segment in segments:
         rows = read_segment(segment)
-        gone = rows.filter(store.removed(rows))
-        for number, document_id in zip(gone["batch"].to_pylist(), gone["id"].to_pylist(), strict=True):
-            ids_by_batch[number].add(document_id)
-        photos |= photos_of(gone)
-        if len(gone):
-            touched.append(position)
-    if not touched:
+        matches.append(rows.filter(store.removed(rows)).drop_columns("body"))
+    gone = pa.concat_tables(matches)
+    if not len(gone):
         return
-    ids = frozenset().union(*ids_by_batch.values())
-    for batch in store.archive.batches(after=min(ids_by_batch) - 1):
-        if batch_number(batch) in ids_by_batch:
-            keep_only(batch, {entry.id for entry in read_batch(batch)} - ids)
+    first = next(position for position, match in enumerate(matches) if len(match))
+    ids = frozenset(gone["id"].to_pylist())
     result.documents += len(ids)
-    result.photos += store.delete_photos(photos, ignoring=ids)
+    result.photos += store.erase(gone)
+    store.home.report.unlink(missing_ok=True)  # It quotes articles and shows their photos.
 
     # Later rows may point at removed ones, so they are admitted again, just as a rebuild would admit them.
     with store.replacement() as table:
-        for segment in segments[: touched[0]]:
+        for segment in segments[:first]:
             copy = table.segments.folder / segment.name
             for source, target in ((segment, copy), (part_path(segment), part_path(copy))):
                 target.unlink(missing_ok=True)
                 os.link(source, target)
         note_extra_columns(table.segments.folder, list(extra_columns(segments[0].parent)), rows.column_names)
         table.index.refresh()
-        for prepared in parallel_map(partial(_survivors, ids), segments[touched[0] :]):
+        for prepared in parallel_map(partial(_survivors, ids), segments[first:]):
             table.apply(prepared)
 
 

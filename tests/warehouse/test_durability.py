@@ -13,7 +13,8 @@ from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Lead
-from corpusmill.warehouse import importing, segments
+from corpusmill.transforms.curate import curate
+from corpusmill.warehouse import importing, news, segments
 from corpusmill.warehouse.intake import CrawlIntake
 from corpusmill.warehouse.rebuild import rebuild
 from corpusmill.warehouse.takedown import remove
@@ -190,3 +191,14 @@ def test_a_later_data_format_is_refused(home):
     (home.root / "FORMAT").write_text("2\n")
     with pytest.raises(CorpusmillError, match="format 2"):
         Home.find(home.root)
+
+
+def test_a_document_that_trips_a_bug_is_a_reject_until_the_bug_is_mended(home, monkeypatch):
+    def buggy(drafts, *rules):
+        return [1 / 0] if any(draft.body == text(2) for draft in drafts) else curate(drafts, *rules)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(news, "curate", buggy)
+        assert store(home, map(row, range(5))).kept == 4
+    assert query(home, "SELECT line, reason, detail[:17] FROM rejects") == [(2, "error", "ZeroDivisionError")]
+    assert rebuild(home, Settings())["news"].kept == 5

@@ -99,3 +99,8 @@ def test_other_articles_have_other_keys():
 @given(st.text() | st.text("htp:/[]@?#%.a1 "))
 def test_any_text_has_a_key(text):
     assert isinstance(url_key(text), str)
+
+
+def test_text_without_spaces_is_compared_by_its_characters():
+    assert len(sketch(["古池や 蛙飛びこむ水の音 abc"]).words) == 13
+    assert not likeness("朝顔や垣根の向こう子の笑う", "夕立や傘を忘れて駅の隅").is_alike

@@ -9,6 +9,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.warehouse import segments
 from corpusmill.warehouse.intake import CrawlIntake
 from corpusmill.warehouse.rebuild import rebuild
+from corpusmill.warehouse.removals import Removals, save_removals
 from corpusmill.warehouse.takedown import remove
 from tests.sites import story
 from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
@@ -77,3 +78,10 @@ def test_a_mistyped_target_removes_nothing(corpus):
 def test_the_commands(corpus, corpusmill):
     assert "Removed 1 " in corpusmill("remove", row(5).url).stdout
     assert corpusmill("rebuild").stdout.split()[-3:] == ["news", "5", "1"]
+
+
+def test_a_rebuild_finishes_a_removal_that_was_only_recorded(corpus):
+    save_removals(corpus, Removals(outlets={"site"}))
+    rebuild(corpus, Settings())
+    assert story(1, "ro").paragraphs[1].encode() not in stored_bytes(corpus)
+    assert not list(corpus.root.glob("images/*/*"))
