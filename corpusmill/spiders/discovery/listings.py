@@ -3,13 +3,14 @@
 import re
 from functools import cached_property
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
-from w3lib.encoding import html_to_unicode
+from selectolax.lexbor import LexborNode
 
 from corpusmill.config.outlets import site_name
 from corpusmill.records import Response
 from corpusmill.spiders.discovery import addresses
 from corpusmill.spiders.discovery.entries import Document, Entry, absolute
+from corpusmill.spiders.failures import FetchError
+from corpusmill.transforms.extract.parsing import TooLarge, parse_html
 from corpusmill.transforms.urls import url_key
 
 _MOST_LINKS = 50_000
@@ -24,7 +25,10 @@ _API_HEADER = re.compile(r'<([^<>]+)>; ?rel="https://api\.w\.org/"')
 class Listing:
     def __init__(self, response: Response) -> None:
         self.response = response
-        self._tree = LexborHTMLParser(html_to_unicode(response.headers.get("content-type"), response.body)[1])
+        try:
+            self._tree = parse_html(response.body, response.headers.get("content-type"), response.url)
+        except TooLarge:
+            raise FetchError("refused", "too large or too deeply nested to read") from None
         base = self._tree.css_first("base[href]")
         self._base = (base and absolute(base.attrs.get("href"), response.url)) or response.url
         self._card_times: dict[int, str | None] = {}

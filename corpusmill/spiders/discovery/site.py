@@ -67,37 +67,47 @@ class Discovery:
 
     async def _open(self) -> None:
         """Find out what the address is, and read until the newest article is in hand."""
+        source, key = Source(self._start, "listing"), key_of(self._start)
         is_front = self._is_outlet or addresses.is_front_page(self._start)
-        key = key_of(self._start)
         if not is_front and not self._intake.unknown([self._start]) and key not in self._ledger.memory.hubs:
             self._ledger.mark(key, Fate.KNOWN)
             return
-        source, listing = Source(self._start, "listing"), None
-        self._scope.anywhere = True
+        self._scope.anywhere = True  # In case it is a feed or a sitemap, which is taken in as it is fetched.
         try:
             listing = await self.reader.fetch(source, self._dated)
-            if listing is None:  # A feed or a sitemap.
-                self._queue_retries()
-                self.site_images = await read_site_images(self._web, self._start)
-                return
-            self._scope.anywhere = False
-            if not is_front and self._is_article(listing):
-                self._ledger.mark(key, Fate.WAITING)
-                self._ledger.routes["address"] = None
-                self._dated.add(Candidate(Entry(self._start), key, "address", None, listing.response), math.inf)
-                self.site_images = await read_site_images(self._web, self._start)
-                return
-            listing = await self.reader.with_scripts_run(listing)
         except FetchError as error:
             self.reader.note_failure(source, error)
-            if not is_front:
-                return
-        self._scope.anywhere = False
-        await self._open_site(listing)
-        self._queue_retries()
+            if is_front:  # A site that refuses its front page may still serve its feeds.
+                await self._open_site(None)
+            return
+        if listing is None:
+            self._queue_retries()
+            self.site_images = await read_site_images(self._web, self._start)
+        elif is_front:
+            await self._open_site(listing)
+            if self._scope.outlet.render or not self.reader.working:
+                await self._render_front(source, listing)
+        elif self._is_article(listing):
+            self._ledger.mark(key, Fate.WAITING)
+            self._ledger.routes["address"] = None
+            self._dated.add(Candidate(Entry(self._start), key, "address", None, listing.response), math.inf)
+            self.site_images = await read_site_images(self._web, self._start)
+        else:
+            await self._open_site(await self._render_front(source, listing))
+
+    async def _render_front(self, source: Source, listing: Listing) -> Listing:
+        try:
+            rendered = await self.reader.with_scripts_run(listing)
+        except FetchError as error:
+            self.reader.note_failure(source, error)
+            return listing
+        if rendered is not listing:
+            self._front = rendered.document()
+        return rendered
 
     async def _open_site(self, listing: Listing | None) -> None:
         outlet, here = self._scope.outlet, listing.response.url if listing else self._start
+        self._scope.anywhere = False
         self._front = listing.document() if listing else Document("listing")
         self.site_images = listing.site_images if listing else ()
         if site_name(here) not in outlet.sites and not outlet.paths:
@@ -118,6 +128,7 @@ class Discovery:
             self._queue("feed", [url for url in feeds if addresses.is_under(url, here)][:_MOST_FEEDS])
             self._front.sections = [url for url in self._front.sections if addresses.is_under(url, here)]
             await self._read_newest()
+        self._queue_retries()
 
     def _narrow_to_section(self, here: str) -> bool:
         """Keep to a section's folder if its stories are in it. False if the site's own sources cannot tell them."""
