@@ -95,13 +95,14 @@ def _query(home: "Home") -> None:
 
 
 def _train(home: "Home", release: "Release", progress: "Progress") -> None:
-    from corpusmill.cli.evaluate import record_scores, show_scores
+    from corpusmill.cli.evaluate import show_scores
     from corpusmill.cli.tables import plain
     from corpusmill.demo.drawings import draw_photo
     from corpusmill.training.evaluation.evaluate import Options, evaluate
     from corpusmill.training.sampling import Sampling
     from corpusmill.training.train import train
     from corpusmill.training.writer import Writer
+    from corpusmill.warehouse.history import record_scores
 
     os.environ.setdefault("CORPUSMILL_CACHE", str(home.state / "cache"))  # The demo leaves nothing outside its folder.
     model, sampling = home.models / f"{release.name}-v{release.version}", Sampling(max_tokens=60)

@@ -8,7 +8,6 @@ from corpusmill.cli import model_common as shared
 from corpusmill.cli.common import HomeOption, note
 
 if TYPE_CHECKING:
-    from corpusmill.config.home import Home
     from corpusmill.training.evaluation.scores import Evaluated, Score
 
 app = typer.Typer()
@@ -97,23 +96,6 @@ def evaluate(
     keep_scores(results, home, out)
 
 
-def record_scores(home: "Home", results: Sequence["Evaluated"]) -> None:
-    """Add the results to the `evaluations` view."""
-    from datetime import UTC, datetime
-
-    from msgspec import structs
-
-    from corpusmill.warehouse.history import Evaluation, record_evaluations
-
-    now = datetime.now(UTC)
-    rows = []
-    for result in results:
-        model = str(Path(result.model).resolve()) if Path(result.model).is_dir() else result.model
-        about = now, model, result.recipe, result.release, result.release_hash, result.split
-        rows += [Evaluation(*about, metric, *structs.astuple(score)) for metric, score in result.scores.items()]
-    record_evaluations(home, rows)
-
-
 def keep_scores(results: Sequence["Evaluated"], home: Path | None, out: Path | None) -> None:
     from importlib.util import find_spec
 
@@ -125,6 +107,8 @@ def keep_scores(results: Sequence["Evaluated"], home: Path | None, out: Path | N
         save_evaluations(results, out)
         note(f"Saved in {out}.")
     if find_spec("duckdb"):
+        from corpusmill.warehouse.history import record_scores
+
         record_scores(Home.find(home), results)
     else:
         note("DuckDB is not installed here, so the scores are not added to the `evaluations` view.")

@@ -82,8 +82,8 @@ def settle(shelf: Shelf, version: str) -> bool:
 
 
 def _record(shelf: Shelf, results: list[Evaluated]) -> None:
-    from corpusmill.cli.evaluate import record_scores
     from corpusmill.warehouse.catalog import connect
+    from corpusmill.warehouse.history import record_scores
 
     with connect(shelf.home) as sql:
         known = set(sql.execute("SELECT model, release_hash, split, metric FROM evaluations").fetchall())

@@ -1,8 +1,9 @@
 """The `runs` and `evaluations` tables: records of work done, which no rebuild touches."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Literal
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 from filelock import FileLock
@@ -12,6 +13,9 @@ from corpusmill.config.home import Home
 from corpusmill.warehouse import schemas
 from corpusmill.warehouse.segments import Segments
 from corpusmill.warehouse.setup import prepare_home
+
+if TYPE_CHECKING:
+    from corpusmill.training.evaluation.scores import Evaluated
 
 
 class Run(Struct):
@@ -55,6 +59,17 @@ def record_runs(home: Home, runs: Sequence[Run]) -> None:
 
 def record_evaluations(home: Home, evaluations: Sequence[Evaluation]) -> None:
     _append(home, "evaluations", schemas.EVALUATIONS, evaluations)
+
+
+def record_scores(home: Home, results: Sequence["Evaluated"]) -> None:
+    """Add the results of `evaluate` to the `evaluations` view."""
+    now = datetime.now(UTC)
+    rows = []
+    for result in results:
+        model = str(Path(result.model).resolve()) if Path(result.model).is_dir() else result.model
+        about = now, model, result.recipe, result.release, result.release_hash, result.split
+        rows += [Evaluation(*about, metric, *structs.astuple(score)) for metric, score in result.scores.items()]
+    record_evaluations(home, rows)
 
 
 def _append(home: Home, table: str, schema: pa.Schema, rows: Sequence[Struct]) -> None:
