@@ -1,0 +1,76 @@
+"""A poem's text as stanzas of lines of syllables, whatever its case, punctuation, normal form and line ends."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from corpusmill.verse.vietnamese.syllables import Syllable, analyse
+
+Line = list[Syllable]
+Stanza = list[Line]
+
+# A soft hyphen or a joiner may stand inside a word.
+WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\u0300-\u036f\xad\u200c\u200d\u2060]*")
+_INVISIBLE = dict.fromkeys(map(ord, "\xad\u200c\u200d\u2060"))
+_SECTION_NUMBER = re.compile(r"\d+|[ivx]+")
+_LONGEST_WORD = 64  # Normalising a pile of accents takes quadratic time.
+_MOST_REMEMBERED = 200_000
+
+
+def words_in(text: str) -> Line:
+    return [analyse(word[:_LONGEST_WORD].translate(_INVISIBLE)) for word in WORD.findall(text)]
+
+
+class _Tokens(dict[str, Syllable | None]):
+    """What stands between spaces, punctuation and all, with its syllable if it holds exactly one."""
+
+    def __missing__(self, token: str) -> Syllable | None:
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        words = words_in(token)
+        self[token] = syllable = words[0] if len(words) == 1 else None
+        return syllable
+
+
+_syllable_of = _Tokens().__getitem__
+
+
+def read_line(text: str) -> Line:
+    """Empty for a line that only parts stanzas, such as `***` or `II.`."""
+    line: Line = list(map(_syllable_of, text.split()))  # type: ignore[arg-type]
+    if not all(line):
+        line = words_in(text)
+    return [] if len(line) == 1 and _SECTION_NUMBER.fullmatch(line[0]) else line
+
+
+def read_stanzas(text: str) -> list[Stanza]:
+    stanzas: list[Stanza] = [[]]
+    for line in map(read_line, text.splitlines()):
+        if line:
+            stanzas[-1].append(line)
+        elif stanzas[-1]:
+            stanzas.append([])
+    if not stanzas[-1]:
+        stanzas.pop()
+    if len(stanzas) > 1 and max(map(len, stanzas)) == 1:  # Double spaced, as text copied from a page often is.
+        return [lines_of(stanzas)]
+    return stanzas
+
+
+def lines_of(stanzas: Sequence[Stanza]) -> list[Line]:
+    return [line for stanza in stanzas for line in stanza]
+
+
+def runs(stanza: Stanza, size: int) -> Iterator[Stanza]:
+    return (stanza[start : start + size] for start in range(0, len(stanza), size))
+
+
+def plain_text(stanzas: Sequence[Stanza]) -> str:
+    """Lower case, with no punctuation and one spelling for each syllable."""
+    return "\n\n".join("\n".join(map(" ".join, stanza)) for stanza in stanzas)
+
+
+def one_line(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
