@@ -42,6 +42,8 @@ for language, outlets in pipeline.outlets.items():
         doc_md=__doc__,
         schedule=CronTriggerTimetable(cron, timezone="UTC", run_immediately=True) if cron else None,
         params=params,
+        # Airflow's own backfill would repeat the same crawl: no task reads the data interval, which is empty.
+        allowed_run_types=["scheduled", "manual", "operator_triggered"],
         max_active_tasks=len(outlets) + len(pipeline.corpora),  # The pool is the limit.
         **assets.dag_defaults(pipeline, language, paused=True),
     ):

@@ -23,6 +23,7 @@ x-environment: &environment
   AIRFLOW__LOGGING__BASE_LOG_FOLDER: /data/airflow/logs
   # A task whose worker has died is tried again after so many seconds.
   AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT: "90"
+  AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT: "30"
 
 x-health: &health
   interval: 30s

@@ -1,6 +1,7 @@
 """The drop folder: what is placed in `drop/KIND/LANGUAGE/` is imported once it is complete, and then moved aside."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -89,17 +90,19 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> I
     from corpusmill.warehouse.imports import ImportOptions, import_files
     from corpusmill.warehouse.rules import Rules
 
-    Rules.load(settings)  # A mistake in the settings is not the files' fault.
+    Rules.load(home, settings)  # A mistake in the settings is not the files' fault.
     drop, intake = drop_folder(home), Intake()
     for delivery in complete_deliveries(drop, quiet_seconds):
         name, reason = delivery.path.relative_to(drop), None
         try:
             kind, language = _kind_and_language(name)
-            if not (delivery.path.is_file() or delivery.path.is_dir()):
-                raise CorpusmillError("It is neither a file nor a folder. Put the file itself here.")
+            if not (delivery.path.is_file() or delivery.path.is_dir()) or not os.access(delivery.path, os.R_OK):
+                raise CorpusmillError("It is not a file or a folder that Airflow's user can read.")
             result = import_files(home, settings, [delivery.path], ImportOptions(language, kind))
-        except CorpusmillError as error:
-            reason = str(error)
+        except OSError:  # Such as a full disk, which is not the file's fault either.
+            raise
+        except Exception as error:  # Whatever it is, one file must not hold up the rest for ever.
+            reason = str(error) if isinstance(error, CorpusmillError) else repr(error)
         else:
             intake.kept += result.tally.kept
             intake.rejected += result.tally.rejected

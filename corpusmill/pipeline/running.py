@@ -3,7 +3,7 @@
 import logging
 import time
 
-from airflow.sdk import NEVER_EXPIRE, Param, get_current_context
+from airflow.sdk import Param, get_current_context
 from airflow.sdk.exceptions import AirflowFailException
 
 from corpusmill.pipeline.settings import Product
@@ -18,11 +18,11 @@ class ProgressLog:
     """A progress callback that writes a line in the task's log now and then."""
 
     def __init__(self) -> None:
-        self._due = 0.0
+        self._stage, self._due = "", 0.0
 
     def __call__(self, stage: str, done: int, total: int, detail: str = "") -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + _SECONDS_A_LINE
+        if stage != self._stage or time.monotonic() >= self._due:
+            self._stage, self._due = stage, time.monotonic() + _SECONDS_A_LINE
             logger.info("%s: %d of %d %s", stage, done, total, detail)
 
 
@@ -32,11 +32,11 @@ def version_param(default: str) -> Param:
 
 
 def pinned_version(shelf: Shelf, product: Product) -> str:
-    """The run's `version`, or else the latest at the task's first try, so that a retry goes on with the same one."""
+    """The run's `version`, or else the latest at the task's first try, so that a retry or a clear keeps to it."""
     context = get_current_context()
-    store = context["task_state_store"]
-    version = str(context["params"].get("version") or store.get("version") or shelf.latest(product) or "")
+    key = "version", context["dag"].dag_id, context["run_id"]
+    version = context["params"]["version"] or shelf.recall(*key) or shelf.latest(product)
     if not version or not shelf.folder(product, version).is_dir():
         raise AirflowFailException(f"{shelf.corpus.name} has no {product} {version or 'yet'}.")
-    store.set("version", version, retention=NEVER_EXPIRE)
+    shelf.note(*key, value=version)
     return version

@@ -1,8 +1,11 @@
 """Where a corpus's releases and models lie, and how far each has come. Reading it needs no warehouse."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 from corpusmill.config.home import Home
 from corpusmill.files import sync, write_atomically
@@ -42,13 +45,13 @@ class Shelf:
         scratch.replace(link)
         sync(link.parent)
 
-    def offered_by(self, product: Product, version: str) -> str | None:
-        """The run that last asked whether to publish this."""
-        note = self._offer(product, version)
-        return note.read_text("utf-8") if note.exists() else None
+    def recall(self, *key: str) -> Any:
+        """What a task noted, or None. Airflow's own store for this is emptied when the task is cleared."""
+        note = self._note(key)
+        return json.loads(note.read_bytes()) if note.exists() else None
 
-    def note_offer(self, product: Product, version: str, run: str) -> None:
-        write_atomically(self._offer(product, version), run.encode())
+    def note(self, *key: str, value: object) -> None:
+        write_atomically(self._note(key), json.dumps(value).encode())
 
     def missed(self) -> list[tuple[str, str]]:
         """Each DAG that has not begun on the version that it should have, with that version."""
@@ -56,7 +59,7 @@ class Shelf:
         if self.corpus.recipe and (version := self.latest("dataset")) and not self.model(version).exists():
             missed.append((self.corpus.job("train"), version))
         for product in self.products:
-            if (version := self.latest(product)) and not self.offered_by(product, version):
+            if (version := self.latest(product)) and not self.recall("offered", product, version):
                 missed.append((self.corpus.job(f"publish_{product}"), version))
         return missed
 
@@ -64,5 +67,5 @@ class Shelf:
     def products(self) -> tuple[Product, ...]:
         return ("dataset", "model") if self.corpus.recipe else ("dataset",)
 
-    def _offer(self, product: Product, version: str) -> Path:
-        return self.home.state / "offers" / self.corpus.name / f"{product}-{version}"
+    def _note(self, key: tuple[str, ...]) -> Path:
+        return self.home.state / "pipeline" / self.corpus.name / quote(",".join(key), safe=",:+")

@@ -11,7 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.hitl import request_input
-from airflow.sdk import NEVER_EXPIRE, Connection, Param, get_current_context, task
+from airflow.sdk import Connection, Param, get_current_context, task
 from airflow.sdk.exceptions import (
     AirflowFailException,
     AirflowNotFoundException,
@@ -126,9 +126,9 @@ def approve(shelf: Shelf, product: Product) -> dict[str, Any]:
 
     run, version = get_current_context()["dag_run"], pinned_version(shelf, product)
     by_hand = run.run_type == "manual" and not run.run_id.startswith(_CATCH_UP)
-    if not by_hand and shelf.offered_by(product, version) not in (None, run.run_id):
+    if not by_hand and shelf.recall("offered", product, version) not in (None, run.run_id):
         raise AirflowSkipException(f"Another run has already asked about {version}.")
-    shelf.note_offer(product, version, run.run_id)
+    shelf.note("offered", product, version, value=run.run_id)
     repo = shelf.corpus.repo(product)
     answer = request_input(
         subject=f"Publish the {product} {shelf.corpus.name} {version} on the Hub?",
@@ -150,15 +150,14 @@ def upload(shelf: Shelf, product: Product, approval: dict[str, Any]) -> Any:
     from corpusmill.warehouse.hub import publish
 
     # Sent again after a later version, this one would take that one's place.
-    store = get_current_context()["task_state_store"]
-    earlier = store.get("published")
-    if isinstance(earlier, dict) and approval.items() <= earlier.items():
+    key = "uploaded", product, get_current_context()["run_id"]
+    if (earlier := shelf.recall(*key)) and approval.items() <= earlier.items():
         return earlier
     folder = shelf.folder(product, approval["version"])
     token = _hub_token(Pipeline.load().options.hub_connection)
     published = publish(shelf.home, folder, approval["repo"], public=approval["public"], token=token)
     result = approval | {"url": published.url, "tag": published.tag, "files": len(published.files)}
-    store.set("published", result, retention=NEVER_EXPIRE)
+    shelf.note(*key, value=result)
     return result
 
 

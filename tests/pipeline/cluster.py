@@ -68,9 +68,10 @@ class Cluster:
     def start_worker(self, service, name):
         self.start(service, "--celery-hostname", f"{name}@localhost", "--pid", self.folder / f"{name}.pid", name=name)
 
-    def kill(self, name):
-        """As a machine dies: all its processes at once."""
-        for process in reaper.members({self.processes[name].pid}):
+    def kill_machine_of(self, pid):
+        """Every process of the worker that this one belongs to."""
+        assert os.getsid(pid) in [process.pid for process in self.processes.values()]
+        for process in reaper.members({os.getsid(pid)}):
             process.kill()
 
     def _spawn(self, name, command, env=None, **options):

@@ -20,11 +20,11 @@ def free_port():
         return server.getsockname()[1]
 
 
-def wait_for(condition, what):
+def wait_for(condition, what, pause=0.7):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}."
-        time.sleep(0.7)
+        time.sleep(pause)
     return result
 
 

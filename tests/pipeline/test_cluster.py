@@ -5,10 +5,8 @@ import subprocess
 import threading
 from itertools import pairwise
 
-import psutil
 import pytest
 
-from corpusmill.pipeline.local import reaper
 from tests.pipeline.cluster import DOCKER, IS_POSSIBLE, cluster, compose_services, make_env
 from tests.pipeline.instance import PATIENCE, processes_in, wait_for, write_settings
 from tests.sites import Site, story
@@ -85,13 +83,8 @@ def test_a_worker_killed_in_mid_crawl_loses_nothing_and_a_host_has_one_crawler(h
 
             assert stuck.wait(PATIENCE)
             wait_for(lambda: "up_for_reschedule" in [t["state"] for t in api.tasks(run).values()], "a task to give way")
-            [crawler] = {
-                one.pid for one in psutil.net_connections() if one.pid and ":".join(map(str, one.raddr)) == site.name
-            }
-            [doomed] = [
-                n for n in ("one", "two") if psutil.Process(crawler) in reaper.members({parts.processes[n].pid})
-            ]
-            parts.kill(doomed)
+            [crawler] = [task["pid"] for task in api.tasks(run).values() if task["state"] == "running"]
+            parts.kill_machine_of(crawler)
             killed.set()
 
             assert api.finished(run) == "success"

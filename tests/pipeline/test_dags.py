@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -106,8 +107,9 @@ def test_archives_are_crawled_only_in_a_backfill_and_removed_outlets_never(home,
 
 def test_outlets_on_one_host_take_turns(home):
     outlets = load_outlets(Pipeline.load(home).settings)
-    with holding_hosts(home, outlets["pang-masa"]), holding_hosts(home, outlets["balita"]):
-        with pytest.raises(HostBusy, match="philstar"), holding_hosts(home, outlets["pilipino-star-ngayon"]):
-            pass
+    with holding_hosts(home, outlets["pang-masa"]), ExitStack() as others:
+        others.enter_context(holding_hosts(home, outlets["balita"]))
+        with pytest.raises(HostBusy, match="philstar"):
+            others.enter_context(holding_hosts(home, outlets["pilipino-star-ngayon"]))
     with holding_hosts(home, outlets["pilipino-star-ngayon"]):
         pass

@@ -21,6 +21,7 @@ from corpusmill.training.train import train
 from corpusmill.warehouse.health import clear_outlets
 from tests.pipeline.samples import import_stories
 from tests.sites import Site, page
+from tests.training.conftest import one_thread  # noqa: F401
 
 CORPUS = Corpus("news-ro", "ro", growth=20, interval_hours=24, recipe="romanian-scratch")
 
@@ -84,8 +85,7 @@ def test_an_unhealthy_outlet_is_held_out_until_it_is_cleared(home):
     assert release(home).rows == 85
 
 
-def test_only_a_better_model_becomes_current(home, corpusmill, monkeypatch, tmp_path):
-    monkeypatch.setenv("CORPUSMILL_CACHE", str(tmp_path / "cache"))
+def test_only_a_better_model_becomes_current(home, corpusmill):
     shelf = Shelf(home, replace(CORPUS, metrics=()))
     for number, steps in enumerate((8, 1, 30, 12)):
         import_stories(home, range(60 + 20 * number))

@@ -1,6 +1,7 @@
 """The pipeline under Airflow's real scheduler. The tests share one `corpusmill airflow`, which the last one stops."""
 
 import json
+import re
 import shutil
 import signal
 import sqlite3
@@ -33,14 +34,14 @@ def world(tmp_path_factory):
         sites = {ODD_NAME: north, "south": south, "closed": closed}
         north.publish(30, "ro", photos=False)
         south.publish(30, "ro", photos=False, first=100)
-        training = {"base": "tiny", "max_steps": 4}
+        training = {"base": "tiny", "max_steps": 120, "batch_size": 2, "checkpoint_seconds": 0}
         write_settings(
             home,
             crawl={"delay": 0},
             outlets={name: {"url": site.url, "language": "ro"} for name, site in sites.items()},
             airflow={
                 "outlets": list(sites),
-                "crawl_schedule": "",
+                "crawl_schedule": "0 0 29 2 *",
                 "crawl_slots": 2,
                 "retries": 1,
                 "retry_seconds": 0,
@@ -66,11 +67,14 @@ def world(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def crawled(world):
-    """The runs that one crawl leads to."""
+    """The runs that one scheduled crawl leads to. Training is killed on the way."""
     api = world.api
     api.pause("crawl_ro", False)
-    crawl = api.trigger("crawl_ro")
-    release, train = api.run("release_news_ro"), api.run("train_news_ro")
+    crawl, release, train = api.run("crawl_ro"), api.run("release_news_ro"), api.run("train_news_ro")
+    trainer = psutil.Process(wait_for(lambda: api.tasks(train)["train"]["pid"], "training"))
+    assert trainer in processes_in(world.home.root)
+    wait_for((world.home.models / "news-ro/v1/checkpoint/state.pt").exists, "a checkpoint", pause=0.01)
+    trainer.kill()
     assert api.finished(train) == "success", api.states(train)
     return SimpleNamespace(crawl=crawl, release=release, train=train)
 
@@ -132,6 +136,18 @@ def test_a_failing_outlet_is_red_and_the_rest_make_one_release(world, crawled):
     assert len(api.runs("release_news_ro")) == 1 and versions(world, "news-ro") == ["v1"]
     manifest = json.loads((world.home.releases / "auto-news-ro/v1/manifest.json").read_bytes())
     assert sum(manifest["counts"].values()) == 60
+
+
+def test_a_scheduled_crawl_does_not_go_by_its_empty_data_interval(world, crawled):
+    assert crawled.crawl["run_type"] == "scheduled"
+    assert crawled.crawl["data_interval_start"] == crawled.crawl["data_interval_end"]
+    assert world.sql("SELECT sum(kept) >= 60 AS all_kept FROM runs") == [{"all_kept": True}]
+
+
+def test_a_retry_of_training_resumes_from_the_checkpoint(world, crawled):
+    task = world.api.tasks(crawled.train)["train"]
+    assert task["try_number"] == 2
+    assert int(re.search(r"Training: (\d+) of 120", world.api.log(task))[1]) >= 10
 
 
 def test_the_release_is_trained_on_and_evaluated(world, crawled):

@@ -32,6 +32,7 @@ def environment(pipeline: Pipeline, port: int) -> dict[str, str]:
         "DAG_PROCESSOR__PARSING_PROCESSES": 1,
         "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 60,
         "LOGGING__NAMESPACE_LEVELS": "http.access=WARNING",
+        "WORKERS__EXECUTION_API_TIMEOUT": 30,  # Training can keep every core busy.
         "SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": 15,  # For the tasks that were running at the last stop.
     }
     fixed = {

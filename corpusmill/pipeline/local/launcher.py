@@ -88,9 +88,7 @@ class _Parts:
         time.sleep(0.5)
         for name, process in self.running.items():
             if process.poll() is not None:
-                raise CorpusmillError(
-                    f"Airflow's {name} has stopped, so the other parts were stopped too. See {self._log(name)}."
-                )
+                raise CorpusmillError(f"Airflow's {name} ended, so Airflow was stopped. See {self._log(name)}.")
 
     def _log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
