@@ -25,7 +25,7 @@ from corpusmill.warehouse.watches import Observation, OutletWatch
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# After the outlet, the columns are the fields of `Observation`.
+# The outlet, the run's last batch, and then the fields of `Observation` from `run` on.
 _OBSERVATIONS = """
 WITH kept AS (
     SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch, count(*) AS pages,
@@ -38,14 +38,12 @@ WITH kept AS (
     SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch, count(*) AS pages, mode(reason) AS reason
     FROM rejects WHERE run IS NOT NULL GROUP BY outlet, run
 )
-SELECT outlet, run, epoch(coalesce(started_at, least(kept.first_fetch, rejected.first_fetch))) AS moment,
-    coalesce(max(greatest(kept.batch, rejected.batch)) OVER earlier, 0),
-    status, error,
+SELECT outlet, greatest(kept.batch, rejected.batch, 0),
+    run, epoch(coalesce(started_at, least(kept.first_fetch, rejected.first_fetch))) AS moment, status, error,
     coalesce(fetched + failed, 0), coalesce(blocked, 0), coalesce(failed - blocked, 0),
     coalesce(kept.pages, 0) + coalesce(rejected.pages, 0), coalesce(rejected.pages, 0), reason,
     coalesce(kept.pages, 0), fallback, no_title, no_date, no_photo, no_author, no_section, words
 FROM runs FULL JOIN kept USING (outlet, run) FULL JOIN rejected USING (outlet, run)
-WINDOW earlier AS (PARTITION BY outlet ORDER BY moment, run ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 ORDER BY outlet, moment, run
 """
 
@@ -122,8 +120,10 @@ def outlet_health(home: Home, sql: "DuckDBPyConnection") -> list[OutletHealth]:
 def _judge(outlet: str, rows: Iterator[tuple[Any, ...]], clearings: list[datetime]) -> OutletHealth:
     watch = OutletWatch()
     pending = sorted(clearings, reverse=True)
+    last_batch = 0
     for row in rows:
-        run = Observation._make(row[1:])
+        run = Observation(last_batch, *row[2:])
+        last_batch = max(last_batch, row[1])
         while pending and pending[-1] < _moment(run):
             pending.pop()
             watch.accept()

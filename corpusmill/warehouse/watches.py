@@ -22,9 +22,9 @@ _RHYTHM_RUNS = 5
 class Observation(NamedTuple):
     """One outlet's part in one run. A run that was killed has pages and no status."""
 
+    after_batch: int  # The outlet's last batch before this run.
     run: str
     at: float  # Seconds since the epoch.
-    after_batch: int  # The outlet's last batch before this run.
     status: str | None
     error: str | None
     tried: int

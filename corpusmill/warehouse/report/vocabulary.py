@@ -1,7 +1,7 @@
 """Words and unique words in each split, as in the Romanian paper's Table 1."""
 
 from dataclasses import dataclass
-from math import log2
+from math import log
 from typing import TYPE_CHECKING
 
 from corpusmill.records import SPLITS
@@ -14,20 +14,22 @@ _WORDS_READ = 16_000_000  # In a larger corpus, the large splits are sampled.
 _SMALL_SPLIT_WORDS = 1_000_000  # So much of each split is always read.
 
 # Only distinct tokens are cleaned: a WHERE on `word` would be pushed down to every token, at four times the cost.
-_UNIQUE_WORDS = r"""
-WITH drawn AS (
-    SELECT body, CASE {parts} END::USMALLINT AS part, hash(id) / 2 ** 64 / (?::DOUBLE[])[part] AS draw FROM articles
+_COUNTS = r"""
+WITH sampled AS NOT MATERIALIZED (
+    SELECT body, words, CASE {parts} END::USMALLINT AS part, hash(id) / 2 ** 64 / ($1::DOUBLE[])[part] AS draw
+    FROM articles WHERE draw <= 1
 ), tokens AS (
     SELECT part, token, bool_or(in_half) AS in_half
     FROM (
         SELECT part, draw < 0.5 AS in_half, unnest(string_split(replace(body, chr(10), ' '), ' ')) AS token
-        FROM drawn WHERE draw <= 1
+        FROM sampled
     ) GROUP BY part, token
-), words AS (
+), cleaned AS (
     SELECT part, lower(regexp_extract(token, '\pL(?:.*[\pL\pM])?')) AS word, bool_or(in_half) AS in_half
     FROM tokens GROUP BY part, word
 )
-SELECT part, count_if(word <> ''), count_if(word <> '' AND in_half) FROM words GROUP BY part
+FROM (SELECT part, count_if(word <> ''), count_if(word <> '' AND in_half) FROM cleaned GROUP BY part)
+JOIN (SELECT part, sum(words), sum(words * (draw < 0.5)::INT) FROM sampled GROUP BY part) USING (part)
 """
 
 
@@ -58,9 +60,12 @@ def split_sizes(sql: "DuckDBPyConnection", *, exact: bool = False) -> list[Split
         f"WHEN language = {sql_text(size.language)} AND split = {sql_text(size.split)} THEN {part}"
         for part, size in enumerate(sizes, 1)
     )
-    counts = sql.execute(_UNIQUE_WORDS.format(parts=parts), [[size.share_read for size in sizes]]).fetchall()
-    for part, in_sample, in_half in counts:
+    counts = sql.execute(_COUNTS.format(parts=parts), [[size.share_read for size in sizes]]).fetchall()
+    for part, unique, unique_in_half, words, words_in_half in counts:
         size = sizes[part - 1]
-        # Heaps' law: each doubling of the text multiplies the vocabulary as the last doubling did.
-        size.unique_words = round(in_sample * min(in_sample / max(in_half, 1), 2) ** -log2(size.share_read))
+        size.unique_words = unique
+        if unique_in_half and 0 < words_in_half < words:
+            # Heaps' law: the vocabulary grows as a power of the text, here the power seen from half the sample to all.
+            power = min(log(unique / unique_in_half, words / words_in_half), 1)
+            size.unique_words = round(unique * (size.words / words) ** power)
     return sizes
