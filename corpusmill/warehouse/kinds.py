@@ -20,6 +20,7 @@ class KindNames(NamedTuple):
 
 KINDS: dict[Kind, KindNames] = {
     "news": KindNames("corpusmill.warehouse.news", "articles", "rejects"),
+    "poem": KindNames("corpusmill.warehouse.poem", "poems", "poem_rejects"),
 }
 
 

@@ -13,6 +13,7 @@ RECIPES = {
     "filipino-psa": "corpusmill.training.recipes.filipino:FilipinoPsa",
     "romanian-scratch": "corpusmill.training.recipes.romanian:RomanianScratch",
     "romanian-finetune": "corpusmill.training.recipes.romanian:RomanianFinetune",
+    "vietnamese-poems": "corpusmill.training.recipes.vietnamese:VietnamesePoems",
 }
 
 

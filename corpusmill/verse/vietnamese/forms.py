@@ -10,6 +10,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.transforms.characters import fold
 
 FREE_VERSE = "free verse"
+GENRE_COLUMNS = ("genre", "the_loai", "the_tho", "form")
 LEAST_SHARE_IN_FORM = 0.75
 
 # A line's tones, word by word: B is even (bằng), T is uneven (trắc), and a dot is free. Any of several may be used.

@@ -10,7 +10,6 @@ from corpusmill.verse.vietnamese.paper import paper_parts
 from corpusmill.verse.vietnamese.standard import Fault, standard_parts
 
 RuleSet = Literal["standard", "paper"]
-LEAST_RELEASED_SCORE = 0.9
 _DIGITS = 6  # So that a score of nine tenths is not a hair under 0.9.
 
 

@@ -43,6 +43,17 @@ LAYOUTS: dict[Kind, Layout] = {
             "The articles carry their outlets' views and errors, and they name real people.",
         ),
     ),
+    "poem": Layout(
+        noun="poems",
+        columns=("genre_raw", "genre", "score", "length", "tone", "rhyme", "lines", "words"),
+        condition="score >= 0.9 AND genre <> 'free verse'",
+        link_columns=("genre",),
+        limits=(
+            "`score` measures form by rule (0.1 length, 0.3 tone, 0.6 rhyme), and says nothing of poetic merit.",
+            "Only poems that score 0.9 or more are here, which favours strict forms over freer ones.",
+            "`genre` is the source's label where that names one of the five forms, and else comes from line lengths.",
+        ),
+    ),
 }  # fmt: skip
 
 

@@ -1,0 +1,85 @@
+"""Rows of Vietnamese poems, each with its genre and its scores under the standard rules."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from corpusmill.config.languages import Language
+from corpusmill.errors import CorpusmillError
+from corpusmill.transforms.filters import Rejection
+from corpusmill.transforms.markup import count_tags, strip_tags
+from corpusmill.transforms.normalise import normalise
+from corpusmill.verse.vietnamese.forms import GENRE_COLUMNS
+from corpusmill.verse.vietnamese.lines import Line, lines_of, one_line, read_stanzas
+from corpusmill.verse.vietnamese.scoring import score_poem
+from corpusmill.warehouse.batches import Entry, RowEntry
+from corpusmill.warehouse.columns import date_columns, imported_columns
+from corpusmill.warehouse.rules import Rules
+from corpusmill.warehouse.schemas import document_schema
+
+LANGUAGE = "vi"
+_FEWEST_WORDS = 8
+_LEAST_VIETNAMESE = 0.8
+_LEAST_TONE_MARKED = 0.1  # In Vietnamese about two words in three have a tone mark.
+
+SCHEMA = document_schema(
+    pa.field("genre_raw", pa.string()),
+    pa.field("genre", pa.string()),
+    pa.field("score", pa.float64()),
+    pa.field("length", pa.float64()),
+    pa.field("tone", pa.float64()),
+    pa.field("rhyme", pa.float64()),
+    pa.field("lines", pa.int32()),
+    pa.field("words", pa.int32()),
+)
+
+
+def check_entries(entries: list[Entry]) -> None:
+    if not all(isinstance(entry, RowEntry) for entry in entries):
+        raise CorpusmillError("Poems are imported from tables, and not from web pages.")
+    if any(entry.row.language != LANGUAGE for entry in entries if isinstance(entry, RowEntry)):
+        raise CorpusmillError(f"`--kind poem` is for Vietnamese poems. Give --language {LANGUAGE}.")
+
+
+def make_rows(entries: list[Entry], rules: Rules) -> list[dict[str, Any]]:
+    return [_poem(entry, rules) for entry in entries if isinstance(entry, RowEntry)]
+
+
+def _poem(entry: RowEntry, rules: Rules) -> dict[str, Any]:
+    row, language = entry.row, rules.languages[LANGUAGE]
+    columns = imported_columns(entry) | date_columns([row.date_text], row.outlet, row.language, rules)
+    if row.problem:
+        return columns
+    genre_column = next(filter(row.extra.__contains__, GENRE_COLUMNS), "")
+    body, genre_raw = _clean(row.body, language), row.extra.get(genre_column)
+    lines, scored = lines_of(read_stanzas(body)), score_poem(body, genre_raw)
+    reason, detail = _rejection(lines) or (None, None)
+    return columns | {
+        "title": one_line(_clean(row.title or "", language)) or None,
+        "author": one_line(_clean(row.author or "", language)) or None,
+        "body": body,
+        "extra": {name: value for name, value in row.extra.items() if name != genre_column},
+        "genre_raw": genre_raw,
+        **{name: getattr(scored, name) for name in ("genre", "score", "length", "tone", "rhyme")},
+        "lines": len(lines),
+        "words": sum(map(len, lines)),
+        "reason": reason,
+        "detail": detail,
+    }
+
+
+def _clean(text: str, language: Language) -> str:
+    text = normalise(text, language)
+    # A line break in HTML is usually followed by one in the source, and together they are not a stanza break.
+    return normalise(strip_tags(text.replace(">\n", ">")), language) if count_tags(text) else text
+
+
+def _rejection(lines: list[Line]) -> Rejection | None:
+    words = [word for line in lines for word in line]
+    if len(lines) < 2 or len(words) < _FEWEST_WORDS:
+        return Rejection("too_short", f"{len(words)} words on {len(lines)} lines; the least is {_FEWEST_WORDS} on 2")
+    if (vietnamese := sum(word.rime is not None for word in words)) < _LEAST_VIETNAMESE * len(words):
+        return Rejection("language", f"{vietnamese} of {len(words)} words are Vietnamese syllables")
+    if sum(bool(word.tone) for word in words) < _LEAST_TONE_MARKED * len(words):
+        return Rejection("language", "written without tone marks")
+    return None
