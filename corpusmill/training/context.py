@@ -41,11 +41,9 @@ class Context(nn.Module):
 
         # One matrix holds the key and the value projection of every block, so that one product serves them all.
         slots = bool(config.image_encoder) + config.category
-        self.projections = nn.ModuleList(
-            nn.Linear(config.width, config.layers * 2 * config.width)
-            for _ in range(slots if config.separate_projections else 1)
-        )
-        for projection in self.projections:
+        self.projections = nn.ModuleList()
+        for _ in range(slots if config.separate_projections else 1):
+            self.projections.append(projection := nn.Linear(config.width, config.layers * 2 * config.width))
             for matrix in projection.weight.detach().split(config.width):
                 nn.init.xavier_uniform_(matrix)
 

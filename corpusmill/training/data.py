@@ -1,5 +1,6 @@
 """Tokenised splits, memory-mapped, and the pieces of them that fit a model's context."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,21 +25,24 @@ PIECE = np.dtype([(name, np.int64) for name in ("start", "length", "unscored", "
 
 
 def write_examples(folder: Path, batches: Iterable[list[Example]]) -> None:
-    table, start = [], 0
+    table, start, content = [], 0, hashlib.sha256()
     with (folder / "tokens").open("wb") as file:
         for batch in batches:
             for example in batch:
-                file.write(np.asarray(example.tokens, np.int32).tobytes())
+                tokens = np.asarray(example.tokens, np.int32).tobytes()
+                file.write(tokens)
+                content.update(tokens)
                 table.append((start, len(example.tokens), example.unscored, example.text_bytes, example.row))
                 start += len(example.tokens)
     np.save(folder / "examples.npy", np.array(table, EXAMPLE))
+    (folder / "hash").write_text(content.hexdigest())
 
 
 @dataclass(frozen=True)
 class Dataset:
     tokens: np.ndarray
     examples: np.ndarray
-    key: str = ""  # Identifies the tokens.
+    key: str = ""  # The hash of the tokens.
     categories: np.ndarray | None = None  # By row of the split, as are the photos.
     photos: Photos | None = None
 
@@ -46,7 +50,7 @@ class Dataset:
     def open(cls, folder: Path) -> "Dataset":
         examples = np.load(folder / "examples.npy")
         tokens = np.memmap(folder / "tokens", np.int32, "r") if len(examples) else np.empty(0, np.int32)
-        return cls(tokens, examples, folder.name)
+        return cls(tokens, examples, (folder / "hash").read_text())
 
     def subset(self, chosen: np.ndarray) -> "Dataset":
         return replace(self, examples=self.examples[chosen])

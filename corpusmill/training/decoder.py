@@ -1,6 +1,7 @@
 """A network with its cache of keys and values, fed a token at a time."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -47,7 +48,7 @@ class Decoder:
 
     def keep(self, rows: Tensor) -> None:
         self.mask, self.positions = self.mask[rows], self.positions[rows]
-        self.cache.reorder_cache(rows)
+        self.cache.reorder_cache(cast(torch.LongTensor, rows))
 
     def advance(self, tokens: Tensor) -> None:
         self.mask = functional.pad(self.mask, (0, 1), value=1)

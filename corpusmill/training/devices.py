@@ -5,12 +5,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from corpusmill.errors import CorpusmillError
 
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 _BF16_PAYS_ON_CPU_FROM_PARAMETERS = 20e6
 _COMPILING_PAYS_FROM_OPERATIONS = 2e16  # Several minutes of work for a large GPU; compiling takes one or two.
 
@@ -65,7 +67,17 @@ def default_pass_tokens(device: torch.device, training_bytes_a_token: int) -> in
 def total_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = _CONTAINER_MEMORY.read_text().strip() if _CONTAINER_MEMORY.is_file() else ""
+    return min(installed, int(limit)) if limit.isdecimal() else installed
+
+
+def seed_device(device: torch.device, seed: int) -> None:
+    """`torch.manual_seed` visits every kind of device, which is too slow to do on each step."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.get_device_module(device).manual_seed(seed)
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 # On a CPU, a chunk is as small as keeps the matrix products at full speed. A GPU wants few, large launches.
-_LOGITS_A_CHUNK = {"cuda": 2**28, "mps": 2**26, "cpu": 2**24}
+_LOGITS_A_CHUNK = {"cuda": 2**27, "mps": 2**26, "cpu": 2**24}
 _MOST_ROWS_ON_CPU = 512
 
 Gradient = Callable[[Tensor, Tensor], Tensor]
@@ -89,6 +89,6 @@ class SummedLoss(torch.autograd.Function):
         return total
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None
         return (*(None if gradient is None else gradient.mul_(scale) for gradient in gradients), None, None)

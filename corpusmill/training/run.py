@@ -55,10 +55,13 @@ def run(
         validation = recipe.dataset(release, "validation", model, settings, progress)
         # The processes meet only now: preparing data can take longer than they would wait for each other.
         _join_other_processes(device)
+        # Leaving waits for the others, so a process that fails must just exit; torchrun then ends the rest.
+        atexit.unregister(_leave_other_processes)
         trainer = Trainer(model, train, validation, settings)
         if is_first_process():
             record.save(folder)
         record.outcome = trainer.run(folder, progress)
+        atexit.register(_leave_other_processes)
 
     if is_first_process():
         model.save(folder)
@@ -80,7 +83,6 @@ def _join_other_processes(device: torch.device) -> None:
         distributed.init_process_group("nccl", device_id=device)
     else:
         distributed.init_process_group("gloo")
-    atexit.register(_leave_other_processes)
 
 
 def _leave_other_processes() -> None:

@@ -67,8 +67,8 @@ def _earlier_run(folder: Path, recipe: str, release: Release, given: dict[str, A
         if occupied:
             raise CorpusmillError(f"{folder} already holds other files. Give --out a new or empty folder.")
         return None
-    if not record.outcome and not (folder / CHECKPOINT_STATE).is_file():
-        return None
+    if not record.outcome and not (folder / CHECKPOINT_STATE).is_file() and not any(folder.glob("*.safetensors")):
+        return None  # That run left nothing to lose.
     if difference := _difference(record, recipe, release, given):
         raise CorpusmillError(
             f"{folder} holds {'a' if record.outcome else 'an unfinished'} model trained with {difference}. "

@@ -15,10 +15,10 @@ from torch.utils.tensorboard import SummaryWriter
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.checkpoints import Checkpoints, State
 from corpusmill.training.data import Dataset, passes, sample, scored_tokens
-from corpusmill.training.devices import bf16_pays, compiling_pays, total_memory
+from corpusmill.training.devices import bf16_pays, compiling_pays, seed_device, total_memory
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.packing import make_batch
-from corpusmill.training.progress import Progress
+from corpusmill.training.progress import Progress, silent
 from corpusmill.training.record import Outcome
 from corpusmill.training.settings import TrainSettings
 
@@ -69,11 +69,12 @@ class Trainer:
         state = checkpoints.resume(self.train.key)
         validate_every = self.settings.validate_every or max(self.steps_an_epoch, _FEWEST_STEPS_A_VALIDATION)
         leads = self.rank == 0
-        saved_at = time.monotonic()
+        progress = progress if leads else silent
+        saved_at, detail = time.monotonic(), ""
         with SummaryWriter(str(out / LOGS_FOLDER), purge_step=state.step + 1) if leads else nullcontext() as logs:
             while state.step < self.steps:
                 stop = min(self.steps, *((state.step // n + 1) * n for n in (_STEPS_A_REPORT, validate_every)))
-                figures = self._advance(state, stop)
+                figures = self._advance(state, stop, progress, detail)
                 validates = state.step % validate_every == 0 or state.step == self.steps
                 if validates:
                     figures["validation/loss"] = loss = self.validate()
@@ -83,7 +84,7 @@ class Trainer:
                     continue
                 for name, value in figures.items():
                     logs.add_scalar(name, value, state.step)
-                progress("Training", state.step, self.steps, _describe(figures, state))
+                progress("Training", state.step, self.steps, detail := _describe(figures, state))
                 overdue = time.monotonic() - saved_at >= self.settings.checkpoint_seconds
                 if state.step < self.steps and (validates or overdue):
                     logs.flush()
@@ -112,7 +113,8 @@ class Trainer:
 
     def step(self, step: int) -> Tensor:
         """Update the weights once, on the mean loss of the batch's tokens. Returns this process's part of that mean."""
-        torch.manual_seed(int(np.random.SeedSequence([self.settings.seed, step, self.rank]).generate_state(1)[0]))
+        [seed] = np.random.SeedSequence([self.settings.seed, step, self.rank]).generate_state(1)
+        seed_device(self.device, int(seed))
         batch = self.batch(step)
         share = self._share(batch)
         weight = 1 / int(scored_tokens(batch).sum())
@@ -140,12 +142,14 @@ class Trainer:
         mean = total / scored_tokens(self.validation_pieces).sum()
         return self._summed_loss(torch.tensor(mean, dtype=torch.float32, device=self.device))
 
-    def _advance(self, state: State, stop: int) -> dict[str, float]:
+    def _advance(self, state: State, stop: int, progress: Progress, detail: str) -> dict[str, float]:
         """Several steps in a row, since reading a loss makes the host wait for the GPU."""
         self.model.train()
         started, steps = time.perf_counter(), range(state.step, stop)
         losses, tokens = [], 0
         for step in steps:
+            if step > state.step:
+                progress("Training", step, self.steps, detail)
             losses.append(self.step(step))
             tokens += int((self.batch(step)["length"] - 1).sum())
         loss = self._summed_loss(torch.stack(losses).mean())

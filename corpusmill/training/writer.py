@@ -66,9 +66,7 @@ class Writer:
         sampling: Sampling | None = None,
         progress: Progress = silent,
     ) -> list[Article]:
-        """`count` articles whose bodies begin with `prompt`. The model makes up a title if given neither."""
-        if not isinstance(self.recipe, NewsRecipe):
-            raise CorpusmillError(f"{self.name} writes verse. Use `corpusmill poem` or `corpusmill haiku` with it.")
+        """`count` texts whose bodies begin with `prompt`. A news model makes up a title if given neither."""
         sampling, tokenizer, prompt = sampling or Sampling(), self.model.tokenizer, prompt.strip()
         blank = self._blank_prompt(image, category)
         with explaining_memory(MEMORY_REMEDY):

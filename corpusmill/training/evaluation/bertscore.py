@@ -25,7 +25,7 @@ class BertScore:
     @torch.no_grad()
     def __call__(self, texts: Sequence[str], references: Sequence[str], progress: Progress = silent) -> list[float]:
         """Each text's F1. The model reads the first 512 tokens of each."""
-        scores = []
+        scores: list[float] = []
         size = 32 if self.network.device.type == "cuda" else 1  # On a CPU, padding costs more than batching saves.
         for start in range(0, len(texts), size):
             ours, theirs = (self._embed(side[start : start + size]) for side in (texts, references))

@@ -65,7 +65,8 @@ def _load_network(folder: Path) -> RemBertForSequenceClassification:
     if not stated.get("embedding_size"):
         raise ValueError("it is not a BLEURT-20 checkpoint")
     shape = {name: stated[name] for name in _SHAPE if name in stated}
-    config = RemBertConfig(**shape, input_embedding_size=stated["embedding_size"], num_labels=1)
+    config = RemBertConfig(**shape, input_embedding_size=stated["embedding_size"])
+    config.num_labels = 1
     safe = folder / "model.safetensors"
     weights = load_file(safe) if safe.is_file() else torch.load(folder / "pytorch_model.bin", "cpu", weights_only=True)
     renamed = {

@@ -8,7 +8,6 @@ from corpusmill.training.data import Dataset
 from corpusmill.training.decoder import Prompt
 from corpusmill.training.evaluation.scores import Continuation, NotMeasurableError
 from corpusmill.training.progress import Progress
-from corpusmill.training.recipes.news import NewsRecipe
 from corpusmill.training.release import Row
 from corpusmill.training.sampling import Sampling, sample_texts
 from corpusmill.training.writer import Writer
@@ -34,7 +33,7 @@ def continue_articles(
     writer: Writer, data: Dataset, rows: list[Row], split: str, words: int, sampling: Sampling, progress: Progress
 ) -> list[Continuation]:
     """`rows` are those of `data`'s examples. An article that ends within the prompt is left out."""
-    assert isinstance(writer.recipe, NewsRecipe) and data.categories is not None
+    assert data.categories is not None
     cut = [
         (number, row, *split_after(row["body"], words)) for number, row in zip(data.examples["row"], rows, strict=True)
     ]

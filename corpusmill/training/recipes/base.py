@@ -5,6 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -17,11 +18,16 @@ from corpusmill.training.cache import cached, digest
 from corpusmill.training.data import Dataset, Example, write_examples
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.photos import PhotoEncoder
+from corpusmill.training.pretrained import encode_texts, start_token
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY, TrainSettings
 
 S = TypeVar("S", bound=TrainSettings)
+
+
+def full_text(row: Row) -> str:
+    return (f"{row['title']}\n" if row["title"] else "") + (row["body"] or "")
 
 
 class Recipe(ABC, Generic[S]):
@@ -39,6 +45,10 @@ class Recipe(ABC, Generic[S]):
     @abstractmethod
     def examples(self, rows: list[Row], tokenizer: Any, settings: S) -> list[list[Example]]:
         """For each row, its examples: none, one or several."""
+
+    def openings(self, rows: list[Row], tokenizer: Any) -> list[list[int]]:
+        """The tokens that `generate` goes on from. A row has the user's prompt as `body`, and may have a `title`."""
+        return [[start_token(tokenizer), *text] for text in encode_texts(tokenizer, list(map(full_text, rows)))]
 
     def resolve(self, settings: S, release: Release) -> S:
         """Settle the settings that depend on the release. A resumed run keeps what was settled at its start."""
@@ -77,8 +87,9 @@ class Recipe(ABC, Generic[S]):
         # With the recipe's source in the key, tokens never outlive the code that laid them out.
         classes = [kind for kind in type(self).__mro__ if issubclass(kind, Recipe)]
         source = [(kind.__name__, inspect.getsource(sys.modules[kind.__module__])) for kind in classes]
-        vocabulary = tokenizer.backend_tokenizer.to_str(), tokenizer.bos_token_id, tokenizer.eos_token_id
-        key = digest(release.hash, split, source, vocabulary, own_settings)
+        rules = tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab()
+        vocabulary = rules, tokenizer.bos_token_id, tokenizer.eos_token_id
+        key = digest(release.hash, split, version("corpusmill"), source, vocabulary, own_settings)
         data = Dataset.open(cached("tokens", key, lambda folder: write_examples(folder, batches())))
         if not len(data.examples):
             raise CorpusmillError(f"The {split} split of {release.folder} has no text that this recipe can use.")

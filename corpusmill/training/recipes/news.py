@@ -10,21 +10,15 @@ from corpusmill.training.model import LanguageModel
 from corpusmill.training.pretrained import (
     TINY_SHAPE,
     TINY_VOCABULARY,
-    encode_texts,
     fit_embeddings,
     load_pretrained,
     new_gpt2,
-    start_token,
     train_tokenizer,
 )
 from corpusmill.training.progress import Progress
-from corpusmill.training.recipes.base import Recipe, S
+from corpusmill.training.recipes.base import Recipe, S, full_text
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY
-
-
-def article_text(row: Row) -> str:
-    return (f"{row['title']}\n" if row["title"] else "") + (row["body"] or "")
 
 
 class NewsRecipe(Recipe[S]):
@@ -45,15 +39,11 @@ class NewsRecipe(Recipe[S]):
         fit_embeddings(network, tokenizer)
         return network, tokenizer
 
-    def openings(self, rows: list[Row], tokenizer: Any) -> list[list[int]]:
-        """Each article's tokens, short of the end token."""
-        return [[start_token(tokenizer), *text] for text in encode_texts(tokenizer, list(map(article_text, rows)))]
-
     def examples(self, rows: list[Row], tokenizer: Any, settings: S) -> list[list[Example]]:
         return [
-            [Example([*tokens, tokenizer.eos_token_id], len(article_text(row).encode()))] if row["body"] else []
+            [Example([*tokens, tokenizer.eos_token_id], len(full_text(row).encode()))] if row["body"] else []
             for row, tokens in zip(rows, self.openings(rows, tokenizer), strict=True)
         ]
 
     def training_texts(self, release: Release) -> Iterator[str]:
-        return (article_text(row) for rows in release.rows("train", ["title", "body"]) for row in rows)
+        return (full_text(row) for rows in release.rows("train", ["title", "body"]) for row in rows)
