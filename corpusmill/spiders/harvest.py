@@ -116,9 +116,6 @@ class Harvest:
         response = candidate.response or await fetcher.get(
             entry.url, before_redirect=lambda url: self._check_redirect(candidate, url)
         )
-        if links := self._as_listing(candidate, response):
-            memory.hubs.add(candidate.key)
-            return Visit(candidate, Fate.NO_ARTICLE, links=links)
         if response.headers.get("content-type", "").lower().startswith(_NOT_PAGES):
             memory.hubs.add(candidate.key)
             return Visit(candidate, Fate.NO_ARTICLE)
@@ -134,7 +131,11 @@ class Harvest:
         held = await self._archive(response, lead)
         page = held.page
         if page.problem == "not_article":
-            self._intake.finish(held)
+            # A section that a sitemap or a link passed off as a story was never a document, so it is no reject.
+            if candidate.route in ("sitemap", "listing") and not addresses.looks_like_article(response.url):
+                self._intake.discard(held)
+            else:
+                self._intake.finish(held)
             memory.hubs.add(candidate.key)
             return Visit(candidate, Fate.NO_ARTICLE, page, links=Listing(response))
         if outside := self._outside_window(candidate.key, page):
@@ -174,14 +175,6 @@ class Harvest:
             raise FetchError("refused", f"it redirects to another site, {site}")  # An advertisement, most often.
         if key != candidate.key and not self._intake.unknown([url]):
             raise _AlreadyKnownError
-
-    def _as_listing(self, candidate: Candidate, response: Response) -> Listing | None:
-        """A section's teasers can pass for a story, so a page that nothing marks as one is judged by its links."""
-        if candidate.route not in ("sitemap", "listing") or addresses.looks_like_article(response.url):
-            return None
-        listing = Listing(response)
-        is_story = listing.declares_article or listing.has_headline or len(listing.document().entries) < 3
-        return None if is_story else listing
 
     def _outside_window(self, key: int, page: Page) -> Fate | None:
         window = self._window
