@@ -21,7 +21,7 @@ _METRICS = ("perplexity", "category_rank_accuracy", "image_rank_accuracy", "bleu
 _QUERIES = (
     "select outlet, published_on, category, words, title from articles order by published_at desc limit 5",
     "select category, count(*) as articles, count(image_path) as photos from articles group by all order by 1",
-    "select outlet, reason, title from rejects order by reason",
+    "select outlet, reason, detail from rejects order by reason",
 )
 
 
@@ -131,8 +131,9 @@ def _suggest(home: "Home", trained: bool) -> None:
         *([] if trained else [f"demo --train {option}"]),
         "crawl --language ro --limit 20 --home corpusmill-data",
     ]
+    program = "uv run corpusmill" if "UV_RUN_RECURSION_DEPTH" in os.environ else "corpusmill"  # Set by `uv run`.
     _heading("Next")
-    typer.echo("".join(f"  corpusmill {command}\n" for command in commands), nl=False)
+    typer.echo("".join(f"  {program} {command}\n" for command in commands), nl=False)
     typer.echo("The last one crawls real outlets. Keep real articles in a folder apart from these fictional ones.")
 
 

@@ -1,3 +1,4 @@
+import re
 import shlex
 import shutil
 from importlib.util import find_spec
@@ -76,8 +77,8 @@ def test_it_ends_with_releases_and_a_report(demo):
 
 
 def test_the_offline_suggestions_work(demo):
-    lines = [line for line in demo.first.stdout.splitlines() if line.startswith("  corpusmill s")]
-    outputs = [demo(*shlex.split(line)[1:], cwd=demo.home.root.parent).stdout for line in lines]
+    commands = re.findall(r"corpusmill ((?:status|sql) .*)", demo.first.stdout)
+    outputs = [demo(*shlex.split(command), cwd=demo.home.root.parent).stdout for command in commands]
     assert "demo-huni" in outputs[0]
     assert "Mga Kalaw" in outputs[1]
 
@@ -129,7 +130,9 @@ def test_the_folder_is_its_own_unless_one_is_named(copy, tmp_path, monkeypatch):
 @pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
 def test_it_trains_evaluates_and_generates_with_no_download(copy, tmp_path):
     nowhere = tmp_path / "user"
-    result = Command(copy)("demo", "--train", env={"HOME": str(nowhere), "HF_HOME": str(nowhere)})
+    result = Command(copy)(
+        "demo", "--train", env={"HOME": str(nowhere), "HF_HOME": str(nowhere), "OMP_NUM_THREADS": "1"}
+    )
     scores = dict(query(copy, "SELECT metric, value FROM evaluations"))
     assert {"perplexity", "category_rank_accuracy", "image_rank_accuracy", "bleu"} <= scores.keys()
     assert scores["bits_per_byte"] < 4

@@ -26,9 +26,9 @@ CONTENT_SECURITY_POLICY = (
 
 
 def write_report(home: Home, settings: Settings, out: Path | None = None, *, exact: bool = False) -> Path:
-    target = (out or home.root / "report.html").expanduser().resolve()
+    target = (out or home.report).expanduser().resolve()
     if target.is_dir():
-        target /= "report.html"
+        target /= home.report.name
     page = render_report(home, settings, exact=exact).encode(errors="replace")
     try:
         write_atomically(target, page)
