@@ -102,5 +102,5 @@ def test_any_text_has_a_key(text):
 
 
 def test_text_without_spaces_is_compared_by_its_characters():
-    assert len(sketch(["古池や 蛙飛びこむ水の音 abc"]).words) == 13
+    assert len(sketch(["古池や 蛙飛びこむ水の音 abc"]).words) == 3 + 8 + 1
     assert not likeness("朝顔や垣根の向こう子の笑う", "夕立や傘を忘れて駅の隅").is_alike
