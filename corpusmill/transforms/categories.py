@@ -15,7 +15,7 @@ _SEPARATORS = re.compile(r"[\W_]+")
 
 class Classifier:
     def __init__(self, language: Language) -> None:
-        self._brands = set(language.url_brands)
+        self._brands = {*language.url_brands, language.code}  # An edition's folder, as in /ro/, is no section either.
         self._classes = {_key(name): name for name in CATEGORIES if name != "Other"}
         self._classes |= {_key(raw): name for name, raws in language.categories.items() for raw in raws}
 

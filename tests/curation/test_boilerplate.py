@@ -22,6 +22,8 @@ COOKIES = (
         ("ro", "Editor : A.B."),
         ("ro", "Urmărește-ne pe Google News"),
         ("ro", COOKIES),
+        ("ro", "Post-ul Drumul spre mare e gata apare prima dată în Gazeta de Sud-Est."),
+        ("fil", "The post Bagong kalsada, bubuksan sa Hunyo appeared first on Pahayagan."),
         ("fil", "BASAHIN: Bagong kalsada, bubuksan sa Hunyo"),
         ("fil", "Baka Bet Mo: Aktres, may bagong pelikula!"),
         ("fil", "READ: Road to open in June"),

@@ -33,6 +33,7 @@ def test_the_papers_table_in_any_case(category):
         ("ro", "/stiri/sport/fotbal/un-meci-bun-123", "fotbal", "Sports"),
         ("ro", "/stiri/actualitate/justi%C8%9Bie/dosar-123", "justiție", "Crime"),
         ("ro", "/banci-si-asigurari/dobanzi-123", "banci-si-asigurari", "News"),
+        ("ro", "/ro/story/123", None, "Other"),
         ("ro", "/opinii/un-pod-123", "opinii", "Other"),
     ],
 )
