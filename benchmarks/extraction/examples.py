@@ -9,7 +9,7 @@ import numpy as np
 from invented import invent_page
 from selectolax.lexbor import LexborHTMLParser
 
-from corpusmill.transforms.extract.body import read_blocks
+from corpusmill.transforms.extract.body import read_blocks, story_region
 from corpusmill.transforms.extract.cues import TAG_CUES
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.features import Blocks
@@ -28,32 +28,36 @@ class Example:
         """A block counts for its share of the story, as in the score, but long stories for more than short ones."""
         sizes = np.minimum(self.blocks.sizes, 400) + 40
         shares = sizes / (sizes[self.labels == 1].sum() + 800) ** 0.6
-        return np.where(np.isnan(self.labels), 0, shares * (1 / 3 if self.is_copy else 1))
+        return np.where(np.isnan(self.labels), 0, shares * (0.5 if self.is_copy else 1))
 
 
 def make_examples(page: dict) -> list[Example]:
     """The page as it is, cut down, and with its story in invented layouts."""
     invented = filter(None, (invent_page(page, seed) for seed in range(3)))
-    return _real_examples(page) + [_read(copy, is_copy=True)[0] for copy in invented]
+    as_read = _read(page, is_copy=False)[0]
+    return [as_read, *_cut_down(page), *(_read(copy, is_copy=True)[0] for copy in invented)]
 
 
-def _read(page: dict, is_copy: bool) -> tuple[Example, Layout, Declared]:
+def _read(page: dict, *, is_copy: bool, entire: bool = False) -> tuple[Example, Layout, Declared]:
     tree = LexborHTMLParser(page["html"])
-    declared, layout = Declared(tree), read_layout(tree.body or tree.root)
+    declared = Declared(tree)
+    layout = read_layout(tree.body if entire else story_region(tree, declared))
     labels = _label(layout.texts, page["body"], page.get("optional") or "")
-    return Example(page, read_blocks(layout, declared), labels, is_copy), layout, declared
-
-
-def _real_examples(page: dict) -> list[Example]:
-    """The page, then the same as a brief story, and as a site with no telling class names might serve it."""
-    whole, layout, declared = _read(page, is_copy=False)
-    examples, blocks, labels = [whole], whole.blocks, whole.labels
+    blocks = read_blocks(layout, declared)
     labels[_left_out_by_mistake(blocks, labels)] = np.nan
-    story = np.flatnonzero(labels == 1)
-    if sum(len(layout.texts[place]) for place in story) < 0.7 * len(page["body"]):
+    if blocks.sizes[labels == 1].sum() < 0.7 * len(page["body"]):
         labels[:] = np.nan  # The true body is not in the page's markup, so nothing can be learned from it.
-        return examples
+    return Example(page, blocks, labels, is_copy), layout, declared
 
+
+def _cut_down(page: dict) -> list[Example]:
+    """The page as a brief story, and as a site with no telling class names might serve it."""
+    whole, layout, declared = _read(page, is_copy=True, entire=True)
+    blocks, labels = whole.blocks, whole.labels
+    story = np.flatnonzero(labels == 1)
+    if not len(story):
+        return []
+    examples = []
     chance = random.Random(page["url"])
     # A story is cut after a paragraph of its main text, not after a summary or a list of key points.
     main_style = blocks.styles == _story_style(blocks, labels)

@@ -14,7 +14,7 @@ from corpusmill.transforms.extract.body import choose, story
 from corpusmill.transforms.extract.scorer import WEIGHTS, Network, Scorer, logistic, squash, worth_a_second_look
 
 FOLDS = 5
-UNITS, STEPS, BATCH, RATE, DECAY, DROPOUT = 32, 1200, 256, 4e-3, 1.0, 0.25
+UNITS, STEPS, BATCH, RATE, DECAY, DROPOUT = 32, 2400, 256, 4e-3, 1.0, 0.2
 
 
 def fit(rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Network:
@@ -63,8 +63,8 @@ def train(examples: list[Example]) -> tuple[Scorer, list[np.ndarray]]:
     places = [worth_a_second_look(chance) for chance in chances]
     matrices = [each.blocks.second_pass(*guess) for each, *guess in zip(examples, chances, places, strict=True)]
     second, revised = fit_stage(examples, matrices, places)
-    spread = zip(places, revised, chances, strict=True)
-    return Scorer(first, second), [np.bincount(place, new, len(old)) for place, new, old in spread]
+    spread = zip(places, revised, (example.blocks for example in examples), strict=True)
+    return Scorer(first, second), [np.bincount(at, new, blocks.count) * blocks.eligible for at, new, blocks in spread]
 
 
 def save(scorer: Scorer) -> None:

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -24,5 +25,7 @@ def extract(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from corpusmill.warehouse.saved_pages import extract_files
 
+    gc.freeze()
+    gc.set_threshold(20_000)  # A page makes thousands of short-lived objects, and no cycles.
     for lines in extract_files(open_home(home)[1], files, selectors=selectors):
         sys.stdout.buffer.write(lines)

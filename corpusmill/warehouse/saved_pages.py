@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -16,10 +17,11 @@ from corpusmill.parallel import parallel_map
 from corpusmill.records import Response
 from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract import extract_page, own_address
-from corpusmill.warehouse.warc import MAX_PAGE_BYTES, READ_ERRORS, read_responses
+from corpusmill.warehouse.warc import MAX_RECORD_BYTES, READ_ERRORS, read_responses
 
 _CHUNK_BYTES = 4 << 20
-_CHUNK_PAGES = 200
+_CHUNK_PAGES = 40
+_CHUNKS_ALONE = 16
 
 
 def extract_files(settings: Settings, paths: Sequence[Path], *, selectors: bool = True) -> Iterator[bytes]:
@@ -30,7 +32,10 @@ def extract_files(settings: Settings, paths: Sequence[Path], *, selectors: bool 
             raise CorpusmillError(f"{path} {cause}.")
     work = partial(_extract_chunk, load_outlets(settings), load_languages(settings), selectors)
     failures: list[CorpusmillError] = []
-    yield from parallel_map(work, _chunks((page for path in paths for page in _read_pages(path)), failures))
+    chunks = _chunks((page for path in paths for page in _read_pages(path)), failures)
+    # A second's work is not worth starting processes for, and it fills the caches that they then inherit.
+    yield from map(work, islice(chunks, _CHUNKS_ALONE))
+    yield from parallel_map(work, chunks)
     if failures:
         raise failures[0]
 
@@ -40,7 +45,7 @@ def _read_pages(path: Path) -> Iterator[Response]:
         with xopen(path, "rb", threads=0) as file:
             start = file.read(1024)
             is_warc = start.lstrip().startswith(b"WARC/")
-            body = b"" if is_warc else start + file.read(MAX_PAGE_BYTES)
+            body = b"" if is_warc else start + file.read(MAX_RECORD_BYTES)
     except READ_ERRORS as error:
         raise CorpusmillError(f"{path} could not be read: {error}") from error
     if is_warc:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 from selectolax.lexbor import LexborNode
 
@@ -28,17 +28,20 @@ _NOT_THE_PHOTO = sum(CUES[name] for name in ("related", "advert", "byline", "sha
 
 def absolute(base: str, address: str | None) -> str | None:
     """None unless it comes to a web address."""
+    address = (address or "").strip()
     try:
-        whole = urljoin(base, address.strip()) if address and address.strip() and len(address) < 4000 else ""
-        return whole if urlsplit(whole).scheme in ("http", "https") and site_name(whole) else None
+        whole = address if address.startswith(("https://", "http://")) else urljoin(base, address)
+        return (
+            whole
+            if 0 < len(address) < 4000 and whole.startswith(("https://", "http://")) and site_name(whole)
+            else None
+        )
     except ValueError:
         return None
 
 
 def find_canonical(url: str, declared: Declared) -> str | None:
-    candidates = (
-        absolute(url, address) for address in (declared.links.get("canonical"), next(declared.raw("og:url"), None))
-    )
+    candidates = (absolute(url, address) for address in declared.raw("<link>", "og:url"))
     return next((address for address in candidates if address and _is_believable(address, url)), None)
 
 
@@ -47,7 +50,7 @@ def _is_believable(canonical: str, url: str) -> bool:
     key, site = article_key(canonical), site_name(canonical)
     if not key or (url.startswith("http") and site != site_name(url)):
         return False
-    own = url_key(url)
+    own = key if url == canonical else url_key(url)
     if key == own:
         return True
     path = key.removeprefix(site)
@@ -67,8 +70,8 @@ def find_image(url: str, declared: Declared, article: Article | None, site_image
     logos = declared.logos()
     if article:
         logos += [image.attrs.get("src") or "" for _, image in article.layout.images[:5] if _is_furniture(image)]
-    base = absolute(url, declared.links.get("<base>")) or url
-    of_site = {_image_key(address) for logo in (*site_images, *logos[:20]) if (address := absolute(base, logo))}
+    base = absolute(url, declared.first("<base>")) or url
+    of_site = {_image_key(absolute(base, logo) or "") for logo in {*site_images, *logos[:20]}}
     for candidate in _image_candidates(declared, article):
         address = absolute(base, candidate)
         if address and _image_key(address) not in of_site:
@@ -80,7 +83,7 @@ def find_image(url: str, declared: Declared, article: Article | None, site_image
 
 def _image_key(address: str) -> str:
     """A photo's file is the same whatever the query, unless a script serves it."""
-    key = url_key(address)
+    key = unquote(address).partition("//")[2].removeprefix("www.")
     path = key.split("?")[0]
     return path if path.lower().endswith((".jpg", ".jpeg", ".png", ".webp", ".gif")) else key
 

@@ -1,16 +1,37 @@
 """From the scorer's chances to the story's text, with the few rules that must hold whatever it learned."""
 
 import numpy as np
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract.cues import BOILERPLATE, CUES, FURNITURE
-from corpusmill.transforms.extract.declared import Declared
-from corpusmill.transforms.extract.features import HEADLINE, OTHER, SUBHEADING, Blocks, Flags, Floats
+from corpusmill.transforms.extract.declared import Declared, tidy
+from corpusmill.transforms.extract.features import HEADLINE, OTHER, PARAGRAPH, SUBHEADING, Blocks, Flags, Floats
 from corpusmill.transforms.extract.layout import Layout
 from corpusmill.transforms.extract.title import declared_titles
 
-_LIKELY, _POSSIBLE, _CONCEIVABLE = 0.45, 0.2, 0.03
-_NEVER_STORY = CUES["caption"] | CUES["comments"] | CUES["consent"]
+_LIKELY, _POSSIBLE, _CONCEIVABLE = 0.4, 0.2, 0.03
+_NEVER_STORY = CUES["caption"] | CUES["comments"] | CUES["consent"] | CUES["undisplayed"]
 _SHORTEST_REPEAT = 60
+
+
+def story_region(tree: LexborHTMLParser, declared: Declared) -> LexborNode | None:
+    """The smallest element with the title and nearly all the long paragraphs: reading only that saves a third."""
+    titles = " ".join(declared_titles(declared))
+    headlines = [node for node in tree.tags("h1")[:5] if (text := tidy(node.text()[:200])[:30]) and text in titles]
+    paragraphs = tree.tags("p")
+    if not headlines or len(paragraphs) > 1000:
+        return tree.body
+    sizes = {node.mem_id: size for node in paragraphs if (size := len(node.text(strip=True))) > 90}
+    enough = max(600, 0.85 * sum(sizes.values()))
+    region = headlines[-1].parent
+    for _ in range(8):
+        if region is None or region.tag == "body":
+            break
+        if sum([sizes.get(node.mem_id, 0) for node in region.css("p")]) >= enough:
+            return region
+        region = region.parent
+    return tree.body
 
 
 def read_blocks(layout: Layout, declared: Declared) -> Blocks:
@@ -19,7 +40,7 @@ def read_blocks(layout: Layout, declared: Declared) -> Blocks:
         layout,
         titles=declared_titles(declared),
         description=description,
-        declared_body=declared.first("ld:articleBody") or "",
+        declared_body=next(declared.raw("ld:articleBody"), ""),
         credits=[name for name in map(declared.first, ("ld:author", "author", "og:site_name")) if name],
     )
 
@@ -37,34 +58,39 @@ def choose(blocks: Blocks, chances: Floats) -> Flags:
     # What is dressed like the story, or stands between its paragraphs, needs less evidence.
     keep |= plain & (blocks.names == np.bincount(blocks.names, mass).argmax()) & (chances > _POSSIBLE)
     keep |= plain & _between(keep) & (blocks.kinds != OTHER) & (chances > _CONCEIVABLE)
-    keep &= ~blocks.inside(_NEVER_STORY, minor) & ~_pointers(blocks) & ~_next_stories(blocks, keep)
+    keep |= plain & _standfirst(blocks, keep) & (chances > _CONCEIVABLE * 2)
+    keep &= ~blocks.inside(_NEVER_STORY, minor) & ~_pointers(blocks)
     keep[blocks.title_place] &= not (
         blocks.is_title[blocks.title_place] or blocks.kinds[blocks.title_place] == HEADLINE
     )
     return _trim(blocks, keep, chances)
 
 
-def _next_stories(blocks: Blocks, keep: Flags) -> Flags:
-    """Pages that scroll without end go on with other stories, each under a headline like the first."""
-    title = blocks.title_place
-    alike = (blocks.kinds == HEADLINE) & (blocks.styles == blocks.styles[title]) & ~blocks.is_title
-    apart = blocks.ancestors[0] != blocks.ancestors[0, title]
-    return np.logical_or.accumulate(alike & apart & ((keep * blocks.sizes * (blocks.from_title > 0)).cumsum() > 200))
+def _standfirst(blocks: Blocks, keep: Flags) -> Flags:
+    """Prose between the title and the story. Labelled sets disagree about it, so the scorer learns no firm view."""
+    under_title = (blocks.from_title > 0) & (blocks.from_title < 6) & ~np.logical_or.accumulate(keep)
+    return under_title & (blocks.sizes > 90) & (blocks.kinds <= PARAGRAPH) & ~blocks.is_title
 
 
 def _trim(blocks: Blocks, keep: Flags, chances: Floats) -> Flags:
-    """Drop appeals to the reader at the end or in doubt, and headings and labels with nothing kept under them."""
+    """Drop a dated byline, appeals to the reader, and headings and labels with nothing of the story under them."""
     places = np.flatnonzero(keep).tolist()
-    doubtful = np.flatnonzero(keep & (chances < 0.8)).tolist()
-    for place in {*places[1:][-3:], *doubtful[:40]}:
-        text = blocks.texts[place]
+    if len(places) < 2:
+        return keep
+    texts = blocks.texts
+    for place in {*places[1:][-3:], *np.flatnonzero(keep & (chances < 0.8))[:40].tolist()}:
+        text = texts[place]
         keep[place] = len(text) > 400 or text[0] in '“„"«' or not BOILERPLATE.search(text.lower())
-    for place in places[::-1]:
-        text, following = blocks.texts[place], place + 1
-        introduces = blocks.kinds[place] == SUBHEADING or (text[-1] == ":" and len(text) < 40)
-        if introduces and not keep[following : following + 1].any() and len(places) > 1:
-            over_links = following < blocks.count and blocks.link_shares[following] > 0.5 and len(text) < 40
-            keep[place] &= keep[following:].any() and not over_links
+    first = texts[places[0]]
+    if len(first) < 80 and first[-1] not in ".!?:" and parse_date(first):
+        keep[places[0]] = False
+
+    goes_on = False  # Whether anything after this block is kept.
+    for place in reversed(places[1:]):
+        text, following = texts[place], min(place + 1, blocks.count - 1)
+        if len(text) < 40 and (text[-1] == ":" or blocks.kinds[place] == SUBHEADING):
+            keep[place] &= goes_on and (keep[following] or blocks.link_shares[following] <= 0.5)
+        goes_on = goes_on or keep[place]
     return keep
 
 

@@ -3,59 +3,56 @@
 import re
 from functools import lru_cache
 
-# Each cue has its tags, and a pattern for the words of a class, id or role.
+# A cue's tags, and the words of a class, id or role that give it. A word that ends in * may be part of a longer one.
 _MARKUP = {
-    "story": ("", r"(?:article|entry|post|story|news|single|art|articol)(?:body|content|text|writeup)|bodytext|prose"),
-    "text": ("", r"^(?:body|text|txt|paragraph|rich|richtext|rte|wysiwyg|entry|copy|continut)$"),
-    "article": ("article", r"^(?:article|articol|story|post|hentry)$"),
-    "main": ("main", r"^(?:main|content)$"),
-    "lead": ("", r"^(?:lead|lede|dek|deck|intro|chapo|sapou|perex|sub)$|standfirst|summary|subtitle|subhead|excerpt"),
-    "header": ("header", r"header|headline|title|titlu|masthead|kicker|^(?:hero|head|hed)$"),
-    "live": ("", r"^live|timeline"),
-    "quote": ("blockquote", r"quote"),
-    "embed": ("", r"tweet|twitter|instagram|tiktok|embed"),
-    "list": ("ul ol dl", r"^list"),
-    "table": ("table", r"^table"),
-    "box": (
-        "details",
-        r"^(?:box|fact|facts|note|info|callout|highlights?|widget)$|factbox|infobox|accordion|disclaim|disclos",
+    "story": (
+        "",
+        "articlebody* articlecontent* articletext* entrycontent* entrybody entrytext postbody* postcontent* posttext "
+        "storybody* storycontent* storytext* newsbody newscontent newstext singlecontent singletext artbody artcontent "
+        "arttext articolcontent articlewriteup bodytext* prose",
     ),
+    "text": ("", "body text txt paragraph rich richtext rte wysiwyg entry copy continut"),
+    "article": ("article", "article articol story post hentry"),
+    "main": ("main", "main content"),
+    "lead": ("", "lead lede dek deck intro chapo chapeau sapou perex sub standfirst* summary* subtitle* subhead* excerpt*"),
+    "header": ("header", "header* headline* title* titlu* masthead kicker hero head hed"),
+    "live": ("", "live liveblog* livetext* timeline*"),
+    "quote": ("blockquote", "quote*"),
+    "embed": ("", "tweet* twitter* instagram* tiktok* embed*"),
+    "list": ("ul ol dl", "list listing lista"),
+    "table": ("table", "table"),
+    "box": ("details", "box fact facts note info callout highlight highlights widget factbox infobox accordion* discl*"),
     # From here on they speak against the story.
-    "media": (
-        "figure",
-        r"video|galler|galerie|player|slide|carousel|swiper|image|photo|figure|^(?:img|foto|media|audio)$",
-    ),
-    "caption": ("figcaption", r"caption|credit|cutline|legend|copyright|^(?:source|sursa)$"),
-    "byline": ("address time", r"author|autor|byline|^(?:meta|date|time|timestamp|bio|published|updated|profile)$"),
+    "media": ("figure", "video* galler* galeri* player* slide* carousel* swiper* image* photo* figure* img foto media audio"),
+    "caption": ("figcaption", "caption* credit credits photocredit imagecredit cutline* legend legenda copyright sursa"),
+    "byline": ("address time", "author* autor* byline* meta date time timestamp bio published updated profile"),
     "related": (
         "",
-        r"relat(?!iv)|relacion|recomm|recoman|similar|popular|trending|outbrain|taboola|recirc|citeste|basahin|readalso|readmore"
-        r"|^(?:also|more|latest|next|prev|previous|most|suggested|teasers?|cards?|yarpp|crp|links)$",
+        "related* relacion* recomm* recoman* similar* popular* trending* outbrain* taboola* recirc* citeste* basahin* "
+        "readalso* readmore* also more latest next prev previous most suggested teaser teasers card cards yarpp crp links",
     ),
-    "comments": ("", r"comment(?!ary)|coment|komment|disqus|^(?:reply|replies|respond|discussion|forum)$"),
-    "share": ("", r"shar(?:e|ing)|social|follow|whatsapp|^(?:print|tools|toolbar|actions|like|rating|btn|button)$"),
-    "menu": ("nav menu", r"menu|breadcrumb|pagina|navig|^(?:nav|navbar|tags|topics|keywords|categories|toc|pager)$"),
-    "footer": ("footer", r"footer|^(?:foot|legal|colophon)$"),
-    "aside": ("aside", r"sidebar|complementary|^(?:aside|rail)$"),
-    "advert": ("ins", r"advert|promo|sponsor|banner|publicit|affiliate|^(?:ad|ads|adv|dfp|gpt|commerce|product)$"),
-    "appeal": ("form label", r"newsletter|subscri|signup|donat|abonare|regist|login|^(?:cta|member|support)"),
-    "overlay": ("dialog", r"modal|popup|overlay|dialog|tooltip|lightbox|dropdown|^(?:alert|notification|toast)$"),
-    "consent": ("", r"cookie|consent|gdpr|onetrust|didomi|^(?:cmp|privacy)$"),
-    "hidden": ("", r"^(?:hidden|hide|invisible|offscreen|nocontent)$|sronly|screenreader|visuallyhidden"),
-}
+    "comments": ("", "comment comments* commentlist coment* komment* disqus* reply replies respond discussion"),
+    "share": ("", "share* sharing* social* follow* whatsapp* print tools toolbar actions like rating btn button"),
+    "menu": ("nav menu", "menu* breadcrumb* paginat* navig* nav navbar tags topics keywords categories toc pager"),
+    "footer": ("footer", "footer* foot legal colophon"),
+    "aside": ("aside", "sidebar* complementary aside rail"),
+    "advert": ("ins", "advert* promo* sponsor* banner* publicit* affiliate* ad ads adv dfp gpt commerce product"),
+    "appeal": ("form label", "newsletter* subscri* signup* donat* abonare* regist* login* cta member membership support"),
+    "overlay": ("dialog", "modal* popup* overlay* dialog* tooltip* lightbox* dropdown* alert notification toast"),
+    "consent": ("", "cookie* consent* gdpr* onetrust* didomi*"),
+    "hidden": ("", "hidden hide invisible offscreen nocontent sronly screenreader* visuallyhidden"),
+    "undisplayed": ("", ""),  # By an attribute or inline style, which unlike a class holds at every screen width.
+}  # fmt: skip
 CUES = {name: 1 << place for place, name in enumerate(_MARKUP)}
 FURNITURE = sum(cue for cue in CUES.values() if cue >= CUES["media"])
 TAG_CUES = {tag: CUES[name] for name, (tags, _) in _MARKUP.items() for tag in tags.split()}
 
-_PATTERNS = [(CUES[name], re.compile(pattern).search) for name, (_, pattern) in _MARKUP.items()]
+_WORD_CUES = {word.rstrip("*"): CUES[name] for name, (_, words) in _MARKUP.items() for word in words.split()}
+_STEM = re.compile("|".join(word[:-1] for _, words in _MARKUP.values() for word in words.split() if word[-1] == "*"))
 _WORD = re.compile(r"[A-Z]?[a-z]{2,30}")
 # Names that tell what an element has, lacks or is filed under, or how it looks in some state, and not what it is.
 _INCIDENTAL = re.compile(r"[:[@]|(?:^|[-_])(?:has|with|without|no|not|overflow|label)[-_]|^(?:tag|category)-.*-")
-_COMPOUND = re.compile(
-    r"(?:article|entry|post|story|news|single|art|articol|body|sr|screen|visually)[-_]{1,2}"
-    r"(?:body|content|text|writeup|only|reader)",
-    re.IGNORECASE,
-)
+_SECOND_HALVES = {"body", "Body", "content", "Content", "text", "Text", "writeup", "only", "Only", "reader", "Reader"}
 
 
 @lru_cache(maxsize=8192)
@@ -69,19 +66,19 @@ def name_cues(names: str) -> int:
 
 @lru_cache(maxsize=8192)
 def _one_name_cues(name: str) -> int:
-    if _INCIDENTAL.search(name):
-        return 0
-    cues = 0
+    cues, previous = 0, ""
     for word in _WORD.findall(name):
-        cues |= _word_cues(word.lower())
-    if compound := _COMPOUND.search(name):
-        cues |= _word_cues(re.sub("[-_]", "", compound[0]).lower())
-    return cues
+        cues |= _word_cues(word)
+        if word in _SECOND_HALVES:
+            cues |= _word_cues(previous + word)
+        previous = word
+    return 0 if cues and _INCIDENTAL.search(name) else cues
 
 
 @lru_cache(maxsize=8192)
 def _word_cues(word: str) -> int:
-    return sum(cue for cue, search in _PATTERNS if search(word))
+    word = word.lower()
+    return _WORD_CUES.get(word) or sum({_WORD_CUES[stem] for stem in _STEM.findall(word)})
 
 
 # Words that are common in a page's furniture and rare in its story, in the languages that most news is in.
@@ -106,13 +103,19 @@ _VOCABULARY = {
 }
 VOCABULARIES = [frozenset(words.split()) for words in _VOCABULARY.values()]
 
+COOKIE_NOTICE = re.compile(
+    r"\b(?:we|our partners|this (?:web)?site) (?:\w+ )?(?:uses?|stores?) |folosim|utiliz[aă]m|set[aă]rile tale"
+    r"|(?:acest site|site-ul nostru) (?:\w+ )?(?:folose|utilizea)|gumagamit (?:kami|ang (?:web)?site)",
+    re.IGNORECASE,
+)
 # Sentences that speak to the reader about the site. In lower case.
 BOILERPLATE = re.compile(
     r"\b(?:(?:sign up|subscribe) (?:for|to) (?:our|the|my)\b.{0,60}(?:newsletter|channel|podcast)|(?:to|in) your inbox"
     r"|follow (?:us|him|her|me|them) (?:on|at|@)|click here to (?:get|subscribe|sign|join|download|follow)"
-    r"|download (?:our|the) .{0,30}app\b|(?:may|might|can) (?:earn|receive) (?:an? )?(?:affiliate |small )?(?:commission|compensation)"
+    r"|download (?:our|the) .{0,30}app\b"
+    r"|(?:may|might|can) (?:earn|receive) (?:an? )?(?:affiliate |small )?(?:commission|compensation)"
     r"|can be reached (?:at|by|via)|reach (?:him|her|them) (?:at|by|via)|get in touch with our"
     r"|(?:aboneaz[aă]-te|abona[tțţ]i-v[aă]) (?:[sșş]i )?(?:la|pe|gratuit)|urm[aă]r(?:e[sșş]te|i[tțţ]i)-ne"
-    r"|(?:pute[tțţ]i|po[tțţ]i) urm[aă]ri .{0,50}(?:google news|facebook|whatsapp)|set[aă]rile tale privind cookie"
+    r"|(?:pute[tțţ]i|po[tțţ]i) urm[aă]ri .{0,50}(?:google news|facebook|whatsapp)"
     r"|toate drepturile rezervate|(?:sundan|i-follow) (?:kami|niyo kami)|mag-subscribe sa (?:aming|amin))"
 )

@@ -24,27 +24,24 @@ def tidy(text: str) -> str:
 
 
 class Declared:
-    """Values by name: a meta tag's name in lower case, or `ld:` and a property of the JSON-LD article."""
+    """Values by name: a meta tag's in lower case, `ld:` and a property of the JSON-LD article, or a tag's.
+
+    The tags are `<title>`, `<base>` and the canonical `<link>`.
+    """
 
     def __init__(self, tree: LexborHTMLParser) -> None:
         self.meta: dict[str, list[str]] = {}
-        self.links: dict[str, str] = {}
         self.entities: list[Entity] = []
-        for node in tree.tags("meta"):
-            attributes = node.attributes
-            if content := attributes.get("content"):
+        for node in tree.css('meta[content], title, link[rel="canonical" i], base, script[type*="ld+json" i]'):
+            tag, attributes = node.tag, node.attributes
+            if tag == "meta":
                 for naming in ("property", "name", "itemprop", "http-equiv"):
                     if name := attributes.get(naming):
-                        self.meta.setdefault(name.lower().strip(), []).append(content)
-        self.meta["<title>"] = [node.text() for node in tree.tags("title")[:1]]
-        for node in tree.tags("link"):
-            attributes = node.attributes
-            self.links.setdefault((attributes.get("rel") or "").lower(), (attributes.get("href") or "").strip())
-        for node in tree.tags("base")[:1]:
-            self.links["<base>"] = node.attrs.get("href") or ""
-        for node in tree.tags("script"):
-            if "ld+json" in (node.attrs.get("type") or "").lower():
+                        self.meta.setdefault(name.lower().strip(), []).append(attributes["content"] or "")
+            elif tag == "script":
                 self.entities += _entities(_read_json(node.text()))
+            else:
+                self.meta.setdefault(f"<{tag}>", [attributes.get("href") or node.text()])
         self.types = {kind for entity in self.entities for kind in _types(entity)}
         self.articles = [entity for entity in self.entities if any(map(_ARTICLE_TYPE.search, _types(entity)))]
         # A page may also describe the stories in its sidebar.

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpusmill.transforms.extract.cues import CUES, FURNITURE, VOCABULARIES
+from corpusmill.transforms.extract.cues import COOKIE_NOTICE, CUES, FURNITURE, VOCABULARIES
 from corpusmill.transforms.extract.layout import Layout
 
 Floats = NDArray[np.floating]
@@ -39,6 +40,7 @@ for _class, _members in {
 
 _CUE_BITS = np.array(list(CUES.values()))[:, None]
 _SELDOM_STORY = CUES["comments"] | CUES["consent"] | CUES["caption"] | CUES["footer"]
+_TELLING = frozenset().union(*VOCABULARIES)
 _TOKEN = re.compile(r"[\w©-]+")
 
 
@@ -70,13 +72,15 @@ class Blocks:
         self.title_place = int(np.argmax(self.is_title * 2 + headlines + (self.is_title & (self.kinds == SUBHEADING))))
         has_title = self.is_title.any() or headlines.any()
         self.holds_title = (self.firsts <= self.title_place) & (self.ends > self.title_place)
+        self.from_title = np.arange(count) - self.title_place
+        notices = np.array(["ookie" in text and bool(COOKIE_NOTICE.search(text)) for text in texts])
+        self.eligible = ~self._next_stories() & ~(notices & ("ookie" not in " ".join(titles)))
         self.declared = _found_in(declared_body, texts)
         described = _found_in(description, texts)
         on_topic = _on_topic(titles, texts)
         teasers = (self.kinds >= SUBHEADING) & (self.link_shares > 0.5) | (headlines & ~self.is_title)
-        self.from_title = np.arange(count) - self.title_place
         repeats = Counter(texts)
-        self.own = np.array(
+        self.own = np.vstack(
             [
                 self.sizes / 20,
                 self.link_shares,
@@ -88,17 +92,17 @@ class Blocks:
                 aside / lengths,
                 broken,
                 self.images,
-                *(self.kinds == np.arange(HEADLINE + 1)[:, None]),
+                self.kinds == np.arange(HEADLINE + 1)[:, None],
                 self.is_title,
                 self.from_title if has_title else np.full(count, 0.5),
                 [repeats[text] for text in texts],
                 self.declared,
                 described,
                 on_topic,
-                *characters,
-                *self._surroundings(np.array((described > 0, self.declared > 0, on_topic, teasers, self.is_title))),
+                characters,
+                self._surroundings(np.array((described > 0, self.declared > 0, on_topic, teasers, self.is_title))),
             ],
-            np.float32,
+            dtype=np.float32,
         )
 
     def _trace_ancestry(self, tags: Sequence[str], classes: Sequence[str]) -> None:
@@ -106,14 +110,14 @@ class Blocks:
         spans = (self.ends - self.firsts).tolist()
         larger, paths, styles, names, depths = [0], [0], [0], [0], [0]
         known: dict[tuple, int] = {}
-        for element, parent in enumerate(self.parents.tolist()[1:], start=1):
-            grows = spans[parent] > spans[element]
+        number = known.setdefault
+        for parent, span, tag, name in islice(zip(self.parents.tolist(), spans, tags, classes, strict=True), 1, None):
+            grows = spans[parent] > span
             larger.append(parent if grows else larger[parent])
             depths.append(depths[parent] + grows)
-            paths.append(known.setdefault((paths[parent], tags[element]), len(known) + 1))
-            styles.append(known.setdefault((paths[-1], classes[element][:24], classes[parent][:12]), len(known) + 1))
-            name = classes[element][:24]
-            names.append(known.setdefault((tags[element], name or names[parent]), len(known) + 1))
+            paths.append(path := number((paths[parent], tag), len(known) + 1))
+            styles.append(number((path, name[:24], classes[parent][:12]), len(known) + 1))
+            names.append(number((tag, name[:24] or names[parent]), len(known) + 1))
         up = np.array(larger)
         self.depths = np.array(depths)
         self.paths, self.styles, self.names = np.array((paths, styles, names))[:, self.elements]
@@ -121,6 +125,12 @@ class Blocks:
         # Lines that breaks separate are siblings inside their own element.
         holder = np.where(self.ends[self.elements] - self.firsts[self.elements] > 1, self.elements, up[self.elements])
         self.ancestors = np.array((holder, up[holder], up[up[holder]]))
+
+    def _next_stories(self) -> Flags:
+        """Pages that scroll without end go on with other stories, each under a headline like the first."""
+        alike = (self.kinds == HEADLINE) & (self.styles == self.styles[self.title_place]) & ~self.is_title
+        apart = self.ancestors[0] != self.ancestors[0, self.title_place]
+        return np.logical_or.accumulate(alike & apart & ((self.sizes * (self.from_title > 0)).cumsum() > 300))
 
     def _surroundings(self, marks: Floats) -> Floats:
         """What the elements around each block hold, and what lies between it and the title."""
@@ -159,7 +169,7 @@ class Blocks:
 
     def prose(self) -> Floats:
         """A first guess at how much of the story each block holds."""
-        mass = np.clip(self.sizes * (1 - self.link_shares) ** 2 - 30, 0.1, 600)
+        mass = np.clip(self.sizes * (1 - self.link_shares) ** 2 - 30, 0.1, 600) * self.eligible
         return mass * 0.2 ** (1.0 * self.inside(FURNITURE) + 2 * self.inside(_SELDOM_STORY) + (self.from_title < 0))
 
     def in_context(self, mass: Floats) -> Floats:
@@ -220,6 +230,7 @@ class Blocks:
 
     def second_pass(self, chances: Floats, places: Indexes) -> Floats:
         """For the blocks at `places`: what the first pass made of them and of their surroundings, and their words."""
+        chances = chances * self.eligible
         mass = chances**2 * np.minimum(self.sizes, 600)
         edged = np.zeros((5, self.count + 4))
         edged[:, 2:-2] = chances, self.sizes / 20, self.link_shares, self.kinds >= SUBHEADING, self.images
@@ -227,6 +238,13 @@ class Blocks:
         likely, size = running[:, self.ends] - running[:, self.firsts]
         style_means = np.bincount(self.styles, chances) / np.maximum(np.bincount(self.styles), 1)
         sure = np.flatnonzero(chances > 0.6)
+        # Reading words is slow, and tells nothing new of a paragraph that is surely in the middle of the story.
+        worth_reading = (
+            (chances[places] < 0.9) | (places >= sure[-3:].min(initial=self.count)) | (self.sizes[places] < 90)
+        )
+        words = np.zeros((len(places), len(VOCABULARIES) + 5))
+        for row in np.flatnonzero(worth_reading).tolist():
+            words[row] = _word_features(self.texts[places[row]], self.credits)
         sure = np.concatenate(([-1000], sure, [self.count + 1000]))
         return np.vstack(
             (
@@ -241,7 +259,7 @@ class Blocks:
                 sure[np.searchsorted(sure, places, side="right")] - places,
                 chances[places],
                 chances[places] / (chances.max() + 1e-9),
-                np.array([_word_features(self.texts[place], self.credits) for place in places.tolist()]).T,
+                words.T,
             ),
             dtype=np.float32,
         )
@@ -289,14 +307,15 @@ def _found_in(source: str, texts: list[str]) -> Floats:
     """1 for a block that `source` quotes, 0 for one that it does not, and -1 where there is no telling."""
     if len(source) < 40 or len(source) * len(texts) > 50_000_000:
         return np.full(len(texts), -1.0)
-    return np.array([text[:24] in source or text[-24:] in source if len(text) > 15 else -1 for text in texts], float)
+    return np.array([text[:24] in source or text[-24:] in source if len(text) > 25 else -1 for text in texts], float)
 
 
 def _word_features(text: str, credits: list[str]) -> tuple[float, ...]:
     words = _TOKEN.findall(text[:240].lower())
-    hits = [len(vocabulary.intersection(words)) for vocabulary in VOCABULARIES]
+    known = _TELLING.intersection(words)
+    hits = [len(known & vocabulary) for vocabulary in VOCABULARIES]
     furniture = sum(hits[:-1])
-    opens_with = any(words[0] in vocabulary for vocabulary in VOCABULARIES[:-1]) if words else False
+    opens_with = furniture > 0 and words[0] in known - VOCABULARIES[-1]
     has_address = "@" in text or "http" in text or "www." in text
     named = [text.find(name) for name in credits]
     return (*hits, furniture / (len(words) + 3), opens_with, has_address, 0 in named, max(named, default=0) > 0)

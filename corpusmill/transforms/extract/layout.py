@@ -26,12 +26,13 @@ _ROLES = {
         _BOLD: "b strong",
         _ITALIC: "i em cite",
         _TIME: "time",
-        _MENU: "nav",
+        _MENU: "nav ul header footer",
     }.items()
     for tag in tags.split()
 }
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _ASIDE = CUES["caption"] | CUES["byline"] | CUES["media"] | CUES["related"] | CUES["advert"] | CUES["share"]
+_DEEPEST_MENU = 40  # Looking into each of many nested lists would take quadratic time.
 _HIDDEN = CUES["hidden"]
 
 
@@ -93,6 +94,8 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                     parts.append(text)
                 continue
             role = _ROLES.get(tag or "-comment", _BLOCK)
+            if parts and role != _BLOCK and (previous := node.prev) is not None and previous.is_empty_text_node:
+                parts.append(" ")
             if role == _SKIP:
                 continue
             if role == _IMAGE:
@@ -105,7 +108,9 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                     broken = 1
                 continue
             if role == _MENU:
-                if node.css_first("h1, article, main") is None:  # An unclosed menu swallows the page.
+                if len(stack) < _DEEPEST_MENU and _is_menu(node):
+                    if parts:
+                        close_block()
                     continue
                 role = _BLOCK
             elif role == _CELL:
@@ -119,6 +124,7 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                 stack.append((children, node, tag, role, len(texts), element))
                 element = len(elements)
                 elements.append(None)
+                children = node.iter(True, True)  # Without the indentation between tags, a third of all nodes.
             else:
                 stack.append((children, node, tag, role, len(texts), len(parts)))
                 if role == _LINK:
@@ -129,7 +135,7 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                     in_italic += 1
                 elif role == _TIME:
                     layout.times.setdefault(len(texts), []).append(node)
-            children = node.iter(include_text=True)
+                children = node.iter(True)
             break
         else:
             if not stack:
@@ -162,7 +168,17 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
     if parts:
         close_block()
     elements[0] = (0, 0, len(texts), 0, "body", "")
+    if root.mem_id in wanted:
+        layout.marked.append((0, len(texts)))
     return layout
+
+
+def _is_menu(node: LexborNode) -> bool:
+    """Many links of a few words each. Menus are half of a page's nodes, and the parser can tell them quickly."""
+    links = len(node.css("a")) if node.tag != "nav" else None
+    if links is not None and (links < 4 or len(node.text(strip=True)) > 25 * links):
+        return False
+    return node.css_first("h1, article, main, time") is None  # An unclosed menu swallows the page.
 
 
 def _is_short_cell(cell: LexborNode) -> bool:
@@ -183,10 +199,8 @@ def describe(node: LexborNode, tag: str) -> tuple[int, str]:
             cues |= name_cues(classes[:400])
         elif name in ("id", "role", "itemprop", "data-testid", "data-component"):
             cues |= name_cues((value or "")[:100])
-        elif (
-            name == "hidden"
-            or (name == "aria-hidden" and value == "true")
-            or (name == "style" and value and _HIDING_STYLE.search(value))
-        ):
+        elif name == "hidden" or (name == "style" and value and _HIDING_STYLE.search(value)):
+            cues |= _HIDDEN | CUES["undisplayed"]
+        elif name == "aria-hidden" and value == "true":
             cues |= _HIDDEN
     return cues, classes

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 from corpusmill.records import Page, Response
 from corpusmill.transforms.extract.addresses import find_canonical, find_image
 from corpusmill.transforms.extract.article import Article
-from corpusmill.transforms.extract.body import choose, read_blocks, story
+from corpusmill.transforms.extract.body import choose, read_blocks, story, story_region
 from corpusmill.transforms.extract.credits import find_author, find_category
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import read_layout
@@ -54,7 +54,9 @@ def extract_page(response: Response, *, selector: str | None = None, site_images
 
 def _find_article(tree: LexborHTMLParser, declared: Declared, selector: str | None) -> Article | None:
     """None for a page with no text at all."""
-    layout = read_layout(tree.body, matching_nodes(tree, selector)) if tree.body else None
+    matches = matching_nodes(tree, selector)
+    region = tree.body if matches else story_region(tree, declared)
+    layout = read_layout(region, matches) if region else None
     if not layout or not layout.texts:
         return None
     blocks = read_blocks(layout, declared)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import numpy as np
 from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
@@ -27,7 +28,7 @@ def parse_html(
     if len(body) > MOST_BYTES:
         raise TooLarge
     _, html = html_to_unicode(content_type, body, url=url)
-    tags = body.count(b"<")
+    tags = int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("<")))
     # Following the tags in Python is slow, so it is kept for the few pages that have enough to do harm.
     if tags > 12_000 or (tags > 3_000 and tags - 2 * body.count(b"</") > 1_000):
         _check_nesting(html, tags)

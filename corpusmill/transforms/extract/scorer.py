@@ -40,9 +40,10 @@ class Scorer(NamedTuple):
 
     def chances(self, blocks: Blocks, within: Flags | bool = True) -> Floats:
         """How likely each block is to be part of the story, given that the story is `within` these blocks."""
-        chances = self.first.chances(blocks.first_pass(within)) * within
+        chances = self.first.chances(blocks.first_pass(within)) * within * blocks.eligible
         places = worth_a_second_look(chances)
-        return np.bincount(places, self.second.chances(blocks.second_pass(chances, places)), blocks.count)
+        revised = self.second.chances(blocks.second_pass(chances, places))
+        return np.bincount(places, revised, blocks.count) * blocks.eligible
 
 
 def worth_a_second_look(chances: Floats) -> Indexes:

@@ -35,5 +35,7 @@ def selected_article(generic: Article) -> Article | None:
             return None
         chances = trained_scorer().chances(blocks, within)
     # The selector vouches for its text, so less evidence will do.
-    selected = Article(generic.layout, blocks, chances, choose(blocks, chances**0.6 * within) & within)
+    keep = choose(blocks, chances**0.6 * within) & within
+    standfirst = generic.keep & blocks.inside(CUES["lead"]) & ~np.logical_or.accumulate(within) & keep.any()
+    selected = Article(generic.layout, blocks, chances, keep | standfirst)
     return selected if selected.size > generic.size / 3 else None

@@ -58,7 +58,9 @@ def _without_site(title: str, site: set[str]) -> str:
 
     def names_site(part: str) -> bool:
         key = _key(part)
-        return any((name in key and len(key) < len(name) + 8) or (len(key) > 3 and name.startswith(key)) for name in site)
+        return any(
+            (name in key and len(key) < len(name) + 8) or (len(key) > 3 and name.startswith(key)) for name in site
+        )
 
     for place in range(2, len(parts), 2):
         if names_site(parts[place]):
