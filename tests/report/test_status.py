@@ -2,7 +2,9 @@ import json
 
 import pyarrow as pa
 
+from corpusmill.config.settings import Settings
 from corpusmill.warehouse.kinds import KINDS, load_kind
+from corpusmill.warehouse.report import render_report
 from corpusmill.warehouse.segments import Segments
 from corpusmill.warehouse.setup import prepare_home
 from corpusmill.warehouse.status import read_status
@@ -34,6 +36,8 @@ def test_every_kind_is_counted(home):
         rows = [row(), row(), row(reason="duplicate")]
         Segments(home.tables / kind).append(pa.Table.from_pylist(rows, load_kind(kind).SCHEMA))
     assert {one.kind: (one.kept, one.rejected) for one in read_status(home).collections} == dict.fromkeys(KINDS, (2, 1))
+    page = render_report(home, Settings())
+    assert all(f"<th>{kind}</th>" in page for kind in KINDS if kind != "news")
 
 
 def test_a_site_cannot_write_escapes_to_the_terminal(home, corpusmill):

@@ -40,18 +40,18 @@ def write_report(home: Home, settings: Settings, out: Path | None = None, *, exa
 def render_report(home: Home, settings: Settings, *, exact: bool = False) -> str:
     """`exact` counts unique words in full, where a large corpus would have them estimated."""
     with connect(home) as sql, ThreadPoolExecutor(1) as aside:
-        splits = aside.submit(split_sizes, sql.cursor(), exact=exact)  # It runs while Python judges the outlets.
-        status = query_status(home, sql)
+        # Judging the outlets is mostly Python, and the rest is mostly DuckDB, so they overlap well.
+        pending = aside.submit(query_status, home, sql.cursor())
         facts = {
-            "status": status,
-            "growth": growth.growth_charts(sql, status.sources),
-            "funnel": figures.funnel(status.collections),
+            "splits": split_sizes(sql, exact=exact),
             "rejects": samples.rejects(sql),
             "classes": figures.classes(sql),
             "lengths": figures.lengths(sql),
             "samples": samples.articles(home, sql),
             "scores": figures.scores(sql),
-            "splits": splits.result(),
+            "status": (status := pending.result()),
+            "growth": growth.growth_charts(sql, status.sources),
+            "funnel": figures.funnel(status.collections),
         }
     templates = Environment(
         loader=PackageLoader(__package__),
