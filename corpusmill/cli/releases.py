@@ -154,4 +154,6 @@ def restore(
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in restored.outcomes.items())
     note(f"Compared with the original: {outcomes}. {restored.report} lists the differences.")
     if failed := restored.outcomes.get("failed"):
-        raise CorpusmillError(f"{failed:,} pages could not be fetched this time. Run it again to add them.")
+        raise CorpusmillError(
+            f"{failed:,} pages could not be fetched; see `corpusmill status`. Run it again to add them."
+        )

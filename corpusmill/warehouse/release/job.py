@@ -198,4 +198,6 @@ def workshop(home: Home, name: str, out: Path | None) -> Iterator[Workshop]:
         folders.check_target(out)
     with folders.exclusively(home), folders.staging(home, out) as staged, connect(home) as sql:
         sql.execute(f"SET memory_limit = '{_SQL_MEMORY}'; SET threads = {min(core_count(), _SQL_THREADS)}")
+        # Joins hold their right side in memory. DuckDB underrates filtered Parquet, and would put the text there.
+        sql.execute("SET disabled_optimizers = 'join_order, build_side_probe_side'")
         yield Workshop(home, sql, staged, out)

@@ -68,7 +68,7 @@ def relink(
         outcomes = _report(shop.sql, shop.staged, manifest, report)
         lost = {outcome: count for outcome, count in outcomes.items() if outcome not in ("same", "changed")}
         manifest.funnel = Funnel(stored=original.rows, left_out=lost)
-        refuse_empty_splits(manifest, f"{report} says what became of each address. Run it again for any that failed.")
+        refuse_empty_splits(manifest, f"{report} says what became of each address, and `corpusmill status` why.")
         return Restored(shop.commit(manifest), outcomes, report)
 
 

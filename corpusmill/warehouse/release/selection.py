@@ -57,16 +57,18 @@ class Chooser:
     def repeated_lines(self, settings: ReleaseSettings) -> list[tuple[str, str, int]]:
         """Each outlet's boilerplate, with the number of articles that hold it. Only hashes are kept while counting."""
         self.sql.execute(
-            """CREATE TABLE lines AS SELECT id, outlet,
-                unnest(list_distinct([hash(line) FOR line IN string_split(body, chr(10)) IF line <> ''])) AS line
-            FROM candidates SEMI JOIN chosen USING (id)"""
+            """CREATE TABLE lines AS SELECT document, wording, xor(wording, hash(outlet)) AS line FROM (
+                SELECT chosen.rowid AS document, chosen.outlet,
+                    unnest(list_distinct([hash(text) FOR text IN string_split(body, chr(10)) IF text <> ''])) AS wording
+                FROM candidates JOIN chosen USING (id))"""
         )
         self.sql.execute(
-            """CREATE TABLE frequent AS SELECT outlet, line, articles, articles / total AS share
-            FROM (SELECT outlet, line, count(*) AS articles FROM lines GROUP BY ALL HAVING articles > 1)
-            JOIN (SELECT outlet, count(*) AS total FROM chosen GROUP BY ALL) USING (outlet)
+            """CREATE TABLE frequent AS SELECT line, articles, articles / total AS share, id AS example
+            FROM (SELECT line, count(*) AS articles, min(document) AS document FROM lines GROUP BY line)
+            JOIN chosen ON chosen.rowid = document AND articles > 1
+            JOIN (SELECT outlet, count(*) AS total FROM chosen GROUP BY outlet) USING (outlet)
             WHERE articles >= greatest($least, $share * total) OR articles >= greatest($least / 2, total / 2)
-            ORDER BY articles DESC, outlet, line LIMIT $most""",
+            ORDER BY articles DESC, line LIMIT $most""",
             {"least": settings.boilerplate_articles, "share": settings.boilerplate_share, "most": _MOST_LINES},
         )
         if not self._all("FROM frequent LIMIT 1"):
@@ -74,9 +76,9 @@ class Chooser:
         self.sql.execute(
             f"""CREATE TABLE repeated AS SELECT DISTINCT outlet, line, text, articles FROM (
                 SELECT outlet, unnest(string_split(body, chr(10))) AS text FROM candidates
-                WHERE id IN (SELECT min(id) FROM lines SEMI JOIN frequent USING (outlet, line) GROUP BY outlet, line)
-            ) examples JOIN frequent USING (outlet)
-            WHERE line = hash(text) AND (length(text) > {_LABEL_CHARACTERS} OR share >= {_LABEL_SHARE})"""
+                WHERE id IN (SELECT example FROM frequent)
+            ) JOIN frequent ON line = xor(hash(text), hash(outlet))
+            WHERE length(text) > {_LABEL_CHARACTERS} OR share >= {_LABEL_SHARE}"""
         )
         self._note_new_copies()
         return self._all("SELECT outlet, text, articles FROM repeated ORDER BY outlet, articles DESC, text")
@@ -85,7 +87,8 @@ class Chooser:
         """Texts that differed only in their outlets' boilerplate are copies once it is dropped."""
         self.sql.execute(
             """CREATE TABLE texts AS SELECT id, split, text FROM chosen JOIN (
-                SELECT id, sum(line) AS text FROM lines ANTI JOIN repeated USING (outlet, line) GROUP BY id) USING (id);
+                SELECT document, sum(wording) AS text FROM lines ANTI JOIN repeated USING (line) GROUP BY document
+            ) ON chosen.rowid = document;
             UPDATE chosen SET crosses = list_append(crosses, keeper) FROM texts JOIN (
                 SELECT text, first(id ORDER BY split <> 'train', split, id) AS keeper FROM texts
                 WHERE text IN (SELECT text FROM texts GROUP BY text HAVING min(split) <> max(split)) GROUP BY text
