@@ -21,6 +21,7 @@ class KindNames(NamedTuple):
 KINDS: dict[Kind, KindNames] = {
     "news": KindNames("corpusmill.warehouse.news", "articles", "rejects"),
     "poem": KindNames("corpusmill.warehouse.poem", "poems", "poem_rejects"),
+    "haiku": KindNames("corpusmill.warehouse.haiku", "haiku", "haiku_rejects"),
 }
 
 

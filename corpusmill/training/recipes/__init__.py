@@ -14,6 +14,7 @@ RECIPES = {
     "romanian-scratch": "corpusmill.training.recipes.romanian:RomanianScratch",
     "romanian-finetune": "corpusmill.training.recipes.romanian:RomanianFinetune",
     "vietnamese-poems": "corpusmill.training.recipes.vietnamese:VietnamesePoems",
+    "haiku": "corpusmill.training.recipes.haiku:Haiku",
 }
 
 

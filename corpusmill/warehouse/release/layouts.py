@@ -54,6 +54,17 @@ LAYOUTS: dict[Kind, Layout] = {
             "`genre` is the source's label where that names one of the five forms, and else comes from line lengths.",
         ),
     ),
+    "haiku": Layout(
+        noun="haiku",
+        columns=("reading", "guessed", "morae", "is_575", "kigo", "season", "kireji"),
+        condition="model IS NULL",
+        link_columns=("season",),
+        limits=(
+            "Where `guessed` is true, `reading`, `morae` and `is_575` come from a dictionary, and are often wrong.",
+            "`kigo`, `season` and `kireji` are found by matching strings, and no person has checked them.",
+            "Haiku that `corpusmill haiku generate` made are left out.",
+        ),
+    ),
 }  # fmt: skip
 
 

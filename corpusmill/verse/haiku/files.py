@@ -1,0 +1,104 @@
+"""Users' files of haiku and of season words."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from corpusmill.config.home import Home
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import write_atomically
+from corpusmill.tabular import Row, read_table
+from corpusmill.tabular.source import explaining, numbered_lines, open_text
+from corpusmill.verse.haiku.kana import to_hiragana
+from corpusmill.verse.haiku.seasons import MAX_WORD_CHARACTERS, SeasonWord
+from corpusmill.verse.haiku.text import is_japanese, kana_parts, tidy
+
+TEXT_NAMES = ("text", "haiku", "body", "俳句", "句", "作品", "verse", "poem")
+READING_NAMES = ("reading", "yomi", "kana", "furigana", "読み", "よみ", "読み方", "ふりがな", "フリガナ")
+
+_PLAIN_TEXT = re.compile(r"\.(?:txt|text)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
+_SEASON_COLUMNS = {"kigo": ("word", "season_word", "季語", "季題"), "season": ("季節", "季"), "reading": READING_NAMES}
+_SEASONS = {  # New Year comes first, since 新春 is not spring.
+    "new_year": "new.?year|新年|新春|正月",
+    "spring": "spring|春",
+    "summer": "summer|夏",
+    "autumn": "autumn|fall|秋",
+    "winter": "winter|冬|暮",
+    "none": "none|無季|雑",
+}
+
+
+def read_haiku(
+    path: Path,
+    encoding: str = "utf-8",
+    columns: Mapping[str, Sequence[str]] | None = None,
+    required: Sequence[str] = (),
+) -> Iterator[Row]:
+    """Rows with `text`, and perhaps `reading` and the caller's `columns`. A .txt file has one haiku a line."""
+    if not required and _PLAIN_TEXT.search(path.name) and (lines := _plain_lines(path, encoding)) is not None:
+        return (Row(number, {"text": line}) for number, line in lines)
+    wanted = {"text": TEXT_NAMES, "reading": READING_NAMES, **(columns or {})}
+    return read_table(path, wanted, required=["text", *required], encoding=encoding)
+
+
+def _plain_lines(path: Path, encoding: str) -> list[tuple[int, str]] | None:
+    """None for a table that was saved as .txt, as Excel does with tabs."""
+    with explaining(path), open_text(path, encoding) as stream:
+        lines = [(number, line.strip()) for number, line in numbered_lines(stream) if line.strip()]
+    first = lines[0][1] if lines else ""
+    is_header = any(cell.strip('" ').lower() in TEXT_NAMES for cell in re.split("[\t,;]", first))
+    return None if is_header or first.startswith(("{", "[")) else lines
+
+
+def whole_rows(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        if row.problem:
+            raise CorpusmillError(f"{path}, line {row.line}: {row.problem}. Mend or remove that row.")
+        yield row
+
+
+def read_season_words(path: Path, encoding: str = "utf-8") -> list[SeasonWord]:
+    words = []
+    for row in whole_rows(path, read_table(path, _SEASON_COLUMNS, required=["kigo", "season"], encoding=encoding)):
+        word, label = tidy(row.values.get("kigo", "")), row.values.get("season", "")
+        plain_label = unicodedata.normalize("NFKC", label).lower()
+        season = next((name for name, pattern in _SEASONS.items() if re.search(pattern, plain_label)), None)
+        if not season:
+            raise CorpusmillError(
+                f"{path}, line {row.line}: `{label[:40]}` is not a season. Write spring, summer, autumn, winter or "
+                "new_year, or 春, 夏, 秋, 冬 or 新年."
+            )
+        if not is_japanese(word) or len(word) > MAX_WORD_CHARACTERS:
+            raise CorpusmillError(
+                f"{path}, line {row.line}: `{word[:40]}` is not a Japanese word of up to {MAX_WORD_CHARACTERS} "
+                "characters. Give one season word a row."
+            )
+        if season != "none":
+            readings = kana_parts(row.values.get("reading", "")[:MAX_WORD_CHARACTERS]) or [""]
+            words.append(SeasonWord(word, season, to_hiragana(readings[0])))
+    if not words:
+        raise CorpusmillError(f"{path} holds no season word.")
+    return words
+
+
+def stored_season_words(home: Home | None) -> list[SeasonWord]:
+    if home is None or not (path := _season_file(home)).exists():
+        return []
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=list[SeasonWord])
+    except msgspec.DecodeError as error:
+        raise CorpusmillError(
+            f"{path} is damaged ({error}). Import the list again: corpusmill haiku kigo FILE"
+        ) from error
+
+
+def store_season_words(home: Home, words: list[SeasonWord]) -> None:
+    write_atomically(_season_file(home), msgspec.json.encode(words))
+
+
+def _season_file(home: Home) -> Path:
+    """In the archive, since rows are made from it."""
+    return home.archive / "season-words.json"
