@@ -33,7 +33,7 @@ def test_the_counts_add_up(home, corpusmill):
 def test_every_kind_is_counted(home):
     prepare_home(home)
     for kind in KINDS:
-        rows = [row(), row(), row(reason="duplicate")]
+        rows = [row(id="a"), row(id="b"), row(id="c", reason="duplicate")]
         Segments(home.tables / kind).append(pa.Table.from_pylist(rows, load_kind(kind).SCHEMA))
     assert {one.kind: (one.kept, one.rejected) for one in read_status(home).collections} == dict.fromkeys(KINDS, (2, 1))
     page = render_report(home, Settings())
