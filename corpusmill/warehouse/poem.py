@@ -10,7 +10,7 @@ from corpusmill.transforms.filters import Rejection
 from corpusmill.transforms.markup import count_tags, strip_tags
 from corpusmill.transforms.normalise import normalise
 from corpusmill.verse.vietnamese.forms import GENRE_COLUMNS
-from corpusmill.verse.vietnamese.lines import Line, lines_of, one_line, read_stanzas
+from corpusmill.verse.vietnamese.lines import Line, is_vietnamese, lines_of, one_line, read_stanzas
 from corpusmill.verse.vietnamese.scoring import score_poem
 from corpusmill.warehouse.batches import Entry, RowEntry
 from corpusmill.warehouse.columns import date_columns, imported_columns
@@ -19,8 +19,6 @@ from corpusmill.warehouse.schemas import document_schema
 
 LANGUAGE = "vi"
 _FEWEST_WORDS = 8
-_LEAST_VIETNAMESE = 0.8
-_LEAST_TONE_MARKED = 0.1  # In Vietnamese about two words in three have a tone mark.
 
 SCHEMA = document_schema(
     pa.field("genre_raw", pa.string()),
@@ -78,8 +76,4 @@ def _rejection(lines: list[Line]) -> Rejection | None:
     words = [word for line in lines for word in line]
     if len(lines) < 2 or len(words) < _FEWEST_WORDS:
         return Rejection("too_short", f"{len(words)} words on {len(lines)} lines; the least is {_FEWEST_WORDS} on 2")
-    if (vietnamese := sum(word.rime is not None for word in words)) < _LEAST_VIETNAMESE * len(words):
-        return Rejection("language", f"{vietnamese} of {len(words)} words are Vietnamese syllables")
-    if sum(bool(word.tone) for word in words) < _LEAST_TONE_MARKED * len(words):
-        return Rejection("language", "written without tone marks")
-    return None
+    return None if is_vietnamese(words) else Rejection("language", "not Vietnamese, or written without its marks")

@@ -1,7 +1,6 @@
 """Huynh and Le Bao, "Vietnamese Poem Generation & The Prospect Of Cross-Language Poem-To-Poem Translation"."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -28,8 +27,9 @@ from corpusmill.training.recipes.base import Recipe
 from corpusmill.training.record import ModelRecord
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY, Count, Rate, Share, TrainSettings
-from corpusmill.verse.vietnamese.lexicon import Lexicon
+from corpusmill.verse.vietnamese.lexicon import Lexicon, lexicon_of
 from corpusmill.verse.vietnamese.pairs import COLUMNS, Prompts
+from corpusmill.verse.vietnamese.prompts import writing_prompt
 
 LEXICON_FILE = "lexicon.json"
 BASES = {"paper": "bigscience/bloom-7b1"}
@@ -50,7 +50,7 @@ class PoemSettings(TrainSettings, kw_only=True):
     rewrites: bool = False
 
 
-def openings(tokenizer: Any, prompts: Sequence[str]) -> list[list[int]]:
+def request_tokens(tokenizer: Any, prompts: Sequence[str]) -> list[list[int]]:
     """What comes before each poem."""
     return [[start_token(tokenizer), *tokens] for tokens in encode_texts(tokenizer, [one + _CUE for one in prompts])]
 
@@ -59,15 +59,6 @@ def continuing_tokens(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
     """Each text's tokens where it follows a word. At the start of a text, SentencePiece would add a space."""
     [word] = encode_texts(tokenizer, ["a"])
     return [tokens[len(word) :] for tokens in encode_texts(tokenizer, [f"a{text}" for text in texts])]
-
-
-@lru_cache(maxsize=2)
-def _learn_lexicon(folder: Path, _hash: str) -> Lexicon:
-    return Lexicon.learn(row["body"] or "" for rows in Release(folder).rows("train", ["body"]) for row in rows)
-
-
-def lexicon_of(release: Release) -> Lexicon:
-    return _learn_lexicon(release.folder, release.hash)
 
 
 class PoemModel(LanguageModel):
@@ -88,14 +79,12 @@ class VietnamesePoems(Recipe[PoemSettings]):
     settings_type = PoemSettings
     tiny_defaults: ClassVar[dict[str, Any]] = Recipe.tiny_defaults | {"context_tokens": 384}
     columns = ("body", "genre")
-    optional_columns = tuple(name for name in COLUMNS if name not in ("body", "genre"))
+    optional_columns = ("id", "title")
     example_settings = ("pairs_hash",)
 
     def resolve(self, settings: PoemSettings, release: Release) -> PoemSettings:
         base, prompts = BASES.get(settings.base, settings.base), Prompts(settings.pairs)
         tasks = prompts.tasks_for(release.column("train", "id"))
-        if settings.pairs and not tasks:
-            raise CorpusmillError(f"{settings.pairs} has no prompt for any training poem of {release.folder}.")
         eight_bits = False
         if base != TINY:
             from corpusmill.training.adapters import supports_8_bits
@@ -148,6 +137,12 @@ class VietnamesePoems(Recipe[PoemSettings]):
         model.place(device)
         return model
 
+    def openings(self, rows: list[Row], tokenizer: Any) -> list[list[int]]:
+        """For `generate`, which enforces no form: a title is the topic, and a body the poem's first words."""
+        requests = request_tokens(tokenizer, [writing_prompt(None, row["title"] or "", ()) for row in rows])
+        starts = continuing_tokens(tokenizer, [f"\n{row['body'].lower()}" for row in rows])
+        return [request + start for request, start in zip(requests, starts, strict=True)]
+
     def tokenised(
         self, release: Release, split: Split, tokenizer: Any, settings: PoemSettings, progress: Progress = silent
     ) -> Dataset:
@@ -158,7 +153,7 @@ class VietnamesePoems(Recipe[PoemSettings]):
         self._prompts = self._prompts or _prompts_of(settings)
         by_row = [self._prompts.pairs(row, lexicon_of(self._release)) for row in rows]
         pairs = [pair for pairs in by_row for pair in pairs]
-        requests = openings(tokenizer, [pair.prompt for pair in pairs])
+        requests = request_tokens(tokenizer, [pair.prompt for pair in pairs])
         poems = continuing_tokens(tokenizer, [f"\n{pair.poem}" for pair in pairs])
         examples = (
             Example([*request, *poem, tokenizer.eos_token_id], len(pair.poem.encode()), unscored=len(request))

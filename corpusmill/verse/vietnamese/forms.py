@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from corpusmill.errors import CorpusmillError
@@ -37,6 +37,14 @@ class Form:
     schemes: tuple[Scheme, ...] = field(default=(), repr=False)
     freer_tones: tuple[Tones, ...] = field(default=(), repr=False)  # Poets accept these too.
     freer_schemes: tuple[Scheme, ...] = field(default=(), repr=False)
+
+    @cached_property
+    def all_tones(self) -> tuple[Tones, ...]:
+        return self.tones + self.freer_tones
+
+    @cached_property
+    def all_schemes(self) -> tuple[Scheme, ...]:
+        return self.schemes + self.freer_schemes
 
 
 def _both_ways(*patterns: str) -> list[str]:

@@ -4,11 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from corpusmill.verse.vietnamese.lines import Line, lines_of, read_stanzas
 from corpusmill.verse.vietnamese.syllables import well_formed
+
+if TYPE_CHECKING:
+    from corpusmill.training.release import Release
 
 # Pronouns, particles, classifiers, numbers and the lightest verbs: no keyword holds one.
 _SMALL_WORDS = frozenset(
@@ -25,6 +29,8 @@ _LEAST_POEMS_FOR_A_WORD = 3
 _LEAST_ASSOCIATION = 0.3  # Normalised pointwise mutual information: 0 is chance, and 1 is never apart.
 _UNKNOWN_PAIR = 0.05
 _SYLLABLES_OF_A_LARGE_CORPUS = 3000
+
+_learnt: dict[str, "Lexicon"] = {}
 
 
 class Lexicon(Struct, frozen=True):
@@ -61,6 +67,17 @@ class Lexicon(Struct, frozen=True):
             if len(chosen) < count and set(pair.split()).isdisjoint(" ".join(chosen).split()):
                 chosen.append(pair)
         return chosen or [word for word, _ in Counter(map(str, _content_words(lines))).most_common(count)]
+
+
+def lexicon_of(release: "Release") -> Lexicon:
+    """Of its training split alone."""
+    if release.hash not in _learnt:
+        release.require("train", ("body", "genre"))
+        _learnt.clear()
+        _learnt[release.hash] = Lexicon.learn(
+            row["body"] or "" for rows in release.rows("train", ["body"]) for row in rows
+        )
+    return _learnt[release.hash]
 
 
 def _is_content(word: str) -> bool:

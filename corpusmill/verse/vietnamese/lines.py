@@ -15,6 +15,8 @@ Stanza = list[Line]
 WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\u0300-\u036f\xad\u200c\u200d\u2060]*")
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200c\u200d\u2060"))
 _SECTION_NUMBER = re.compile(r"\d+|[ivx]+")
+_LEAST_SYLLABLES = 0.7
+_LEAST_MARKED = 0.25  # In Vietnamese, about five words in six are.
 _LONGEST_WORD = 64  # Normalising a pile of accents takes quadratic time.
 _MOST_REMEMBERED = 200_000
 
@@ -23,15 +25,15 @@ def words_in(text: str) -> Line:
     return [analyse(word[:_LONGEST_WORD].translate(_INVISIBLE)) for word in WORD.findall(text)]
 
 
-class _Tokens(dict[str, Syllable | None]):
-    """What stands between spaces, punctuation and all, with its syllable if it holds exactly one."""
+class _Tokens(dict[str, Syllable]):
+    """The syllable in what stands between spaces, punctuation and all. It is a KeyError to hold none or several."""
 
-    def __missing__(self, token: str) -> Syllable | None:
+    def __missing__(self, token: str) -> Syllable:
         if len(self) > _MOST_REMEMBERED:
             self.clear()
-        words = words_in(token)
-        self[token] = syllable = words[0] if len(words) == 1 else None
-        return syllable
+        if len(words := words_in(token)) != 1:
+            raise KeyError(token)
+        return self.setdefault(token, words[0])
 
 
 _syllable_of = _Tokens().__getitem__
@@ -39,8 +41,9 @@ _syllable_of = _Tokens().__getitem__
 
 def read_line(text: str) -> Line:
     """Empty for a line that only parts stanzas, such as `***` or `II.`."""
-    line: Line = list(map(_syllable_of, text.split()))  # type: ignore[arg-type]
-    if not all(line):
+    try:
+        line = list(map(_syllable_of, text.split()))
+    except KeyError:
         line = words_in(text)
     return [] if len(line) == 1 and _SECTION_NUMBER.fullmatch(line[0]) else line
 
@@ -70,6 +73,13 @@ def runs(stanza: Stanza, size: int) -> Iterator[Stanza]:
 def plain_text(stanzas: Sequence[Stanza]) -> str:
     """Lower case, with no punctuation and one spelling for each syllable."""
     return "\n\n".join("\n".join(map(" ".join, stanza)) for stanza in stanzas)
+
+
+def is_vietnamese(words: Sequence[Syllable]) -> bool:
+    """Many short words of other languages look like syllables too, so some must have a tone or a Vietnamese letter."""
+    syllables = [word for word in words if word.rime]
+    marked = sum(not word.isascii() for word in syllables)
+    return bool(marked) and len(syllables) >= _LEAST_SYLLABLES * len(words) and marked >= _LEAST_MARKED * len(words)
 
 
 def one_line(text: str) -> str:

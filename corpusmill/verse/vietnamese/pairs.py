@@ -70,7 +70,7 @@ class Passage:
 
     def asked_for_offline(self, lexicon: Lexicon) -> Pair:
         """The topic is the title, or else the strongest keyword."""
-        count, title = (0, 1, 2, 2, 3, 3, 3)[self.lot % 7], words_in(self.title)
+        count, title = (0, 1, 2, 2, 3, 3, 3)[self.lot % 7], [word for word in words_in(self.title) if word.rime]
         keywords = lexicon.keywords(self.lines, count + 1)
         if 0 < len(title) <= _MOST_TITLE_WORDS:
             return self.asked_for(" ".join(title), keywords[:count], OFFLINE)
@@ -103,7 +103,7 @@ class Prompts:
 
     def __init__(self, file: Path | str | None = None) -> None:
         self._by_passage: defaultdict[tuple[str, int], list[Pair]] = defaultdict(list)
-        self.hash = ""
+        self._file, self.hash = file, ""
         if not file:
             return
         try:
@@ -117,8 +117,12 @@ class Prompts:
         self.hash = hashlib.sha256(content).hexdigest()
 
     def tasks_for(self, ids: Iterable[str]) -> set[Task]:
+        """It is an error for a file to have nothing for these poems."""
         wanted = set(ids)
-        return {pair.task for pairs in self._by_passage.values() for pair in pairs if pair.id in wanted}
+        tasks = {pair.task for pairs in self._by_passage.values() for pair in pairs if pair.id in wanted}
+        if self._file and not tasks:
+            raise CorpusmillError(f"{self._file} has no prompt for any training poem of this release.")
+        return tasks
 
     def pairs(self, row: Mapping[str, Any], lexicon: Lexicon) -> list[Pair]:
         """Each passage has one text-to-poem pair at least, made offline if the file has none."""

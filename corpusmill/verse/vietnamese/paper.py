@@ -6,8 +6,8 @@ knows no near-rhymes. All that is kept. Where it would fail, a rhyme simply coun
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from corpusmill.verse.vietnamese.forms import AABB, ABAB, ABBA, LUC_BAT, Form
 from corpusmill.verse.vietnamese.syllables import (
@@ -27,6 +27,7 @@ from corpusmill.verse.vietnamese.syllables import (
 Parts = tuple[float, float, float]
 
 _TONE_OF_VOWEL = {with_tone(vowel, 0, tone): tone for vowel in VOWEL_LETTERS for tone in TONE_NAMES}
+_STANZA_BREAK = re.compile("\n\n+")
 _ONSET = re.compile(f"(?:gi+|qu+|[^{''.join(_TONE_OF_VOWEL)}])*+")
 # The i of gi and the u of qu are cut off with the onset, which leaves these for giêng, quỳnh and the like.
 _CUT_RIMES = {"êng": "iêng", "êc": "iêc", "ych": "ich", "ynh": "inh", "yp": "ip", "yt": "it", "yu": "iu"}
@@ -34,14 +35,15 @@ _CUT_RIMES = {"êng": "iêng", "êc": "iêc", "ych": "ich", "ynh": "inh", "yp": 
 _MISFILED = {"ếm": "iêm", "ết": "iêt", "ễu": "iêu", "ốc": "uôc", "ợi": "ơt"}
 
 
-class Word(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Word:
     tone_class: str
     is_falling: bool
     seeks: Rime | None  # The class that a later word must be in, to rhyme with this one.
     classes: frozenset[Rime]
 
 
-Verse = Sequence[Sequence[Word]]
+Verse = list[list[Word]]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -68,17 +70,16 @@ def _rhyme(first: Word, second: Word) -> bool:
     return first.seeks in second.classes
 
 
-def paper_lines(text: str) -> list[list[list[str]]]:
-    """Stanzas of lines of words."""
-    text = re.sub("\n{3,}", "\n\n", text.removeprefix("\n").removesuffix("\n").replace(".", ""))
-    return [[list(filter(None, line.split(" "))) for line in stanza.split("\n")] for stanza in text.split("\n\n")]
+def _stanzas(text: str) -> list[Verse]:
+    stanzas = _STANZA_BREAK.split(text.removeprefix("\n").removesuffix("\n").replace(".", ""))
+    return [[list(map(read_word, filter(None, line.split(" ")))) for line in one.split("\n")] for one in stanzas]
 
 
 def paper_parts(text: str, form: Form) -> Parts:
     """Length, tone and rhyme: the plain means over the units that the poem is cut into."""
     if not text.strip():
         return 0.0, 0.0, 0.0
-    stanzas = [[list(map(read_word, line)) for line in stanza] for stanza in paper_lines(text)]
+    stanzas = _stanzas(text)
     if form is LUC_BAT:
         return _mean([(_length(one, form), _luc_bat_tone(one), _luc_bat_rhyme(one)) for one in stanzas])
     if form.lengths[0] == 8:
@@ -112,7 +113,12 @@ def _other(tone_class: str) -> str:
 
 def _alternating(line: Sequence[Word], second: str) -> int:
     """How many of words 2, 4 and 6 keep to an alternation that starts with `second`."""
-    return (_tone_at(line, 2) == second) + (_tone_at(line, 4) == _other(second)) + (_tone_at(line, 6) == second)
+    count = len(line)
+    return (
+        (count > 1 and line[1].tone_class == second)
+        + (count > 3 and line[3].tone_class != second)
+        + (count > 5 and line[5].tone_class == second)
+    )
 
 
 def _luc_bat_tone(lines: Verse) -> float:
@@ -124,8 +130,12 @@ def _luc_bat_tone(lines: Verse) -> float:
 
 
 def _largest_group(words: Sequence[Word]) -> int:
-    sizes = (1 + sum([_rhyme(word, later) for later in words[place + 1 :]]) for place, word in enumerate(words))
-    return max(sizes, default=0)
+    largest = 0
+    for place, word in enumerate(words):
+        if largest >= len(words) - place:
+            break
+        largest = max(largest, 1 + sum([word.seeks in later.classes for later in words[place + 1 :]]))
+    return largest
 
 
 def _luc_bat_rhyme(lines: Verse) -> float:
@@ -133,10 +143,10 @@ def _luc_bat_rhyme(lines: Verse) -> float:
         return 0.0
     total = 0.0
     for short in range(0, len(lines), 2):
-        before = lines[short - 1][7:8] if short else ()
-        words = [*before, *(word for line in lines[short : short + 2] for word in line[5:6])]
-        if all(word.seeks for word in before):
-            group = _largest_group(words) if all(word.seeks for word in words[:-1]) else 1
+        before = lines[short - 1][7:8] if short else []
+        words = before + lines[short][5:6] + (lines[short + 1][5:6] if short + 1 < len(lines) else [])
+        if not before or before[0].seeks:
+            group = _largest_group(words) if len(words) < 2 or words[-2].seeks else 1
             total += group / (3 if short else 2)
     return total / -(-len(lines) // 2)
 

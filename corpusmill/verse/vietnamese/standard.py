@@ -19,9 +19,10 @@ from corpusmill.verse.vietnamese.forms import (
     LineTones,
     Scheme,
 )
-from corpusmill.verse.vietnamese.lines import Line, Stanza, lines_of
+from corpusmill.verse.vietnamese.lines import Stanza, lines_of
 from corpusmill.verse.vietnamese.syllables import EVEN, NO_TONE, TONE_NAMES, UNEVEN, Syllable, rhyme
 
+Rule = Literal["length", "tone", "rhyme", "repetition"]
 LINES_BEFORE_A_RHYME_RETURNS = 8
 _TONE_CLASSES = {EVEN: "an even tone (bằng: ngang or huyền)", UNEVEN: "an uneven tone (trắc: sắc, hỏi, ngã or nặng)"}
 # For the one, two or three lines that end a stanza, any one rhyme will do.
@@ -35,7 +36,7 @@ _LEFT_OVER_SCHEMES: dict[int, tuple[Scheme, ...]] = {
 class Fault(NamedTuple):
     line: int  # From 1, among the lines that hold words.
     word: int | None  # From 1. None for a fault of the whole line.
-    rule: Literal["length", "tone", "rhyme", "repetition"]
+    rule: Rule
     message: str
 
 
@@ -58,18 +59,20 @@ def _misses(tones: str, patterns: LineTones) -> tuple[tuple[int, str], ...]:
 
 
 @lru_cache(maxsize=8192)
-def _miss_counts(form: Form, place: int, tones: str) -> tuple[int, ...]:
-    return tuple(len(_misses(tones, pattern[place])) for pattern in form.tones + form.freer_tones)
+def _miss_counts(form: Form, place: int, tones: str) -> int:
+    """A byte for each of the form's patterns, so that one addition sums a line's misses under all of them."""
+    return int.from_bytes(bytes(len(_misses(tones, pattern[place])) for pattern in form.all_tones), "little")
 
 
 class _Reading:
     def __init__(self, stanzas: Sequence[Stanza], faults: list[Fault] | None) -> None:
         self.stanzas, self.lines, self.faults = stanzas, lines_of(stanzas), faults
         self.tones = ["".join([word.tone_class for word in line]) for line in self.lines]
+        self.ends = [line[-1] for line in self.lines]
         self.right_lengths = 0
         self.earns: list[bool] = []  # For each line.
-        self.said: dict[str, int] = {}
-        self.rhymed: dict[frozenset[str], int] = {}  # Each pair of words, with the line that last rhymed them.
+        self.said: dict[tuple[str, ...], int] = {}
+        self.rhymed: dict[tuple[str, str], int] = {}  # Each pair of words, with the line that last rhymed them.
 
     def luc_bat(self) -> tuple[float, float, float]:
         """Each short line's last word rhymes with word 6 of the long line, whose last sets the next rhyme."""
@@ -80,7 +83,8 @@ class _Reading:
                 number += 1
                 # A line of the other length takes that part, so that one lost line does not spoil all after it.
                 short = len(line) == 6 or (len(line) != 8 and not was_short)
-                earns = self._admit(number, 8 if was_short else 6)
+                out_of_step = number > 0 and len(lines[number - 1]) not in LUC_BAT.lengths
+                earns = self._admit(number, 6 if (short if out_of_step else not was_short) else 8)
                 word = RHYME_WORD
                 if earns and short:
                     tone += self._tone(number, (SIX, BALANCED_SIX), LUC_BAT.tone_checks)
@@ -89,13 +93,9 @@ class _Reading:
                     word = EARLY_RHYME_WORD if early else word
                     tone += self._long_line_tone(number, EARLY_RHYMED_EIGHT if early else EIGHT, word)
                 # A new stanza may start a new chain.
-                if number and (place or was_short):
+                if number and (place or not short):
                     links += 1
-                    if earns and self._rhymes(number - 1, number, word):
-                        rhymes += 1
-                        self.rhymed[frozenset((lines[number - 1][-1], line[word]))] = number
-                    elif earns:
-                        self._explain_rhyme(number - 1, number, word)
+                    rhymes += self._link(number - 1, number, word)
                 was_short = short
         if was_short:
             self._fault(number, None, "length", "The couplet lacks its line of 8 words.")
@@ -110,7 +110,7 @@ class _Reading:
             for first in range(start, end, 4):
                 size = min(4, end - first)
                 tone += self._quatrain_tone(form, first, size)
-                schemes = form.schemes + form.freer_schemes if size == 4 else _LEFT_OVER_SCHEMES[size]
+                schemes = form.all_schemes if size == 4 else _LEFT_OVER_SCHEMES[size]
                 rhymes += size * self._quatrain_rhyme(schemes, first)
             start = end
         if count % 2:
@@ -125,7 +125,7 @@ class _Reading:
         else:
             self.right_lengths += 1
             # Changing the last word alone does not make a new line, unless that is a quarter of it.
-            said = " ".join(line[:-1] if length > 4 else line)
+            said = tuple(line[:-1] if length > 4 else line)
             if (earlier := self.said.setdefault(said, number)) != number:
                 self._fault(number, None, "repetition", f"This repeats line {earlier + 1}.")
             elif len({word.bare for word in line}) <= (length // 2 if length > 4 else 1):
@@ -160,45 +160,51 @@ class _Reading:
         if not numbers:
             return 0.0
         by_line = [_miss_counts(form, number - first, self.tones[number]) for number in numbers]
-        totals = list(map(sum, zip(*by_line, strict=True)))
-        if not (fewest := min(totals)):
+        totals = sum(by_line).to_bytes(len(form.all_tones), "little")
+        if 0 in totals:
             return len(numbers)
-        pattern = (form.tones + form.freer_tones)[totals.index(fewest)]
+        pattern = form.all_tones[totals.index(min(totals))]
         return sum([self._tone(number, pattern[number - first], form.tone_checks) for number in numbers])
 
     def _quatrain_rhyme(self, schemes: Sequence[Scheme], first: int) -> float:
         """The share of rhymes made, in the scheme that fits best."""
-        best, made, missed = -1.0, [], []
+        ends, earns = self.ends, self.earns
+        best = -1.0
+        chosen: Scheme = ()
         for scheme in schemes:
-            links = [(first + one, first + other) for one, other in scheme]
-            if links[0][0] < 0 or links[-1][1] >= len(self.lines):
+            if first + scheme[0][0] < 0 or first + scheme[-1][1] >= len(ends):
                 continue
-            hits = [(one, other) for one, other in links if self.earns[other] and self._rhymes(one, other, -1)]
-            if len(hits) / len(links) > best:
-                best, made, missed = len(hits) / len(links), hits, links
+            made = 0
+            for one, other in scheme:
+                early, late = ends[first + one], ends[first + other]
+                if late.sound in early.near_sounds and earns[first + other]:
+                    made += self._is_fresh(early, late, first + other)
+            if made > best * len(scheme):
+                best, chosen = made / len(scheme), scheme
                 if best == 1:
                     break
-        for one, other in missed:
-            if (one, other) in made:
-                self.rhymed[frozenset((self.lines[one][-1], self.lines[other][-1]))] = other
-            elif self.earns[other]:
-                self._explain_rhyme(one, other, len(self.lines[other]) - 1)
+        for one, other in chosen:
+            self._link(first + one, first + other, len(self.lines[first + other]) - 1)
         return max(best, 0.0)
 
-    def _rhymes(self, earlier: int, number: int, word: int) -> bool:
-        first, second = self.lines[earlier][-1], self.lines[number][word]
-        if not rhyme(first, second):
+    def _is_fresh(self, first: Syllable, second: Syllable, number: int) -> bool:
+        """Two different words, which have not just been rhymed with each other."""
+        last_rhymed = self.rhymed.get((first, second), number)
+        return first != second and not 0 < number - last_rhymed < LINES_BEFORE_A_RHYME_RETURNS
+
+    def _link(self, earlier: int, number: int, word: int) -> bool:
+        """Record whether a word of line `number` rhymes with the end of an earlier line, as it should."""
+        if not self.earns[number]:
             return False
-        last_rhymed = self.rhymed.get(frozenset((first, second)), number)
-        return not 0 < number - last_rhymed < LINES_BEFORE_A_RHYME_RETURNS
-
-    def _explain_rhyme(self, earlier: int, number: int, word: int) -> None:
+        first, second = self.ends[earlier], self.lines[number][word]
+        if second.sound in first.near_sounds and self._is_fresh(first, second, number):
+            self.rhymed[first, second] = self.rhymed[second, first] = number
+            return True
         if self.faults is not None:
-            self._fault(number, word, "rhyme", _rhyme_message(self.lines[earlier], earlier, self.lines[number][word]))
+            self._fault(number, word, "rhyme", _rhyme_message(first, earlier, second))
+        return False
 
-    def _fault(
-        self, number: int, word: int | None, rule: Literal["length", "tone", "rhyme", "repetition"], message: str
-    ) -> None:
+    def _fault(self, number: int, word: int | None, rule: Rule, message: str) -> None:
         if self.faults is not None:
             self.faults.append(Fault(number + 1, None if word is None else word + 1, rule, message))
 
@@ -208,12 +214,12 @@ def _tone_message(word: Syllable, wanted: str) -> str:
     return f"“{word}” is {found}; this place wants {_TONE_CLASSES[wanted]}."
 
 
-def _rhyme_message(line: Line, number: int, word: Syllable) -> str:
-    partner = f"“{line[-1]}” in line {number + 1}"
-    if word == line[-1]:
+def _rhyme_message(earlier: Syllable, number: int, word: Syllable) -> str:
+    partner = f"“{earlier}” in line {number + 1}"
+    if word == earlier:
         return f"“{word}” only repeats the last word of line {number + 1}; a rhyme needs another word."
-    if rhyme(line[-1], word):
+    if rhyme(earlier, word):
         return f"“{word}” and {partner} have just been rhymed with each other."
-    if word.rime and line[-1].rime and word.rime in line[-1].rime.neighbours:
+    if word.rime and earlier.rime and word.rime in earlier.rime.neighbours:
         return f"“{word}” cannot rhyme with {partner}, since one is even and the other uneven."
     return f"“{word}” does not rhyme with {partner}."

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 LEVEL, FALLING, RISING, DIPPING, BROKEN, HEAVY = "", "\u0300", "\u0301", "\u0309", "\u0303", "\u0323"
 TONE_NAMES = {LEVEL: "ngang", FALLING: "huyền", RISING: "sắc", DIPPING: "hỏi", BROKEN: "ngã", HEAVY: "nặng"}
@@ -45,8 +45,7 @@ _NEAR_VOWELS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Rime:
+class Rime(NamedTuple):
     """As it sounds: `ay` is a short a before i, and `ia`, `iê` and `yê` are one vowel. Rhyme ignores the glide."""
 
     vowel: str
