@@ -27,6 +27,7 @@ CRAWL, GPU = "crawl", "gpu"
 BUILT_IN_CORPORA: dict[str, dict[str, Any]] = {
     "news-fil": {"language": "fil", "recipe": "filipino-psa"},
     "news-ro": {"language": "ro", "recipe": "romanian-finetune"},
+    "poems-vi": {"language": "vi", "kind": "poem", "recipe": "vietnamese-poems"},
 }
 
 
