@@ -13,8 +13,8 @@ from corpusmill.pipeline.shelf import Shelf
 class _GpuOperator(BaseOperator):
     ui_color = "#e3d7f5"
 
-    def __init__(self, *, shelf: Shelf, **kwargs: Any) -> None:
-        super().__init__(**{"pool": GPU, "queue": GPU} | kwargs)
+    def __init__(self, *, shelf: Shelf, pool: str = GPU, queue: str = GPU, **kwargs: Any) -> None:
+        super().__init__(pool=pool, queue=queue, **kwargs)
         self.shelf = shelf
 
     def pre_execute(self, context: Any) -> None:

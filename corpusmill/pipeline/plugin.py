@@ -1,7 +1,7 @@
 """The corpus report as a page in Airflow's navigation."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from airflow.plugins_manager import AirflowPlugin
 
@@ -42,9 +42,11 @@ async def _serve(scope: Any, receive: Any, send: Any) -> None:
     await _report_app()(scope, receive, send)
 
 
+_APPS: Any = [{"name": "corpusmill", "app": _serve, "url_prefix": "/corpusmill"}]
+_VIEWS: Any = [{"name": "Corpus", "href": "/corpusmill/report", "destination": "nav", "url_route": "corpus"}]
+
+
 class CorpusmillPlugin(AirflowPlugin):
     name = "corpusmill"
-    fastapi_apps: ClassVar = [{"name": "corpusmill", "app": _serve, "url_prefix": "/corpusmill"}]
-    external_views: ClassVar = [
-        {"name": "Corpus", "href": "/corpusmill/report", "destination": "nav", "url_route": "corpus"}
-    ]
+    fastapi_apps = _APPS
+    external_views = _VIEWS

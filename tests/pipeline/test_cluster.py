@@ -75,9 +75,9 @@ def test_a_worker_killed_in_mid_crawl_loses_nothing_and_a_host_has_one_crawler(h
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
         }
         with cluster(home, tmp_path, sooner) as parts:
+            api = wait_for(parts.log_in, "the API server")
             for service, name in (("crawl-worker", "one"), ("crawl-worker", "two"), ("worker", "other")):
                 parts.start_worker(service, name)
-            api = wait_for(parts.log_in, "the API server")
             api.pause("crawl_ro", False)
             run = api.trigger("crawl_ro")
 

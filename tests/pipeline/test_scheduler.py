@@ -110,7 +110,7 @@ def test_it_listens_on_loopback_and_keeps_its_secrets(world):
     ours = {process.pid for process in processes_in(folder)}
     listeners = {one.laddr for one in psutil.net_connections() if one.pid in ours and one.status == "LISTEN"}
     assert [f"http://{host}:{port}" for host, port in listeners] == [world.api.address]
-    for private in (folder, folder / "airflow.cfg", *folder.glob("*passwords*")):
+    for private in (folder, folder / "airflow.cfg", folder / "jwt-secret", *folder.glob("*passwords*")):
         assert stat.S_IMODE(private.stat().st_mode) & 0o077 == 0, private
     assert not (world.home.root / "another-airflow.db").exists()
     assert httpx.get(f"{world.api.address}/corpusmill/report", trust_env=False).status_code == 401

@@ -48,6 +48,7 @@ def environment(pipeline: Pipeline, port: int) -> dict[str, str]:
         "API__HOST": HOST,
         "API__PORT": port,
         "API__BASE_URL": address(port),
+        "API_AUTH__JWT_SECRET": _secret(folder / "jwt-secret", secrets.token_hex(64)),
         "SCHEDULER__ENABLE_HEALTH_CHECK": False,
     }
     own = {name: value for name, value in os.environ.items() if not name.startswith(_FOREIGN)}
@@ -63,12 +64,15 @@ def hostname() -> str:
 
 def password(folder: Path) -> str:
     """Made here, once, since Airflow would write it for all to read and print it in a log."""
-    file = _passwords_file(folder)
+    return json.loads(_secret(_passwords_file(folder), json.dumps({USER: secrets.token_hex(12)})))[USER]
+
+
+def _secret(file: Path, new: str) -> str:
     if not file.exists():
         with replacing(file) as scratch:
             scratch.touch(0o600)
-            scratch.write_text(json.dumps({USER: secrets.token_hex(12)}), "utf-8")
-    return json.loads(file.read_bytes())[USER]
+            scratch.write_text(new, "utf-8")
+    return file.read_text("utf-8")
 
 
 def _passwords_file(folder: Path) -> Path:

@@ -21,13 +21,6 @@ from corpusmill.pipeline.local import prepare, reaper
 from corpusmill.pipeline.local.environment import HOST, USER, address, airflow_home, environment, password
 from corpusmill.pipeline.settings import Pipeline
 
-_PARTS = {
-    "api-server": [],
-    "dag-processor": [],
-    "scheduler": ["--skip-serve-logs"],
-    "triggerer": ["--skip-serve-logs"],
-}
-
 
 @dataclass(frozen=True)
 class Login:
@@ -38,7 +31,7 @@ class Login:
 
 def serve(pipeline: Pipeline, port: int, on_ready: Callable[[Login], None]) -> NoReturn:
     """Run until an exception, such as Ctrl-C's, or until a part of Airflow stops. No process is left either way."""
-    folder, env = airflow_home(pipeline), environment(pipeline, port)
+    folder = airflow_home(pipeline)
     create_folders(pipeline)
     folder.mkdir(exist_ok=True)
     folder.chmod(0o700)  # It holds the keys, and the database with the connections.
@@ -46,12 +39,16 @@ def serve(pipeline: Pipeline, port: int, on_ready: Callable[[Login], None]) -> N
         _check_port(port)
         login = Login(address(port), USER, password(folder))
         copy_dags(folder / "dags")
-        parts = _Parts(folder / "logs", env, sessions)
+        parts = _Parts(folder / "logs", environment(pipeline, port), sessions)
         with pools_file(pipeline) as pools:
             parts.run("prepare", prepare.__name__, pools)
-        for name, options in _PARTS.items():
-            parts.start(name, "airflow", name, *options)
-        while not _is_healthy(port):
+        parts.start("api-server", "airflow", "api-server")
+        parts.start("dag-processor", "airflow", "dag-processor")
+        parts.start("triggerer", "airflow", "triggerer", "--skip-serve-logs")
+        while not _is_healthy(port, "metadatabase"):  # A task fails if it starts before the API server does.
+            parts.watch()
+        parts.start("scheduler", "airflow", "scheduler", "--skip-serve-logs")
+        while not _is_healthy(port, "scheduler", "triggerer", "dag_processor"):
             parts.watch()
         on_ready(login)
         while True:
@@ -124,7 +121,7 @@ def _check_port(port: int) -> None:
         raise CorpusmillError(f"Cannot listen on port {port}: {cause}. Choose another with --port.") from error
 
 
-def _is_healthy(port: int) -> bool:
+def _is_healthy(port: int, *parts: str) -> bool:
     connection = HTTPConnection(HOST, port, timeout=10)
     try:
         connection.request("GET", "/api/v2/monitor/health")
@@ -133,4 +130,4 @@ def _is_healthy(port: int) -> bool:
         return False
     finally:
         connection.close()
-    return all(health[part]["status"] == "healthy" for part in ("scheduler", "triggerer", "dag_processor"))
+    return all(health[part]["status"] == "healthy" for part in parts)
