@@ -100,19 +100,24 @@ class _Page:
         shape = self.random.choice(("<p>{}</p>",) * 5 + ("{}<br><br>", "<div>{}</div>", '<div class="par">{}</div>'))
         arrangement = self.random.choice(("one", "one", "one", "split", "nested", "live"))
         length = self.random.choice((1, 2, 2, 3, 3, 4, 6, 9) if arrangement == "one" else (4, 6, 10, 30))
+        paragraphs = list(map(html.escape, self.paragraphs[:length]))
+        if arrangement == "live":
+            paragraphs += [f"{self.filler(100, 400)}." for _ in range(self.random.choice((0, 20, 90)))]
         busy, parts = self.random.choice((0, 0.25, 0.5)), [""]
-        for number, paragraph in enumerate(self.paragraphs[:length]):
+        for number, paragraph in enumerate(paragraphs):
             if number and arrangement != "one" and self.random.random() < 0.4:
                 parts.append("")
             elif number and self.random.random() < busy:
                 parts[-1] += self.extra()
             if arrangement == "live" and not parts[-1]:
-                parts[-1] += f"<time>{number % 24}:15</time><h3>{self.told(self.filler(30, 80))}</h3>"
-            parts[-1] += shape.format(self.told(html.escape(paragraph)))
+                parts[-1] += f"<div>{number % 24}:15</div><h3>{self.told(self.filler(30, 80))}</h3>\0"
+            parts[-1] += shape.format(self.told(paragraph))
         if arrangement == "nested":
             parts = ["".join(f"<div>{part}</div>" if number else part for number, part in enumerate(parts))]
         elif arrangement == "live":
-            parts = ["".join(f'<div class="update">{part}</div>' for part in parts)]
+            opens, closes = self.random.choice((("", ""), ("<div>", "</div>")))
+            updates = (part.replace("\0", opens) + closes for part in parts)
+            parts = ["".join(self.box("live-update", update) for update in updates)]
         parts[-1] += self.maybe(0.1, f"<p><i>{self.random.choice(_APPEALS)}</i></p>")
         opening = self.box("entry-content article-body text", "\0").split("\0")
         between = self.random.choice(("", self.photo(), self.box("related", self.links(1, 3, 80))))

@@ -12,7 +12,9 @@ from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import describe
 from corpusmill.transforms.urls import article_key, site_name, url_key
 
-_LISTING = re.compile(r"/(?:category|categorie|tags?|eticheta|topics?|author|autor|page|search)/[^/]*$|/index\.\w+$")
+_LISTING = re.compile(
+    r"/(?:category|categorie|tags?|eticheta|topics?|author|autor|page|search)/[^/]*$|^[^/]*/index\.\w+$"
+)
 _NAMES_A_STORY = re.compile(r"\d{3}|[-_][^/]*[-_]|[?&](?:p|\w*id)=")
 _FURNITURE_FILE = re.compile(
     r"(?<![a-z])(?:logos?|sigla|favicon|placeholder|spacer|sprite|1x1|no[-_]?(?:image|photo|img))(?![a-z])"
@@ -40,6 +42,12 @@ def absolute(base: str, address: str | None) -> str | None:
         return None
 
 
+def is_listing_address(url: str) -> bool:
+    """A front page, or the page of a section, tag or author."""
+    key = article_key(url)
+    return key is None or bool(_LISTING.search(key))
+
+
 def find_canonical(url: str, declared: Declared) -> str | None:
     candidates = (absolute(url, address) for address in declared.raw("<link>", "og:url"))
     return next((address for address in candidates if address and _is_believable(address, url)), None)
@@ -54,7 +62,7 @@ def _is_believable(canonical: str, url: str) -> bool:
     if key == own:
         return True
     path = key.removeprefix(site)
-    if _LISTING.search(path):
+    if is_listing_address(canonical):
         return False
     if own.startswith(key):
         rest = own.removeprefix(key)

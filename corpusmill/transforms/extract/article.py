@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from corpusmill.transforms.extract.cues import CUES
-from corpusmill.transforms.extract.features import HEADLINE, Blocks, Flags, Floats
+from corpusmill.transforms.extract.features import HEADLINE, Blocks
 from corpusmill.transforms.extract.layout import Layout
+from corpusmill.transforms.extract.text_features import Flags, Floats
 
 _ELSEWHERE = sum(CUES[name] for name in ("related", "comments", "aside", "advert", "menu", "consent", "appeal"))
 
@@ -59,7 +60,7 @@ class Article:
     @cached_property
     def credit_places(self) -> list[int]:
         """Where a byline or date may be printed, likeliest first: under the headline, over it, after the story."""
-        under = range(self.top + 1, min(self.span.start + 1, self.top + 25))
+        under = range(self.top + 1, min(self.span.start + 4, self.span.stop, self.top + 25))
         over = range(self.top - 1, self.top - 5, -1)
         after = range(self.span.stop - 1, self.span.stop + 4)
         blocks = self.blocks
@@ -68,5 +69,5 @@ class Article:
             place
             for place in dict.fromkeys((*under, *over, *after))
             if 0 <= place < blocks.count and not apart[place] and not blocks.is_title[place]
-            if not (self.keep[place] and blocks.sizes[place] > 70)
+            if not (self.keep[place] and (blocks.sizes[place] > 70 or blocks.texts[place].endswith(".")))
         ]

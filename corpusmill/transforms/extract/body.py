@@ -6,8 +6,9 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract.cues import BOILERPLATE, CUES, FURNITURE
 from corpusmill.transforms.extract.declared import Declared, tidy
-from corpusmill.transforms.extract.features import HEADLINE, OTHER, PARAGRAPH, SUBHEADING, Blocks, Flags, Floats
+from corpusmill.transforms.extract.features import HEADLINE, OTHER, PARAGRAPH, SUBHEADING, Blocks
 from corpusmill.transforms.extract.layout import Layout
+from corpusmill.transforms.extract.text_features import Flags, Floats
 from corpusmill.transforms.extract.title import declared_titles
 
 _LIKELY, _POSSIBLE, _CONCEIVABLE = 0.4, 0.2, 0.03

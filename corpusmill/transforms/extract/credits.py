@@ -10,10 +10,12 @@ from corpusmill.transforms.extract.declared import Declared, tidy
 from corpusmill.transforms.urls import article_key
 
 _BY = re.compile(
-    r"(?:(?:posted|written|story) by|by|ni|nina|ulat ni|isinulat ni|(?:scris |un articol |articol )?de|autor|author)\b:? ?",
+    r"(?:(?:(?:posted|written|story) )?by|(?:ulat |isinulat )?ni(?:na)?|(?:scris |(?:un )?articol )?de|auth?or)\b:? ?",
     re.IGNORECASE,
 )
-_AFTER_NAME = re.compile(r"[|•·(]| [-–—/] |,? (?:on|la|noong|published|updated|publicat)\b|(?:,? \w+\.?)?,? \d", re.I)
+_AFTER_NAME = re.compile(
+    r"[|•·(]| [-–—/] |,? (?:on|la|noong|published|updated|publicat)\b|, \w+\.?,? \d| \w+\.? \d\d?, \d{4}|,? \d", re.I
+)
 _NOT_A_NAME = re.compile(r"https?:|www\.|^/|@|^\W*$|^\d+$|^admin$", re.IGNORECASE)
 _BYLINE = '[rel~="author"], [itemprop~="author"], [class*="author"], [class*="autor"], [class*="byline"]'
 _NO_SECTION = re.compile(
@@ -41,7 +43,7 @@ def _printed_authors(tree: LexborHTMLParser, article: Article) -> Iterator[str]:
     marked = [tidy(node.text()[:400]) for node in tree.css(_BYLINE)[:20]]
     # The innermost mark is the name alone.
     in_lines = [text for line in lines for text in sorted(marked, key=len) if text and text in line]
-    for text in (*in_lines, *filter(_BY.match, lines)):
+    for text in (*filter(_BY.match, lines), *in_lines):
         name = _AFTER_NAME.split(_without_by(text))[0].strip(" ,:")
         capitals = [word[0].isupper() for word in name.split()]
         if 2 < len(name) < 80 and capitals[0] and sum(capitals) * 2 >= len(capitals) and not _NOT_A_NAME.search(name):

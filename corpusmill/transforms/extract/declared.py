@@ -96,7 +96,7 @@ class Declared:
                 entity = self._by_id.get(str(item.get("@id")), {}) | item
                 item = next((entity[key] for key in (*wanted, "@value") if entity.get(key)), None)
             found += [str(part) for part in (item if isinstance(item, list) else [item]) if isinstance(part, str | int)]
-        return found
+        return [text.encode(errors="replace").decode() for text in found]  # JSON can spell half a character.
 
 
 def _read_json(text: str) -> Any:

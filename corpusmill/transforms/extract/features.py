@@ -1,47 +1,38 @@
-"""The numbers that the scorer sees for each block. Every matrix has a row for a feature and a column for a block."""
+"""The numbers that the scorer sees for each block. Every matrix has a row for a feature and a column for a block.
 
-import re
+The weights in scorer.npz belong to these rows in this order: after a change, run benchmarks/extraction/train.py.
+"""
+
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
-from corpusmill.transforms.extract.cues import COOKIE_NOTICE, CUES, FURNITURE, VOCABULARIES
+from corpusmill.transforms.extract.cues import COOKIE_NOTICE, CUES, FURNITURE
 from corpusmill.transforms.extract.layout import Layout
-
-Floats = NDArray[np.floating]
-Indexes = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+from corpusmill.transforms.extract.text_features import (
+    WIDE,
+    WORD_FEATURES,
+    Flags,
+    Floats,
+    Indexes,
+    character_features,
+    found_in,
+    title_blocks,
+    topic_words,
+    word_features,
+)
 
 OTHER, PARAGRAPH, QUOTE, ITEM, ROW, SUBHEADING, HEADLINE = range(7)
 _KINDS = {"p": PARAGRAPH, "blockquote": QUOTE, "pre": QUOTE, "h1": HEADLINE}
 _KINDS |= dict.fromkeys(("li", "dd", "dt"), ITEM) | dict.fromkeys(("tr", "td", "th"), ROW)
 _KINDS |= dict.fromkeys(("h2", "h3", "h4", "h5", "h6"), SUBHEADING)
 
-_LETTER, _UPPER, _DIGIT, _SPACE, _COMMA, _STOP, _QUOTE, _COLON, _ELLIPSIS, _BRACKET, _SYMBOL, _WIDE = range(12)
-_CHARACTERS = np.full(0x10000, _LETTER, np.uint8)
-_CHARACTERS[0x2190:0x2C00] = _CHARACTERS[0xD800:] = _SYMBOL
-_CHARACTERS[0x3040:0xD800] = _WIDE
-_CHARACTERS[[point for point in range(0x530) if chr(point).isupper()]] = _UPPER
-for _class, _members in {
-    _DIGIT: "0123456789",
-    _SPACE: " \n",
-    _COMMA: ",;，、،",
-    _STOP: ".!?。！？।؟",
-    _QUOTE: "\"'“”„‘’«»「」",
-    _COLON: ":：",
-    _ELLIPSIS: "…",
-    _BRACKET: "()[]（）【】",
-    _SYMBOL: "|/©@#*•·>›_=+$€£",
-}.items():
-    _CHARACTERS[list(map(ord, _members))] = _class
-
 _CUE_BITS = np.array(list(CUES.values()))[:, None]
+_NEGATIVE_ROWS = slice(list(CUES).index("media"), None)
+_FIRST_LOCAL_ROW = list(CUES).index("lead")  # The cues before it name the story's own wrappers.
 _SELDOM_STORY = CUES["comments"] | CUES["consent"] | CUES["caption"] | CUES["footer"]
-_TELLING = frozenset().union(*VOCABULARIES)
-_TOKEN = re.compile(r"[\w©-]+")
 
 
 class Blocks:
@@ -60,14 +51,14 @@ class Blocks:
         self.kinds = np.array([_KINDS.get(tag, OTHER) for tag in tags])[self.elements]
 
         lengths = np.fromiter(map(len, texts), np.intp, count)
-        characters = _character_features(texts, lengths)
-        self.sizes = lengths * (1 + characters[_WIDE])  # A Han or Hangul character says about twice as much.
+        characters = character_features(texts, lengths)
+        self.sizes = lengths * (1 + characters[WIDE])  # A Han or Hangul character says about twice as much.
         self.link_shares = np.minimum(linked / lengths, 1)
         self.ends_in_link = (self.links > 0) & (self.after_links < 2)
         self._trace_ancestry(tags, classes)
         self._cue_rows, self._cue_elements = np.nonzero(self.cues & _CUE_BITS)
 
-        self.is_title = _title_blocks(titles, texts)
+        self.is_title = title_blocks(titles, texts)
         headlines = self.kinds == HEADLINE
         self.title_place = int(np.argmax(self.is_title * 2 + headlines + (self.is_title & (self.kinds == SUBHEADING))))
         has_title = self.is_title.any() or headlines.any()
@@ -75,9 +66,9 @@ class Blocks:
         self.from_title = np.arange(count) - self.title_place
         notices = np.array(["ookie" in text and bool(COOKIE_NOTICE.search(text)) for text in texts])
         self.eligible = ~self._next_stories() & ~(notices & ("ookie" not in " ".join(titles)))
-        self.declared = _found_in(declared_body, texts)
-        described = _found_in(description, texts)
-        on_topic = _on_topic(titles, texts)
+        self.declared = found_in(declared_body, texts)
+        described = found_in(description, texts)
+        on_topic = topic_words(titles, texts)
         teasers = (self.kinds >= SUBHEADING) & (self.link_shares > 0.5) | (headlines & ~self.is_title)
         repeats = Counter(texts)
         self.own = np.vstack(
@@ -182,7 +173,7 @@ class Blocks:
 
         # A cue on a wrapper of the whole story, such as "has-sidebar", says little about the blocks in it.
         rows, elements, width = self._cue_rows, self._cue_elements, self.count + 1
-        strength = np.where(rows < _NAMES_STORY, 1, 1.02 - share[elements]) * np.where(
+        strength = np.where(rows < _FIRST_LOCAL_ROW, 1, 1.02 - share[elements]) * np.where(
             self.holds_title[elements], 0.5, 1
         )
         steps = np.bincount(rows * width + self.firsts[elements], strength, len(CUES) * width)
@@ -242,9 +233,9 @@ class Blocks:
         worth_reading = (
             (chances[places] < 0.9) | (places >= sure[-3:].min(initial=self.count)) | (self.sizes[places] < 90)
         )
-        words = np.zeros((len(places), len(VOCABULARIES) + 5))
+        words = np.zeros((len(places), WORD_FEATURES))
         for row in np.flatnonzero(worth_reading).tolist():
-            words[row] = _word_features(self.texts[places[row]], self.credits)
+            words[row] = word_features(self.texts[places[row]], self.credits)
         sure = np.concatenate(([-1000], sure, [self.count + 1000]))
         return np.vstack(
             (
@@ -265,57 +256,8 @@ class Blocks:
         )
 
 
-_NEGATIVE_ROWS = slice(list(CUES).index("media"), None)
-_NAMES_STORY = list(CUES).index("lead")
-
-
 def _running(values: Floats) -> Floats:
     """Sums such that `sums[..., end] - sums[..., first]` is that of a run of blocks."""
     sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
     values.cumsum(axis=-1, out=sums[..., 1:])
     return sums
-
-
-def _character_features(texts: list[str], lengths: Indexes) -> Floats:
-    """The share of each class of character in each block, then the classes of its first and last."""
-    points = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
-    classes = _CHARACTERS.take(points, mode="clip")
-    ends = lengths.cumsum()
-    cells = np.repeat(np.arange(0, 12 * len(texts), 12), lengths) + classes
-    shares = np.bincount(cells, minlength=12 * len(texts)).reshape(-1, 12).T / lengths
-    first, last, last_but_one = classes[ends - lengths], classes[ends - 1], classes[np.maximum(ends - 2, 0)]
-    trails_off = (last == _ELLIPSIS) | (last_but_one == _ELLIPSIS) | ((last == _STOP) & (last_but_one == _STOP))
-    closes = (last == _STOP) | (last == _QUOTE)
-    opens = first == np.array([[_LETTER], [_DIGIT], [_QUOTE], [_BRACKET], [_SYMBOL]])
-    stops = last == np.array([[_COLON], [_BRACKET], [_SYMBOL]])
-    return np.vstack((shares, opens, stops, closes, trails_off, shares[_STOP] * lengths, shares[_COMMA] * lengths))
-
-
-def _title_blocks(titles: list[str], texts: list[str]) -> Flags:
-    known = "\n".join(titles[:4])[:1000].lower()
-    shortest, longest = min(map(len, titles), default=0) * 0.4, min(max(map(len, titles), default=0) * 1.3, 400)
-    return np.array([shortest < len(text) < longest and text[:50].lower() in known for text in texts])
-
-
-def _on_topic(titles: list[str], texts: list[str]) -> Floats:
-    """How many of the title's longest words each paragraph has."""
-    stems = [word[1:6] for word in sorted(titles[0][:300].split(), key=len)[-6:] if len(word) > 4] if titles else []
-    return np.array([len([stem for stem in stems if stem in text]) if len(text) > 80 else 0 for text in texts])
-
-
-def _found_in(source: str, texts: list[str]) -> Floats:
-    """1 for a block that `source` quotes, 0 for one that it does not, and -1 where there is no telling."""
-    if len(source) < 40 or len(source) * len(texts) > 50_000_000:
-        return np.full(len(texts), -1.0)
-    return np.array([text[:24] in source or text[-24:] in source if len(text) > 25 else -1 for text in texts], float)
-
-
-def _word_features(text: str, credits: list[str]) -> tuple[float, ...]:
-    words = _TOKEN.findall(text[:240].lower())
-    known = _TELLING.intersection(words)
-    hits = [len(known & vocabulary) for vocabulary in VOCABULARIES]
-    furniture = sum(hits[:-1])
-    opens_with = furniture > 0 and words[0] in known - VOCABULARIES[-1]
-    has_address = "@" in text or "http" in text or "www." in text
-    named = [text.find(name) for name in credits]
-    return (*hits, furniture / (len(words) + 3), opens_with, has_address, 0 in named, max(named, default=0) > 0)

@@ -4,17 +4,34 @@ import re
 from collections import Counter
 
 import numpy as np
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
 MOST_BYTES = 16 << 20
 MOST_TAGS = 400_000
 DEEPEST = 2_000
-_MOST_REOPENED = 2_000_000
+_MOST_REOPENED = 1_000_000
 
 _TAG = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/<>]*)([^<>]*)", re.I | re.S)
-_NEED_NO_END = re.compile(r"br|hr|img|input|meta|link|source|wbr|area|col|embed|param|p|li|d[dt]|t[dhr]|option")
-_FORMATTING = re.compile(r"[bisu]|em|strong|font|big|small|code|tt|strike")
+_TOO_MANY_ATTRIBUTES = re.compile(rb"""<\w++(?:[\s/]*+[^\s/=>]++(?:=(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+){1000}""")
+_NEED_NO_END = {
+    "br",
+    "hr",
+    "img",
+    "input",
+    "meta",
+    "link",
+    "source",
+    "wbr",
+    "area",
+    "p",
+    "li",
+    "td",
+    "th",
+    "tr",
+    "option",
+}
+_FORMATTING = {"b", "i", "s", "u", "em", "strong", "font", "big", "small", "code", "tt", "strike"}
 
 
 class TooLarge(Exception):
@@ -28,32 +45,45 @@ def parse_html(
     if len(body) > MOST_BYTES:
         raise TooLarge
     _, html = html_to_unicode(content_type, body, url=url)
-    tags = int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("<")))
+    _check_limits(body, html)
+    return LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
+
+
+def _check_limits(body: bytes, html: str) -> None:
+    starts = np.flatnonzero(np.frombuffer(body, np.uint8) == ord("<"))
+    tags = len(starts)
+    long_runs = starts[np.diff(starts, append=len(body)) > 8_000].tolist()
+    if tags > MOST_TAGS or any(_TOO_MANY_ATTRIBUTES.match(body, start) for start in long_runs):
+        raise TooLarge
     # Following the tags in Python is slow, so it is kept for the few pages that have enough to do harm.
-    if tags > 12_000 or (tags > 3_000 and tags - 2 * body.count(b"</") > 1_000):
+    if tags > 15_000 or (tags > DEEPEST and tags - 2 * body.count(b"</") > 1_000):
         _check_nesting(html, tags)
-    return LexborHTMLParser(html, scripting=True)
 
 
 def _check_nesting(html: str, tags: int) -> None:
     """HTML parsers search all open elements at each tag, and reopen unclosed formatting in each paragraph."""
-    if tags > MOST_TAGS:
-        raise TooLarge
     unclosed: Counter[str] = Counter()
+    outside_tables = []  # Nothing inside a table closes what was opened before it.
     formats = set()
     depth = 0
     for _, closes, name, attributes in _TAG.findall(html):
         name = name.lower()
-        if closes:
-            if unclosed[name]:
-                unclosed[name] -= 1
-                depth -= 1
-        elif name and not _NEED_NO_END.fullmatch(name) and (name == "div" or not attributes.endswith("/")):
+        if closes and name == "table" and outside_tables:
+            depth -= unclosed.total() + 1
+            unclosed = outside_tables.pop()
+        elif closes and unclosed[name]:
+            unclosed[name] -= 1
+            depth -= 1
+        elif name == "table" and not closes:
+            outside_tables.append(unclosed)
+            unclosed = Counter()
+            depth += 1
+        elif name and not closes and name not in _NEED_NO_END and not (unclosed["svg"] and attributes.endswith("/")):
             unclosed[name] += 1
             depth += 1
-            if depth > DEEPEST:
-                raise TooLarge
-            if unclosed[name] > 8 and _FORMATTING.fullmatch(name):
+            if unclosed[name] > 8 and name in _FORMATTING:
                 formats.add((name, attributes))
+        if depth > DEEPEST:
+            raise TooLarge
     if len(formats) * tags > _MOST_REOPENED:
         raise TooLarge

@@ -7,6 +7,7 @@ import numpy as np
 from selectolax.lexbor import LexborHTMLParser
 
 from corpusmill.records import Response
+from corpusmill.transforms.extract.addresses import is_listing_address
 from corpusmill.transforms.extract.article import Article
 from corpusmill.transforms.extract.declared import Declared
 
@@ -53,7 +54,8 @@ def find_problem(
         return "challenge"
     if _opts_out(response, declared):
         return "opt_out"
-    if response.status >= 400 or _is_error_page(declared, article, body) or _is_listing(tree, declared, article, body):
+    url = response.url
+    if response.status >= 400 or _is_error_page(declared, article, body) or _is_listing(url, tree, declared, article):
         return "not_article"
     if _is_teaser(declared, article, body):
         return "paywalled"
@@ -92,7 +94,7 @@ def _is_error_page(declared: Declared, article: Article | None, body: str) -> bo
     return len(body) < _LONGEST_NOTICE and any(_ERROR_TITLE.search(title[:200]) for title in titles)
 
 
-def _is_listing(tree: LexborHTMLParser, declared: Declared, article: Article | None, body: str) -> bool:
+def _is_listing(url: str, tree: LexborHTMLParser, declared: Declared, article: Article | None) -> bool:
     """A wrong yes loses an article, so a page that calls itself one is believed."""
     if article is None or len(declared.articles) == 1 or declared.has_own_article:
         return False
@@ -103,19 +105,22 @@ def _is_listing(tree: LexborHTMLParser, declared: Declared, article: Article | N
         return False
     blocks = article.blocks
     headlines = (blocks.link_shares > 0.8) & (blocks.sizes > 20)
-    if not body:
+    if not article.size:
         return bool((headlines & ~article.elsewhere).sum() >= 3 or headlines.sum() >= 10)
-    # A summary follows its linked headline, perhaps after a date, and is alone of its kind among its siblings.
-    places = np.flatnonzero(article.keep)
-    holders = blocks.ancestors[0]
-    after_headline = np.convolve(headlines, [0, 1, 1, 1])[places] > 0
-    alone = np.bincount(holders[places], blocks.sizes[places] > 60)[holders[places]] <= 1
-    summaries = after_headline & (alone | (np.convolve(headlines, [0, 1])[places] > 0))
-    share = blocks.sizes[places][summaries].sum() / (article.size + 1)
-    if share > 0.7 and summaries.sum() >= 3:
+    if url.startswith("http") and is_listing_address(url) and headlines.sum() >= 8:
         return True
-    doubtful = article.chances.max() < 0.5 or share > 0.7
-    return bool(doubtful and article.size < 400 and headlines.sum() >= 5 and declared.first("og:type") != "article")
+
+    # A summary stands beside its linked headline, perhaps with a date between, and has no paragraph for a sibling.
+    places = np.flatnonzero(article.keep)
+    holders = blocks.ancestors[0, places]
+    alone = np.bincount(holders, blocks.sizes[places] > 60)[holders] <= 1
+    near_headline = np.convolve(headlines, [1, 0, 1, 1, 1])[places + 1] > 0
+    under_headline = np.convolve(headlines, [0, 1])[places] > 0
+    summaries = (alone & near_headline) | under_headline
+    if blocks.sizes[places[summaries]].sum() > 0.7 * article.size and summaries.sum() >= 3:
+        return True
+    is_scrap = article.size < 400 and article.chances.max() < 0.5
+    return bool(is_scrap and headlines.sum() >= 5 and declared.first("og:type") != "article")
 
 
 def is_locked(declared: Declared) -> bool:

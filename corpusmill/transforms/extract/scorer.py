@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpusmill.transforms.extract.features import Blocks, Flags, Floats, Indexes
+from corpusmill.transforms.extract.features import Blocks
+from corpusmill.transforms.extract.text_features import Flags, Floats, Indexes
 
 WEIGHTS = files(__package__) / "scorer.npz"
 

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 from corpusmill.transforms.extract.article import Article
 from corpusmill.transforms.extract.body import choose
 
-_SURE_ENOUGH = 0.55
+SURE_ENOUGH = 0.55
 _LONGEST_PAGE = 2_000_000
 _MOST_BLOCKS = 1_000
 
@@ -17,7 +17,7 @@ def is_unsure(article: Article) -> bool:
     """Much of the likely text was left out, or what was kept is doubtful. A few lines are not worth asking about."""
     likely = article.chances * article.blocks.sizes
     confidence = likely[article.keep].sum() / (article.size + likely[~article.keep].sum() + 1e-9)
-    return bool(confidence < _SURE_ENOUGH and article.size > 200 and article.blocks.count <= _MOST_BLOCKS)
+    return bool(confidence < SURE_ENOUGH and article.size > 200 and article.blocks.count <= _MOST_BLOCKS)
 
 
 def with_second_opinion(tree: LexborHTMLParser, article: Article) -> Article:
