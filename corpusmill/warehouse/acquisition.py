@@ -4,8 +4,10 @@ Decompressing 100 million texts takes far longer than a search should, so each s
 uncompressed, in UTF-16, and best first. A search reads each copy only down to the score that it has to beat.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from operator import neg
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ from corpusmill.files import replacing
 from corpusmill.warehouse.segments import Segments, read_segment
 
 _UTF16 = "utf-16-le"
+_SAMPLE_CHARACTERS = 2000
 _UNSCORED = float(np.finfo(np.float32).min)
 
 
@@ -61,16 +64,21 @@ class _Texts:
         _, starts, units = self.texts.buffers()
         self._byte_starts = np.frombuffer(starts, np.int32, len(rows) + 1)
         self._units = np.frombuffer(units, np.uint16)
+        self._sample = self._units[:_SAMPLE_CHARACTERS]
 
-    def holding(self, word: NDArray[np.uint16], score_to_beat: float) -> NDArray[np.intp]:
-        rows = np.count_nonzero(self.scores > score_to_beat)
+    def holding(self, word: NDArray[np.uint16], score_to_beat: float) -> list[int]:
+        rows = bisect_left(self.scores, -score_to_beat, key=neg)
         units = self._units[: self._byte_starts[rows] // 2]
         if len(units) < len(word):
-            return np.empty(0, np.intp)
-        places = np.flatnonzero(units[: len(units) - len(word) + 1] == word[0])
-        for offset in range(1, len(word)):
-            places = places[units[places + offset] == word[offset]]
-        return np.unique(self._byte_starts.searchsorted((2 * places).astype(np.int32), "right") - 1)
+            return []
+        # Most of the time goes on listing the places of one character, so that is the word's rarest.
+        rarest = int((self._sample == word[:, None]).sum(1).argmin())
+        places = np.flatnonzero(units[rarest : rarest + len(units) - len(word) + 1] == word[rarest])
+        for offset, unit in enumerate(word):
+            if len(places) and offset != rarest:
+                places = places[units[places + offset] == unit]
+        starts = (2 * places).astype(np.int32)
+        return list(dict.fromkeys((self._byte_starts.searchsorted(starts, "right") - 1).tolist()))
 
 
 class _Search:
@@ -80,7 +88,7 @@ class _Search:
 
     def look_in(self, texts: _Texts) -> None:
         score_to_beat = self._best[-1][0] if len(self._best) == self._limit else -np.inf
-        rows = texts.holding(self._word, score_to_beat)[: self._limit].tolist()
+        rows = texts.holding(self._word, score_to_beat)[: self._limit]
         if rows:
             self._best += [(float(texts.scores[row]), texts.ids[row].as_py(), texts.texts[row].as_py()) for row in rows]
             self._best = sorted(self._best, key=lambda one: -one[0])[: self._limit]

@@ -6,8 +6,8 @@ from itertools import accumulate, pairwise
 from msgspec import Struct
 
 from corpusmill.verse.haiku.dictionary import require_dictionary
-from corpusmill.verse.haiku.kana import count_morae, split_morae, to_hiragana
-from corpusmill.verse.haiku.morae import PATTERN, REGULAR_ODDS, guess_reading
+from corpusmill.verse.haiku.kana import count_morae, sound_of, split_morae, to_hiragana
+from corpusmill.verse.haiku.morae import PATTERN, guess_reading
 from corpusmill.verse.haiku.seasons import SeasonWords
 from corpusmill.verse.haiku.text import KANJI, MAX_CHARACTERS, is_japanese, kana_parts, spelt_out
 
@@ -28,7 +28,7 @@ class Form(Struct):
     kireji: list[str] = []
 
 
-def check(text: str, reading: str | None, season_words: SeasonWords, regular_odds: float = REGULAR_ODDS) -> Form:
+def check(text: str, reading: str | None, season_words: SeasonWords) -> Form:
     """Raises CorpusmillError if the text needs the dictionary and that is not installed."""
     if fault_of(text):
         return Form()
@@ -36,7 +36,7 @@ def check(text: str, reading: str | None, season_words: SeasonWords, regular_odd
     if not exact:
         require_dictionary(text)
     parts = spelt_out(text)
-    phrases = exact or guess_reading(parts, regular_odds)
+    phrases = exact or guess_reading(parts)
     pattern = list(map(count_morae, phrases))
     kigo = season_words.find(text)
     return Form(
@@ -74,11 +74,12 @@ def exact_phrases(text: str, reading: str | None) -> list[str] | None:
 
 def _cutting_words(written: str, phrases: list[str]) -> list[str]:
     """A phrase's last sounds count only if the text has them in kana: や cuts, and the 屋 of 蚊屋 does not."""
-    in_kana = to_hiragana(written).translate(_IN_KANA)
+    sounds = sound_of(written.translate(_IN_KANA))
     found = {match[0].translate(_IN_KANA) for match in _CUT_WITHIN_PHRASE.finditer(written)}
-    for number, phrase in enumerate(phrases, 1):
+    for phrase, following in pairwise([*phrases, ""]):
         if cut := _CUTTING_WORD.search(phrase):
-            before = f"(?:{re.escape(phrase[: cut.start()][-1:])}|[^ぁ-ゖ]|[はひふへほゐゑ])"
-            if re.search(before + cut[0] + "$" * (number == len(phrases)), in_kana):
+            # A neighbour in the text is the same sound as in the reading, or else a kanji.
+            before, after = (f"(?:{sound_of(kana)}|[^ぁ-ゖ])" for kana in (phrase[: cut.start()][-1:], following[:1]))
+            if re.search(before + sound_of(cut[0]) + (after if following else "$"), sounds):
                 found.add(cut[0])
-    return sorted(found, key=in_kana.rfind)
+    return sorted(found, key=lambda word: sounds.rfind(sound_of(word)))

@@ -6,6 +6,7 @@ import unicodedata
 UNKNOWN = "〓"  # The printer's mark for a missing character: one mora whose sound is not known.
 
 _TO_HIRAGANA = {code: code - 0x60 for code in (*range(ord("ァ"), ord("ヶ") + 1), ord("ヽ"), ord("ヾ"))}
+_OLD_KANA = str.maketrans("はひふへほゐゑをっゃゅょ", "わいうえおいえおつやゆよ")
 _SMALL = "ゃゅょぁぃぅぇぉゎ"
 _MORA = re.compile(f"[^{_SMALL}][{_SMALL}]*")
 _KANA = re.compile("[ぁ-ゖァ-ヺー]+")
@@ -36,3 +37,8 @@ def voiced(kana: str) -> str:
     """With its first kana voiced, where that one can be."""
     first = unicodedata.normalize("NFC", unvoiced(kana[:1]) + "\u3099")
     return first + kana[1:] if len(first) == 1 else kana
+
+
+def sound_of(text: str) -> str:
+    """Blind to the differences between old and new spelling."""
+    return unvoiced(to_hiragana(text)).translate(_OLD_KANA)

@@ -12,7 +12,7 @@ SCENARIOS = KEYWORDS = 10
 _LONGEST_KEYWORD = 12
 _SCENARIO = re.compile(r"[-#\s]*場面\s*(\d{1,2})\s*[:.]([^|]+)\|(.+)")
 _SCORES = re.compile(r"評価:意味[=:]([1-4])[,、]?共感[=:]([1-4])[,、]?心情[=:]([1-4])。?")
-_NUMBERS = re.compile(r"[\d\s,、番.。\[\]]+", re.ASCII)
+_NUMBERS = re.compile(r"[\d\s,、番\[\]]+[.。]?", re.ASCII)
 
 
 class Scenario(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from corpusmill.verse.haiku.kana import is_kana, to_hiragana, unvoiced
+from corpusmill.verse.haiku.kana import is_kana, sound_of
 from corpusmill.verse.haiku.text import KANJI, own_list, spelt_out
 
 MAX_WORD_CHARACTERS = 30
@@ -13,8 +13,8 @@ MAX_WORD_CHARACTERS = 30
 # Shorter runs of kana turn up by chance inside other words.
 _SHORTEST_HIRAGANA, _SHORTEST_READING = 3, 4
 _KANJI = re.compile(f"[{KANJI}]")
+_SEASON_NAMES = ("春", "夏", "秋", "冬")
 _NOT_THE_MOON = re.compile("(?<=[一二三四五六七八九十年歳ヶ])月|月(?=曜)")
-_OLD_KANA = str.maketrans("はひふへほゐゑをっゃゅょ", "わいうえおいえおつやゆよ")
 
 
 class SeasonWord(NamedTuple):
@@ -55,7 +55,7 @@ class SeasonWords:
         written = "".join(spelt_out(text, use_ruby=False))
         months = {match.start() for match in _NOT_THE_MOON.finditer(written)}
         found = [
-            (self._weight(run), start, self._written[run])
+            (self._weight(run, written[start:]), start, self._written[run])
             for start, run in self._runs(written)
             if run in self._written and not (run == "月" and start in months)
         ]
@@ -73,12 +73,7 @@ class SeasonWords:
             for end in range(start + 1, min(start + self._longest, len(text)) + 1):
                 yield start, text[start:end]
 
-    def _weight(self, written: str) -> float:
-        """A kanji says as much as two kana. The moon and blossoms are in every season, so they give way."""
-        common = self._written[written].word in self._common
-        return len(written) + len(_KANJI.findall(written)) + 0.5 * common - (written in ("月", "花"))
-
-
-def sound_of(text: str) -> str:
-    """Blind to the differences between old and new spelling."""
-    return unvoiced(to_hiragana(text)).translate(_OLD_KANA)
+    def _weight(self, word: str, onward: str) -> float:
+        """A kanji says as much as two kana. 月 and 花 are in every season, and 秋の蝶 is of autumn whatever 蝶 is."""
+        weight = len(word) + len(_KANJI.findall(word)) + 0.5 * (self._written[word].word in self._common)
+        return weight - (word in ("月", "花")) + 2.25 * (word in _SEASON_NAMES and onward[1:2] == "の")
