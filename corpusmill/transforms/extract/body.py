@@ -105,9 +105,12 @@ def _pointers(blocks: Blocks) -> Flags:
 
 
 def story(blocks: Blocks, keep: Flags) -> str:
-    """A line for each block. A page may hold a paragraph twice, for two sizes of screen."""
-    lines = {}
-    for place in np.flatnonzero(keep).tolist():
-        text = blocks.texts[place]
-        lines[text if len(text) >= _SHORTEST_REPEAT else place] = text
-    return "\n".join(lines.values())
+    """A line for each block, less those that another element repeats, as for two sizes of screen."""
+    places = np.flatnonzero(keep)
+    first_holders: dict[str, int] = {}
+    lines = zip((blocks.texts[place] for place in places.tolist()), blocks.ancestors[0, places].tolist(), strict=True)
+    return "\n".join(
+        text
+        for text, holder in lines
+        if len(text) < _SHORTEST_REPEAT or first_holders.setdefault(text, holder) == holder
+    )

@@ -14,22 +14,35 @@ _MARKUP = {
     "text": ("", "body text txt paragraph rich richtext rte wysiwyg entry copy continut"),
     "article": ("article", "article articol story post hentry"),
     "main": ("main", "main content"),
-    "lead": ("", "lead lede dek deck intro chapo chapeau sapou perex sub standfirst* summary* subtitle* subhead* excerpt*"),
+    "lead": (
+        "",
+        "lead lede dek deck intro chapo chapeau sapou perex sub standfirst* summary* subtitle* subhead* excerpt*",
+    ),
     "header": ("header", "header* headline* title* titlu* masthead kicker hero head hed"),
     "live": ("", "live liveblog* livetext* timeline*"),
     "quote": ("blockquote", "quote*"),
     "embed": ("", "tweet* twitter* instagram* tiktok* embed*"),
     "list": ("ul ol dl", "list listing lista"),
     "table": ("table", "table"),
-    "box": ("details", "box fact facts note info callout highlight highlights widget factbox infobox accordion* discl*"),
+    "box": (
+        "details",
+        "box fact facts note info callout highlight highlights widget factbox infobox accordion* discl*",
+    ),
     # From here on they speak against the story.
-    "media": ("figure", "video* galler* galeri* player* slide* carousel* swiper* image* photo* figure* img foto media audio"),
-    "caption": ("figcaption", "caption* credit credits photocredit imagecredit cutline* legend legenda copyright sursa"),
+    "media": (
+        "figure",
+        "video* galler* galeri* player* slide* carousel* swiper* image* photo* figure* img foto media audio",
+    ),
+    "caption": (
+        "figcaption",
+        "caption* credit credits photocredit imagecredit cutline* legend legenda copyright sursa",
+    ),
     "byline": ("address time", "author* autor* byline* meta date time timestamp bio published updated profile"),
     "related": (
         "",
         "related* relacion* recomm* recoman* similar* popular* trending* outbrain* taboola* recirc* citeste* basahin* "
-        "readalso* readmore* also more latest next prev previous most suggested teaser teasers card cards yarpp crp links",
+        "readalso* readmore* also more latest next prev previous most suggested teaser teasers card cards yarpp "
+        "crp links",
     ),
     "comments": ("", "comment comments* commentlist coment* komment* disqus* reply replies respond discussion"),
     "share": ("", "share* sharing* social* follow* whatsapp* print tools toolbar actions like rating btn button"),
@@ -37,12 +50,15 @@ _MARKUP = {
     "footer": ("footer", "footer* foot legal colophon"),
     "aside": ("aside", "sidebar* complementary aside rail"),
     "advert": ("ins", "advert* promo* sponsor* banner* publicit* affiliate* ad ads adv dfp gpt commerce product"),
-    "appeal": ("form label", "newsletter* subscri* signup* donat* abonare* regist* login* cta member membership support"),
+    "appeal": (
+        "form label",
+        "newsletter* subscri* signup* donat* abonare* regist* login* cta member membership support",
+    ),
     "overlay": ("dialog", "modal* popup* overlay* dialog* tooltip* lightbox* dropdown* alert notification toast"),
     "consent": ("", "cookie* consent* gdpr* onetrust* didomi*"),
     "hidden": ("", "hidden hide invisible offscreen nocontent sronly screenreader* visuallyhidden"),
     "undisplayed": ("", ""),  # By an attribute or inline style, which unlike a class holds at every screen width.
-}  # fmt: skip
+}
 CUES = {name: 1 << place for place, name in enumerate(_MARKUP)}
 FURNITURE = sum(cue for cue in CUES.values() if cue >= CUES["media"])
 TAG_CUES = {tag: CUES[name] for name, (tags, _) in _MARKUP.items() for tag in tags.split()}

@@ -15,6 +15,8 @@ _BLOCK, _SKIP, _BREAK, _IMAGE, _CELL, _SPAN, _LINK, _BOLD, _ITALIC, _TIME, _MENU
 _ROLES = {
     tag: role
     for role, tags in {
+        _BLOCK: "div p li ol dl dt dd h1 h2 h3 h4 h5 h6 article section main aside figure figcaption blockquote pre "
+        "table thead tbody tfoot tr caption form fieldset legend label address center details summary dialog hgroup",
         _SKIP: "script style noscript template svg select textarea button iframe object canvas video audio head title "
         "meta link source input rt rp -comment wbr noframes noembed map datalist",
         _BREAK: "br hr",
@@ -76,7 +78,7 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
     children = root.iter(include_text=True)
     while True:
         for node in children:
-            tag = node.tag
+            tag = node.tag or "-comment"
             if tag == "-text":
                 text = node.text_content or ""
                 if text and not text.isspace():
@@ -93,7 +95,9 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                 elif parts:
                     parts.append(text)
                 continue
-            role = _ROLES.get(tag or "-comment", _BLOCK)
+            role = _ROLES.get(tag)
+            if role is None:  # A custom element is inline where it is part of a sentence.
+                role = _SPAN if parts or (stack and stack[-1][2] == "p") else _BLOCK
             if parts and role != _BLOCK and (previous := node.prev) is not None and previous.is_empty_text_node:
                 parts.append(" ")
             if role == _SKIP:
@@ -113,6 +117,8 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                         close_block()
                     continue
                 role = _BLOCK
+            elif role == _LINK and "href" not in (attributes := node.attrs) and "name" in attributes:
+                role = _SPAN
             elif role == _CELL:
                 role = _SPAN if _is_short_cell(node) else _BLOCK
                 if parts:

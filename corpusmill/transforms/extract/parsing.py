@@ -63,7 +63,7 @@ def _check_limits(body: bytes, html: str) -> None:
 def _check_nesting(html: str, tags: int) -> None:
     """HTML parsers search all open elements at each tag, and reopen unclosed formatting in each paragraph."""
     unclosed: Counter[str] = Counter()
-    outside_tables = []  # Nothing inside a table closes what was opened before it.
+    outside_tables: list[Counter[str]] = []  # Nothing inside a table closes what was opened before it.
     formats = set()
     depth = 0
     for _, closes, name, attributes in _TAG.findall(html):
