@@ -1,7 +1,7 @@
 """Uploads a new release, or a new current model, to the Hugging Face Hub, once a person approves it.
 
-The request appears under **Required Actions**. The repository is private unless you tick *Public* there. The token is
-the password of the Airflow connection `huggingface`. If you do not publish, pause this DAG.
+The request appears under **Required Actions**. The repository is private unless you switch on *Public* there.
+The token is the password of the Airflow connection `huggingface`, or of the one named as `hub_connection`.
 """
 
 from airflow.sdk import DAG

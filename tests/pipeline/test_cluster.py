@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from tests.pipeline.cluster import DOCKER, IS_POSSIBLE, cluster, compose_services, make_env
-from tests.pipeline.instance import PATIENCE, processes_in, wait_for, write_settings
+from tests.pipeline.instance import NO_CORPORA, PATIENCE, processes_in, wait_for, write_settings
 from tests.sites import Site, story
 
 
@@ -66,7 +66,7 @@ def test_a_worker_killed_in_mid_crawl_loses_nothing_and_a_host_has_one_crawler(h
                 "outlets": list(outlets),
                 "crawl_schedule": "",
                 "retry_seconds": 0,
-                "corpora": {"news-fil": {"enabled": False}, "news-ro": {"enabled": False}},
+                "corpora": NO_CORPORA,
             },
         )
         sooner = {

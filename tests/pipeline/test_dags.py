@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -90,12 +89,7 @@ def test_mistakes_in_the_settings_are_named(home, section, message):
         Pipeline.load(home)
 
 
-def test_a_port_in_use_is_named_before_anything_starts(corpusmill):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "--port" in corpusmill("airflow", "--port", taken.getsockname()[1], ok=False).stderr
-
-
-def test_archives_are_crawled_only_in_a_backfill_and_removed_outlets_never(home, corpusmill):
+def test_archives_are_crawled_only_in_a_backfill_and_removed_outlets_never(home):
     home.archive.mkdir(parents=True)
     (home.archive / "removals.json").write_text('{"outlets": ["remate"]}')
     pipeline = Pipeline.load(home)

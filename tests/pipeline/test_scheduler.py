@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 from corpusmill.config.home import Home
 from tests.conftest import Command
 from tests.hub import Hub
-from tests.pipeline.instance import PATIENCE, local_airflow, processes_in, wait_for, write_settings
+from tests.pipeline.instance import NO_CORPORA, PATIENCE, local_airflow, processes_in, wait_for, write_settings
 from tests.pipeline.samples import write_stories
 from tests.sites import Reply, Site
 
@@ -47,6 +47,7 @@ def world(tmp_path_factory):
                 "retry_seconds": 0,
                 "drop_quiet_seconds": 1,
                 "corpora": {
+                    **NO_CORPORA,
                     "news-ro": {"growth": 20, "interval_hours": 0, "recipe": "romanian-scratch", "training": training},
                     "news-fil": {"growth": 40, "interval_hours": 0, "recipe": ""},
                 },
