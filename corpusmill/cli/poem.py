@@ -245,9 +245,18 @@ def evaluate(
     with llm_options.reporting_usage(llm), shared.model_work() as progress:
         from corpusmill.verse.vietnamese.table import evaluate_poems
 
-        sampling = _sampling(temperature, None, None, seed)
-        options = {"baseline": llm, "limit": limit, "sampling": sampling, "device": device, "progress": progress}
-        table = evaluate_poems(model, prompts=prompts, prose=prose, release=release, out=out, **options)
+        table = evaluate_poems(
+            model,
+            prompts=prompts,
+            prose=prose,
+            release=release,
+            baseline=llm,
+            limit=limit,
+            sampling=_sampling(temperature, None, None, seed),
+            device=device,
+            out=out,
+            progress=progress,
+        )
     results = [table.evaluated(model, ("constrained", "unconstrained"))]
     if llm:
         results.append(table.evaluated(llm.settings.require_model(), ("zero-shot",)))

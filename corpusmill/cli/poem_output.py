@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from corpusmill.verse.vietnamese.standard import Fault
     from corpusmill.verse.vietnamese.table import Table
 
+_BATCH_ROWS = 256
 _COLUMNS = ("line", "id", "title", "genre", "scored_as", "score", "length", "tone", "rhyme")
 
 
@@ -25,11 +27,10 @@ class _Scored(NamedTuple):
     faults: "list[Fault] | None"
 
     def fields(self) -> dict[str, Any]:
-        from msgspec import structs
-
-        values = self.row.values
-        fields = {"line": self.row.line, **{name: values[name] for name in ("id", "title") if name in values}}
-        fields |= structs.asdict(self.score)
+        values, score = self.row.values, self.score
+        fields: dict[str, Any] = {"line": self.row.line}
+        fields |= {name: values[name] for name in ("id", "title") if name in values}
+        fields |= {name: getattr(score, name) for name in score.__struct_fields__}
         return fields if self.faults is None else fields | {"faults": [fault._asdict() for fault in self.faults]}
 
 
@@ -43,11 +44,15 @@ def show_scores(
 
     def scored() -> Iterator[_Scored]:
         nonlocal count, broken, total
-        for row in rows:
+        pending = iter(rows)
+        # Reading many and then scoring many keeps each step's tables in the processor's cache.
+        for row in chain.from_iterable(iter(lambda: list(islice(pending, _BATCH_ROWS)), [])):
             if row.problem:
                 broken += 1
                 note(f"{file}, line {row.line}: {row.problem}.")
                 continue
+            if "poem" not in row.values:
+                note(f"{file}, line {row.line}: there is no poem, so it scores 0.")
             faults: list[Fault] | None = [] if with_faults or output_format == "text" else None
             score = score_poem(row.values.get("poem", ""), genre or row.values.get("genre"), rules, faults)
             count, total = count + 1, total + score.score
@@ -89,9 +94,11 @@ def _print_table(poems: Iterable[_Scored]) -> None:
 
 
 def _print_jsonl(poems: Iterable[_Scored]) -> None:
-    from msgspec.json import encode
+    from msgspec.json import Encoder
 
-    sys.stdout.buffer.writelines(encode(poem.fields()) + b"\n" for poem in poems)
+    rows = map(_Scored.fields, poems)
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        sys.stdout.buffer.write(Encoder().encode_lines(batch))
 
 
 def _print_csv(poems: Iterable[_Scored]) -> None:

@@ -1,5 +1,6 @@
 """LoRA adapters on a frozen network, which may be held in 8 bits."""
 
+import logging
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,7 +34,7 @@ def _load_base(name: str, device: torch.device, eight_bits: bool) -> tuple[Any, 
         options["dtype"] = torch.bfloat16  # Frozen weights need no more.
     if eight_bits:
         options |= {"quantization_config": BitsAndBytesConfig(load_in_8bit=True), "device_map": {"": device}}
-        warnings.filterwarnings("ignore", "MatMul8bitLt: inputs will be cast")  # At every product.
+        logging.getLogger("bitsandbytes.autograd").setLevel(logging.ERROR)  # It reports its own casts to 16 bits.
     return load_pretrained(name, **options)
 
 
@@ -42,7 +43,7 @@ def new_adapter(base: str, device: torch.device, eight_bits: bool, rank: int, dr
     network, tokenizer = _load_base(base, device, eight_bits)
     if eight_bits:
         # Whoever needs 8 bits has no room for activations either. The older, re-entrant way fails under DDP.
-        network = prepare_model_for_kbit_training(network, gradient_checkpointing_kwargs={"use_reentrant": False})
+        network = prepare_model_for_kbit_training(network, activation_checkpointing_kwargs={"use_reentrant": False})
     config = LoraConfig(
         task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, lora_dropout=dropout, target_modules="all-linear"
     )

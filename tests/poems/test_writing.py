@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from transformers import AutoTokenizer, BloomConfig, BloomForCausalLM
+from transformers import AutoTokenizer, BloomConfig, BloomForCausalLM, Qwen3Config, Qwen3ForCausalLM
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.model import LanguageModel
@@ -150,13 +150,18 @@ def test_the_general_commands_take_a_poem_model(run, model):
     assert run("generate", model, "--prompt", "chiều nay", "--max-tokens", 5).out.startswith("chiều nay")
 
 
-@pytest.mark.parametrize("architecture", ["gpt2", "bloom"])
-def test_lora_trains_an_adapter_that_loads_again(architecture, run, model, release, tmp_path):
+@pytest.mark.parametrize(("architecture", "eight_bits"), [("gpt2", None), ("bloom", None), ("qwen3", True)])
+def test_lora_trains_an_adapter_that_loads_again(architecture, eight_bits, run, model, release, tmp_path):
+    if eight_bits:
+        pytest.importorskip("bitsandbytes")
     base, out, pairs = tmp_path / "base", tmp_path / "adapter", tmp_path / "pairs.jsonl"
     tokenizer = AutoTokenizer.from_pretrained(model)
     tokenizer.save_pretrained(base)
     if architecture == "bloom":
         network = BloomForCausalLM(BloomConfig(vocab_size=len(tokenizer), hidden_size=16, n_layer=1, n_head=2))
+    elif architecture == "qwen3":
+        shape = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 1}
+        network = Qwen3ForCausalLM(Qwen3Config(vocab_size=len(tokenizer), num_hidden_layers=1, head_dim=16, **shape))
     else:
         network = new_gpt2(tokenizer, 256, n_layer=1, n_embd=16, n_head=2)
     network.save_pretrained(base)
@@ -164,11 +169,13 @@ def test_lora_trains_an_adapter_that_loads_again(architecture, run, model, relea
     pairs.write_text(json.dumps(pair))
 
     given = {"base": base, "pairs": pairs, "max_steps": 4, "learning_rate": 0.05, "batch_size": 4, "device": "cpu"}
-    trained = train("vietnamese-poems", release, out, given)
-    assert (trained.settings["eight_bits"], trained.settings["rewrites"]) == (False, True)
+    trained = train("vietnamese-poems", release, out, given | {"eight_bits": eight_bits})
+    assert (trained.settings["eight_bits"], trained.settings["rewrites"]) == (bool(eight_bits), True)
     assert [file.name for file in out.glob("*.safetensors")] == ["adapter_model.safetensors"]
     scores = json.loads(run("evaluate", out, "--split", "validation", "--format", "json").out)
-    assert torch.tensor(scores["perplexity"]).log().item() == pytest.approx(trained.outcome.validation_loss, abs=1e-4)
+    assert torch.tensor(scores["perplexity"]).log().item() == pytest.approx(
+        trained.outcome.validation_loss, abs=0.01 if eight_bits else 1e-4
+    )
     poet = Poet.load(out, "cpu")
     assert all(map(keeps_its_form, poet.write(EVERY_FORM, Manner(lines=4)), FORMS))
     assert poet.rewriting("gió thổi", FORMS["luc bat"]).prompt.endswith("thành thơ lục bát: gió thổi")

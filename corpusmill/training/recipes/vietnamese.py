@@ -81,6 +81,9 @@ class VietnamesePoems(Recipe[PoemSettings]):
     columns = ("body", "genre")
     optional_columns = ("id", "title")
     example_settings = ("pairs_hash",)
+    # For `examples`, which needs more than its rows: the release being tokenised, and its prompts once they are read.
+    _release: Release
+    _prompts: Prompts | None
 
     def resolve(self, settings: PoemSettings, release: Release) -> PoemSettings:
         base, prompts = BASES.get(settings.base, settings.base), Prompts(settings.pairs)

@@ -45,11 +45,11 @@ def make_pairs(
 ) -> Paired:
     """Write a pair for each passage, or two with `paraphrase`. `limit` takes the first poems of each split."""
     _check_outside(release, out)
-    lexicon, counts, unanswered, done = lexicon_of(release), Counter[str](), 0, 0
-    total = sum(len(batch) for _, batch in _batches(release, limit))
+    lexicon, counts, unanswered, before = lexicon_of(release), Counter[str](), 0, 0
+    in_all = sum(len(batch) for _, batch in _batches(release, limit))
 
-    def advance(stage: str, answered: int, asked: int, detail: str = "") -> None:
-        progress(stage, done + answered, total)
+    def advance(stage: str, done: int, total: int, detail: str = "") -> None:
+        progress(stage, before + done, in_all)
 
     with replacing(out) as scratch, scratch.open("wb") as file:
         for split, batch in _batches(release, limit):
@@ -58,14 +58,14 @@ def make_pairs(
                 pairs, failed = _asked_of(llm, batch, pairs, paraphrase, advance)
                 unanswered += failed
             counts.update(pair.task for pair in pairs)
-            done += len(batch)
+            before += len(batch)
             file.write(msgspec.json.Encoder().encode_lines([structs.replace(pair, split=split) for pair in pairs]))
     return Paired(dict(counts), unanswered)
 
 
 def estimate_pairs(release: Release, llm: Llm, *, paraphrase: bool = False, limit: int | None = None) -> Usage:
-    kinds = [asking.describe, asking.paraphrase] if paraphrase else [asking.describe]
-    return llm.estimate([ask(one) for _, batch in _batches(release, limit) for one in batch for ask in kinds])
+    every = [passage for _, batch in _batches(release, limit) for passage in batch]
+    return llm.estimate([*map(asking.describe, every), *map(asking.paraphrase, every if paraphrase else ())])
 
 
 def export_pairs(release: Release, out: Path, pairs: Path | None = None) -> dict[Split, int]:

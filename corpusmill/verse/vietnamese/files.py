@@ -32,12 +32,14 @@ def _starts_a_table(path: Path, encoding: str) -> bool:
     with explaining(path), open_text(path, encoding) as text:
         start = text.read(4096).lstrip()
     cells = (snake_case(cell) for line in islice(start.splitlines(), 5) for cell in re.split(r"[,;\t|]", line))
-    return bool(re.match(r'\{\s*"|\[\s*\{', start)) or "\0" in start or not {"poem", "text"}.isdisjoint(cells)
+    is_binary = start.count("\0") > len(start) / 4  # The table reader says what is wrong with it.
+    return is_binary or bool(re.match(r'\{\s*"|\[\s*\{', start)) or not {"poem", "text"}.isdisjoint(cells)
 
 
 def _plain_poems(path: Path, encoding: str) -> Iterator[Row]:
     with explaining(path), open_text(path, encoding) as text:
-        lines, first, size = [], 0, 0
+        lines: list[str] = []
+        first = size = 0
         for number, line in numbered_lines(text):
             if _BETWEEN_POEMS.fullmatch(line):
                 yield from _poem(first, lines)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import regex
 
@@ -22,7 +23,13 @@ _MOST_REMEMBERED = 200_000
 
 
 def words_in(text: str) -> Line:
-    return [analyse(word[:_LONGEST_WORD].translate(_INVISIBLE)) for word in WORD.findall(text)]
+    return [word for token in text.split() for word in _words_of(token)]
+
+
+@lru_cache(maxsize=4096)
+def _words_of(token: str) -> tuple[Syllable, ...]:
+    # In lower case, so that a word's spellings share one analysis.
+    return tuple([analyse(word[:_LONGEST_WORD].translate(_INVISIBLE)) for word in WORD.findall(token.lower())])
 
 
 class _Tokens(dict[str, Syllable]):
@@ -31,7 +38,7 @@ class _Tokens(dict[str, Syllable]):
     def __missing__(self, token: str) -> Syllable:
         if len(self) > _MOST_REMEMBERED:
             self.clear()
-        if len(words := words_in(token)) != 1:
+        if len(words := _words_of(token)) != 1:
             raise KeyError(token)
         return self.setdefault(token, words[0])
 

@@ -27,7 +27,8 @@ def marked(poem: str, faults: Sequence[Fault]) -> Text:
     by_line = defaultdict(list)
     for fault in faults:
         by_line[fault.line].append(fault)
-    shown, number = [], 0
+    shown: list[Text] = []
+    number = 0
     for line in poem.strip().splitlines():
         if read_line(line):
             number += 1

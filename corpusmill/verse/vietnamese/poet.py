@@ -103,14 +103,16 @@ class Poet:
 
     def _vocabulary(self, prompts: Sequence[str], near_rhymes: bool) -> tuple[Spellings, Vocabulary]:
         """The syllables of the training poems and of the prompts; or, if those give few rhymes, all that could be."""
-        seen = {*map(analyse, self.lexicon.syllables), *(word for prompt in prompts for word in words_in(prompt))}
+        seen = set(map(analyse, self.lexicon.syllables))
+        if seen:
+            seen.update(word for prompt in prompts for word in words_in(prompt))
         for syllables, enough in ((seen & well_formed(), _ENOUGH_RHYMES), (well_formed(), 1)):
             spellings = Spellings(self.model.tokenizer, syllables)
             vocabulary = Vocabulary(spellings.syllables, near_rhymes)
             if vocabulary.rhyme_count >= enough:
                 return spellings, vocabulary
             self.notes.add(
-                f"{self.name} has too short a list of syllables, so any that Vietnamese spelling allows may be used."
+                f"{self.name} knows few syllables from training, so any that Vietnamese spelling allows may be used."
             )
         raise CorpusmillError(f"The tokenizer of {self.name} cannot spell Vietnamese. Use another model.")
 

@@ -38,7 +38,7 @@ def form_asked_for(prompt: str) -> Form | None:
 
 def without_genre(prompt: str) -> str:
     """For the paper's blind test."""
-    return one_line(_GENRE.sub("", one_line(prompt), count=1))
+    return one_line(_GENRE.sub("", one_line(prompt)))
 
 
 def asking_for(form: Form, prompt: str) -> str:

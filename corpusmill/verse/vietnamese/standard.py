@@ -219,7 +219,7 @@ def _rhyme_message(earlier: Syllable, number: int, word: Syllable) -> str:
     if word == earlier:
         return f"“{word}” only repeats the last word of line {number + 1}; a rhyme needs another word."
     if rhyme(earlier, word):
-        return f"“{word}” and {partner} have just been rhymed with each other."
+        return f"“{word}” has just been rhymed with “{earlier}”; this rhyme needs another word."
     if word.rime and earlier.rime and word.rime in earlier.rime.neighbours:
         return f"“{word}” cannot rhyme with {partner}, since one is even and the other uneven."
     return f"“{word}” does not rhyme with {partner}."
