@@ -21,7 +21,7 @@ from corpusmill.warehouse.warc import MAX_RECORD_BYTES, READ_ERRORS, read_respon
 
 _CHUNK_BYTES = 4 << 20
 _CHUNK_PAGES = 40
-_CHUNKS_ALONE = 16
+_PAGES_ALONE = 600
 
 
 def extract_files(settings: Settings, paths: Sequence[Path], *, selectors: bool = True) -> Iterator[bytes]:
@@ -31,13 +31,13 @@ def extract_files(settings: Settings, paths: Sequence[Path], *, selectors: bool 
             cause = "is a folder: name the files in it" if path.is_dir() else "is not a file: check the path"
             raise CorpusmillError(f"{path} {cause}.")
     work = partial(_extract_chunk, load_outlets(settings), load_languages(settings), selectors)
-    failures: list[CorpusmillError] = []
-    chunks = _chunks((page for path in paths for page in _read_pages(path)), failures)
-    # A second's work is not worth starting processes for, and it fills the caches that they then inherit.
-    yield from map(work, islice(chunks, _CHUNKS_ALONE))
-    yield from parallel_map(work, chunks)
+    failures: list[str] = []
+    pages = _readable_pages(paths, failures)
+    # A few seconds' work is not worth copying to other processes, and it fills the caches that they then inherit.
+    yield from (work([page]) for page in islice(pages, _PAGES_ALONE))
+    yield from parallel_map(work, _chunks(pages))
     if failures:
-        raise failures[0]
+        raise CorpusmillError("\n".join(failures))
 
 
 def _read_pages(path: Path) -> Iterator[Response]:
@@ -46,29 +46,36 @@ def _read_pages(path: Path) -> Iterator[Response]:
             start = file.read(1024)
             is_warc = start.lstrip().startswith(b"WARC/")
             body = b"" if is_warc else start + file.read(MAX_RECORD_BYTES)
-    except READ_ERRORS as error:
+    except READ_ERRORS as error:  # type: ignore[misc]
         raise CorpusmillError(f"{path} could not be read: {error}") from error
     if is_warc:
         yield from read_responses(path)
+    elif not body:
+        raise CorpusmillError(f"{path} is empty. Save or download it again.")
     elif b"<" in body[:4096] and not start.startswith((b"%PDF", b"PK\x03", b"\x89PNG", b"\xff\xd8", b"{", b"[")):
         yield Response(path.resolve().as_uri(), body, {}, datetime.now(UTC))
     else:
         raise CorpusmillError(f"{path} is neither HTML nor WARC. For rows of articles, use `corpusmill import`.")
 
 
-def _chunks(responses: Iterable[Response], failures: list[CorpusmillError]) -> Iterator[list[Response]]:
-    """An unreadable file ends the chunks and goes in `failures`, so that the pages before it are still printed."""
+def _readable_pages(paths: Sequence[Path], failures: list[str]) -> Iterator[Response]:
+    """A file that cannot be read goes in `failures`, so that it costs no page of the others."""
+    for path in paths:
+        try:
+            yield from _read_pages(path)
+        except CorpusmillError as error:
+            failures.append(str(error))
+
+
+def _chunks(responses: Iterable[Response]) -> Iterator[list[Response]]:
     chunk: list[Response] = []
     size = 0
-    try:
-        for response in responses:
-            chunk.append(response)
-            size += len(response.body)
-            if size > _CHUNK_BYTES or len(chunk) == _CHUNK_PAGES:
-                yield chunk
-                chunk, size = [], 0
-    except CorpusmillError as error:
-        failures.append(error)
+    for response in responses:
+        chunk.append(response)
+        size += len(response.body)
+        if size > _CHUNK_BYTES or len(chunk) == _CHUNK_PAGES:
+            yield chunk
+            chunk, size = [], 0
     if chunk:
         yield chunk
 

@@ -59,6 +59,11 @@ def test_declared_charset(charset, script):
     assert extract(html.encode(charset)).body == line
 
 
+def test_a_byte_order_mark_and_a_stray_byte_spoil_nothing_else():
+    found = extract(b"\xef\xbb\xbf" + article().encode().replace(b"41", b"\xff"))
+    assert (found.title, found.body) == (TITLE, "\n".join(STORY).replace("41", "\ufffd"))
+
+
 def test_charset_of_the_header():
     headers = {"content-type": "text/html; charset=windows-1250"}
     assert extract("<p>În ţară şi în lume.</p>".encode("windows-1250"), headers=headers).body == "În ţară şi în lume."

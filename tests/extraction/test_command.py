@@ -66,14 +66,17 @@ def test_html_and_warc_in_order_with_a_known_outlets_zone_and_selector(corpusmil
     assert list(home.root.iterdir()) == [home.settings_file]
 
 
-def test_a_large_warc_that_is_cut_short_gives_its_pages_in_order_and_then_fails(corpusmill, tmp_path):
+def test_a_large_warc_that_is_cut_short_costs_only_its_last_pages(corpusmill, tmp_path):
     urls = [f"{URL}{number}" for number in range(800)]
     warc = write_warc(tmp_path / "pages.warc.gz", [(url, f"<p>{url}</p>") for url in urls])
     warc.write_bytes(warc.read_bytes()[:-100])
 
-    result = corpusmill("extract", warc, ok=False)
+    whole = write_warc(tmp_path / "next.warc.gz", [(URL, article())])
 
-    found = [(row["url"], row["body"]) for row in rows(result)]
+    result = corpusmill("extract", warc, whole, ok=False)
+
+    *found, last = [(row["url"], row["body"]) for row in rows(result)]
+    assert last == (URL, "\n".join(STORY))
     assert len(found) > 720
     assert found == [(url, url) for url in urls[: len(found)]]
     assert "cut short" in result.stderr

@@ -6,11 +6,12 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from selectolax.lexbor import LexborNode
 
+from corpusmill.config.outlets import site_name
 from corpusmill.transforms.extract.article import Article
 from corpusmill.transforms.extract.cues import CUES
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import describe
-from corpusmill.transforms.urls import article_key, site_name, url_key
+from corpusmill.transforms.urls import article_key, url_key
 
 _LISTING = re.compile(
     r"/(?:category|categorie|tags?|eticheta|topics?|author|autor|page|search)/[^/]*$|^[^/]*/index\.\w+$"
@@ -35,7 +36,7 @@ def absolute(base: str, address: str | None) -> str | None:
         whole = address if address.startswith(("https://", "http://")) else urljoin(base, address)
         return (
             whole
-            if 0 < len(address) < 4000 and whole.startswith(("https://", "http://")) and site_name(whole)
+            if 0 < len(address) < 4000 and whole.startswith(("https://", "http://")) and urlsplit(whole).hostname
             else None
         )
     except ValueError:

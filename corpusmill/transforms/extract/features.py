@@ -234,8 +234,8 @@ class Blocks:
             (chances[places] < 0.9) | (places >= sure[-3:].min(initial=self.count)) | (self.sizes[places] < 90)
         )
         words = np.zeros((len(places), WORD_FEATURES))
-        for row in np.flatnonzero(worth_reading).tolist():
-            words[row] = word_features(self.texts[places[row]], self.credits)
+        if read := [word_features(self.texts[place], self.credits) for place in places[worth_reading].tolist()]:
+            words[worth_reading] = read
         sure = np.concatenate(([-1000], sure, [self.count + 1000]))
         return np.vstack(
             (

@@ -1,11 +1,12 @@
 """From bytes to a tree, refusing the pages that would keep the parser busy for minutes."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import html_encoding, to_unicode
 
 MOST_BYTES = 16 << 20
 MOST_TAGS = 400_000
@@ -44,20 +45,24 @@ def parse_html(
     """Raises `TooLarge`."""
     if len(body) > MOST_BYTES:
         raise TooLarge
-    _, html = html_to_unicode(content_type, body, url=url)
-    _check_limits(body, html)
+    encoding = html_encoding(content_type, body, url=url)
+    # Lexbor reads UTF-8, so most pages need no decoding at all.
+    html = (body if encoding == "utf-8" else to_unicode(body, encoding).encode()).removeprefix(BOM_UTF8)
+    _check_limits(html)
     return LexborHTMLParser(html, scripting=True, options=LexborDocumentOptions.WO_EVENTS)
 
 
-def _check_limits(body: bytes, html: str) -> None:
-    starts = np.flatnonzero(np.frombuffer(body, np.uint8) == ord("<"))
+def _check_limits(body: bytes) -> None:
+    octets = np.frombuffer(body, np.uint8)
+    starts = np.flatnonzero(octets == ord("<"))
     tags = len(starts)
     long_runs = starts[np.diff(starts, append=len(body)) > 8_000].tolist()
     if tags > MOST_TAGS or any(_TOO_MANY_ATTRIBUTES.match(body, start) for start in long_runs):
         raise TooLarge
+    end_tags = np.count_nonzero(octets.take(starts + 1, mode="clip") == ord("/")) if tags else 0
     # Following the tags in Python is slow, so it is kept for the few pages that have enough to do harm.
-    if tags > 15_000 or (tags > DEEPEST and tags - 2 * body.count(b"</") > 1_000):
-        _check_nesting(html, tags)
+    if tags > 30_000 or (tags > DEEPEST and tags - 2 * end_tags > 1_000):
+        _check_nesting(body.decode("latin-1"), tags)
 
 
 def _check_nesting(html: str, tags: int) -> None:

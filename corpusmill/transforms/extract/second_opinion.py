@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 from corpusmill.transforms.extract.article import Article
 from corpusmill.transforms.extract.body import choose
 
-SURE_ENOUGH = 0.55
+SURE_ENOUGH = 0.4
 _LONGEST_PAGE = 2_000_000
 _MOST_BLOCKS = 1_000
 

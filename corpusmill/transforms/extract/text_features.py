@@ -71,7 +71,7 @@ def found_in(source: str, texts: list[str]) -> Floats:
 def word_features(text: str, credits: list[str]) -> tuple[float, ...]:
     words = _TOKEN.findall(text[:240].lower())
     known = _TELLING.intersection(words)
-    hits = [len(known & vocabulary) for vocabulary in VOCABULARIES]
+    hits = [len(known & vocabulary) for vocabulary in VOCABULARIES] if known else [0] * len(VOCABULARIES)
     furniture = sum(hits[:-1])
     opens_with = furniture > 0 and words[0] in known - VOCABULARIES[-1]
     has_address = "@" in text or "http" in text or "www." in text

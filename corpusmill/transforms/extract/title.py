@@ -2,8 +2,8 @@
 
 import re
 
+from corpusmill.config.outlets import site_name
 from corpusmill.transforms.extract.declared import Declared
-from corpusmill.transforms.urls import site_name
 
 _SEPARATOR = re.compile(r"( (?:[-–—·•»«/~]|::|//) | ?[|｜ㅣ] ?)")
 _NOT_LETTERS = re.compile(r"[\W_]+")
