@@ -46,7 +46,7 @@ def _read_pages(path: Path) -> Iterator[Response]:
             start = file.read(1024)
             is_warc = start.lstrip().startswith(b"WARC/")
             body = b"" if is_warc else start + file.read(MAX_RECORD_BYTES)
-    except READ_ERRORS as error:  # type: ignore[misc]
+    except READ_ERRORS as error:
         raise CorpusmillError(f"{path} could not be read: {error}") from error
     if is_warc:
         yield from read_responses(path)

@@ -20,7 +20,7 @@ MAX_RECORD_BYTES = 32 << 20  # Only this much is read: more than extraction acce
 # They describe the bytes on the wire, and the body is stored decoded. Cookies can be credentials.
 _DROPPED_HEADERS = {"content-encoding", "transfer-encoding", "content-length", "set-cookie"}
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
-READ_ERRORS = (OSError, EOFError, ValueError, isal_zlib.error)
+READ_ERRORS: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, isal_zlib.error)
 
 
 def read_responses(path: Path) -> Iterator[Response]:
@@ -44,8 +44,9 @@ def open_warc(path: Path) -> BinaryIO:
 def read_records(stream: BinaryIO) -> Iterator[WarcRecord]:
     """Raises one of `READ_ERRORS` where the stream stops making sense."""
     for record in ArchiveIterator(stream, parse_http=False):
-        block = record.reader.read(MAX_RECORD_BYTES)
-        if not record.headers.get("Content-Length") or len(block) < min(record.content_length, MAX_RECORD_BYTES):
+        size = min(record.content_length, MAX_RECORD_BYTES)
+        block = record.reader.read(size)  # FastWARC reads an exact size much faster than an upper bound.
+        if not record.headers.get("Content-Length") or len(block) < size:
             raise EOFError("it ends in the middle of a record")
         record.consume()
         record.set_bytes_content(block)
@@ -53,7 +54,7 @@ def read_records(stream: BinaryIO) -> Iterator[WarcRecord]:
 
 
 def to_response(record: WarcRecord) -> Response:
-    url, block = (record.headers.get("WARC-Target-URI") or "").strip("<>"), record.reader.read()
+    url, block = (record.headers.get("WARC-Target-URI") or "").strip("<>"), record.reader.read(record.content_length)
     # Some servers name an encoding that they did not apply. That must not spoil the whole file.
     for decoding in ("all", "none"):
         message = WarcRecord()
@@ -61,7 +62,8 @@ def to_response(record: WarcRecord) -> Response:
         message.set_bytes_content(block)
         with suppress(OSError):
             message.parse_http(auto_decode=decoding, quirks_mode=True)
-            body, head = message.reader.read(MAX_RECORD_BYTES), message.http_headers
+            head = message.http_headers
+            body = message.reader.read(MAX_RECORD_BYTES if "Content-Encoding" in head else len(block))
             headers = {name.lower(): ", ".join(head.get_multiple(name)) for name in head.keys()}  # noqa: SIM118
             return Response(url, body, headers, record.record_date, head.status_code or 0)
     return Response(url, b"", {}, record.record_date, status=0)
