@@ -1,14 +1,22 @@
 import os
-import pkgutil
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from corpusmill import cli
 from corpusmill.cli.common import HomeOption, note
 from corpusmill.errors import CorpusmillError
+
+# The modules of the commands, under their headings in --help.
+_PANELS = {
+    "Collect": ("demo", "crawl", "outlets", "import_", "extract"),
+    "Look and look after": ("sql", "status", "report", "upkeep"),
+    "Release": ("release", "publish", "releases"),
+    "Train": ("train", "evaluate", "generate", "reproduce", "rating"),
+    "Verse": ("poem", "haiku"),
+    "Automate": ("airflow",),
+}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -34,15 +42,12 @@ def corpusmill(
         os.environ["CORPUSMILL_HOME"] = str(home)
 
 
-for _module in pkgutil.iter_modules(cli.__path__):
-    if _module.name != "main":
-        try:
-            _commands = getattr(import_module(f"corpusmill.cli.{_module.name}"), "app", None)
-        except Exception as _error:
-            note(f"cli/{_module.name}.py did not load: {_error!r}")
-            continue
-        if _commands:
-            app.add_typer(_commands)
+for _panel, _modules in _PANELS.items():
+    for _name in _modules:
+        _commands: typer.Typer = import_module(f"corpusmill.cli.{_name}").app
+        for _command in _commands.registered_commands if not isinstance(_commands.info.name, str) else ():
+            _command.rich_help_panel = _panel
+        app.add_typer(_commands, rich_help_panel=_panel)
 
 
 def main() -> None:
