@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from filelock import FileLock
 from numpy.typing import NDArray
 
@@ -132,8 +131,7 @@ def _derived(segment: Path, copy: Path) -> pa.RecordBatch:
     table = table.filter(table["reason"].is_null())
     scores = table["score"].fill_null(_UNSCORED).to_numpy()
     order = np.argsort(-scores, kind="stable")
-    lines = pc.binary_join_element_wise(table["body"].take(order), "", "\n").combine_chunks()
-    units = str(lines.buffers()[2] or b"", "utf-8").encode(_UTF16)
+    units = "\n".join([*table["body"].take(order).to_pylist(), ""]).encode(_UTF16)
     ends = 2 * np.flatnonzero(np.frombuffer(units, np.uint16) == ord("\n")) + 2
     starts = np.concatenate([[0], ends]).astype(np.int32)
     texts = pa.Array.from_buffers(pa.binary(), len(order), [None, pa.py_buffer(starts), pa.py_buffer(units)])

@@ -49,7 +49,7 @@ def test_import_fills_the_view_and_a_rebuild_gives_the_same_rows(home, haiku, tm
     before = query(home, "FROM haiku")
     rebuild(home, Settings())
     assert query(home, "FROM haiku") == before
-    with pytest.raises(CorpusmillError, match="line 2: `雨` is not a season"):
+    with pytest.raises(CorpusmillError, match="line 2: '雨' is not a season"):
         haiku("kigo", write_lines(tmp_path / "kigo.csv", ["kigo,season", "傘,雨"]))
 
 
@@ -65,9 +65,10 @@ def test_acquisition_agrees_with_sql_as_the_table_changes(home, monkeypatch):
     chance, words = random.Random(0), ["山", "川の", "𠮷", "山川の山", "海"]
 
     def assert_agrees():
-        sql = "SELECT id, body, score FROM haiku WHERE contains(body, ?) ORDER BY score DESC NULLS LAST, batch, line LIMIT 25"
-        assert acquire(home, words, 25) == {word: query(home, sql, word) for word in words}
+        sql = "SELECT id, body, score FROM haiku WHERE contains(body, ?) ORDER BY score DESC NULLS LAST, batch, line"
+        assert acquire(home, words, 25) == {word: query(home, sql, word)[:25] for word in words}
 
+    store(home, [{"text": "a segment with no haiku"}])
     for batch in range(3):
         texts = ("".join(chance.choices("山川の𠮷木空", k=chance.randint(1, 9))) for _ in range(60))
         store(home, ({"text": t, "reading": "やま", "score": chance.choice([None, -1, 0.5, batch])} for t in texts))

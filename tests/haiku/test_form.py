@@ -31,6 +31,7 @@ def test_a_reading_is_exact_and_needs_no_dictionary(reading, pattern, without_di
     form = check(TEXT, reading, WORDS)
     assert (form.pattern, form.morae, form.is_575, form.guessed) == (pattern, sum(pattern), pattern == [5, 7, 5], False)
     assert (form.kigo, form.season) == ("春風", "spring")
+    assert check("", reading, WORDS).pattern == pattern
 
 
 def test_without_the_dictionary_kana_works_and_kanji_gets_one_message(without_dictionary):
@@ -53,6 +54,7 @@ def test_without_the_dictionary_kana_works_and_kanji_gets_one_message(without_di
         ("山々にこゝろ預けて冬の旅", [5, 7, 5]),
         ("螢火や獨り歸りの橋の上", [5, 7, 5]),
         ("夕焼や故郷《くに》の言葉で話す駅", [5, 7, 5]),
+        ("落葉舞ふ坂の途中の郵便局", [5, 7, 6]),  # UniDic has 舞う, and not 舞ふ.
         ("3月のバスの窓から海光る", [5, 7, 5]),
         ("春風や車の窓から母の声", [5, 8, 5]),
         ("秋の雨に濡れて帰りし子猫かな", [6, 7, 5]),

@@ -53,7 +53,7 @@ def test_tables_4_and_5(haiku, server, tmp_path, labels):
 
 
 def test_labels_that_cannot_be_read(haiku, tmp_path):
-    with pytest.raises(CorpusmillError, match="line 4: `特別賞` is not a prize"):
+    with pytest.raises(CorpusmillError, match="line 4: '特別賞' is not a prize"):
         haiku("evaluate", contest(tmp_path, prizes={3: "特別賞"}), *THEME, "--dry-run")
     with pytest.raises(CorpusmillError, match="no entry is on the theme"):
         haiku("evaluate", contest(tmp_path, on="くるま"), *THEME, "--dry-run")
@@ -85,7 +85,7 @@ def test_the_questionnaire_is_blind_and_tallies_into_table_8(haiku, tmp_path):
     assert shares == {"human": [0.5, 1, 0.5, 0.5, 1, None], "machine": [0.5, 0.55, 0.5, 0.5, 1, None]}
     assert "Table 8" in haiku("tally", kind, "--key", key).stdout
 
-    with pytest.raises(CorpusmillError, match="line 2: `5` is not an answer"):
+    with pytest.raises(CorpusmillError, match="line 2: '5' is not an answer"):
         haiku("tally", fill_in(sheet, tmp_path / "c.csv", lambda text: [5, 1, 1, 1, 1]), "--key", key)
     haiku("questionnaire", machine, "--theme", "海", "--out", tmp_path / "other.csv")
     with pytest.raises(CorpusmillError, match="the key has no"):

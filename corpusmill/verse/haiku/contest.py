@@ -115,7 +115,7 @@ def _prizes(path: Path, row: Row) -> tuple[str, ...]:
         if re.fullmatch(pattern, _label(row, "prize")):
             return tiers
     raise CorpusmillError(
-        f"{path}, line {row.line}: `{row.values['prize'][:40]}` is not a prize. "
+        f"{path}, line {row.line}: {row.values['prize'][:40]!r} is not a prize. "
         "Write grand, excellence or honorable (大賞, 優秀賞 or 入選), or leave it empty."
     )
 

@@ -68,12 +68,12 @@ def read_season_words(path: Path, encoding: str = "utf-8") -> list[SeasonWord]:
         season = next((name for name, pattern in _SEASONS.items() if re.search(pattern, plain_label)), None)
         if not season:
             raise CorpusmillError(
-                f"{path}, line {row.line}: `{label[:40]}` is not a season. Write spring, summer, autumn, winter or "
+                f"{path}, line {row.line}: {label[:40]!r} is not a season. Write spring, summer, autumn, winter or "
                 "new_year, or 春, 夏, 秋, 冬 or 新年."
             )
         if not is_japanese(word) or len(word) > MAX_WORD_CHARACTERS:
             raise CorpusmillError(
-                f"{path}, line {row.line}: `{word[:40]}` is not a Japanese word of up to {MAX_WORD_CHARACTERS} "
+                f"{path}, line {row.line}: {word[:40]!r} is not a Japanese word of up to {MAX_WORD_CHARACTERS} "
                 "characters. Give one season word a row."
             )
         if season != "none":

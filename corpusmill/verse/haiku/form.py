@@ -30,9 +30,9 @@ class Form(Struct):
 
 def check(text: str, reading: str | None, season_words: SeasonWords) -> Form:
     """Raises CorpusmillError if the text needs the dictionary and that is not installed."""
-    if fault_of(text):
+    exact = None if len(text) > MAX_CHARACTERS else exact_phrases(text, reading)
+    if not exact and fault_of(text):
         return Form()
-    exact = exact_phrases(text, reading)
     if not exact:
         require_dictionary(text)
     parts = spelt_out(text)

@@ -97,7 +97,7 @@ def _answers(sheet: Path, items: Mapping[str, Item], encoding: str) -> Iterator[
     for row in whole_rows(sheet, read_table(sheet, columns, required=list(columns), encoding=encoding)):
         place, item = f"{sheet}, line {row.line}", row.values.pop("item", "").strip()
         if row.values and item not in items:
-            raise CorpusmillError(f"{place}: the key has no `{item[:40]}`. Give the key that was made with this sheet.")
+            raise CorpusmillError(f"{place}: the key has no {item[:40]!r}. Give the key that was made with this sheet.")
         for name, answer in row.values.items():
             yield item, name, _option(QUESTIONS[name], answer, place)
 
@@ -107,7 +107,7 @@ def _option(question: Question, answer: str, place: str) -> int:
     for number, text in enumerate(question.options, 1):
         if plain in (str(number), text, f"{number} {text}"):
             return number
-    raise CorpusmillError(f"{place}: `{answer[:40]}` is not an answer to {question.heading}. Write one of the numbers.")
+    raise CorpusmillError(f"{place}: {answer[:40]!r} is not an answer to {question.heading}. Write one of the numbers.")
 
 
 def _share(by_haiku: list[list[int]], worst: int) -> Score | None:

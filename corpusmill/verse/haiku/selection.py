@@ -54,6 +54,7 @@ class Selection:
         rows = []
         for rank, one in enumerate(placings, 1):
             row = {"rank": rank, "text": one.candidate.text, "round": one.round, "votes": one.votes, "heats": one.heats}
+            row |= {"selected": rank <= len(self.winners)} if everyone else {}
             row |= one.scores._asdict() if one.scores else dict.fromkeys(Scores._fields)
             rows.append(row | {f"extra_{n}" if n in row else n: one.candidate.about.get(n) for n in others})
         return rows

@@ -15,6 +15,13 @@ from corpusmill.verse.haiku.text import KANJI, REPEAT, VOICED_REPEAT, own_list, 
 
 _KANJI = re.compile(f"[{KANJI}]")
 _REPEAT_MARKS = re.compile(f"[{REPEAT}{VOICED_REPEAT}々]+")
+_KANJI_AND_KANA = re.compile(f"[{KANJI}][ぁ-ゖ]")
+# A verb's ending stays in one row of the kana table. Modern spelling has merged four of them.
+_KANA_TABLE = (
+    "いうえおはひふへほわゐゑゆ かきくけこ がぎぐげご さしすせそ たちつてと なにぬね ばびぶべぼ まみむめも らりるれろ"
+)
+_ROWS = {kana: row for row in _KANA_TABLE.split() for kana in row}
+_SURE = 0.9
 _LONGEST_LISTED, _LONGEST_REPEAT = 5, 5
 # Old spelling writes the small kana of きょ and くゎ at full size.
 _GLIDE = re.compile("[きぎしじちぢにひびぴみり][やゆよ]|[くぐ]わ")
@@ -40,6 +47,7 @@ class _Gap(NamedTuple):
 
     before: str
     after: str
+    word_before: str  # Its likeliest part of speech.
     doubt: int  # From 0, where the dictionary is sure that a word starts here, to 6.
     traits: tuple[str, ...]  # Of a break between phrases here.
 
@@ -48,7 +56,14 @@ def possible_words(text: str) -> list[Word]:
     """For a text as `spelt_out` gives it. Some chain of them always leads from its start to its end."""
     entries, listed = look_up(text), list(_listed(text))
     gaps = _gaps(text, entries)
-    words = [*listed, *_from_dictionary(text, entries, listed), *_implied_endings(text), *_kana(text), *_latin(text)]
+    words = [
+        *listed,
+        *_from_dictionary(text, entries, listed, gaps),
+        *_implied_endings(text),
+        *_old_endings(text),
+        *_kana(text),
+        *_latin(text),
+    ]
     words += _unknown(text, words)
     words += _repeats(text, words, gaps)
     return [_in_context(word, gaps[word.start], gaps[word.end]) for word in words]
@@ -80,7 +95,7 @@ def _gaps(text: str, entries: list[Entry]) -> list[_Gap]:
         doubt = min(_rarity(starting[place]), 6) if 0 < place < len(text) else 0
         left, right = _likeliest_sort(ending[place]), _likeliest_sort(starting[place])
         traits = (f"break {before}|{after}", f"break {before}|", f"break |{after}", f"break doubt {doubt}")
-        gaps.append(_Gap(before, after, doubt, (*traits, f"break {left}|{right}", f"break {before}|{right}")))
+        gaps.append(_Gap(before, after, left, doubt, (*traits, f"break {left}|{right}", f"break {before}|{right}")))
     return gaps
 
 
@@ -111,7 +126,7 @@ def _listed(text: str) -> Iterator[Word]:
                 yield Word(start, end, reading, f"listed {choice} {min(end - start, 3)}")
 
 
-def _from_dictionary(text: str, entries: list[Entry], listed: list[Word]) -> Iterator[Word]:
+def _from_dictionary(text: str, entries: list[Entry], listed: list[Word], gaps: list[_Gap]) -> Iterator[Word]:
     by_span: dict[tuple[int, int], list[Entry]] = defaultdict(list)
     for entry in entries:
         by_span[entry.start, entry.end].append(entry)
@@ -126,6 +141,7 @@ def _from_dictionary(text: str, entries: list[Entry], listed: list[Word]) -> Ite
             agreement = (start, end, entry.reading) in own if (start, end) in own_spans else "unlisted"
             traits = (
                 f"{shape} chance {_rarity(alike)}",
+                f"{shape} {entry.part_of_speech} sure {sum(one.chance for one in alike) > _SURE} {gaps[start].word_before}",
                 f"{shape} cost {entry.cost // 1500}",
                 f"{shape} behind {behind}",
                 f"{shape} listed {agreement}",
@@ -152,6 +168,26 @@ def _implied_endings(text: str) -> Iterator[Word]:
     for match in _KANJI.finditer(text):
         for reading, kind, traits in _implied(match[0]):
             yield Word(match.start(), match.end(), reading, kind, traits)
+
+
+def _old_endings(text: str) -> Iterator[Word]:
+    """The dictionary lacks many classical forms. 舞ふ and 暮るる have the stems of 舞う and 暮れる."""
+    for match in _KANJI_AND_KANA.finditer(text):
+        kanji, kana = match[0]
+        for entry, _, behind in _by_reading(_stems(kanji, _ROWS.get(kana, kana))):
+            traits = (f"stem behind {behind}", f"stem cost {entry.cost // 1500}", f"stem and {kana}")
+            yield Word(*match.span(), entry.reading + kana, "stem", traits)
+
+
+@lru_cache(maxsize=1 << 14)
+def _stems(kanji: str, row: str) -> list[Entry]:
+    """Of the verbs whose endings begin with a kana of this row."""
+    verbs = [(entry, entry.end - entry.start - 1) for entry in with_endings(kanji) if entry.part_of_speech == "動詞"]
+    return [
+        entry._replace(reading=entry.reading[:-ending])
+        for entry, ending in verbs
+        if len(entry.reading) > ending and entry.reading[-ending] in row
+    ]
 
 
 @lru_cache(maxsize=1 << 14)
