@@ -29,8 +29,8 @@ CAPTION_CLASSES = {
 CATEGORY_RUN = "--base tiny --epochs 3 --set context_tokens=128 --set truncate=true"
 PHOTO_RUN = "--base tiny --epochs 10 --batch-size 32 --condition-on image --image-encoder microsoft/resnet-50"
 PROJECTION_RUN = (
-    "--base distilbert/distilgpt2 --set epochs=2 --set batch_size=24 "
-    "--variants pretrained-category,pretrained-both,pretrained-both-separate"
+    "--base distilbert/distilgpt2 --set epochs=1 --set batch_size=24 --set context_learning_rate=1e-3 "
+    "--variants pretrained-both,pretrained-both-separate,pretrained-category"
 )
 
 

@@ -13,13 +13,16 @@ _MOST_ROWS_ON_CPU = 512
 Gradient = Callable[[Tensor, Tensor], Tensor]
 
 
+def _log_softmax(logits: Tensor) -> Tensor:
+    """In place where it can be: fresh memory of this size costs a CPU several times what the arithmetic does."""
+    if logits.device.type == "cpu" and logits.dtype == torch.float32:
+        return torch.log_softmax(logits, -1, out=logits)
+    return logits.log_softmax(-1, dtype=torch.float32)
+
+
 def gradient_in_place(logits: Tensor, targets: Tensor) -> Tensor:
     """Overwrite logits with the gradient of their loss, and return each token's loss."""
-    if logits.device.type == "cpu" and logits.dtype == torch.float32:
-        # Fresh memory of this size costs a CPU several times what the arithmetic does.
-        log_probabilities = torch.log_softmax(logits, -1, out=logits)
-    else:
-        log_probabilities = logits.log_softmax(-1, dtype=torch.float32)
+    log_probabilities = _log_softmax(logits)
     losses = -log_probabilities.gather(1, targets[:, None])
     gradient = log_probabilities.exp_().scatter_(1, targets[:, None], (-losses).expm1())
     if gradient is not logits:
@@ -57,13 +60,8 @@ def _in_working_precision(hidden: Tensor, head: Tensor) -> tuple[Tensor, Tensor]
 
 @torch.no_grad()
 def token_losses(hidden: Tensor, head: Tensor, targets: Tensor) -> Tensor:
-    losses = []
-    for rows, logits in _chunks(*_in_working_precision(hidden, head)):
-        exact = logits.float()
-        true = exact.gather(1, targets[rows, None])[:, 0]
-        peak = exact.amax(-1)
-        losses.append(exact.sub_(peak[:, None]).exp_().sum(-1).log() + (peak - true))
-    return torch.cat(losses)
+    chunks = _chunks(*_in_working_precision(hidden, head))
+    return -torch.cat([_log_softmax(logits).gather(1, targets[rows, None])[:, 0] for rows, logits in chunks])
 
 
 class SummedLoss(torch.autograd.Function):

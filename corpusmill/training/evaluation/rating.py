@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -73,10 +74,7 @@ def tally(items: Sequence[Item], ratings: Iterable[Rating]) -> list[Tally]:
     for rating in ratings:
         if not (item := by_name.get(rating.item.strip())):
             raise CorpusmillError(f"{rating.place}: the key has no `{rating.item}`. Give the key made with this sheet.")
-        number = rating.value.strip().replace(",", ".").removesuffix(".0")
-        if number not in map(str, RATINGS):
-            raise CorpusmillError(f"{rating.place}: the rating is `{rating.value}`. Write a whole number from 1 to 5.")
-        given[item.source][item.article].append(int(number))
+        given[item.source][item.article].append(_number(rating))
     if not given:
         raise CorpusmillError("No row has a rating. Fill in the `rating` column with whole numbers from 1 to 5.")
     tallies = []
@@ -86,6 +84,13 @@ def tally(items: Sequence[Item], ratings: Iterable[Rating]) -> list[Tally]:
         good = [(one >= _GOOD_FROM).sum() for one in values]
         tallies.append(Tally(source, sum(counts), ratio(list(map(sum, values)), counts), ratio(good, counts)))
     return tallies
+
+
+def _number(rating: Rating) -> int:
+    with suppress(ValueError):
+        if (number := float(rating.value.replace(",", "."))) in RATINGS:
+            return int(number)
+    raise CorpusmillError(f"{rating.place}: the rating is `{rating.value}`. Write a whole number from 1 to 5.")
 
 
 def _one_paragraph(text: str) -> str:
