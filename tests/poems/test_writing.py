@@ -66,7 +66,7 @@ def test_any_choice_of_allowed_words_keeps_the_form(vocabularies, form, near_rhy
 @settings(max_examples=20)
 @given(st.sampled_from(list(FORMS.values())), st.integers())
 def test_even_a_dozen_words_never_lead_to_a_dead_end(form, seed):
-    words = map(analyse, ["ba", "ta", "ca", "xa", "bà", "nhà", "má", "lá", "cá", "đá", "mưa", "gió"])
+    words = map(analyse, ["ba", "ta", "ca", "xa", "bà", "nhà", "má", "lá", "cá", "đá", "mưa", "khỏe"])
     assert score_poem(random_poem(form, Vocabulary(words), 16, seed), form.name, "paper").score == 1
 
 

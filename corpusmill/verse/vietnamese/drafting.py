@@ -27,6 +27,7 @@ class Slot(NamedTuple):
     in_a_rhyme: bool = False
     rhymes_with: int = 0
     other_pitch_than: int = 0
+    ends_a_line: bool = False
 
 
 Plan = tuple[Slot, ...]  # One way to write a couplet or a quatrain.
@@ -53,6 +54,8 @@ def _couplet(pattern: str) -> Plan:
 def _quatrain(pattern: str, scheme: Scheme) -> Plan | None:
     """None where the scheme would rhyme an even tone with an uneven one."""
     slots, length = list(map(Slot, pattern)), len(pattern) // 4
+    for last in range(length - 1, len(pattern), length):
+        slots[last] = Slot(pattern[last], ends_a_line=True)
     for lines in scheme:
         one, other = ((line + 1) * length - 1 for line in lines)
         if pattern[one] != pattern[other]:
@@ -78,9 +81,10 @@ class Vocabulary:
         even = self._mask(word.tone_class == EVEN for word in self.syllables)
         self.of_class = {EVEN: even & agreed, UNEVEN: ~even & agreed, ".": np.ones_like(even)}
         self.families = _numbered((word.sound, None if near_rhymes else paper.seeks) for word, paper in readings)
-        known = agreed & self._mask(near_rhymes or len(paper.classes) == 1 for _, paper in readings)
-        sizes = np.bincount(self.families, known)
-        self.can_rhyme = known & (sizes[self.families] >= _SMALLEST_RHYME_FAMILY)
+        # A line's last word that the paper's scorer does not know costs the quatrain its rhymes, even if it is in none.
+        self.can_end = agreed & self._mask(near_rhymes or len(paper.classes) == 1 for _, paper in readings)
+        sizes = np.bincount(self.families, self.can_end)
+        self.can_rhyme = self.can_end & (sizes[self.families] >= _SMALLEST_RHYME_FAMILY)
 
     @cached_property
     def rhyme_count(self) -> int:
@@ -172,6 +176,8 @@ class Draft:
         mask = vocabulary.of_class[slot.tone_class]
         if slot.in_a_rhyme:
             mask = mask & vocabulary.can_rhyme
+        elif slot.ends_a_line:
+            mask = mask & vocabulary.can_end
         if 0 < slot.rhymes_with <= len(self.words):
             mask = mask & vocabulary.rhyming_with(self.words[-slot.rhymes_with])
         if slot.other_pitch_than:
