@@ -68,7 +68,9 @@ def judging(
 
 def print_estimates(judge: "Judge", output_format: str) -> None:
     columns = ("calls", "cached", "input_tokens", "output_tokens")
-    rows = [{"stage": stage} | {n: getattr(usage, n) for n in columns} for stage, usage in judge.estimates.items()]
+    rows: list[dict[str, Any]] = [
+        {"stage": stage} | {name: getattr(usage, name) for name in columns} for stage, usage in judge.estimates.items()
+    ]
     rows.append({"stage": "total"} | {name: sum(row[name] for row in rows) for name in columns})
     print_rows(rows, ("stage", *columns), "jsonl" if output_format == "json" else output_format)
     note(

@@ -1,4 +1,4 @@
 """Japanese haiku: their form, and their selection after Tomizawa, Yokoyama, Yamashita and Kawamura.
 
-`text`, `kana`, `seasons`, `words`, `morae` and `form` are pure, so the warehouse imports them.
+`form`, `files` and what they import know nothing of models or the warehouse, so the warehouse imports them.
 """

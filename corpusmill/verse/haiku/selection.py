@@ -77,7 +77,8 @@ def select(
     judge: Judge, candidates: Sequence[Candidate], method: Method = "scores", top: int | None = None, seed: int = 0
 ) -> Selection:
     """The `top` best of distinct candidates; without `top`, the one to four winners of the paper's tournament."""
-    texts, scored = [candidate.text for candidate in candidates], set()
+    texts = [candidate.text for candidate in candidates]
+    scored: set[int] = set()
 
     def choose(round_number: int, groups: list[list[int]], count: int) -> list[list[int]]:
         scenarios = method in ("scenarios", "both") or (method == "staged" and round_number == 1)

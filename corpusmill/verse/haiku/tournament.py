@@ -130,7 +130,7 @@ class _Ratings:
             surprise, information = self._residuals(self._group, len(self._bars))
             self._bars -= (surprise / information).clip(-1, 1)
 
-    def _residuals(self, owner: Numbers, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _residuals(self, owner: Numbers, count: int) -> tuple[np.ndarray, np.ndarray]:
         chance = 1 / (1 + np.exp(self._bars[self._group] - self.strength[self._player]))
         return np.bincount(owner, self._won - chance, count), np.bincount(owner, chance * (1 - chance), count)
 

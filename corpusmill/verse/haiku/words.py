@@ -15,7 +15,7 @@ from corpusmill.verse.haiku.text import KANJI, REPEAT, VOICED_REPEAT, own_list, 
 
 _KANJI = re.compile(f"[{KANJI}]")
 _REPEAT_MARKS = re.compile(f"[{REPEAT}{VOICED_REPEAT}々]+")
-_KANJI_AND_KANA = re.compile(f"[{KANJI}][ぁ-ゖ]")
+_KANJI_AND_KANA = re.compile(f"([{KANJI}])([ぁ-ゖ])")
 # A verb's ending stays in one row of the kana table. Modern spelling has merged four of them.
 _KANA_TABLE = (
     "いうえおはひふへほわゐゑゆ かきくけこ がぎぐげご さしすせそ たちつてと なにぬね ばびぶべぼ まみむめも らりるれろ"
@@ -139,9 +139,10 @@ def _from_dictionary(text: str, entries: list[Entry], listed: list[Word], gaps: 
         shape = f"{min(kanji, 2)}{'+' * (kanji < len(written))}"
         for entry, alike, behind in _by_reading(rivals):
             agreement = (start, end, entry.reading) in own if (start, end) in own_spans else "unlisted"
+            sure = sum(one.chance for one in alike) > _SURE
             traits = (
                 f"{shape} chance {_rarity(alike)}",
-                f"{shape} {entry.part_of_speech} sure {sum(one.chance for one in alike) > _SURE} {gaps[start].word_before}",
+                f"{shape} {entry.part_of_speech} sure {sure} {gaps[start].word_before}",
                 f"{shape} cost {entry.cost // 1500}",
                 f"{shape} behind {behind}",
                 f"{shape} listed {agreement}",
@@ -173,7 +174,7 @@ def _implied_endings(text: str) -> Iterator[Word]:
 def _old_endings(text: str) -> Iterator[Word]:
     """The dictionary lacks many classical forms. 舞ふ and 暮るる have the stems of 舞う and 暮れる."""
     for match in _KANJI_AND_KANA.finditer(text):
-        kanji, kana = match[0]
+        kanji, kana = match.groups()
         for entry, _, behind in _by_reading(_stems(kanji, _ROWS.get(kana, kana))):
             traits = (f"stem behind {behind}", f"stem cost {entry.cost // 1500}", f"stem and {kana}")
             yield Word(*match.span(), entry.reading + kana, "stem", traits)
@@ -192,7 +193,7 @@ def _stems(kanji: str, row: str) -> list[Entry]:
 
 @lru_cache(maxsize=1 << 14)
 def _implied(kanji: str) -> list[tuple[str, str, tuple[str, ...]]]:
-    found = []
+    found: list[tuple[str, str, tuple[str, ...]]] = []
     for entry, alike, behind in _by_reading(with_endings(kanji)):
         form = next((form for form in ("連用", "終止", "連体") if any(one.form == form for one in alike)), "other")
         kind = f"implied {entry.part_of_speech} {form} {entry.end - entry.start - 1}"
