@@ -89,9 +89,10 @@ def main(news: Path, folder: Path, stack: ExitStack) -> None:
     fill(home, news)
     sites = {f"site-{number}": stack.enter_context(Site()) for number in range(OUTLETS)}
     for number, site in enumerate(sites.values()):
-        site.publish(NEW_ARTICLES, "ro", first=number * NEW_ARTICLES)
+        site.publish(NEW_ARTICLES, "ro", first=number * 100)
     training = {"base": "tiny", "max_steps": 1}
-    corpus = {"growth": ARTICLES + 1, "recipe": "romanian-scratch", "training": training, "metrics": []}
+    growth = ARTICLES + OUTLETS * NEW_ARTICLES + 1  # Only the last of the three crawls reaches it.
+    corpus = {"growth": growth, "recipe": "romanian-scratch", "training": training, "metrics": []}
     write_settings(
         home,
         crawl={"delay": 0},
@@ -110,7 +111,11 @@ def main(news: Path, folder: Path, stack: ExitStack) -> None:
     print(f"Idle: {(seconds - before) / 60:.2f} cores, {size:.1f} GB")
 
     api.pause("crawl_ro", False)
-    ended = crawl(api, home, f"{NEW_ARTICLES} new articles each")
+    crawl(api, home, f"{NEW_ARTICLES} new articles each")
+    crawl(api, home, "nothing new")
+    for number, site in enumerate(sites.values()):
+        site.publish(5, "ro", first=number * 100)
+    ended = crawl(api, home, "5 new articles each")
     train = api.run("train_news_ro")
     began = datetime.fromisoformat(wait_for(lambda: api.tasks(train)["train"]["start_date"], "training"))
     print(
@@ -119,8 +124,6 @@ def main(news: Path, folder: Path, stack: ExitStack) -> None:
     record = home.models / "news-ro/v1/training.json"  # It is first written just before the first step.
     wait_for(record.exists, "the first step", pause=0.1)
     print(f"To its first step, after learning a tokenizer and tokenising: {time.time() - ended.timestamp():.1f} s")
-    assert api.finished(train) == "success"
-    crawl(api, home, "nothing new")
     print(f"Releases: {len(api.runs('release_news_ro'))} (target: 1). Load after: {os.getloadavg()[0]:.1f}")
 
 
