@@ -1,6 +1,6 @@
 # Build from the repository's root: docker build -f docker/Dockerfile --target cpu .
 FROM python:3.11-slim-bookworm AS base
-COPY --from=ghcr.io/astral-sh/uv:0.14.0 /uv /usr/local/bin/uv
+RUN pip install --no-cache-dir uv==0.14.0
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends chromium tini \
     && rm -rf /var/lib/apt/lists/* \
