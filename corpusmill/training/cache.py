@@ -13,9 +13,13 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import move, sync
 
 
-def cache_folder(kind: str) -> Path:
+def _root() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "corpusmill"
-    folder = Path(os.environ.get("CORPUSMILL_CACHE") or default).expanduser() / kind
+    return Path(os.environ.get("CORPUSMILL_CACHE") or default).expanduser()
+
+
+def cache_folder(kind: str) -> Path:
+    folder = _root() / kind
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -27,6 +31,17 @@ def cache_folder(kind: str) -> Path:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:32]
+
+
+def cached_tokens(release_hash: str, key: str, fill: Callable[[Path], object]) -> Path:
+    return cached("tokens", f"{release_hash[:16]}-{key}", fill)
+
+
+def forget_tokens(release_hash: str) -> None:
+    """Tokens spell out a release's text, so they must go when it is withdrawn."""
+    for folder in (_root() / "tokens").glob(f"{release_hash[:16]}-*"):
+        if folder.is_dir():
+            shutil.rmtree(folder)
 
 
 def cached(kind: str, key: str, fill: Callable[[Path], object]) -> Path:

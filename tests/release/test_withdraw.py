@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.training.cache import cached_tokens
 from corpusmill.warehouse.hub import publish, withdraw
 from corpusmill.warehouse.hub.withdrawal import to_withdraw
 from corpusmill.warehouse.release import last_release, releases_holding_removed
@@ -31,6 +32,16 @@ def stored_addresses(hub):
 
 def is_whole(hub, made):
     return files_of(made.folder).items() <= hub.files(KEY, made.manifest.tag).items()
+
+
+def test_the_tokens_cached_for_training_go_with_their_release(home):
+    store(home, range(10))
+    made = release(home)
+    own, other = (
+        cached_tokens(one, "train", lambda folder: (folder / "tokens").touch()) for one in (made.hash, "0" * 64)
+    )
+    withdraw(home, to_withdraw(home, [made.label]))
+    assert (own.exists(), other.exists()) == (False, True)
 
 
 def test_one_command_withdraws_here_and_on_the_hub(home, hub, corpusmill, tmp_path):

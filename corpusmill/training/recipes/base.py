@@ -14,7 +14,7 @@ import torch
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
-from corpusmill.training.cache import cached, digest
+from corpusmill.training.cache import cached_tokens, digest
 from corpusmill.training.data import Dataset, Example, write_examples
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.photos import PhotoEncoder
@@ -89,8 +89,8 @@ class Recipe(ABC, Generic[S]):
         source = [(kind.__name__, inspect.getsource(sys.modules[kind.__module__])) for kind in classes]
         rules = tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab()
         vocabulary = rules, tokenizer.bos_token_id, tokenizer.eos_token_id
-        key = digest(release.hash, split, version("corpusmill"), source, vocabulary, own_settings)
-        data = Dataset.open(cached("tokens", key, lambda folder: write_examples(folder, batches())))
+        key = digest(split, version("corpusmill"), source, vocabulary, own_settings)
+        data = Dataset.open(cached_tokens(release.hash, key, lambda folder: write_examples(folder, batches())))
         if not len(data.examples):
             raise CorpusmillError(f"The {split} split of {release.folder} has no text that this recipe can use.")
         return data

@@ -12,6 +12,7 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from corpusmill.config.home import Home
 from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
+from corpusmill.training.cache import forget_tokens
 from corpusmill.warehouse.hub.client import Repo, content_id, endpoint
 from corpusmill.warehouse.hub.parcels import SHARDS, matches
 from corpusmill.warehouse.release import folders
@@ -53,6 +54,7 @@ def withdraw(home: Home, records: Sequence[Record], *, token: str | None = None)
             for folder in current.folders:
                 folders.delete_folder(folder, current.manifest)
                 result.done.append(f"{record.label}: deleted {folder}.")
+            forget_tokens(record.manifest.hash)
             for model in (*trained.get(record.manifest.hash, ()), *current.published_models):
                 result.remains.append(f"The model {model} was trained on {record.label}, and has not been touched.")
         by_repo: dict[tuple[str, str], list[Record]] = defaultdict(list)
