@@ -40,6 +40,7 @@ class _Note(Struct):
     lead: Lead
 
 
+_DAMAGE = (*warc.READ_ERRORS, msgspec.DecodeError)
 _ROW_DECODER = msgspec.json.Decoder(RowEntry)
 
 
@@ -84,7 +85,7 @@ def read_batch(path: Path) -> list[Entry]:
                 return list(_ROW_DECODER.decode_lines(stream.read()))
         with warc.open_warc(path) as pages:
             return list(read_pages(pages))
-    except (*warc.READ_ERRORS, msgspec.DecodeError) as error:
+    except _DAMAGE as error:
         raise CorpusmillError(
             f"The archive file {path} is damaged ({error}). Restore it from a backup, "
             "or delete it to give up its documents, and run `corpusmill rebuild`."

@@ -53,7 +53,8 @@ class _Part:
         kept = rows["reason"].is_null().to_numpy()
         crawled = rows["source"].is_null().to_numpy()
         ids = np.array([id_key(document_id) for document_id in rows["id"].to_pylist()], np.uint64)
-        address_keys, address_rows = [], []
+        address_keys: list[int] = []
+        address_rows: list[int] = []
         for row, addresses in enumerate(rows["addresses"].to_pylist()):
             for make_key in (seen_key, address_key) if kept[row] else (seen_key,) if crawled[row] else ():
                 address_keys += map(make_key, addresses)

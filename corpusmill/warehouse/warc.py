@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
 from isal import igzip, isal_zlib
@@ -20,7 +20,8 @@ MAX_RECORD_BYTES = 32 << 20  # Only this much is read: more than extraction acce
 # They describe the bytes on the wire, and the body is stored decoded. Cookies can be credentials.
 _DROPPED_HEADERS = {"content-encoding", "transfer-encoding", "content-length", "set-cookie"}
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
-READ_ERRORS: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, isal_zlib.error)
+# isal declares its error as an instance.
+READ_ERRORS = (OSError, EOFError, ValueError, cast(type[Exception], isal_zlib.error))
 
 
 def read_responses(path: Path) -> Iterator[Response]:
