@@ -110,3 +110,10 @@ class TestSelector:
         html = article(paragraphs([*STORY, *FILIPINO]), after=f"<div class=related>{CARDS}</div>")
         found = extract(html, selector=selector)
         assert (found.body.split("\n"), found.extractor) == ([*STORY, *FILIPINO], "generic")
+
+
+def test_a_caption_with_no_markup_does_not_open_the_story():
+    assert (
+        extract(article(paragraphs(["Podul văzut de pe mal / Foto Arhiva județului", *STORY]))).body.split("\n")
+        == STORY
+    )

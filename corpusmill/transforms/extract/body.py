@@ -1,5 +1,7 @@
 """From the scorer's chances to the story's text, with the few rules that must hold whatever it learned."""
 
+import re
+
 import numpy as np
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -14,6 +16,7 @@ from corpusmill.transforms.extract.title import declared_titles
 _LIKELY, _POSSIBLE, _CONCEIVABLE = 0.4, 0.2, 0.03
 _NEVER_STORY = CUES["caption"] | CUES["comments"] | CUES["consent"] | CUES["undisplayed"]
 _SHORTEST_REPEAT = 60
+_PHOTO_CREDIT = re.compile(r"[/(|] ?(?:foto|photo)\b", re.IGNORECASE)
 
 
 def story_region(tree: LexborHTMLParser, declared: Declared) -> LexborNode | None:
@@ -59,7 +62,9 @@ def choose(blocks: Blocks, chances: Floats) -> Flags:
     # What is dressed like the story, or stands between its paragraphs, needs less evidence.
     keep |= plain & (blocks.names == np.bincount(blocks.names, mass).argmax()) & (chances > _POSSIBLE)
     keep |= plain & _between(keep) & (blocks.kinds != OTHER) & (chances > _CONCEIVABLE)
-    keep |= plain & _standfirst(blocks, keep) & (chances > _CONCEIVABLE * 2)
+    keep |= (
+        plain & _standfirst(blocks, keep) & (chances > np.where(blocks.described > 0, _CONCEIVABLE, _CONCEIVABLE * 2))
+    )
     keep &= ~blocks.inside(_NEVER_STORY, minor) & ~_pointers(blocks)
     keep[blocks.title_place] &= not (
         blocks.is_title[blocks.title_place] or blocks.kinds[blocks.title_place] == HEADLINE
@@ -74,7 +79,7 @@ def _standfirst(blocks: Blocks, keep: Flags) -> Flags:
 
 
 def _trim(blocks: Blocks, keep: Flags, chances: Floats) -> Flags:
-    """Drop a dated byline, appeals to the reader, and headings and labels with nothing of the story under them."""
+    """Drop a dated byline or a bare caption, appeals to the reader, and headings and labels with nothing of the story under them."""
     places = np.flatnonzero(keep).tolist()
     if len(places) < 2:
         return keep
@@ -83,7 +88,7 @@ def _trim(blocks: Blocks, keep: Flags, chances: Floats) -> Flags:
         text = texts[place]
         keep[place] = len(text) > 400 or text[0] in '“„"«' or not BOILERPLATE.search(text.lower())
     first = texts[places[0]]
-    if len(first) < 80 and first[-1] not in ".!?:" and parse_date(first):
+    if len(first) < 80 and first[-1] not in ".!?:" and (parse_date(first) or _PHOTO_CREDIT.search(first)):
         keep[places[0]] = False
 
     goes_on = False  # Whether anything after this block is kept.

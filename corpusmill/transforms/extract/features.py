@@ -67,7 +67,7 @@ class Blocks:
         notices = np.array(["ookie" in text and bool(COOKIE_NOTICE.search(text)) for text in texts])
         self.eligible = ~self._next_stories() & ~(notices & ("ookie" not in " ".join(titles)))
         self.declared = found_in(declared_body, texts)
-        described = found_in(description, texts)
+        self.described = described = found_in(description, texts)
         on_topic = topic_words(titles, texts)
         teasers = (self.kinds >= SUBHEADING) & (self.link_shares > 0.5) | (headlines & ~self.is_title)
         repeats = Counter(texts)
