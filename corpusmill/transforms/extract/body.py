@@ -79,7 +79,7 @@ def _standfirst(blocks: Blocks, keep: Flags) -> Flags:
 
 
 def _trim(blocks: Blocks, keep: Flags, chances: Floats) -> Flags:
-    """Drop a dated byline or a bare caption, appeals to the reader, and headings and labels with nothing of the story under them."""
+    """Drop a dated byline, a bare caption, appeals to the reader, and headings with no story under them."""
     places = np.flatnonzero(keep).tolist()
     if len(places) < 2:
         return keep
