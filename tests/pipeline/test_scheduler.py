@@ -194,6 +194,7 @@ def test_clearing_tasks_doubles_nothing(world, crawled, published):
     assert work_done() == before
 
 
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
 def test_a_crawl_from_the_browser_with_nothing_new_triggers_nothing(world, crawled, published, tmp_path):
     api = world.api
     events, runs, crawls = api.events(), len(api.runs()), len(api.runs("crawl_ro"))
