@@ -21,11 +21,13 @@ from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.catalog import connect, extra_columns, note_extra_columns
 from corpusmill.warehouse.inbox import recover_inboxes
 from corpusmill.warehouse.index import part_path
-from corpusmill.warehouse.kinds import KINDS
+from corpusmill.warehouse.kinds import KINDS, load_kind
 from corpusmill.warehouse.prepare import Prepared, with_columns
 from corpusmill.warehouse.removals import Removals, load_removals, save_removals
 from corpusmill.warehouse.segments import read_segment
 from corpusmill.warehouse.store import Store
+
+_PURGE_COLUMNS = ("id", "outlet", "addresses", "body", "batch", "image_path")
 
 
 @dataclass
@@ -89,9 +91,11 @@ def _widened(removals: Removals, home: Home, settings: Settings, targets: Sequen
 def _purge(store: Store, result: Takedown) -> None:
     """The table goes last, so that after a crash the same command still finds what is left to do."""
     segments = store.table.segments.paths()
+    columns = load_kind(store.kind).SCHEMA.names
+    needed = [name for name in columns if name in _PURGE_COLUMNS]
     matches = []
     for segment in segments:
-        rows = read_segment(segment)
+        rows = read_segment(segment, needed)
         matches.append(rows.filter(store.removed(rows)).drop_columns("body"))
     gone = pa.concat_tables(matches)
     if not len(gone):
@@ -109,7 +113,7 @@ def _purge(store: Store, result: Takedown) -> None:
             for source, target in ((segment, copy), (part_path(segment), part_path(copy))):
                 target.unlink(missing_ok=True)
                 os.link(source, target)
-        note_extra_columns(table.segments.folder, list(extra_columns(segments[0].parent)), rows.column_names)
+        note_extra_columns(table.segments.folder, list(extra_columns(segments[0].parent)), columns)
         table.index.refresh()
         for prepared in parallel_map(partial(_survivors, ids), segments[first:]):
             table.apply(prepared)
