@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corpusmill.tabular import read_table
+from corpusmill.transforms.haiku.form import check
+from corpusmill.transforms.haiku.kana import count_morae, to_hiragana
+from corpusmill.transforms.haiku.seasons import SeasonWords
 from corpusmill.verse.haiku.files import read_season_words
-from corpusmill.verse.haiku.form import check
-from corpusmill.verse.haiku.kana import count_morae, to_hiragana
-from corpusmill.verse.haiku.seasons import SeasonWords
 
 LATER_POETS = ("高浜虚子", "松本たかし", "川端茅舎")
 

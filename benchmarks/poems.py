@@ -17,9 +17,9 @@ from itertools import cycle
 from pathlib import Path
 from statistics import fmean
 
-from corpusmill.verse.vietnamese.forms import FORMS, FREE_VERSE
-from corpusmill.verse.vietnamese.lines import lines_of, plain_text, read_stanzas
-from corpusmill.verse.vietnamese.scoring import score_poem
+from corpusmill.transforms.vietnamese.forms import FORMS, FREE_VERSE
+from corpusmill.transforms.vietnamese.lines import lines_of, plain_text, read_stanzas
+from corpusmill.transforms.vietnamese.scoring import score_poem
 
 
 def rows_of(path):

@@ -33,10 +33,11 @@ def check(
     from msgspec import structs
 
     from corpusmill.config.home import Home
-    from corpusmill.verse.haiku import form
-    from corpusmill.verse.haiku.files import read_haiku, stored_season_words
-    from corpusmill.verse.haiku.seasons import SeasonWords
-    from corpusmill.verse.haiku.text import MAX_CHARACTERS
+    from corpusmill.transforms.haiku import form
+    from corpusmill.transforms.haiku.seasons import SeasonWords
+    from corpusmill.transforms.haiku.text import MAX_CHARACTERS
+    from corpusmill.verse.haiku.files import read_haiku
+    from corpusmill.warehouse.season_words import stored_season_words
 
     season_words = SeasonWords(stored_season_words(Home.find(home)))
     checked, broken, unused_readings = 0, 0, []

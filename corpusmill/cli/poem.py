@@ -51,8 +51,8 @@ def score(
     Example: corpusmill poem score poems.jsonl --rules paper --format jsonl
     """
     from corpusmill.cli.poem_output import show_scores
+    from corpusmill.transforms.vietnamese.forms import require_form
     from corpusmill.verse.vietnamese.files import read_poems
-    from corpusmill.verse.vietnamese.forms import require_form
 
     genre = genre and require_form(genre).name
     if faults and rules == "paper":
@@ -145,8 +145,8 @@ def write(
     Example: corpusmill poem write "Viết bài thơ 7 chữ về mùa thu" --model models/tho
     """
     from corpusmill.cli.poem_output import show_poems
-    from corpusmill.verse.vietnamese.forms import LUC_BAT, require_form
-    from corpusmill.verse.vietnamese.prompts import asking_for, form_asked_for
+    from corpusmill.training.poems.prompts import asking_for, form_asked_for
+    from corpusmill.transforms.vietnamese.forms import LUC_BAT, require_form
 
     form, model = require_form(genre) if genre else form_asked_for(prompt) or LUC_BAT, model or _newest_model(home)
     with shared.model_work() as progress:
@@ -187,8 +187,8 @@ def rewrite(
     """
     from corpusmill.cli.poem_output import show_poems
     from corpusmill.tabular.source import explaining, open_text
+    from corpusmill.transforms.vietnamese.forms import LUC_BAT, require_form
     from corpusmill.verse.vietnamese import rewriting
-    from corpusmill.verse.vietnamese.forms import LUC_BAT, require_form
 
     if (text is None) == (file is None):
         raise CorpusmillError("Give either a text or --file.")

@@ -13,8 +13,8 @@ from corpusmill.errors import CorpusmillError
 
 if TYPE_CHECKING:
     from corpusmill.tabular import Row
-    from corpusmill.verse.vietnamese.scoring import PoemScore, RuleSet
-    from corpusmill.verse.vietnamese.standard import Fault
+    from corpusmill.transforms.vietnamese.scoring import PoemScore, RuleSet
+    from corpusmill.transforms.vietnamese.standard import Fault
     from corpusmill.verse.vietnamese.table import Table
 
 _BATCH_ROWS = 256
@@ -38,7 +38,7 @@ def show_scores(
     rows: Iterable["Row"], file: Path, genre: str | None, rules: "RuleSet", output_format: str, with_faults: bool
 ) -> None:
     """A row that cannot be read is named, and fails the command once the others are out."""
-    from corpusmill.verse.vietnamese.scoring import score_poem
+    from corpusmill.transforms.vietnamese.scoring import score_poem
 
     count, broken, total = 0, 0, 0.0
 
@@ -110,8 +110,8 @@ def _print_csv(poems: Iterable[_Scored]) -> None:
 def show_poems(poems: list[str], prompt: str, genre: str, output_format: str, notes: Iterable[str]) -> None:
     import msgspec
 
+    from corpusmill.transforms.vietnamese.scoring import score_poem
     from corpusmill.verse.vietnamese.marking import summary
-    from corpusmill.verse.vietnamese.scoring import score_poem
 
     for message in sorted(notes):
         note(message)

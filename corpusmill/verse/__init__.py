@@ -1,1 +1,1 @@
-"""Fixed forms of verse: Vietnamese poems and Japanese haiku."""
+"""The jobs of the `poem` and `haiku` commands."""

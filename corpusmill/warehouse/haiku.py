@@ -10,15 +10,15 @@ from msgspec import structs
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.verse.haiku.dictionary import require_dictionary
-from corpusmill.verse.haiku.files import READING_NAMES, store_season_words, stored_season_words
-from corpusmill.verse.haiku.form import check, exact_phrases, fault_of
-from corpusmill.verse.haiku.seasons import SeasonWord, SeasonWords
-from corpusmill.verse.haiku.text import one_line
+from corpusmill.transforms.haiku.dictionary import require_dictionary
+from corpusmill.transforms.haiku.form import READING_NAMES, check, exact_phrases, fault_of
+from corpusmill.transforms.haiku.seasons import SeasonWord, SeasonWords
+from corpusmill.transforms.haiku.text import one_line
 from corpusmill.warehouse.batches import Entry, RowEntry
 from corpusmill.warehouse.columns import date_columns, imported_columns
 from corpusmill.warehouse.rules import Rules
 from corpusmill.warehouse.schemas import document_schema
+from corpusmill.warehouse.season_words import store_season_words, stored_season_words
 
 SCHEMA = document_schema(
     pa.field("reading", pa.string()),

@@ -9,9 +9,9 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.transforms.filters import Rejection
 from corpusmill.transforms.markup import count_tags, strip_tags
 from corpusmill.transforms.normalise import normalise
-from corpusmill.verse.vietnamese.forms import GENRE_COLUMNS
-from corpusmill.verse.vietnamese.lines import Line, is_vietnamese, lines_of, one_line, read_stanzas
-from corpusmill.verse.vietnamese.scoring import score_poem
+from corpusmill.transforms.vietnamese.forms import GENRE_COLUMNS
+from corpusmill.transforms.vietnamese.lines import Line, is_vietnamese, lines_of, one_line, read_stanzas
+from corpusmill.transforms.vietnamese.scoring import score_poem
 from corpusmill.warehouse.batches import Entry, RowEntry
 from corpusmill.warehouse.columns import date_columns, imported_columns
 from corpusmill.warehouse.rules import Rules

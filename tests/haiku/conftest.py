@@ -41,4 +41,4 @@ def server():
 
 @pytest.fixture
 def without_dictionary(monkeypatch):
-    monkeypatch.setattr("corpusmill.verse.haiku.dictionary.find_spec", lambda name: None)
+    monkeypatch.setattr("corpusmill.transforms.haiku.dictionary.find_spec", lambda name: None)

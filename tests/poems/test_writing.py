@@ -11,16 +11,16 @@ from transformers import AutoTokenizer, BloomConfig, BloomForCausalLM, Qwen3Conf
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.model import LanguageModel
+from corpusmill.training.poems.lexicon import Lexicon
 from corpusmill.training.pretrained import new_gpt2
 from corpusmill.training.recipes.vietnamese import VietnamesePoems
 from corpusmill.training.release import Release
 from corpusmill.training.train import train
+from corpusmill.transforms.vietnamese.forms import FORMS
+from corpusmill.transforms.vietnamese.scoring import score_poem
+from corpusmill.transforms.vietnamese.syllables import analyse, well_formed
 from corpusmill.verse.vietnamese.drafting import Vocabulary
-from corpusmill.verse.vietnamese.forms import FORMS
-from corpusmill.verse.vietnamese.lexicon import Lexicon
 from corpusmill.verse.vietnamese.poet import Commission, Manner, Poet
-from corpusmill.verse.vietnamese.scoring import score_poem
-from corpusmill.verse.vietnamese.syllables import analyse, well_formed
 from tests.llm_server import LlmServer
 from tests.poems.samples import LUC_BAT, few_syllables, random_poem
 

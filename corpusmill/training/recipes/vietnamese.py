@@ -13,6 +13,9 @@ from corpusmill.records import Split
 from corpusmill.training.data import Dataset, Example
 from corpusmill.training.devices import pick_device
 from corpusmill.training.model import LanguageModel
+from corpusmill.training.poems.lexicon import Lexicon, lexicon_of
+from corpusmill.training.poems.pairs import COLUMNS, Prompts
+from corpusmill.training.poems.prompts import writing_prompt
 from corpusmill.training.pretrained import (
     TINY_SHAPE,
     TINY_VOCABULARY,
@@ -27,9 +30,6 @@ from corpusmill.training.recipes.base import Recipe
 from corpusmill.training.record import ModelRecord
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY, Count, Rate, Share, TrainSettings
-from corpusmill.verse.vietnamese.lexicon import Lexicon, lexicon_of
-from corpusmill.verse.vietnamese.pairs import COLUMNS, Prompts
-from corpusmill.verse.vietnamese.prompts import writing_prompt
 
 LEXICON_FILE = "lexicon.json"
 BASES = {"paper": "bigscience/bloom-7b1"}

@@ -1,4 +1,1 @@
-"""Japanese haiku: their form, and their selection after Tomizawa, Yokoyama, Yamashita and Kawamura.
-
-`form`, `files` and what they import know nothing of models or the warehouse, so the warehouse imports them.
-"""
+"""Choosing haiku, after Tomizawa, Yokoyama, Yamashita and Kawamura. Their form is in `transforms.haiku`."""

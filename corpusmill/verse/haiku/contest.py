@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.tabular import Row
+from corpusmill.transforms.haiku.text import identity, tidy
 from corpusmill.verse.haiku.files import read_haiku, whole_rows
 from corpusmill.verse.haiku.judge import Judge
 from corpusmill.verse.haiku.replies import Scores
 from corpusmill.verse.haiku.selection import METHODS, Candidate, Placing, Selection, from_rows, select
-from corpusmill.verse.haiku.text import identity, tidy
 
 # The prizes are cumulative: a grand prize also counts as excellence, and as a prize.
 TIERS = ("on_theme", "prize", "excellence", "grand")

@@ -5,19 +5,15 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import msgspec
-
-from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import write_atomically
 from corpusmill.tabular import Row, read_table
 from corpusmill.tabular.source import explaining, numbered_lines, open_text
-from corpusmill.verse.haiku.kana import to_hiragana
-from corpusmill.verse.haiku.seasons import MAX_WORD_CHARACTERS, SeasonWord
-from corpusmill.verse.haiku.text import is_japanese, kana_parts, tidy
+from corpusmill.transforms.haiku.form import READING_NAMES
+from corpusmill.transforms.haiku.kana import to_hiragana
+from corpusmill.transforms.haiku.seasons import MAX_WORD_CHARACTERS, SeasonWord
+from corpusmill.transforms.haiku.text import is_japanese, kana_parts, tidy
 
 TEXT_NAMES = ("text", "haiku", "body", "俳句", "句", "作品", "verse", "poem")
-READING_NAMES = ("reading", "yomi", "kana", "furigana", "読み", "よみ", "読み方", "ふりがな", "フリガナ")
 
 _PLAIN_TEXT = re.compile(r"\.(?:txt|text)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _SEASON_COLUMNS = {"kigo": ("word", "season_word", "季語", "季題"), "season": ("季節", "季"), "reading": READING_NAMES}
@@ -82,23 +78,3 @@ def read_season_words(path: Path, encoding: str = "utf-8") -> list[SeasonWord]:
     if not words:
         raise CorpusmillError(f"{path} holds no season word.")
     return words
-
-
-def stored_season_words(home: Home | None) -> list[SeasonWord]:
-    if home is None or not (path := _season_file(home)).exists():
-        return []
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=list[SeasonWord])
-    except msgspec.DecodeError as error:
-        raise CorpusmillError(
-            f"{path} is damaged ({error}). Import the list again: corpusmill haiku kigo FILE"
-        ) from error
-
-
-def store_season_words(home: Home, words: list[SeasonWord]) -> None:
-    write_atomically(_season_file(home), msgspec.json.encode(words))
-
-
-def _season_file(home: Home) -> Path:
-    """In the archive, since rows are made from it."""
-    return home.archive / "season-words.json"

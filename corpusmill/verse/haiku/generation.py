@@ -21,13 +21,13 @@ from corpusmill.training.pretrained import start_token
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.sampling import Sampling, Written, sample_texts
 from corpusmill.training.writer import MEMORY_REMEDY, Writer
-from corpusmill.verse.haiku.dictionary import require_dictionary
-from corpusmill.verse.haiku.files import stored_season_words
-from corpusmill.verse.haiku.form import check
-from corpusmill.verse.haiku.kana import UNKNOWN
-from corpusmill.verse.haiku.seasons import SeasonWords
-from corpusmill.verse.haiku.text import identity, one_line
+from corpusmill.transforms.haiku.dictionary import require_dictionary
+from corpusmill.transforms.haiku.form import check
+from corpusmill.transforms.haiku.kana import UNKNOWN
+from corpusmill.transforms.haiku.seasons import SeasonWords
+from corpusmill.transforms.haiku.text import identity, one_line
 from corpusmill.warehouse.importing import import_documents
+from corpusmill.warehouse.season_words import stored_season_words
 
 OUTLET = "generated"
 _BATCH = 5000  # Each is stored before the next is drawn, so an interruption loses little.

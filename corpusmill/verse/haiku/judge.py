@@ -8,10 +8,10 @@ from typing import TypeVar
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.llm import Llm, LlmSettings, Question, Reply, Request, Usage
 from corpusmill.training.progress import Progress, silent
+from corpusmill.transforms.haiku.text import MAX_CHARACTERS, tidy
 from corpusmill.verse.haiku import replies
 from corpusmill.verse.haiku.prompts import Prompts, quoted
 from corpusmill.verse.haiku.replies import KEYWORDS, SCENARIOS, Scenario, Scores
-from corpusmill.verse.haiku.text import MAX_CHARACTERS, tidy
 
 T = TypeVar("T")
 

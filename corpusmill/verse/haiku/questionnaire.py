@@ -15,8 +15,8 @@ from corpusmill.tabular import read_table, write_csv
 from corpusmill.training.cache import digest
 from corpusmill.training.evaluation.rating import read_lines
 from corpusmill.training.evaluation.scores import Score, ratio
+from corpusmill.transforms.haiku.text import identity, tidy
 from corpusmill.verse.haiku.files import whole_rows
-from corpusmill.verse.haiku.text import identity, tidy
 
 
 class Question(NamedTuple):

@@ -5,7 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from corpusmill.training.llm import MalformedReply
-from corpusmill.verse.haiku.text import tidy
+from corpusmill.transforms.haiku.text import tidy
 
 SCENARIOS = KEYWORDS = 10
 

@@ -14,11 +14,11 @@ from corpusmill.files import replacing
 from corpusmill.tabular import Row, write_csv
 from corpusmill.training.llm import Llm, llm_settings
 from corpusmill.training.progress import Progress, silent
+from corpusmill.transforms.haiku.text import MAX_CHARACTERS, identity, one_line, tidy
 from corpusmill.verse.haiku.files import read_haiku, whole_rows
 from corpusmill.verse.haiku.judge import Judge
 from corpusmill.verse.haiku.prompts import Prompts
 from corpusmill.verse.haiku.replies import Scores
-from corpusmill.verse.haiku.text import MAX_CHARACTERS, identity, one_line, tidy
 from corpusmill.verse.haiku.tournament import Round, plan, play
 
 Method = Literal["simple", "scores", "scenarios", "both", "staged"]

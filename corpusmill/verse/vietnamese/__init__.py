@@ -1,1 +1,1 @@
-"""Vietnamese poems in five forms: lục bát, and 4, 5, 7 and 8 chữ."""
+"""Writing and evaluating Vietnamese poems. Their rules are in `transforms.vietnamese`."""

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from corpusmill.training.llm import MalformedReply, Question
-from corpusmill.verse.vietnamese.lines import is_vietnamese, one_line, words_in
-from corpusmill.verse.vietnamese.pairs import Passage
-from corpusmill.verse.vietnamese.prompts import holds
+from corpusmill.training.poems.pairs import Passage
+from corpusmill.training.poems.prompts import holds
+from corpusmill.transforms.vietnamese.lines import is_vietnamese, one_line, words_in
 
 _MOST_TOPIC_WORDS, _MOST_KEYWORDS = 30, 4
 _CORRECTION = "Câu trả lời đó không dùng được: {problem} Hãy trả lời lại, đúng như yêu cầu."

@@ -12,12 +12,12 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
 from corpusmill.records import SPLITS, Split
 from corpusmill.training.llm import Llm, Usage
+from corpusmill.training.poems.lexicon import lexicon_of
+from corpusmill.training.poems.pairs import COLUMNS, Pair, Passage, Prompts, passages
+from corpusmill.training.poems.prompts import rewriting_prompt
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.release import Release, Row
 from corpusmill.verse.vietnamese import asking
-from corpusmill.verse.vietnamese.lexicon import lexicon_of
-from corpusmill.verse.vietnamese.pairs import COLUMNS, Pair, Passage, Prompts, passages
-from corpusmill.verse.vietnamese.prompts import rewriting_prompt
 
 # So that a model that cannot do the work is found out after a few calls, and not after all of them.
 _FIRST_BATCH, _BATCH = 32, 2048

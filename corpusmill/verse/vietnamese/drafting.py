@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.verse.vietnamese.forms import LUC_BAT, RHYME_WORD, Form, Scheme
-from corpusmill.verse.vietnamese.paper import read_word
-from corpusmill.verse.vietnamese.syllables import EVEN, FALLING, UNEVEN, Syllable
+from corpusmill.transforms.vietnamese.forms import LUC_BAT, RHYME_WORD, Form, Scheme
+from corpusmill.transforms.vietnamese.paper import read_word
+from corpusmill.transforms.vietnamese.syllables import EVEN, FALLING, UNEVEN, Syllable
 
 Mask = NDArray[np.bool_]
 MOST_LINES = 400

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from corpusmill.tabular import Row, read_table, snake_case
 from corpusmill.tabular.source import MAX_ROW_CHARACTERS, explaining, numbered_lines, open_text, too_long
-from corpusmill.verse.vietnamese.forms import GENRE_COLUMNS
+from corpusmill.transforms.vietnamese.forms import GENRE_COLUMNS
 
 _COLUMNS = {
     "poem": ("poem", "text", "body", "content", "poem_text", "verse", "bai_tho", "noi_dung"),

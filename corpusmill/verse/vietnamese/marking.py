@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
-from corpusmill.verse.vietnamese.forms import FORMS, FREE_VERSE
-from corpusmill.verse.vietnamese.lines import WORD, read_line
-from corpusmill.verse.vietnamese.scoring import PoemScore
-from corpusmill.verse.vietnamese.standard import Fault
+from corpusmill.transforms.vietnamese.forms import FORMS, FREE_VERSE
+from corpusmill.transforms.vietnamese.lines import WORD, read_line
+from corpusmill.transforms.vietnamese.scoring import PoemScore
+from corpusmill.transforms.vietnamese.standard import Fault
 
 _COLOURS = {"length": "magenta", "tone": "yellow", "rhyme": "red", "repetition": "cyan"}
 _MARGIN = " " * 6

@@ -11,19 +11,19 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.training.decoder import Prompt
 from corpusmill.training.devices import explaining_memory
 from corpusmill.training.model import LanguageModel
+from corpusmill.training.poems.lexicon import Lexicon
+from corpusmill.training.poems.pairs import MOST_PASSAGE_LINES
+from corpusmill.training.poems.prompts import rewriting_prompt, writing_prompt
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.recipes.vietnamese import PoemModel, continuing_tokens, request_tokens
 from corpusmill.training.record import ModelRecord
 from corpusmill.training.sampling import Sampling, sample_texts
 from corpusmill.training.writer import MEMORY_REMEDY, Writer
+from corpusmill.transforms.vietnamese.forms import LUC_BAT, Form
+from corpusmill.transforms.vietnamese.lines import lines_of, plain_text, read_stanzas, words_in
+from corpusmill.transforms.vietnamese.syllables import analyse, well_formed
 from corpusmill.verse.vietnamese.drafting import Draft, Vocabulary
-from corpusmill.verse.vietnamese.forms import LUC_BAT, Form
-from corpusmill.verse.vietnamese.lexicon import Lexicon
-from corpusmill.verse.vietnamese.lines import lines_of, plain_text, read_stanzas, words_in
-from corpusmill.verse.vietnamese.pairs import MOST_PASSAGE_LINES
-from corpusmill.verse.vietnamese.prompts import rewriting_prompt, writing_prompt
 from corpusmill.verse.vietnamese.steering import Spellings, Steering
-from corpusmill.verse.vietnamese.syllables import analyse, well_formed
 
 # A penalty would fall on the prompt's keywords and on line breaks.
 POEM_SAMPLING = Sampling(repetition_penalty=1, min_words=0)

@@ -4,8 +4,8 @@ import re
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.llm import Llm
+from corpusmill.transforms.vietnamese.lines import is_vietnamese, one_line, words_in
 from corpusmill.verse.vietnamese import asking
-from corpusmill.verse.vietnamese.lines import is_vietnamese, one_line, words_in
 
 MOST_CHARACTERS = 20_000
 _WORDS_A_PASSAGE = 100  # About what the paraphrase of one training passage has.

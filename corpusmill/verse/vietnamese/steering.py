@@ -16,8 +16,8 @@ from torch import Tensor
 from corpusmill.training.pretrained import decode_tokens
 from corpusmill.training.recipes.vietnamese import continuing_tokens
 from corpusmill.training.sampling import Written
+from corpusmill.transforms.vietnamese.syllables import Syllable
 from corpusmill.verse.vietnamese.drafting import Draft
-from corpusmill.verse.vietnamese.syllables import Syllable
 
 _SEPARATORS = (" ", "\n", "\n\n")
 _DONE = -1

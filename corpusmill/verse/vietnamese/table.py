@@ -16,16 +16,8 @@ from corpusmill.training.data import sample
 from corpusmill.training.evaluation.evaluate import release_of
 from corpusmill.training.evaluation.scores import Evaluated, Score, mean
 from corpusmill.training.llm import Llm
-from corpusmill.training.progress import Progress, silent
-from corpusmill.training.release import Release
-from corpusmill.training.sampling import Sampling
-from corpusmill.verse.vietnamese import asking
-from corpusmill.verse.vietnamese.corpus import poem_rows
-from corpusmill.verse.vietnamese.forms import FORMS, GENRE_COLUMNS, LUC_BAT, Form, form_named
-from corpusmill.verse.vietnamese.lines import Line, lines_of, plain_text, read_stanzas, words_in
-from corpusmill.verse.vietnamese.pairs import Prompts
-from corpusmill.verse.vietnamese.poet import POEM_SAMPLING, Commission, Manner, Poet
-from corpusmill.verse.vietnamese.prompts import (
+from corpusmill.training.poems.pairs import Prompts
+from corpusmill.training.poems.prompts import (
     asking_for,
     form_asked_for,
     holds,
@@ -33,8 +25,16 @@ from corpusmill.verse.vietnamese.prompts import (
     rewriting_prompt,
     without_genre,
 )
+from corpusmill.training.progress import Progress, silent
+from corpusmill.training.release import Release
+from corpusmill.training.sampling import Sampling
+from corpusmill.transforms.vietnamese.forms import FORMS, GENRE_COLUMNS, LUC_BAT, Form, form_named
+from corpusmill.transforms.vietnamese.lines import Line, lines_of, plain_text, read_stanzas, words_in
+from corpusmill.transforms.vietnamese.scoring import score_poem
+from corpusmill.verse.vietnamese import asking
+from corpusmill.verse.vietnamese.corpus import poem_rows
+from corpusmill.verse.vietnamese.poet import POEM_SAMPLING, Commission, Manner, Poet
 from corpusmill.verse.vietnamese.rewriting import prose_passages
-from corpusmill.verse.vietnamese.scoring import score_poem
 
 Method = Literal["constrained", "unconstrained", "zero-shot", "reference"]
 METHODS: tuple[Method, ...] = get_args(Method)

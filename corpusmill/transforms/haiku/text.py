@@ -5,8 +5,8 @@ import unicodedata
 from functools import cache
 from importlib.resources import files
 
+from corpusmill.transforms.haiku.kana import UNKNOWN, is_kana, unvoiced, voiced
 from corpusmill.transforms.normalise import clean_characters
-from corpusmill.verse.haiku.kana import UNKNOWN, is_kana, unvoiced, voiced
 
 MAX_CHARACTERS = 300
 KANJI = "々〆\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"

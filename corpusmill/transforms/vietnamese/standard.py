@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from corpusmill.verse.vietnamese.forms import (
+from corpusmill.transforms.vietnamese.forms import (
     BALANCED_SIX,
     EARLY_RHYME_WORD,
     EARLY_RHYMED_EIGHT,
@@ -19,8 +19,8 @@ from corpusmill.verse.vietnamese.forms import (
     LineTones,
     Scheme,
 )
-from corpusmill.verse.vietnamese.lines import Stanza, lines_of
-from corpusmill.verse.vietnamese.syllables import EVEN, NO_TONE, TONE_NAMES, UNEVEN, Syllable, rhyme
+from corpusmill.transforms.vietnamese.lines import Stanza, lines_of
+from corpusmill.transforms.vietnamese.syllables import EVEN, NO_TONE, TONE_NAMES, UNEVEN, Syllable, rhyme
 
 Rule = Literal["length", "tone", "rhyme", "repetition"]
 LINES_BEFORE_A_RHYME_RETURNS = 8

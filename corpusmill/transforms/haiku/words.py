@@ -8,10 +8,10 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from corpusmill.verse.haiku.dictionary import Entry, look_up, with_endings
-from corpusmill.verse.haiku.kana import UNKNOWN, count_morae, is_kana, to_hiragana, voiced
-from corpusmill.verse.haiku.seasons import built_in_words
-from corpusmill.verse.haiku.text import KANJI, REPEAT, VOICED_REPEAT, own_list, spelt_out
+from corpusmill.transforms.haiku.dictionary import Entry, look_up, with_endings
+from corpusmill.transforms.haiku.kana import UNKNOWN, count_morae, is_kana, to_hiragana, voiced
+from corpusmill.transforms.haiku.seasons import built_in_words
+from corpusmill.transforms.haiku.text import KANJI, REPEAT, VOICED_REPEAT, own_list, spelt_out
 
 _KANJI = re.compile(f"[{KANJI}]")
 _REPEAT_MARKS = re.compile(f"[{REPEAT}{VOICED_REPEAT}々]+")

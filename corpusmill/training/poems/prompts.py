@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from corpusmill.verse.vietnamese.forms import Form, form_named
-from corpusmill.verse.vietnamese.lines import Line, one_line, words_in
+from corpusmill.transforms.vietnamese.forms import Form, form_named
+from corpusmill.transforms.vietnamese.lines import Line, one_line, words_in
 
 _OPENINGS = ("Viết bài thơ", "Viết bài thơ", "Hãy viết một bài thơ", "Làm một bài thơ", "Sáng tác bài thơ")
 _KEYWORD_CLAUSES = (". Có chứa từ khóa {}.", ", có chứa từ khóa {}.", ". (Có chứa từ khóa {})", " với các từ khóa {}.")

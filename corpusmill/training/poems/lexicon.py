@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from corpusmill.verse.vietnamese.lines import Line, lines_of, read_stanzas
-from corpusmill.verse.vietnamese.syllables import well_formed
+from corpusmill.transforms.vietnamese.lines import Line, lines_of, read_stanzas
+from corpusmill.transforms.vietnamese.syllables import well_formed
 
 if TYPE_CHECKING:
     from corpusmill.training.release import Release

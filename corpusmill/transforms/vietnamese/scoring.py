@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from corpusmill.verse.vietnamese.forms import FREE_VERSE, form_named, nearest_form
-from corpusmill.verse.vietnamese.lines import read_stanzas
-from corpusmill.verse.vietnamese.paper import paper_parts
-from corpusmill.verse.vietnamese.standard import Fault, standard_parts
+from corpusmill.transforms.vietnamese.forms import FREE_VERSE, form_named, nearest_form
+from corpusmill.transforms.vietnamese.lines import read_stanzas
+from corpusmill.transforms.vietnamese.paper import paper_parts
+from corpusmill.transforms.vietnamese.standard import Fault, standard_parts
 
 RuleSet = Literal["standard", "paper"]
 _DIGITS = 6  # So that a score of nine tenths is not a hair under 0.9.

@@ -5,11 +5,13 @@ from itertools import accumulate, pairwise
 
 from msgspec import Struct
 
-from corpusmill.verse.haiku.dictionary import require_dictionary
-from corpusmill.verse.haiku.kana import count_morae, sound_of, split_morae, to_hiragana
-from corpusmill.verse.haiku.morae import PATTERN, guess_reading
-from corpusmill.verse.haiku.seasons import SeasonWords
-from corpusmill.verse.haiku.text import KANJI, MAX_CHARACTERS, is_japanese, kana_parts, spelt_out
+from corpusmill.transforms.haiku.dictionary import require_dictionary
+from corpusmill.transforms.haiku.kana import count_morae, sound_of, split_morae, to_hiragana
+from corpusmill.transforms.haiku.morae import PATTERN, guess_reading
+from corpusmill.transforms.haiku.seasons import SeasonWords
+from corpusmill.transforms.haiku.text import KANJI, MAX_CHARACTERS, is_japanese, kana_parts, spelt_out
+
+READING_NAMES = ("reading", "yomi", "kana", "furigana", "読み", "よみ", "読み方", "ふりがな", "フリガナ")
 
 # The lookbehinds spare common nouns such as あたり and となり.
 _CUTTING_WORD = re.compile("(?:もがな|かな|けり|(?<!と)(?<!かみ)なり|(?<![あふ])たり|ら[むん]|いかに|や|ぞ|よ)$")

@@ -12,10 +12,19 @@ import msgspec
 from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.verse.vietnamese.forms import LUC_BAT, Form, form_named, nearest_form
-from corpusmill.verse.vietnamese.lexicon import Lexicon
-from corpusmill.verse.vietnamese.lines import Line, Stanza, lines_of, one_line, plain_text, read_stanzas, runs, words_in
-from corpusmill.verse.vietnamese.prompts import writing_prompt
+from corpusmill.training.poems.lexicon import Lexicon
+from corpusmill.training.poems.prompts import writing_prompt
+from corpusmill.transforms.vietnamese.forms import LUC_BAT, Form, form_named, nearest_form
+from corpusmill.transforms.vietnamese.lines import (
+    Line,
+    Stanza,
+    lines_of,
+    one_line,
+    plain_text,
+    read_stanzas,
+    runs,
+    words_in,
+)
 
 Task = Literal["text-to-poem", "poem-to-poem"]
 MOST_PASSAGE_LINES = 16

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from corpusmill.verse.haiku.kana import count_morae
-from corpusmill.verse.haiku.words import possible_words
+from corpusmill.transforms.haiku.kana import count_morae
+from corpusmill.transforms.haiku.words import possible_words
 
 PATTERN = (5, 7, 5)
 WEIGHTS_FILE = "reading_weights.json"

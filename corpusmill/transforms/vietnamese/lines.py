@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import regex
 
-from corpusmill.verse.vietnamese.syllables import Syllable, analyse
+from corpusmill.transforms.vietnamese.syllables import Syllable, analyse
 
 Line = list[Syllable]
 Stanza = list[Line]

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from corpusmill.verse.vietnamese.forms import AABB, ABAB, ABBA, LUC_BAT, Form
-from corpusmill.verse.vietnamese.syllables import (
+from corpusmill.transforms.vietnamese.forms import AABB, ABAB, ABBA, LUC_BAT, Form
+from corpusmill.transforms.vietnamese.syllables import (
     EVEN,
     FALLING,
     RIMES,

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from corpusmill.verse.haiku.kana import is_kana, sound_of
-from corpusmill.verse.haiku.text import KANJI, own_list, spelt_out
+from corpusmill.transforms.haiku.kana import is_kana, sound_of
+from corpusmill.transforms.haiku.text import KANJI, own_list, spelt_out
 
 MAX_WORD_CHARACTERS = 30
 

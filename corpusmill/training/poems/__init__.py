@@ -1,0 +1,1 @@
+"""What a poem model learns from: requests, and the passages of released poems that answer them."""
