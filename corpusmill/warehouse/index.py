@@ -1,7 +1,14 @@
-"""The index of ids, addresses and sketches. It is derived from the table, a memory-mapped part for each segment."""
+"""The index of ids, addresses and sketches. It is derived from the table, a memory-mapped part for each segment.
 
+A part's pages are handed back after each use. They stay in the system's file cache, but the process does not grow.
+"""
+
+import mmap
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +16,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from corpusmill.files import replacing
+from corpusmill.files import allow_many_open_files, replacing
 from corpusmill.records import SPLITS, Split
 from corpusmill.transforms.sketches import Keys, Sketches, Words, sketch, text_key
 from corpusmill.warehouse.segments import Segments, opened, read_segment
 
 # A template that thousands of texts share must not make each new one be compared with them all.
 HOLDERS_A_KEY = 4
+_SIEVE_BYTES = 64 << 20  # Full at 2.5 million documents, after which it lets more through.
 
 
 def id_key(document_id: str) -> int:
@@ -71,12 +79,6 @@ class _Part:
         starts = np.cumsum(word_counts) - word_counts
         return cls(ids, splits, sketches.words, word_counts, starts, keys[order], key_rows[order])
 
-    @classmethod
-    def load(cls, path: Path) -> "_Part":
-        with pa.memory_map(str(path)) as source:
-            arrays = pa.ipc.open_file(source).get_batch(0)
-        return cls(*(arrays[field.name].values.to_numpy() for field in fields(cls)))
-
     def save(self, path: Path) -> None:
         """As an Arrow file of one row, each array a list in it."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -99,33 +101,50 @@ class _Part:
 
     def holder(self, row: int) -> Holder:
         start, split = self.word_starts[row], self.splits[row]
-        words = self.words[start : start + self.word_counts[row]]
+        words = self.words[start : start + self.word_counts[row]].copy()
         return Holder(f"{self.ids[row]:016x}", SPLITS[split] if split >= 0 else None, words)
 
 
-class _Sieve:
-    """A bit for each key, which spares most lookups a search of every part."""
+class _MappedPart:
+    def __init__(self, segment: Path) -> None:
+        self.stamp = _stamp(segment)
+        with part_path(segment).open("rb") as file:
+            self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        arrays = pa.ipc.open_file(pa.py_buffer(self._mapping)).get_batch(0)
+        self._part = _Part(*(arrays[field.name].values.to_numpy() for field in fields(_Part)))
+        with self.reading() as part:
+            self.row_count, self.key_count = len(part.ids), len(part.keys)
 
-    def __init__(self, key_count: int) -> None:
-        self.capacity = 2 * key_count + 1
-        self._bits = np.zeros(2 * self.capacity, np.uint8)
+    @contextmanager
+    def reading(self) -> Iterator[_Part]:
+        yield self._part
+        self._mapping.madvise(mmap.MADV_DONTNEED)
+
+
+class _Sieve:
+    """Two bits of one byte for each key, which spare most lookups a search of every part."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._bytes = np.zeros(size, np.uint8)
 
     def add(self, keys: Keys) -> None:
-        np.bitwise_or.at(self._bits, *self._places(keys))
+        np.bitwise_or.at(self._bytes, *self._places(keys))
 
     def passes(self, keys: Keys) -> NDArray[np.bool_]:
         places, masks = self._places(keys)
-        return self._bits[places] & masks != 0
+        return self._bytes[places] & masks == masks
 
     def _places(self, keys: Keys) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-        return ((keys >> 3) % len(self._bits)).astype(np.int64), np.uint8(1) << (keys & 7).astype(np.uint8)
+        one, high = np.uint8(1), (keys >> 56).astype(np.uint8)
+        return (keys % self.size).astype(np.int64), one << (high & 7) | one << (high >> 5)
 
 
 class Index:
     def __init__(self, segments: Segments) -> None:
+        allow_many_open_files()  # Each mapping holds one.
         self._segments = segments
-        self._parts: dict[str, _Part] = {}
-        self._stamps: dict[str, tuple[int, int, int]] = {}
+        self._parts: dict[str, _MappedPart] = {}
         self._sieve: _Sieve | None = None
         self._probes = 0
 
@@ -134,63 +153,79 @@ class Index:
         paths = self._segments.paths()
         self._parts = {path.name: self._parts[path.name] for path in paths if path.name in self._parts}
         for path in paths:
-            if path.name not in self._parts or self._stamps[path.name] != _stamp(path):
-                self._use(path, self._stored(path, may_be_behind=path == paths[-1]) or self._derive(path))
+            if path.name not in self._parts or self._parts[path.name].stamp != _stamp(path):
+                self._parts[path.name] = _stored(path, may_be_behind=path == paths[-1]) or _derived(path)
+                self._fill_sieve(self._parts[path.name])
 
     def add(self, segment: Path, rows: pa.Table, sketches: Sketches) -> None:
         part = _Part.of(rows, sketches)
+        if self._sieve:
+            self._sieve.add(part.keys)
         if segment.name in self._parts:
-            part = self._parts[segment.name].followed_by(part)
+            with self._parts[segment.name].reading() as earlier:
+                part = earlier.followed_by(part)
         part.save(part_path(segment))
-        self._use(segment, _Part.load(part_path(segment)))
+        self._parts[segment.name] = _MappedPart(segment)
 
     def contains(self, keys: list[int]) -> list[bool]:
-        found = self.holders(np.array(keys, np.uint64))
+        found: set[int] = set()
+        for _, hits in self._search(np.array(keys, np.uint64)):
+            found.update(hits.tolist())
         return [key in found for key in keys]
 
     def holders(self, keys: Keys) -> dict[int, list[Holder]]:
         """For each of the keys that is held, its earliest holders."""
-        keys = np.sort(self._sift(keys))
         found: dict[int, list[Holder]] = defaultdict(list)
-        for part in self._parts.values():
-            if not len(part.keys):
-                continue
-            hits = np.unique(keys[part.keys.take(part.keys.searchsorted(keys), mode="clip") == keys])
+        for part, hits in self._search(keys):
+            holder = cache(part.holder)  # A copy shares all its keys with its original.
             spans = zip(hits.tolist(), part.keys.searchsorted(hits), part.keys.searchsorted(hits, "right"), strict=True)
             for key, start, stop in spans:
                 room = HOLDERS_A_KEY - len(found[key])
-                found[key] += map(part.holder, part.key_rows[start : min(stop, start + room)])
+                found[key] += map(holder, part.key_rows[start : min(stop, start + room)].tolist())
         return dict(found)
+
+    def _search(self, keys: Keys) -> Iterator[tuple[_Part, Keys]]:
+        """Each part that holds any of the keys, and which."""
+        keys = np.sort(self._sift(keys))
+        for mapped in self._parts.values() if len(keys) else ():
+            if mapped.key_count:
+                with mapped.reading() as part:
+                    hits = keys[part.keys.take(part.keys.searchsorted(keys), mode="clip") == keys]
+                    if len(hits):
+                        yield part, np.unique(hits)
 
     def _sift(self, keys: Keys) -> Keys:
         """The sieve is built once searching has cost as much as building it, so a small job never pays for it."""
-        key_count = sum(len(part.keys) for part in self._parts.values())
+        key_count = sum(mapped.key_count for mapped in self._parts.values())
         self._probes += len(keys) * len(self._parts)
-        if self._probes > 4 * key_count and (self._sieve is None or self._sieve.capacity < key_count):
-            self._sieve = _Sieve(key_count)
-            for part in self._parts.values():
-                self._sieve.add(part.keys)
+        outgrown = self._sieve is None or self._sieve.size < min(key_count, _SIEVE_BYTES)
+        if outgrown and self._probes > 4 * key_count:
+            self._sieve = _Sieve(min(2 * key_count, _SIEVE_BYTES) | 1)
+            for mapped in self._parts.values():
+                self._fill_sieve(mapped)
         return keys[self._sieve.passes(keys)] if self._sieve else keys
 
-    def _use(self, segment: Path, part: _Part) -> None:
-        self._parts[segment.name], self._stamps[segment.name] = part, _stamp(segment)
+    def _fill_sieve(self, mapped: _MappedPart) -> None:
         if self._sieve:
-            self._sieve.add(part.keys)
+            with mapped.reading() as part:
+                self._sieve.add(part.keys)
 
-    def _stored(self, segment: Path, may_be_behind: bool) -> _Part | None:
-        try:
-            part = _Part.load(part_path(segment))
-        except (OSError, pa.ArrowInvalid):
-            return None
-        if may_be_behind:
-            with opened(segment) as parquet:
-                return part if parquet.metadata.num_rows == len(part.ids) else None
-        return part
 
-    def _derive(self, segment: Path) -> _Part:
-        rows = read_segment(segment, ["id", "body", "addresses", "split", "reason", "source"])
-        _Part.of(rows, sketch(rows["body"].to_pylist())).save(part_path(segment))
-        return _Part.load(part_path(segment))
+def _stored(segment: Path, may_be_behind: bool) -> _MappedPart | None:
+    try:
+        mapped = _MappedPart(segment)
+    except (OSError, ValueError):
+        return None
+    if may_be_behind:
+        with opened(segment) as parquet:
+            return mapped if parquet.metadata.num_rows == mapped.row_count else None
+    return mapped
+
+
+def _derived(segment: Path) -> _MappedPart:
+    rows = read_segment(segment, ["id", "body", "addresses", "split", "reason", "source"])
+    _Part.of(rows, sketch(rows["body"].to_pylist())).save(part_path(segment))
+    return _MappedPart(segment)
 
 
 def part_path(segment: Path) -> Path:

@@ -13,12 +13,14 @@ from corpusmill.files import replacing
 SEGMENT_BYTES = 16 << 20  # Before compression. It bounds what one append rewrites.
 _OPEN_ROW_GROUPS = 32
 _CLOSED_ROW_GROUPS = 4
+_MAGIC = b"PAR1"
 _FREE_TEXT = {"id", "url", "title", "body", "addresses", "image_url", "image_path"}
 
 
 class Segments:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, file_bytes: int | None = None) -> None:
         self.folder = folder
+        self._file_bytes = file_bytes
 
     def create(self, schema: pa.Schema) -> None:
         """An empty first file gives readers the columns before there are rows."""
@@ -36,19 +38,22 @@ class Segments:
         """Add rows, and give the file that they went to. The caller holds the table's lock."""
         paths = self.paths()
         with opened(paths[-1]) as last:
-            count = last.num_row_groups
-            size = sum(last.metadata.row_group(group).total_byte_size for group in range(count))
-            if last.metadata.num_rows and size + rows.nbytes > SEGMENT_BYTES:
-                if count > _CLOSED_ROW_GROUPS:
-                    _write(paths[-1], [last.read()])
-                target, groups = self._path(len(paths) + 1), []
-            elif count >= _OPEN_ROW_GROUPS:
-                target, groups = paths[-1], [last.read()]
-            else:
-                # Old row groups keep their bytes and places, so a reader that holds the old footer still reads right.
-                target, groups = paths[-1], [last.read_row_group(group) for group in range(count)]
-        _write(target, [*(group for group in groups if len(group)), rows])
-        return target
+            count, metadata = last.num_row_groups, last.metadata
+            size = sum(metadata.row_group(group).total_byte_size for group in range(count))
+            is_full = size + rows.nbytes > (self._file_bytes or SEGMENT_BYTES)
+            compacted = [last.read()] if count > (_CLOSED_ROW_GROUPS if is_full else _OPEN_ROW_GROUPS) else []
+        if not metadata.num_rows:
+            _write(paths[-1], [rows])
+        elif is_full:
+            if compacted:
+                _write(paths[-1], compacted)
+            paths.append(self._path(len(paths) + 1))
+            _write(paths[-1], [rows])
+        elif compacted:
+            _write(paths[-1], [*compacted, rows])
+        else:
+            _extend(paths[-1], metadata, rows)
+        return paths[-1]
 
     def _path(self, number: int) -> Path:
         return self.folder / f"{number:06}.parquet"
@@ -71,9 +76,31 @@ def read_segment(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 
 def _write(path: Path, groups: Sequence[pa.Table]) -> None:
-    schema = groups[-1].schema
-    repetitive = [name for name in schema.names if name not in _FREE_TEXT]
-    options = {"use_dictionary": repetitive, "write_statistics": [*repetitive, "id"], "write_page_checksum": True}
-    with replacing(path) as scratch, pq.ParquetWriter(scratch, schema, compression="zstd", **options) as writer:
+    with replacing(path) as scratch, _writer(scratch, groups[-1].schema) as writer:
         for group in groups:
             writer.write_table(group.combine_chunks())
+
+
+def _extend(path: Path, metadata: pq.FileMetaData, rows: pa.Table) -> None:
+    """Copy the old row groups unread. They keep their places, so a reader that holds the old footer reads right."""
+    contents, added = pa.BufferOutputStream(), list[pq.FileMetaData]()
+    with _writer(contents, rows.schema, metadata_collector=added) as writer:
+        contents.write(_without_footer(path.read_bytes())[len(_MAGIC) :])
+        writer.write_table(rows.combine_chunks())
+    metadata.append_row_groups(added[0])
+    footer = pa.BufferOutputStream()
+    metadata.write_metadata_file(footer)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(_without_footer(contents.getvalue()))
+        file.write(footer.getvalue()[len(_MAGIC) :])
+
+
+def _without_footer(parquet: bytes) -> memoryview:
+    """A Parquet file ends with its footer, the footer's length in four bytes, and the magic."""
+    return memoryview(parquet)[: -8 - int.from_bytes(parquet[-8:-4], "little")]
+
+
+def _writer(sink: Path | pa.NativeFile, schema: pa.Schema, **options: object) -> pq.ParquetWriter:
+    repetitive = [name for name in schema.names if name not in _FREE_TEXT]
+    options |= {"use_dictionary": repetitive, "write_statistics": [*repetitive, "id"], "write_page_checksum": True}
+    return pq.ParquetWriter(sink, schema, compression="zstd", **options)
