@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 HomeOption = Annotated[
     Path | None,
-    typer.Option("--home", metavar="DIR", help="The data folder; else $CORPUSMILL_HOME, else ./corpusmill-data."),
+    typer.Option(
+        "--home", metavar="DIR", help="The data folder; by default $CORPUSMILL_HOME, or else ./corpusmill-data."
+    ),
 ]
 
 

@@ -1,24 +1,22 @@
+import gc
 import os
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from corpusmill.cli.commands import Root
 from corpusmill.cli.common import HomeOption, note
 from corpusmill.errors import CorpusmillError
 
-# The modules of the commands, under their headings in --help.
-_PANELS = {
-    "Collect": ("demo", "crawl", "outlets", "import_", "extract"),
-    "Look and look after": ("sql", "status", "report", "upkeep"),
-    "Release": ("release", "publish", "releases"),
-    "Train": ("train", "evaluate", "generate", "reproduce", "rating"),
-    "Verse": ("poem", "haiku"),
-    "Automate": ("airflow",),
-}
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Root,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 110},
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -42,19 +40,46 @@ def corpusmill(
         os.environ["CORPUSMILL_HOME"] = str(home)
 
 
-for _panel, _modules in _PANELS.items():
-    for _name in _modules:
-        _commands: typer.Typer = import_module(f"corpusmill.cli.{_name}").app
-        for _command in _commands.registered_commands if not isinstance(_commands.info.name, str) else ():
-            _command.rich_help_panel = _panel
-        app.add_typer(_commands, rich_help_panel=_panel)
-
-
 def main() -> None:
+    _use_utf8()
+    status = _run()
+    gc.freeze()  # Python would otherwise walk every object on its way out.
+    sys.exit(status)
+
+
+def _use_utf8() -> None:
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # The C locale has already garbled any accented argument, and only a new start reads them right.
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def _run() -> int:
     try:
-        app(prog_name="corpusmill")
+        return app(prog_name="corpusmill", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        note(_usage_message(error))
+        return error.exit_code
+    except typer.Abort:
+        note("Stopped.")
     except (CorpusmillError, OSError) as error:
-        note(f"Error: {error}")
-        sys.exit(1)
+        note(f"Error: {_cause(error)}")
+    except MemoryError:
+        note("Error: Out of memory. Free some, or raise its limit, and run the command again.")
+    return 1
+
+
+def _usage_message(error: typer.TyperException) -> str:
+    message, context = error.format_message(), getattr(error, "ctx", None)
+    if message.startswith("Usage:"):  # A group that was given no command answers with its help.
+        return message
+    message = " ".join(message.replace("Value error, ", "").split())
+    stop = "" if message.endswith((".", "?", "?)")) else "."
+    return f"Error: {message}{stop}" + (f" See `{context.command_path} --help`." if context else "")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
