@@ -1,28 +1,28 @@
-"""A crawl of a loopback site with no delay. Its pages are saved news pages of about 150 kB, each given a new text.
+"""Crawls of a loopback site with no delay.
 
-python benchmarks/crawl.py peer DATA [COUNT]             beside a plain Scrapy spider that calls trafilatura
-python benchmarks/crawl.py memory DATA [SMALL] [LARGE]   peak memory at 10,000 and at 100,000 pages
+python benchmarks/crawl.py peer DATA [COUNT]                beside a plain Scrapy spider that calls trafilatura
+python benchmarks/crawl.py memory DATA [SMALL] [LARGE]      peak memory at 10,000 and at 100,000 pages of 150 kB
+python benchmarks/crawl.py memory-bare DATA [SMALL] [LARGE] the same with pages of 1 kB, in a quarter of the time
+python benchmarks/crawl.py addresses DATA [SMALL] [LARGE]   50,000 and 500,000 addresses, all read before any article
+python benchmarks/crawl.py recrawl DATA [SMALL] [LARGE]     nothing new, over 10,000 and 100,000 stored articles
+python benchmarks/crawl.py cores DATA [COUNT]               `rebuild` and WARC import of pages of 150 kB
 """
 
-import multiprocessing
-import random
-import re
-import socket
+import json
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, timedelta
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
-from aiohttp import web
-from importing import real_articles
+from crawl_site import site, story_path
+from importing import synthetic_articles
 from measure import Measured, corpusmill, measure
-from saved_pages import rewritten, saved_articles
-from selectolax.lexbor import LexborHTMLParser
 
-A_SITEMAP = 1000
-GAP = "@@text@@"
+from corpusmill.parallel import core_count
+
 PLAIN_SPIDER = """
 import json, sys, trafilatura
 from scrapy.crawler import AsyncCrawlerProcess
@@ -42,95 +42,77 @@ process.start()
 """
 
 
-def frames(data: Path, origin: str) -> list[list[str]]:
-    """Saved pages, split where their paragraphs were, and without the addresses that would make them one article."""
-    found = []
-    for row, page in saved_articles(data):
-        if row["language"] == "ro" and 115_000 < len(page) < 230_000:
-            tree = LexborHTMLParser(rewritten(page, origin).decode("utf-8", "replace"))
-            for node in tree.css("link[rel=canonical], meta[property='og:url'], script[type='application/ld+json']"):
-                node.decompose()
-            for paragraph in [node for node in tree.css("p") if len(node.text()) > 120]:
-                paragraph.inner_html = GAP
-            found.append(tree.html.split(GAP))
-    return [frame for frame in found if len(frame) > 4]
-
-
-def serve(listener: socket.socket, pages: list[list[str]], sentences: list[str], count: int) -> None:
-    origin = "http://{}:{}".format(*listener.getsockname())
-
-    def entries(tag: str, paths: dict[str, int]) -> str:
-        days = {path: date(2000, 1, 1) + timedelta(number // 20) for path, number in paths.items()}
-        return "".join(
-            f"<{tag}><loc>{origin}{path}</loc><lastmod>{day}</lastmod></{tag}>" for path, day in days.items()
-        )
-
-    async def answer(request: web.Request) -> web.Response:
-        kind, _, number = request.path.partition("-")
-        if kind == "/story":
-            chance = random.Random(number)
-            head, *rest = chance.choice(pages)
-            text = head + "".join(" ".join(chance.sample(sentences, 2)) + part for part in rest)
-            return web.Response(text=text, content_type="text/html")
-        if kind == "/sitemap.xml":
-            parts = {f"/part-{first}": first + A_SITEMAP for first in range(0, count, A_SITEMAP)}
-            return web.Response(
-                text=f"<sitemapindex>{entries('sitemap', parts)}</sitemapindex>", content_type="text/xml"
-            )
-        if kind == "/part":
-            stories = {f"/story-{n + 10**6}": n for n in range(int(number), min(int(number) + A_SITEMAP, count))}
-            return web.Response(text=f"<urlset>{entries('url', stories)}</urlset>", content_type="text/xml")
-        raise web.HTTPNotFound
-
-    app = web.Application()
-    app.router.add_get("/{path:.*}", answer)
-    web.run_app(app, sock=listener, print=None, access_log=None)
-
-
 @contextmanager
-def site(data: Path, count: int) -> Iterator[str]:
-    bodies = (article["body"] or "" for article in real_articles(data))
-    sentences = sorted({one for body in bodies for one in re.split(r"(?<=[.!?])\s+", body) if 40 < len(one) < 300})
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        origin = "http://{}:{}".format(*listener.getsockname())
-        pages = frames(data, origin)
-        print(
-            f"{count:,} pages in {len(pages)} layouts, {sum(len(''.join(p)) for p in pages) // len(pages):,} bytes each"
-        )
-        server = multiprocessing.get_context("fork").Process(target=serve, args=(listener, pages, sentences, count))
-        server.start()
-        try:
-            yield origin
-        finally:
-            server.kill()
-
-
-def crawl(origin: str, count: int) -> Measured:
+def new_home() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder)
-        (home / "corpusmill.toml").write_text("[crawl]\nphotos = false  # The plain spider fetches none.\n")
-        measured = corpusmill(
-            home, "crawl", f"{origin}/sitemap.xml", "--language", "ro", "--delay", 0, "--limit", count
-        )
-        print(f"{measured.output}\ncorpusmill: {measured}, {count / measured.wall:.0f} pages/s")
+        Path(folder, "corpusmill.toml").write_text("[crawl]\nphotos = false  # The plain spider fetches none.\n")
+        yield Path(folder)
+
+
+def crawl(home: Path, origin: str, count: int) -> Measured:
+    measured = corpusmill(home, "crawl", f"{origin}/sitemap.xml", "--language", "ro", "--delay", 0, "--limit", count)
+    print(f"{measured.output}\ncorpusmill: {measured}")
     return measured
 
 
 def peer(data: Path, count: int = 3000) -> None:
-    with site(data, count) as origin, tempfile.TemporaryDirectory() as folder:
-        ours, items = crawl(origin, count), Path(folder) / "items.jsonl"
+    with site(data, count) as origin, new_home() as home:
+        ours, items = crawl(home, origin, count), home / "items.jsonl"
         theirs = measure(sys.executable, "-W", "ignore", "-c", PLAIN_SPIDER, origin, items)
-        print(f"plain spider: {theirs}, {count / theirs.wall:.0f} pages/s, {items.read_bytes().count(10):,} items")
+        print(f"plain spider: {theirs}, {items.read_bytes().count(10):,} items")
+    print(f"{count / ours.wall:.0f} pages/s against {count / theirs.wall:.0f}")
     print(f"{theirs.wall / ours.wall:.1f}x by the clock, {theirs.cpu / ours.cpu:.1f}x by CPU time; target 3x to 5x")
 
 
-def memory(data: Path, small: int = 10_000, large: int = 100_000) -> None:
-    peaks = []
+def memory(data: Path, small: int = 10_000, large: int = 100_000, bare: bool = False) -> None:
+    runs = []
     for count in (small, large):
-        with site(data, count) as origin:
-            peaks.append(crawl(origin, count).peak_mb)
-    print(f"Peak memory grew {peaks[1] / peaks[0]:.2f}x for {large / small:.0f}x the pages; target: flat")
+        with site(data, count, bare) as origin, new_home() as home:
+            runs.append(crawl(home, origin, count))
+    compare(runs, large / small)
+
+
+def addresses(data: Path, small: int = 50_000, large: int = 500_000) -> None:
+    """Ten sitemaps without dates, so any of them may hold the newest article."""
+    runs = []
+    for count in (small, large):
+        with site(data, count, bare=True, a_sitemap=count // 10, dated=False) as origin, new_home() as home:
+            runs.append(crawl(home, origin, 10))
+    compare(runs, large / small)
+
+
+def recrawl(data: Path, small: int = 10_000, large: int = 100_000) -> None:
+    """The articles are imported, so the first crawl reads every sitemap. The second knows that they are done."""
+    for count in (small, large):
+        with site(data, count, bare=True) as origin, new_home() as home:
+            with (rows := home / "rows.jsonl").open("w") as file:
+                for number, article in enumerate(islice(synthetic_articles(data), count)):
+                    print(json.dumps({"url": origin + story_path(number), "body": article["body"][:400]}), file=file)
+            corpusmill(home, "import", rows, "--language", "ro")
+            for _ in range(2):
+                crawl(home, origin, count)
+
+
+def cores(data: Path, count: int = 3000) -> None:
+    with site(data, count) as origin, new_home() as home, new_home() as other:
+        crawl(home, origin, count)
+        with (warc := home / "pages.warc.gz").open("wb") as file:
+            file.writelines(batch.read_bytes() for batch in sorted(home.glob("archive/news/**/*.warc.gz")))
+        jobs = {"rebuild": corpusmill(home, "rebuild"), "import": corpusmill(other, "import", warc, "--language", "ro")}
+    for name, measured in jobs.items():
+        busy = f"{measured.cpu / measured.wall:.1f} cores busy; target {core_count()}"
+        print(f"{measured.output}\n{name}: {measured}, {count / measured.wall:.0f} pages/s, {busy}")
+
+
+def compare(runs: list[Measured], times: float) -> None:
+    small, large = runs
+    print(f"For {times:.0f}x the size, {large.cpu / small.cpu:.1f}x the CPU time", end=" and ")
+    print(f"{large.peak_mb / small.peak_mb:.2f}x the memory; targets: {times:.0f}x at most, and flat")
 
 
 if __name__ == "__main__":
-    {"peer": peer, "memory": memory}[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))
+    modes = {"memory-bare": partial(memory, bare=True)}
+    modes |= {mode.__name__: mode for mode in (peer, memory, addresses, recrawl, cores)}
+    if len(sys.argv) < 3 or sys.argv[1] not in modes:
+        sys.exit(__doc__)
+    modes[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))

@@ -86,6 +86,7 @@ class OutletCrawl:
                 shift.intake.flush()
                 for discovery in discoveries:
                     discovery.reader.remember()
+                shift.ledger.forgive()
 
     async def _crawl_from(self, start: str, shift: Shift, discoveries: list[Discovery]) -> None:
         outlet, ledger = self.target.outlet, shift.ledger

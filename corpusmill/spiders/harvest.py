@@ -15,7 +15,8 @@ from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.window import Window
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
-from corpusmill.spiders.ledger import Fate, Ledger
+from corpusmill.spiders.fates import Fate
+from corpusmill.spiders.ledger import Ledger
 from corpusmill.warehouse.intake import CrawlIntake, Held
 
 _AT_ONCE = 8
@@ -100,8 +101,7 @@ class Harvest:
             ledger.mark(key, Fate.KNOWN)
             visit = Visit(candidate, Fate.KNOWN)
         except FetchError as error:
-            ledger.fail(key, candidate.entry, error)
-            visit = Visit(candidate, ledger.fates[key], error=error)
+            visit = Visit(candidate, ledger.fail(key, candidate.entry, error), error=error)
         self._started.discard(key)
         if candidate.chain:
             is_dead_link = candidate.route == "listing" and visit.error is not None and visit.error.kind == "gone"

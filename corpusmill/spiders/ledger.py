@@ -1,15 +1,14 @@
-"""What has become of each address in one outlet's part of a run."""
+"""The account of one outlet's part of a run: what was found, what failed, and the verdict."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable
-from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from corpusmill.spiders.discovery.entries import Entry, Route
 from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.fates import Fate, Fates
 from corpusmill.spiders.memory import Failure, Memory
 from corpusmill.spiders.render import NoBrowserError
+from corpusmill.spiders.scratch import Scratch
 from corpusmill.spiders.settings import CrawlSettings
 
 logger = logging.getLogger(__name__)
@@ -18,22 +17,6 @@ Status = Literal["ok", "blocked", "failed", "interrupted"]
 
 _MOST_STRAIN = 40  # Twenty refusals in a row, or ten pages that fail every try.
 _FAILURES_THAT_TELL = 3
-
-
-class Fate(Enum):
-    WAITING = auto()
-    KNOWN = auto()  # From an earlier run, or under another address.
-    STORED = auto()
-    NO_ARTICLE = auto()
-    DISALLOWED = auto()
-    GIVEN_UP = auto()
-    FAILED = auto()
-    TOO_OLD = auto()
-    TOO_NEW = auto()
-
-
-_CLOSED = frozenset({Fate.KNOWN, Fate.STORED, Fate.NO_ARTICLE, Fate.DISALLOWED, Fate.GIVEN_UP})
-_TRIED = _CLOSED | {Fate.FAILED}
 
 
 class Reading(NamedTuple):
@@ -49,8 +32,9 @@ class Reading(NamedTuple):
 class Ledger:
     def __init__(self, outlet: str, memory: Memory, settings: CrawlSettings) -> None:
         self.outlet, self.memory, self._settings = outlet, memory, settings
-        self.fates: dict[int, Fate] = {}
-        self.counts: Counter[Fate] = Counter()
+        self.scratch = Scratch()
+        self.fates = Fates(self.scratch)
+        self.counts = self.fates.counts
         self.routes: dict[Route, None] = {}  # Those that listed an article.
         self.readings: list[Reading] = []
         self.unchanged = 0  # Feeds and sitemaps that had nothing new.
@@ -64,10 +48,7 @@ class Ledger:
         self._told: set[str] = set()
 
     def mark(self, key: int, fate: Fate) -> None:
-        if before := self.fates.get(key):
-            self.counts[before] -= 1
-        self.fates[key] = fate
-        self.counts[fate] += 1
+        self.fates.set(key, fate)
         if fate in (Fate.KNOWN, Fate.STORED, Fate.NO_ARTICLE, Fate.DISALLOWED):
             self.memory.failures.pop(key, None)
         if fate is Fate.STORED:
@@ -77,16 +58,10 @@ class Ledger:
         failure = self.memory.failures.get(key)
         return bool(failure and failure.runs >= self._settings.runs_to_retry)
 
-    def are_closed(self, keys: Iterable[int]) -> bool:
-        return all(self.fates[key] in _CLOSED for key in keys)
-
-    def are_tried(self, keys: Iterable[int]) -> bool:
-        return all(self.fates[key] in _TRIED for key in keys)
-
-    def fail(self, key: int, entry: Entry, error: FetchError) -> None:
+    def fail(self, key: int, entry: Entry, error: FetchError) -> Fate:
         if error.kind == "disallowed":
             self.mark(key, Fate.DISALLOWED)
-            return
+            return Fate.DISALLOWED
         self.mark(key, Fate.FAILED)
         self.blocked += error.kind == "blocked"
         self._page_error = graver(self._page_error, error.at(entry.url))
@@ -96,13 +71,23 @@ class Ledger:
             self.tell(str(error))
         elif error.kind != "unavailable":
             runs = self._settings.runs_to_retry if error.kind == "refused" else runs + 1
-        self.memory.failures[key] = Failure(entry, runs, str(error))
+        is_final = error.kind in ("gone", "refused") or bool(earlier and earlier.is_final)
+        self.memory.failures[key] = Failure(entry, runs, str(error), is_final)
         # A page that failed before, or is simply gone, says nothing about the site's health.
         if error.kind == "unavailable" or not (earlier or error.kind in ("gone", "refused")):
             self._new_failures += 1
             self._strain += self._settings.tries if error.passing else 2
             if self._strain >= _MOST_STRAIN:
                 self.stop = self._page_error
+        return Fate.FAILED
+
+    def forgive(self) -> None:
+        """A site can be down or walled off for many runs. Once it serves articles, what was given up gets one more."""
+        if not self.counts[Fate.STORED]:
+            return
+        for key, failure in self.memory.failures.items():
+            if self.has_given_up(key) and not failure.is_final and self.fates.get(key) is not Fate.FAILED:
+                failure.runs, failure.is_final = self._settings.runs_to_retry - 1, True
 
     def tell(self, message: str) -> None:
         """Let the user know, once, of something that does not fail the crawl."""

@@ -1,6 +1,5 @@
 """What one crawl of an outlet leaves for the next. Losing it costs requests, never articles."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -8,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
-from filelock import FileLock, Timeout
+from filelock import AsyncFileLock, Timeout
 from msgspec import Struct
 
 from corpusmill.files import write_atomically
@@ -21,6 +20,7 @@ class Failure(Struct):
     entry: Entry
     runs: int
     reason: str
+    is_final: bool = False  # Once given up, it stays so, even when the site recovers.
 
 
 class Settled(Struct):
@@ -57,11 +57,12 @@ async def open_memory(state: Path, outlet: str) -> AsyncIterator[Memory]:
     """One crawl of an outlet at a time: a second would only request the same pages, so it waits."""
     file = state / "outlets" / f"{quote(outlet, safe='')[:200]}.msgpack"
     file.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(file.with_suffix(".lock"))
-    if not _try(lock):
+    lock = AsyncFileLock(file.with_suffix(".lock"), run_in_executor=False)
+    try:
+        await lock.acquire(blocking=False)
+    except Timeout:
         logger.warning("%s: waiting for another crawl of it to end.", outlet)
-        while not _try(lock):
-            await asyncio.sleep(0.2)
+        await lock.acquire(poll_interval=0.2)
     try:
         memory = Memory()
         with suppress(FileNotFoundError, msgspec.DecodeError):
@@ -71,12 +72,4 @@ async def open_memory(state: Path, outlet: str) -> AsyncIterator[Memory]:
         finally:
             write_atomically(file, msgspec.msgpack.encode(memory))
     finally:
-        lock.release()
-
-
-def _try(lock: FileLock) -> bool:
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        return False
-    return True
+        await lock.release()

@@ -15,7 +15,7 @@ from corpusmill.spiders.discovery.frontier import Candidate
 from corpusmill.spiders.discovery.site import read_site_images
 from corpusmill.spiders.discovery.window import Window
 from corpusmill.spiders.harvest import Harvest, Visit
-from corpusmill.spiders.ledger import Fate
+from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.runs import Progress, Shift, Work, crawl_settings, run_outlets
 from corpusmill.transforms.urls import url_key
 from corpusmill.warehouse.removals import load_removals
@@ -80,7 +80,7 @@ class _ListFetch:
 
         async def candidates() -> AsyncIterator[Candidate]:
             for key, article in by_key.items():
-                if ledger.fates[key] is Fate.WAITING:
+                if ledger.fates.get(key) is Fate.WAITING:
                     yield Candidate(Entry(article.url), key, "address")
 
         def lead(candidate: Candidate) -> Lead:
@@ -98,7 +98,7 @@ class _ListFetch:
         finally:
             shift.intake.flush()
         for article in self.articles:
-            if ledger.fates[key := key_of(article.url)] in (Fate.STORED, Fate.KNOWN):
+            if ledger.fates.get(key := key_of(article.url)) in (Fate.STORED, Fate.KNOWN):
                 self.outcomes[article.url] = "stored"
             elif key in gone:
                 self.outcomes[article.url] = "gone"

@@ -15,7 +15,8 @@ from corpusmill.config.outlets import Outlet
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.spiders.engine import Web, run_job
-from corpusmill.spiders.ledger import Fate, Ledger, Status
+from corpusmill.spiders.fates import Fate
+from corpusmill.spiders.ledger import Ledger, Status
 from corpusmill.spiders.memory import Memory
 from corpusmill.spiders.settings import CrawlSettings
 from corpusmill.warehouse.history import Run, record_runs
@@ -93,6 +94,7 @@ def run_outlets(
             status, error = "failed", str(fault) if isinstance(fault, OSError | CorpusmillError) else repr(fault)
             logger.debug("%s failed", outlet.name, exc_info=True)
         finally:
+            shift.ledger.scratch.close()
             rows[outlet.name] = _row(outlet, shift, started, status, error)
             record_runs(home, [rows[outlet.name]])
             shift.report(finished=True)
@@ -122,7 +124,7 @@ def _row(outlet: Outlet, shift: Shift, started: datetime, status: Status, error:
         started,
         datetime.now(UTC),
         status,
-        found=len(ledger.fates),
+        found=ledger.counts.total(),
         fetched=kept + rejected,
         kept=kept,
         rejected=rejected,

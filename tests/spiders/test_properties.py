@@ -11,7 +11,8 @@ from corpusmill.spiders.discovery.entries import Entry
 from corpusmill.spiders.discovery.indexes import order_sitemaps
 from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.window import Window
-from corpusmill.spiders.ledger import Fate, Ledger
+from corpusmill.spiders.fates import Fate
+from corpusmill.spiders.ledger import Ledger
 from corpusmill.spiders.memory import Memory
 from corpusmill.spiders.robots import Robots
 from corpusmill.spiders.settings import CrawlSettings

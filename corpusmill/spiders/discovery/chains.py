@@ -1,33 +1,31 @@
 """A run of pages, each leading to an older one, and how far along it earlier crawls came."""
 
-from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from corpusmill.spiders.ledger import Fate, Ledger
+from corpusmill.spiders.fates import CLOSED, TRIED, Fate, Links
+from corpusmill.spiders.ledger import Ledger
 from corpusmill.spiders.memory import Stretch
 
 _MOST_PAGES = 5000  # In one run; the next goes on from there.
 _MOST_MISSES = 50
 
 
-@dataclass
-class _Page:
+class Place(NamedTuple):
     url: str
     number: int
-    keys: Sequence[int]  # Of the links that no earlier page had, which leaves out menus and sidebars.
 
 
 class Chain:
     """A sitemap, or a feed without further pages, is a chain of one."""
 
     def __init__(self, name: str, ledger: Ledger) -> None:
-        self.name, self._ledger = name, ledger
+        self.name, self._stretches = name, ledger.memory.stretches
         self.misses = 0  # Its links in a row that proved not to be articles.
         self.ended = False
-        self._pages: list[_Page] = []
-        self._links: set[int] = set()
-        self._earlier = ledger.memory.stretches.get(name)
+        self._pages: list[Place] = []
+        self._links = Links(ledger.scratch)
+        self._is_paged = False
+        self._earlier = self._stretches.get(name)
         self._joined_at: int | None = None  # How many pages it took to reach the stretch that was done before.
 
     @property
@@ -36,45 +34,43 @@ class Chain:
 
     @property
     def is_closed(self) -> bool:
-        return self.ended and all(self._ledger.are_closed(page.keys) for page in self._pages)
+        return self.ended and self._links.first_page_not(CLOSED) is None
 
     @property
     def is_past_the_window(self) -> bool:
         """Whether its last page was mostly too old, and had nothing that was wanted."""
-        fates = [self._ledger.fates[key] for key in self._pages[-1].keys] if self._pages else []
+        fates = list(self._links.fates_on(len(self._pages) - 1).values())
         return fates.count(Fate.TOO_OLD) * 2 > len(fates) and not {Fate.STORED, Fate.WAITING, Fate.TOO_NEW} & {*fates}
 
-    def advance(self, url: str, number: int, keys: list[int], next_page: str | None) -> tuple[str, int] | None:
-        """Note a page that was read, and give the address and number of the one to read next."""
-        own = array("Q", (key for key in keys if key not in self._links))
-        self._pages.append(_Page(url, number, own))
-        following = (next_page, number + 1) if next_page and (own or number == 1) else None
-        if following:
-            self._links.update(own)
-            if self._earlier and self._joined_at is None and self._meets(self._earlier.head, own):
-                self._joined_at = len(self._pages)
-                if self._earlier.resume is None:
-                    following = None
-                elif self._earlier.resume_number > number:
-                    following = (self._earlier.resume, self._earlier.resume_number)
+    def advance(self, url: str, number: int, keys: list[int], next_page: str | None) -> Place | None:
+        """Note a page that was read, and give the one to read next."""
+        self._links.add(len(self._pages), keys)
+        own = self._links.fates_on(len(self._pages)) if next_page else {}
+        self._pages.append(Place(url, number))
+        following = Place(next_page, number + 1) if next_page and (own or number == 1) else None
+        self._is_paged |= bool(own)
+        if own and self._earlier and self._joined_at is None and self._meets(self._earlier.head, own):
+            self._joined_at = len(self._pages)
+            if self._earlier.resume is None:
+                following = None
+            elif self._earlier.resume_number > number:
+                following = Place(self._earlier.resume, self._earlier.resume_number)
         self.ended = following is None
         return following if len(self._pages) < _MOST_PAGES else None
 
     def remember(self) -> None:
-        if not self._links:
+        if not self._is_paged:
             return
-        done = next(
-            (n for n, page in enumerate(self._pages) if not self._ledger.are_tried(page.keys)), len(self._pages)
-        )
-        head = set(self._pages[0].keys)
-        if self.ended and done == len(self._pages):
-            self._ledger.memory.stretches[self.name] = Stretch(head, None, 0)
+        untried = self._links.first_page_not(TRIED)
+        done = len(self._pages) if untried is None else untried
+        head = set(self._links.fates_on(0))
+        if self.ended and untried is None:
+            self._stretches[self.name] = Stretch(head, None, 0)
         elif done and (self._earlier is None or (self._joined_at is not None and done > self._joined_at)):
             # The last page that is done is read again, in case deleted stories have pulled others forward.
-            last = self._pages[done - 1]
-            self._ledger.memory.stretches[self.name] = Stretch(head, last.url, last.number)
+            self._stretches[self.name] = Stretch(head, *self._pages[done - 1])
 
-    def _meets(self, head: set[int], own: Sequence[int]) -> bool:
+    def _meets(self, head: set[int], own: dict[int, Fate]) -> bool:
         # A first page also has the links that every page has, so only the whole of it counts.
         matches = head.issuperset(own) if len(self._pages) == 1 else not head.isdisjoint(own)
-        return bool(own) and matches and self._ledger.are_tried(own)
+        return matches and TRIED.issuperset(own.values())

@@ -1,16 +1,22 @@
 """What is waiting to be requested, newest first."""
 
 import heapq
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from corpusmill.records import Response
 from corpusmill.spiders.discovery.chains import Chain
 from corpusmill.spiders.discovery.entries import Entry, Route
+from corpusmill.spiders.scratch import Scratch
+
+_MOST_WAITING = 2_000_000  # Beyond this, articles are fetched before another source is read, however new it may be.
+_CANDIDATE = msgpack.Decoder(tuple[Entry, int, Route, int])
+_ORDER = "age, tier, position, arrival"
+
+_Order = tuple[float, int, int, int]
 
 
 class Candidate(Struct):
@@ -45,22 +51,47 @@ class Frontier:
     Without dates to go by, the nearest to the front page comes first, and then the highest on its own page.
     """
 
-    def __init__(self) -> None:
-        self._heap: list[tuple[float, int, int, int, Source | Candidate]] = []
-        self._arrivals = itertools.count()
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._number = scratch, next(scratch.numbers)
+        self._heap: list[tuple[_Order, Source | Candidate]] = []  # Sources, and the few pages that are in hand.
+        self._waiting = 0  # The other candidates, which are on disk.
+        self._chains: dict[int, Chain | None] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._heap)
+        return bool(self._heap or self._waiting)
 
     @property
     def has_source_next(self) -> bool:
-        return bool(self._heap) and isinstance(self._heap[0][-1], Source)
+        return bool(self._heap) and isinstance(self._heap[0][1], Source) and not self._next_on_disk()
 
     def add_source(self, source: Source) -> None:
-        heapq.heappush(self._heap, (-source.rank, source.tier, -1, next(self._arrivals), source))
+        heapq.heappush(self._heap, ((-source.rank, source.tier, -1, next(self._scratch.numbers)), source))
 
     def add(self, candidate: Candidate, rank: float, tier: int = 0, position: int = 0) -> None:
-        heapq.heappush(self._heap, (-rank, tier, position, next(self._arrivals), candidate))
+        order = -rank, tier, position, next(self._scratch.numbers)
+        if candidate.response:
+            heapq.heappush(self._heap, (order, candidate))
+            return
+        self._chains[id(candidate.chain)] = candidate.chain
+        packed = msgpack.encode((candidate.entry, candidate.key, candidate.route, id(candidate.chain)))
+        self._scratch.run("INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?)", self._number, *order, packed)
+        self._waiting += 1
 
     def pop(self) -> Source | Candidate:
-        return heapq.heappop(self._heap)[-1]
+        if not (found := self._next_on_disk()):
+            return heapq.heappop(self._heap)[1]
+        order, packed = found
+        self._scratch.run(f"DELETE FROM waiting WHERE (frontier, {_ORDER}) = (?, ?, ?, ?, ?)", self._number, *order)
+        self._waiting -= 1
+        entry, key, route, chain = _CANDIDATE.decode(packed)
+        return Candidate(entry, key, route, self._chains[chain])
+
+    def _next_on_disk(self) -> tuple[_Order, bytes] | None:
+        """The first candidate there, if it comes before all that is in the heap."""
+        if not self._waiting:
+            return None
+        [row] = self._scratch.run(
+            f"SELECT {_ORDER}, candidate FROM waiting WHERE frontier = ? ORDER BY {_ORDER} LIMIT 1", self._number
+        )
+        is_first = not self._heap or row[:4] < self._heap[0][0] or self._waiting >= _MOST_WAITING
+        return (row[:4], row[4]) if is_first else None

@@ -17,7 +17,8 @@ from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.window import Span, Window
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
-from corpusmill.spiders.ledger import Fate, Ledger, Reading, graver
+from corpusmill.spiders.fates import Fate
+from corpusmill.spiders.ledger import Ledger, Reading, graver
 from corpusmill.spiders.memory import Settled
 from corpusmill.transforms.extract import extract_page
 from corpusmill.warehouse.intake import CrawlIntake
@@ -113,7 +114,7 @@ class Reader:
 
         if following := chain.advance(source.url, source.number, keys, document.next_page):
             rank = usual if route == "listing" or oldest is None else oldest
-            self.queue(Source(following[0], route, rank, source.tier + 1, chain, following[1]), frontier)
+            self.queue(Source(following.url, route, rank, source.tier + 1, chain, following.number), frontier)
         if response and first_page and entries and not document.sitemaps:
             etag, modified = response.headers.get("etag"), response.headers.get("last-modified")
             self._to_settle.append((chain, Settled(etag, modified, source.stamp, oldest, route)))
@@ -138,12 +139,13 @@ class Reader:
         ledger, memory = self._ledger, self._ledger.memory
         keys = [key_of(entry.url) for entry in entries]
         for start in range(0, len(entries), _LOOKUP_BATCH):
-            batch = range(start, min(start + _LOOKUP_BATCH, len(entries)))
-            unknown = set(self._intake.unknown(entries[n].url for n in batch if keys[n] not in ledger.fates))
-            for n in batch:
-                entry, key, span = entries[n], keys[n], spans[n]
-                if key in ledger.fates:
-                    continue
+            fresh: dict[int, int] = {}  # Of each key that has no fate yet, where it first stands.
+            for n, key in enumerate(keys[start : start + _LOOKUP_BATCH], start):
+                if not ledger.fates.get(key):
+                    fresh.setdefault(key, n)
+            unknown = set(self._intake.unknown(entries[n].url for n in fresh.values()))
+            for key, n in fresh.items():
+                entry, span = entries[n], spans[n]
                 if key in memory.dates:
                     span = Span(memory.dates[key], memory.dates[key])
                 ledger.mark(key, fate := self._fate(key, span, entry.url in unknown))
@@ -175,7 +177,7 @@ class Reader:
             if listing.declares_article or listing.has_headline:
                 page = extract_page(listing.response)
                 if page.problem not in ("not_article", "shell", "challenge") and page.date_text:
-                    if (key := key_of(source.url)) not in self._ledger.fates:
+                    if not self._ledger.fates.get(key := key_of(source.url)):
                         self._ledger.mark(key, Fate.WAITING)
                         frontier.add(Candidate(Entry(source.url), key, "listing", None, listing.response), math.inf)
                     return
@@ -227,9 +229,9 @@ class Reader:
         unknown = set(self._intake.unknown(links))
         for url in links:
             key = key_of(url)
-            is_article = (url not in unknown or key in self._ledger.fates) and key not in self._ledger.memory.hubs
-            if is_article:
-                self._ledger.mark(key, self._ledger.fates.get(key, Fate.KNOWN))
+            fate = self._ledger.fates.get(key)
+            if (fate or url not in unknown) and key not in self._ledger.memory.hubs:
+                self._ledger.mark(key, fate or Fate.KNOWN)
             elif self._sections < _MOST_SECTIONS:
                 self._sections += 1
                 self.queue(Source(url, "listing", source.rank, source.tier + 1, is_section=True), frontier)

@@ -16,7 +16,8 @@ from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.window import Window
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
-from corpusmill.spiders.ledger import Fate, Ledger
+from corpusmill.spiders.fates import Fate
+from corpusmill.spiders.ledger import Ledger
 from corpusmill.transforms.extract import extract_page
 from corpusmill.warehouse.intake import CrawlIntake
 
@@ -35,7 +36,7 @@ class Discovery:
         self._start, self._web, self._intake = start, web, intake
         self._ledger, self._window, self._scope = ledger, window, scope
         self._is_outlet = start == scope.outlet.url
-        self._dated, self._listings = Frontier(), Frontier()
+        self._dated, self._listings = Frontier(ledger.scratch), Frontier(ledger.scratch)
         self._front: Document | None = None
 
     async def candidates(self, settle: Callable[[], Awaitable[None]]) -> AsyncGenerator[Candidate, None]:
@@ -48,7 +49,7 @@ class Discovery:
                     continue
                 if isinstance(item, Source):
                     await self._read(item, frontier, settle)
-                elif self._ledger.fates[item.key] is Fate.WAITING:
+                elif self._ledger.fates.get(item.key) is Fate.WAITING:
                     yield item
                 if not frontier:
                     await settle()  # A page that is no article may yet add its links.
@@ -182,7 +183,7 @@ class Discovery:
             return [self._dated]
         fates, counts = self._ledger.fates, self._ledger.counts
         links = [entry.url for entry in self._front.entries if self._scope.has(entry.url)]
-        listed = [fates[key] for url in links if (key := key_of(url)) in fates]
+        listed = [fate for url in links if (fate := fates.get(key_of(url)))]
         # If the dated sources are up to date and reach beyond the window, listings could add only undated guesses.
         reaches_beyond = self._ledger.left_unread or counts[Fate.TOO_OLD]
         if reaches_beyond and (listed or counts[Fate.WAITING] or counts[Fate.KNOWN] or self._ledger.unchanged):
