@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from itertools import chain, groupby
+from typing import Any
 
 import regex
 
@@ -15,6 +16,7 @@ Stanza = list[Line]
 # A soft hyphen or a joiner may stand inside a word.
 WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\u0300-\u036f\xad\u200c\u200d\u2060]*")
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200c\u200d\u2060"))
+_USUAL_PUNCTUATION = ',.!?;:…"“”'
 _SECTION_NUMBER = re.compile(r"\d+|[ivx]+")
 _LEAST_SYLLABLES = 0.7
 _LEAST_MARKED = 0.25  # In Vietnamese, about five words in six are.
@@ -22,55 +24,52 @@ _LONGEST_WORD = 64  # Normalising a pile of accents takes quadratic time.
 _MOST_REMEMBERED = 200_000
 
 
-def words_in(text: str) -> Line:
-    return [word for token in text.split() for word in _words_of(token)]
-
-
-@lru_cache(maxsize=4096)
-def _words_of(token: str) -> tuple[Syllable, ...]:
+def _words_of(token: str) -> list[Syllable]:
     # In lower case, so that a word's spellings share one analysis.
-    return tuple([analyse(word[:_LONGEST_WORD].translate(_INVISIBLE)) for word in WORD.findall(token.lower())])
+    return [analyse(word[:_LONGEST_WORD].translate(_INVISIBLE)) for word in WORD.findall(token.lower())]
 
 
-class _Tokens(dict[str, Syllable]):
-    """The syllable in what stands between spaces, punctuation and all. It is a KeyError to hold none or several."""
+class _Tokens(dict[str, Syllable | None]):
+    """The syllable in what stands between spaces, punctuation and all. None for a token with none or several."""
 
-    def __missing__(self, token: str) -> Syllable:
+    def __missing__(self, token: str) -> Syllable | None:
         if len(self) > _MOST_REMEMBERED:
             self.clear()
-        if len(words := _words_of(token)) != 1:
-            raise KeyError(token)
-        return self.setdefault(token, words[0])
+        if len(token) > _LONGEST_WORD:
+            return None
+        if (plain := token.strip(_USUAL_PUNCTUATION).lower()) != token:
+            return self.setdefault(token, self[plain])
+        words = _words_of(token)
+        return self.setdefault(token, words[0] if len(words) == 1 else None)
 
 
 _syllable_of = _Tokens().__getitem__
 
 
+def words_in(text: str) -> Line:
+    words: Line = []
+    for token in text.split():
+        words += (word,) if (word := _syllable_of(token)) else _words_of(token)
+    return words
+
+
 def read_line(text: str) -> Line:
     """Empty for a line that only parts stanzas, such as `***` or `II.`."""
-    try:
-        line = list(map(_syllable_of, text.split()))
-    except KeyError:
+    line: list[Any] = [*map(_syllable_of, text.split())]
+    if not all(line):
         line = words_in(text)
     return [] if len(line) == 1 and _SECTION_NUMBER.fullmatch(line[0]) else line
 
 
 def read_stanzas(text: str) -> list[Stanza]:
-    stanzas: list[Stanza] = [[]]
-    for line in map(read_line, text.splitlines()):
-        if line:
-            stanzas[-1].append(line)
-        elif stanzas[-1]:
-            stanzas.append([])
-    if not stanzas[-1]:
-        stanzas.pop()
+    stanzas = [list(lines) for has_words, lines in groupby(map(read_line, text.splitlines()), bool) if has_words]
     if len(stanzas) > 1 and max(map(len, stanzas)) == 1:  # Double spaced, as text copied from a page often is.
         return [lines_of(stanzas)]
     return stanzas
 
 
 def lines_of(stanzas: Sequence[Stanza]) -> list[Line]:
-    return [line for stanza in stanzas for line in stanza]
+    return list(chain.from_iterable(stanzas))
 
 
 def runs(stanza: Stanza, size: int) -> Iterator[Stanza]:

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from corpusmill.transforms.vietnamese.forms import FREE_VERSE, form_named, nearest_form
-from corpusmill.transforms.vietnamese.lines import read_stanzas
+from corpusmill.transforms.vietnamese.lines import lines_of, read_stanzas
 from corpusmill.transforms.vietnamese.paper import paper_parts
 from corpusmill.transforms.vietnamese.standard import Fault, standard_parts
 
@@ -29,7 +29,7 @@ def score_poem(
     form, in_form = form_named(genre) if genre else None, True
     stanzas = read_stanzas(text) if rules == "standard" or not form else []
     if not form:
-        form, in_form = nearest_form([len(line) for stanza in stanzas for line in stanza])
+        form, in_form = nearest_form(list(map(len, lines_of(stanzas))))
     length, tone, rhyme = standard_parts(stanzas, form, faults) if rules == "standard" else paper_parts(text, form)
     return PoemScore(
         round(0.1 * length + 0.3 * tone + 0.6 * rhyme, _DIGITS),
