@@ -95,19 +95,19 @@ def read_batch(path: Path) -> list[Entry]:
 def read_pages(stream: BinaryIO) -> Iterator[PageEntry]:
     """The responses that have their note, in the order of the notes."""
     waiting: dict[str | None, Response] = {}
-    for record in warc.read_records(stream):
+    for record, block in warc.read_records(stream):
         if record.record_type == WarcRecordType.response:
-            waiting[record.record_id] = warc.to_response(record)
+            waiting[record.record_id] = warc.to_response(record, block)
         elif record.record_type == WarcRecordType.metadata:
-            note = msgspec.json.decode(record.reader.read(), type=_Note)
+            note = msgspec.json.decode(block, type=_Note)
             if response := waiting.pop(warc.record_id(note.id), None):
                 yield PageEntry(note.id, Capture(response, note.lead))
 
 
-def keep_only(path: Path, ids: Collection[str]) -> None:
-    """Rewrite a batch with the first entry for each of `ids`."""
+def drop_entries(path: Path, ids: Collection[str]) -> None:
+    """Rewrite a batch without these entries, and with only the first of any that it holds twice."""
     entries: dict[str, Entry] = {}
     for entry in read_batch(path):
-        if entry.id in ids:
+        if entry.id not in ids:
             entries.setdefault(entry.id, entry)
     write_batch(path, map(encode, entries.values()))

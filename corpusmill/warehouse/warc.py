@@ -1,6 +1,7 @@
 """Reading and writing standard WARC records."""
 
 import io
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ MAX_RECORD_BYTES = 32 << 20  # Only this much is read: more than extraction acce
 # They describe the bytes on the wire, and the body is stored decoded. Cookies can be credentials.
 _DROPPED_HEADERS = {"content-encoding", "transfer-encoding", "content-length", "set-cookie"}
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 # isal declares its error as an instance.
 READ_ERRORS = (OSError, EOFError, ValueError, cast(type[Exception], isal_zlib.error))
 
@@ -28,9 +30,9 @@ def read_responses(path: Path) -> Iterator[Response]:
     """The HTML pages of any WARC file that were answered with 200."""
     try:
         with open_warc(path) as stream:
-            for record in read_records(stream):
+            for record, block in read_records(stream):
                 if record.record_type == WarcRecordType.response and record.is_http:
-                    response = to_response(record)
+                    response = to_response(record, block)
                     if response.status == 200 and "html" in response.headers.get("content-type", "html").lower():
                         yield response
     except READ_ERRORS as error:
@@ -42,32 +44,41 @@ def open_warc(path: Path) -> BinaryIO:
     return xopen(path, "rb", threads=0)
 
 
-def read_records(stream: BinaryIO) -> Iterator[WarcRecord]:
-    """Raises one of `READ_ERRORS` where the stream stops making sense."""
+def read_records(stream: BinaryIO) -> Iterator[tuple[WarcRecord, bytes]]:
+    """Each record with its content. Raises one of `READ_ERRORS` where the stream stops making sense."""
     for record in ArchiveIterator(stream, parse_http=False):
         size = min(record.content_length, MAX_RECORD_BYTES)
         block = record.reader.read(size)  # FastWARC reads an exact size much faster than an upper bound.
         if not record.headers.get("Content-Length") or len(block) < size:
             raise EOFError("it ends in the middle of a record")
         record.consume()
-        record.set_bytes_content(block)
-        yield record
+        yield record, block
 
 
-def to_response(record: WarcRecord) -> Response:
-    url, block = (record.headers.get("WARC-Target-URI") or "").strip("<>"), record.reader.read(record.content_length)
-    # Some servers name an encoding that they did not apply. That must not spoil the whole file.
-    for decoding in ("all", "none"):
-        message = WarcRecord()
-        message.is_http = True
-        message.set_bytes_content(block)
-        with suppress(OSError):
-            message.parse_http(auto_decode=decoding, quirks_mode=True)
-            head = message.http_headers
-            body = message.reader.read(MAX_RECORD_BYTES if "Content-Encoding" in head else len(block))
-            headers = {name.lower(): ", ".join(head.get_multiple(name)) for name in head.keys()}  # noqa: SIM118
-            return Response(url, body, headers, record.record_date, head.status_code or 0)
-    return Response(url, b"", {}, record.record_date, status=0)
+def to_response(record: WarcRecord, block: bytes) -> Response:
+    url = (record.headers.get("WARC-Target-URI") or "").strip("<>")
+    # FastWARC copies what it is given several times, so it gets the body only where that needs decoding.
+    blank_line = _BLANK_LINE.search(block)
+    body_start = blank_line.end() if blank_line else len(block)
+    try:
+        head = _parse_http(block[:body_start]).http_headers
+    except OSError:
+        return Response(url, b"", {}, record.record_date, status=0)
+    headers = {name.lower(): ", ".join(head.get_multiple(name)) for name in head.keys()}  # noqa: SIM118
+    body = block[body_start:]
+    if "content-encoding" in headers or "transfer-encoding" in headers:
+        with suppress(OSError):  # Some servers name an encoding that they did not apply.
+            limit = MAX_RECORD_BYTES if "content-encoding" in headers else len(block)
+            body = _parse_http(block, decode=True).reader.read(limit)
+    return Response(url, body, headers, record.record_date, head.status_code or 0)
+
+
+def _parse_http(block: bytes, *, decode: bool = False) -> WarcRecord:
+    message = WarcRecord()
+    message.is_http = True
+    message.set_bytes_content(block)
+    message.parse_http(auto_decode="all" if decode else "none", quirks_mode=True)
+    return message
 
 
 def record_id(name: str) -> str:
