@@ -17,6 +17,10 @@ class Home:
     @classmethod
     def find(cls, given: Path | str | None = None) -> "Home":
         home = cls(Path(given or os.environ.get("CORPUSMILL_HOME") or "corpusmill-data").expanduser().resolve())
+        if any("\ud800" <= character <= "\udfff" for character in str(home.root)):
+            raise CorpusmillError(f"The name of {home.root} is not UTF-8. Rename the folder, or give another --home.")
+        if home.root.exists() and not home.root.is_dir():
+            raise CorpusmillError(f"{home.root} is a file, and the data folder must be a folder. Give another --home.")
         home._check_format()
         return home
 
@@ -25,7 +29,7 @@ class Home:
             return
         try:
             write_atomically(self._format_file, f"{FORMAT_VERSION}\n".encode())
-        except OSError as error:
+        except (FileExistsError, FileNotFoundError, NotADirectoryError) as error:
             raise CorpusmillError(f"Cannot write to the data folder {self.root}: {error.strerror}.") from error
 
     def require(self) -> None:
@@ -70,7 +74,9 @@ class Home:
         return self.root / "FORMAT"
 
     def _check_format(self) -> None:
-        if self.exists and (found := self._format_file.read_text("utf-8").strip()) != str(FORMAT_VERSION):
+        if self.exists and (found := self._format_file.read_text("utf-8", "replace").strip()) != str(FORMAT_VERSION):
+            if not found.isdecimal():
+                raise CorpusmillError(f"{self._format_file} is damaged. It should hold the number {FORMAT_VERSION}.")
             raise CorpusmillError(
                 f"{self.root} is in data format {found}, and this corpusmill reads format {FORMAT_VERSION}. "
                 "Upgrade corpusmill."

@@ -1,15 +1,18 @@
 """The archive of one kind of document: batches numbered in order of arrival, each with the splits it was given."""
 
+import os
+import re
 from pathlib import Path
 
 import msgspec
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import move, write_atomically
+from corpusmill.files import discard_scratch, move, write_atomically
 from corpusmill.records import Split
 from corpusmill.warehouse.batches import PAGES, ROWS
 
 _BATCHES_A_FOLDER = 1000
+_BATCH_NAME = re.compile(rf"\d{{8}}(?:{re.escape(PAGES)}|{re.escape(ROWS)})")
 
 
 def batch_number(path: Path) -> int:
@@ -21,15 +24,25 @@ class Archive:
         self.folder = folder
 
     def batches(self, after: int = 0) -> list[Path]:
-        folders = [path for path in self.folder.glob("[0-9]*") if int(path.name) >= after // _BATCHES_A_FOLDER]
-        files = (path for folder in folders for path in folder.glob("[0-9]*") if path.name.endswith((PAGES, ROWS)))
-        return sorted((path for path in files if batch_number(path) > after), key=batch_number)
+        first = self._path(after + 1, "")
+        folders = sorted(path for path in self.folder.glob("[0-9]" * 5) if path.name >= first.parent.name)
+        return [
+            folder / name
+            for folder in folders
+            for name in sorted(os.listdir(folder))  # noqa: PTH208 - Every commit lists thousands of names.
+            if name > first.name and _BATCH_NAME.fullmatch(name)
+        ]
 
     def add(self, batch: Path, after: int) -> int:
         """Move a batch in as the newest, and give its number."""
         number = max([after, *map(batch_number, self.batches(after))]) + 1
         move(batch, self._path(number, PAGES if batch.name.endswith(PAGES) else ROWS))
         return number
+
+    def discard_scratch(self) -> None:
+        """The caller holds the table's lock."""
+        for folder in self.folder.glob("[0-9]*"):
+            discard_scratch(folder)
 
     def splits(self, number: int) -> dict[str, Split]:
         path = self._path(number, ".splits.json")

@@ -4,7 +4,6 @@ import glob
 import json
 import os
 import re
-import resource
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -14,13 +13,14 @@ from typing import TYPE_CHECKING
 
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import replacing, write_atomically
+from corpusmill.files import allow_many_open_files, replacing, write_atomically
 from corpusmill.warehouse.kinds import KINDS
 
 if TYPE_CHECKING:
     import duckdb
 
 _HISTORY_TABLES = ("runs", "evaluations")
+_TABLES = (*KINDS, *_HISTORY_TABLES)
 _EXTRA_COLUMNS_FILE = ".extra-columns.json"
 _MAX_EXTRA_COLUMNS = 200  # Further ones are still in the `extra` map.
 _SWAP_RETRIES = 20
@@ -37,7 +37,10 @@ def sql_name(name: str) -> str:
 def extra_columns(table_folder: Path) -> dict[str, str]:
     """For each imported column that we have no field for, its key in `extra` and its name in the views."""
     path = table_folder / _EXTRA_COLUMNS_FILE
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError as error:
+        raise CorpusmillError(f"{path} is damaged. Delete it, and run `corpusmill rebuild`.") from error
 
 
 def note_extra_columns(table_folder: Path, keys: Sequence[str], taken: Collection[str]) -> None:
@@ -53,41 +56,50 @@ def note_extra_columns(table_folder: Path, keys: Sequence[str], taken: Collectio
 
 
 @contextmanager
-def connect(home: Home) -> Iterator["duckdb.DuckDBPyConnection"]:
+def connect(home: Home, *, with_views: bool = True) -> Iterator["duckdb.DuckDBPyConnection"]:
     """The views over the tables as they are now. No writer disturbs this connection, and it blocks none."""
     import duckdb
 
     with ExitStack() as stack:
-        if not home.exists:
-            home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        if not all((home.tables / table).exists() for table in (*KINDS, *_HISTORY_TABLES)):
-            from corpusmill.warehouse.setup import prepare_home
-
-            prepare_home(home)
-        with suppress(OSError):  # A read-only folder can still be queried.
-            refresh_catalog(home)
-        pinned = {table: _pin(home, table, stack) for table in (*KINDS, *_HISTORY_TABLES)}
+        views, paths = _snapshot(home, stack) if with_views else ("", {})
         spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="corpusmill-"))
         connection = stack.enter_context(
             duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": spill})
         )
         try:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            sources = {table: f"[{', '.join(map(sql_text, files))}]" for table, files in pinned.items()}
-            connection.execute(_views(home, sources))
+            connection.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {views}")
             yield connection
         except duckdb.Error as error:
-            names = {alias: path for files in pinned.values() for alias, path in files.items()}
-            message, damaged = re.subn(r"/dev/fd/\d+", lambda alias: str(names.get(alias[0], alias[0])), str(error))
-            if damaged:
-                message = f"{message.splitlines()[0]}. The file is damaged; `corpusmill rebuild` restores it."
-            raise CorpusmillError(message) from error
+            if (alias := re.search(r"/dev/fd/\d+", str(error))) and (path := paths.get(alias[0])):
+                cause = str(error).splitlines()[0].replace(alias[0], path.name)
+                raise CorpusmillError(f"{path} is damaged ({cause}). {table_remedy(path.parent)}") from error
+            raise CorpusmillError(str(error)) from error
+
+
+def table_remedy(folder: Path) -> str:
+    if folder.name in _HISTORY_TABLES:
+        return f"Restore it from a backup, or delete the folder {folder} to give up that history."
+    return "`corpusmill rebuild` restores it."
+
+
+def _snapshot(home: Home, stack: ExitStack) -> tuple[str, dict[str, Path]]:
+    """SQL for views that last as long as `stack`, and the file behind each name in it."""
+    if not home.exists:
+        home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+    if not all((home.tables / table).exists() for table in _TABLES):
+        from corpusmill.warehouse.setup import prepare_home
+
+        prepare_home(home)
+    with suppress(OSError):  # A read-only folder can still be queried.
+        refresh_catalog(home)
+    pinned = {table: _pin(home, table, stack) for table in _TABLES}
+    sources = {table: f"[{', '.join(map(sql_text, files))}]" for table, files in pinned.items()}
+    return _views(home, sources), {alias: path for files in pinned.values() for alias, path in files.items()}
 
 
 def refresh_catalog(home: Home) -> None:
     """Bring `catalog.duckdb` up to date: its views name the folder's place, and the imported columns."""
-    tables = (*KINDS, *_HISTORY_TABLES)
-    views = _views(home, {table: sql_text(f"{glob.escape(str(home.tables / table))}/*.parquet") for table in tables})
+    views = _views(home, {table: sql_text(f"{glob.escape(str(home.tables / table))}/*.parquet") for table in _TABLES})
     catalog, applied = home.root / "catalog.duckdb", home.state / "catalog.sql"
     if catalog.exists() and applied.exists() and applied.read_bytes() == os.fsencode(views):
         return
@@ -96,10 +108,11 @@ def refresh_catalog(home: Home) -> None:
     # An open shell holds the file, or a table is being replaced. The next command tries again.
     with suppress(duckdb.Error):
         if catalog.exists():  # In place, to keep any views that the user has added.
-            duckdb.connect(catalog).execute(views).close()
+            with duckdb.connect(catalog) as connection:
+                connection.execute(views)
         else:
-            with replacing(catalog) as scratch:
-                duckdb.connect(scratch).execute(views).close()
+            with replacing(catalog) as scratch, duckdb.connect(scratch) as connection:
+                connection.execute(views)
         write_atomically(applied, os.fsencode(views))
 
 
@@ -121,8 +134,7 @@ def _pin(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
     DuckDB opens a file more than once in a query, and would misread one that a writer replaced in between.
     """
     folder = home.tables / table
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    allow_many_open_files()
     for _ in range(_SWAP_RETRIES):
         with suppress(FileNotFoundError), ExitStack() as attempt:  # A rebuild is swapping the folder.
             before = folder.stat().st_ino
@@ -133,4 +145,4 @@ def _pin(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
                 stack.push(attempt.pop_all())
                 return files
         time.sleep(0.05)
-    raise CorpusmillError(f"A file is missing from {folder}. `corpusmill rebuild` restores it.")
+    raise CorpusmillError(f"A file is missing from {folder}. {table_remedy(folder)}")

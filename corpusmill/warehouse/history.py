@@ -10,12 +10,15 @@ from filelock import FileLock
 from msgspec import Struct, structs
 
 from corpusmill.config.home import Home
+from corpusmill.files import discard_scratch, writing_to
 from corpusmill.warehouse import schemas
 from corpusmill.warehouse.segments import Segments
 from corpusmill.warehouse.setup import prepare_home
 
 if TYPE_CHECKING:
     from corpusmill.training.evaluation.scores import Evaluated
+
+_FILE_BYTES = 2 << 20  # Rows come one at a time, and each copies the newest file.
 
 
 class Run(Struct):
@@ -74,5 +77,8 @@ def record_scores(home: Home, results: Sequence["Evaluated"]) -> None:
 
 def _append(home: Home, table: str, schema: pa.Schema, rows: Sequence[Struct]) -> None:
     prepare_home(home)
-    with FileLock(home.state / f"{table}.lock"):
-        Segments(home.tables / table).append(pa.Table.from_pylist([structs.asdict(row) for row in rows], schema))
+    with writing_to(home.root), FileLock(home.state / f"{table}.lock"):
+        discard_scratch(home.tables / table)
+        Segments(home.tables / table, _FILE_BYTES).append(
+            pa.Table.from_pylist([structs.asdict(row) for row in rows], schema)
+        )

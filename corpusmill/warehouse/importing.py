@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -14,19 +14,18 @@ from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
-from corpusmill.parallel import core_count
+from corpusmill.parallel import worker_count
 from corpusmill.records import Capture, ImportedRow, Kind
 from corpusmill.warehouse.batches import PAGES, ROWS, Entry, PageEntry, RowEntry, encode
-from corpusmill.warehouse.inbox import open_inbox
+from corpusmill.warehouse.inbox import Inbox, open_inbox
 from corpusmill.warehouse.index import id_key
 from corpusmill.warehouse.kinds import load_kind
 from corpusmill.warehouse.photos import MAX_PHOTO_BYTES, store_photo
 from corpusmill.warehouse.store import Progress, Store
 from corpusmill.warehouse.tally import Tally
 
-_BATCH_DOCUMENTS = 20_000
-_BATCH_CHARACTERS = 8 << 20  # Over half a segment once encoded, so that no append rewrites the one before.
-_BATCH_PAGE_BYTES = 32 << 20
+_BATCH_DOCUMENTS = 10_000
+_BATCH_BYTES = {RowEntry: 4 << 20, PageEntry: 24 << 20}  # These set what a worker needs of memory.
 
 
 def import_documents(
@@ -40,35 +39,51 @@ def import_documents(
 ) -> Tally:
     """Nothing is committed until `documents` has been read to its end."""
     store = Store(home, settings, kind)
-    known = 0
-    with open_inbox(store) as inbox:
-        runs_of_one_type = groupby(_identified(documents), type)
-        for batch in chain.from_iterable(_batched(run) for _, run in runs_of_one_type):
+    skipped = Tally()
+
+    def staged(inbox: Inbox) -> Iterator[Path]:
+        for batch in _batched(documents):
             stored = store.table.index.contains([id_key(entry.id) for entry in batch])
             entries = [entry for entry, is_stored in zip(batch, stored, strict=True) if not is_stored]
-            known += sum(stored)
+            skipped.known += sum(stored)
             if entries:
                 if check := getattr(load_kind(kind), "check_entries", None):
                     check(entries)  # What `make_rows` would refuse must be refused before it is accepted.
                 _stage_photos(entries, inbox.folder)
-                inbox.add(ROWS if isinstance(entries[0], RowEntry) else PAGES, map(encode, entries))
+                yield inbox.add(ROWS if isinstance(entries[0], RowEntry) else PAGES, map(encode, entries))
         inbox.accept(only_language)
-        inbox.commit_all(on_progress)
-    return sum(store.tallies.values(), Tally(known=known))
+
+    with open_inbox(store) as inbox:
+        inbox.commit_all(on_progress, arriving=staged(inbox))
+    return sum(store.tallies.values(), skipped)
 
 
-def _identified(documents: Iterable[ImportedRow | Capture]) -> Iterator[Entry]:
-    """An id follows from the content, so the same file, or the same rows saved another way, give the same ids."""
+def _batched(documents: Iterable[ImportedRow | Capture]) -> Iterator[list[Entry]]:
+    batch: list[Entry] = []
+    size = 0
+    for entry, own_size in _identified(documents):
+        is_full = size >= _BATCH_BYTES[type(entry)] or len(batch) >= _BATCH_DOCUMENTS
+        if batch and (is_full or type(entry) is not type(batch[0])):
+            yield batch
+            batch, size = [], 0
+        batch.append(entry)
+        size += own_size
+    if batch:
+        yield batch
+
+
+def _identified(documents: Iterable[ImportedRow | Capture]) -> Iterator[tuple[Entry, int]]:
+    """Entries and their sizes. An id follows from the content, so the same rows saved another way keep their ids."""
     now = datetime.now(UTC)
     repeats: Counter[int] = Counter()
     for document in documents:
-        content = xxh3_64_intdigest(msgspec.msgpack.encode(_identity(document)))
+        identity = msgspec.msgpack.encode(_identity(document))
+        content = xxh3_64_intdigest(identity)
         # A row that a file holds twice is two documents, of which the second is a duplicate.
         repeats[content] += 1
-        document_id = xxh3_64_hexdigest(f"{content} {repeats[content]}".encode())
-        yield (
-            PageEntry(document_id, document) if isinstance(document, Capture) else RowEntry(document_id, now, document)
-        )
+        name = xxh3_64_hexdigest(f"{content} {repeats[content]}".encode())
+        entry = PageEntry(name, document) if isinstance(document, Capture) else RowEntry(name, now, document)
+        yield entry, len(identity)
 
 
 def _identity(document: ImportedRow | Capture) -> tuple[object, ...]:
@@ -79,26 +94,10 @@ def _identity(document: ImportedRow | Capture) -> tuple[object, ...]:
     return row.outlet, row.language, *(unicodedata.normalize("NFC", text or "") for text in texts)
 
 
-def _batched(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    batch: list[Entry] = []
-    fullness = 0.0
-    for entry in entries:
-        batch.append(entry)
-        if isinstance(entry, RowEntry):
-            fullness += len(entry.row.body) / _BATCH_CHARACTERS
-        else:
-            fullness += len(entry.capture.response.body) / _BATCH_PAGE_BYTES
-        if fullness >= 1 or len(batch) >= _BATCH_DOCUMENTS:
-            yield batch
-            batch, fullness = [], 0
-    if batch:
-        yield batch
-
-
 def _stage_photos(entries: list[Entry], folder: Path) -> None:
     rows = [entry.row for entry in entries if isinstance(entry, RowEntry) and entry.row.image_file]
     if rows:
-        with ThreadPoolExecutor(2 * core_count()) as threads:  # Pillow decodes without the interpreter's lock.
+        with ThreadPoolExecutor(worker_count()) as threads:  # Pillow decodes without the interpreter's lock.
             list(threads.map(partial(_stage_photo, folder), rows))
 
 

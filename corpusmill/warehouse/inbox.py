@@ -1,5 +1,6 @@
 """A writer's own folder of batches that are not committed yet. What a dead writer left there, the next one finishes."""
 
+import pickle
 import shutil
 import time
 import uuid
@@ -9,13 +10,16 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from corpusmill.files import move, write_atomically
+from corpusmill.files import move, write_atomically, writing_to
 from corpusmill.parallel import parallel_map
+from corpusmill.records import Kind
 from corpusmill.warehouse.archive import batch_number
 from corpusmill.warehouse.batches import PAGES, ROWS, encode, read_pages, write_batch
-from corpusmill.warehouse.prepare import prepare_batches
+from corpusmill.warehouse.prepare import Prepared, prepare_batches
+from corpusmill.warehouse.rules import Rules
 from corpusmill.warehouse.store import Progress, Store
 from corpusmill.warehouse.tally import Tally
 from corpusmill.warehouse.warc import READ_ERRORS
@@ -41,14 +45,14 @@ class Inbox:
         """Until this is called the batches are a draft, which a failure throws away whole."""
         write_atomically(self._accepted, _ONLY_LANGUAGE if only_language else b"")
 
-    def commit_all(self, on_progress: Progress | None = None) -> None:
-        for photo in list(self.folder.glob("images/*/[!.]*")):
-            move(photo, self.store.home.root / photo.relative_to(self.folder))
-        only_language = self._accepted.read_bytes() == _ONLY_LANGUAGE
-        batches = self._batches()
-        prepare = partial(prepare_batches, self.store.kind, self.store.rules)
-        for batch, prepared in zip(batches, parallel_map(prepare, ([batch] for batch in batches)), strict=True):
-            self.store.commit(batch, prepared, only_language=only_language)
+    def commit_all(self, on_progress: Progress | None = None, arriving: Iterable[Path] | None = None) -> None:
+        """`arriving` adds the batches, and then accepts them. They are prepared meanwhile, and committed after."""
+        prepare = partial(_prepare_to_disk, self.store.kind, self.store.rules)
+        for batch in parallel_map(prepare, self._batches() if arriving is None else arriving, read_first=True):
+            for photo in list(self.folder.glob("images/*/[!.]*")):
+                move(photo, self.store.home.root / photo.relative_to(self.folder))
+            prepared = _take_from_disk(batch)
+            self.store.commit(batch, prepared, only_language=self._accepted.read_bytes() == _ONLY_LANGUAGE)
             if on_progress:
                 on_progress(len(prepared.rows))
 
@@ -73,7 +77,7 @@ class Inbox:
 def open_inbox(store: Store) -> Iterator[Inbox]:
     recover_inboxes(store)
     folder = _incoming(store) / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
-    with FileLock(_lock_path(folder)):
+    with writing_to(store.home.root), FileLock(_lock_path(folder)):
         folder.mkdir()
         inbox = Inbox(store, folder)
         try:
@@ -91,6 +95,23 @@ def recover_inboxes(store: Store, own_folder: Path | None = None) -> Tally:
             Inbox(store, folder).recover()
     recovered, store.tallies = store.tallies, own
     return sum(recovered.values(), Tally())
+
+
+def _prepare_to_disk(kind: Kind, rules: Rules, batch: Path) -> Path:
+    """Workers can be a whole import ahead of the commits, which is too much to hold in memory."""
+    prepared = prepare_batches(kind, rules, [batch])
+    with writing_to(batch.parent), pa.output_stream(batch.with_suffix(".prepared"), "lz4") as stream:
+        pickle.dump(prepared, stream, protocol=5)
+    return batch
+
+
+def _take_from_disk(batch: Path) -> Prepared:
+    """Only ever what this process's own workers have just written."""
+    path = batch.with_suffix(".prepared")
+    with pa.input_stream(path, "lz4") as stream:
+        prepared = pickle.loads(stream.read())
+    path.unlink()
+    return prepared
 
 
 def _incoming(store: Store) -> Path:

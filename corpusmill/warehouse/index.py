@@ -23,6 +23,7 @@ from corpusmill.warehouse.segments import Segments, opened, read_segment
 
 # A template that thousands of texts share must not make each new one be compared with them all.
 HOLDERS_A_KEY = 4
+INDEX_FOLDER = ".index"
 _SIEVE_BYTES = 64 << 20  # Full at 2.5 million documents, after which it lets more through.
 
 
@@ -154,8 +155,11 @@ class Index:
         self._parts = {path.name: self._parts[path.name] for path in paths if path.name in self._parts}
         for path in paths:
             if path.name not in self._parts or self._parts[path.name].stamp != _stamp(path):
-                self._parts[path.name] = _stored(path, may_be_behind=path == paths[-1]) or _derived(path)
-                self._fill_sieve(self._parts[path.name])
+                self.load(path, may_be_behind=path == paths[-1])
+
+    def load(self, segment: Path, may_be_behind: bool = False) -> None:
+        self._parts[segment.name] = _stored(segment, may_be_behind) or _derived(segment)
+        self._fill_sieve(self._parts[segment.name])
 
     def add(self, segment: Path, rows: pa.Table, sketches: Sketches) -> None:
         part = _Part.of(rows, sketches)
@@ -229,7 +233,7 @@ def _derived(segment: Path) -> _MappedPart:
 
 
 def part_path(segment: Path) -> Path:
-    return segment.parent / ".index" / f"{segment.stem}.arrow"
+    return segment.parent / INDEX_FOLDER / f"{segment.stem}.arrow"
 
 
 def _stamp(path: Path) -> tuple[int, int, int]:

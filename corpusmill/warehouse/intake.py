@@ -13,6 +13,7 @@ from xxhash import xxh3_64_hexdigest
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
+from corpusmill.files import writing_to
 from corpusmill.records import Capture, Lead, Page, Response
 from corpusmill.transforms.urls import url_key
 from corpusmill.warehouse.batches import PAGES, Entry, PageEntry, encode_note, encode_response
@@ -59,8 +60,10 @@ class CrawlIntake:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         with self._cleanup:
             self._held.clear()
-            self.flush()
-            self._journal.close()
+            try:
+                self.flush()
+            finally:
+                self._journal.close()
             self._inbox.journal.unlink()
 
     @property
@@ -87,7 +90,7 @@ class CrawlIntake:
         identity = url_key(lead.requested_url or response.url)
         entry = PageEntry(xxh3_64_hexdigest(f"page {identity}".encode()), Capture(response, lead))
         record = encode_response(entry)
-        self._journal.write(record)
+        self._write_down(record)
         held = Held(read_page(entry.capture, self._store.rules), entry, record)
         self._held.add(held)
         return held
@@ -102,7 +105,7 @@ class CrawlIntake:
             lead = structs.replace(lead, image_path=store_photo(self._store.home.root, photo))
         entry = PageEntry(held.entry.id, Capture(structs.replace(response, body=b""), lead), held.page)
         note = encode_note(entry)
-        self._journal.write(note)
+        self._write_down(note)
         self._finished.append(entry)
         self._records.append(held.record + note)
         self._addresses.update(addresses(held.page.canonical_url, response.url, lead.requested_url))
@@ -131,5 +134,11 @@ class CrawlIntake:
 
     def _start_journal(self) -> None:
         self._journal = self._inbox.journal.open("wb", buffering=0)
-        self._carried_bytes = self._journal.write(b"".join(held.record for held in self._held))
+        self._write_down(b"".join(held.record for held in self._held))
+        self._carried_bytes = self._journal.tell()
         self._due = time.monotonic() + _CRAWL_BATCH_SECONDS
+
+    def _write_down(self, data: bytes) -> None:
+        with writing_to(self._inbox.journal):
+            while data:  # A disk that is filling up takes a part, and complains only of the rest.
+                data = data[self._journal.write(data) :]

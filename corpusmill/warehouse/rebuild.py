@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
+from corpusmill.files import writing_to
 from corpusmill.records import Kind
 from corpusmill.warehouse.inbox import recover_inboxes
 from corpusmill.warehouse.kinds import KINDS
@@ -22,7 +23,7 @@ def rebuild(
         if not store.archive.folder.exists():
             continue
         tally = Tally()
-        with store.lock, store.replacement() as table:
+        with writing_to(home.root), store.lock, store.replacement() as table:
             for prepared in store.replay(store.archive.batches()):
                 for reason in table.apply(prepared)["reason"].to_pylist():
                     tally.count(reason)

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
+from corpusmill.warehouse.catalog import table_remedy
 
 SEGMENT_BYTES = 16 << 20  # Before compression. It bounds what one append rewrites.
 _OPEN_ROW_GROUPS = 32
@@ -25,13 +26,13 @@ class Segments:
     def create(self, schema: pa.Schema) -> None:
         """An empty first file gives readers the columns before there are rows."""
         if not self.paths():
-            _write(self._path(1), [schema.empty_table()])
+            _write(self._path(1), [pa.Table.from_batches([], schema)])
 
     def paths(self) -> list[Path]:
         paths = sorted(self.folder.glob("[0-9]*.parquet"))
         for number, path in enumerate(paths, 1):
             if path.name != self._path(number).name:
-                raise CorpusmillError(f"{self._path(number)} is missing. `corpusmill rebuild` restores it.")
+                raise CorpusmillError(f"{self._path(number)} is missing. {table_remedy(self.folder)}")
         return paths
 
     def append(self, rows: pa.Table) -> Path:
@@ -55,6 +56,15 @@ class Segments:
             _extend(paths[-1], metadata, rows)
         return paths[-1]
 
+    def link(self, segment: Path) -> Path:
+        """Add another table's file as it is, without copying it. Gives its path here."""
+        paths = self.paths()
+        with opened(paths[-1]) as last:
+            target = self._path(len(paths) + bool(last.metadata.num_rows))
+        target.unlink(missing_ok=True)
+        target.hardlink_to(segment)
+        return target
+
     def _path(self, number: int) -> Path:
         return self.folder / f"{number:06}.parquet"
 
@@ -67,7 +77,7 @@ def opened(path: Path) -> Iterator[pq.ParquetFile]:
         except (pa.ArrowInvalid, OSError) as error:
             if getattr(error, "errno", None):  # The disk's complaint, not the file's.
                 raise
-            raise CorpusmillError(f"{path} is damaged ({error}). `corpusmill rebuild` restores it.") from error
+            raise CorpusmillError(f"{path} is damaged ({error}). {table_remedy(path.parent)}") from error
 
 
 def read_segment(path: Path, columns: Sequence[str] | None = None) -> pa.Table:

@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
-from corpusmill.files import sync
+from corpusmill.files import discard_scratch, sync, writing_to
 from corpusmill.parallel import parallel_map
 from corpusmill.records import Kind
 from corpusmill.warehouse.archive import Archive, batch_number
-from corpusmill.warehouse.batches import keep_only, read_batch
+from corpusmill.warehouse.batches import ROWS, drop_entries
 from corpusmill.warehouse.catalog import refresh_catalog
-from corpusmill.warehouse.index import id_key
+from corpusmill.warehouse.index import INDEX_FOLDER, id_key
 from corpusmill.warehouse.kinds import load_kind
 from corpusmill.warehouse.prepare import Prepared, prepare_batches, with_columns
-from corpusmill.warehouse.removals import load_removals
+from corpusmill.warehouse.removals import Removals, load_removals
 from corpusmill.warehouse.rules import Rules
 from corpusmill.warehouse.segments import read_segment
 from corpusmill.warehouse.setup import prepare_home
@@ -32,7 +32,7 @@ from corpusmill.warehouse.table import DocumentTable
 from corpusmill.warehouse.tally import Tally
 
 Progress = Callable[[int], None]  # Told how many more documents are done.
-_REPLAY_BYTES = 3 << 20  # Small batches are replayed together, up to this much of the archive.
+_REPLAY_BYTES = 2 << 20  # Small batches are replayed together, up to this much of the archive.
 
 
 class Store:
@@ -44,14 +44,14 @@ class Store:
         self.archive = Archive(home.archive / kind)
         self.table = DocumentTable(home.tables / kind, self.archive, self.rules)
         self.lock = FileLock(home.state / f"{kind}.lock")
+        self._new_table, self._old_table = (home.state / f"{kind}-{age}-table" for age in ("new", "old"))
         self.tallies: dict[str, Tally] = defaultdict(Tally)  # By outlet.
 
     @contextmanager
     def writing(self, timeout: float = -1) -> Iterator[None]:
         """Hold the lock, with the table level with the archive."""
-        with self.lock.acquire(timeout):
-            for scratch in self.table.segments.folder.glob(".*.tmp"):
-                scratch.unlink()
+        with writing_to(self.home.root), self.lock.acquire(timeout):
+            self._discard_leftovers()
             self.table.segments.create(load_kind(self.kind).SCHEMA)
             self.table.index.refresh()
             for prepared in self.replay(self.archive.batches(after=self.table.last_batch())):
@@ -63,7 +63,7 @@ class Store:
         """Move a batch into the archive and its rows into the table, less what is there already or was taken down."""
         with self.writing(timeout):
             known = self._known(prepared)
-            removed = self.removed(prepared.rows) & ~known
+            removed = is_removed(prepared.rows, load_removals(self.home)) & ~known
             skipped = ~prepared.language_confirmed & only_language & ~(known | removed)
             for dropped, one in ((known, Tally(known=1)), (removed, Tally(removed=1)), (skipped, Tally(skipped=1))):
                 for outlet in prepared.rows["outlet"].filter(dropped).to_pylist():
@@ -71,7 +71,7 @@ class Store:
             wanted = prepared.filter(~(known | removed | skipped))
             if len(wanted.rows):
                 if wanted is not prepared:
-                    keep_only(batch, set(wanted.rows["id"].to_pylist()))
+                    drop_entries(batch, set(prepared.rows["id"].to_pylist()) - set(wanted.rows["id"].to_pylist()))
                 self._add(batch, wanted)
             else:
                 batch.unlink()
@@ -86,7 +86,7 @@ class Store:
 
     def replay(self, batches: list[Path]) -> Iterator[Prepared]:
         for prepared in parallel_map(partial(prepare_batches, self.kind, self.rules), _grouped(batches)):
-            removed = self.removed(prepared.rows)
+            removed = is_removed(prepared.rows, load_removals(self.home))
             self.erase(prepared.rows.filter(removed))  # A removal was interrupted, or a backup restored.
             yield prepared.filter(~removed)
 
@@ -94,9 +94,9 @@ class Store:
     def replacement(self) -> Iterator[DocumentTable]:
         """A new table to fill. Readers see the old one until the block has succeeded. The caller holds the lock."""
         current = self.table.segments.folder
-        new, old = (self.home.state / f"{self.kind}-{age}-table" for age in ("new", "old"))
-        for leftover in (new, old):
-            shutil.rmtree(leftover, ignore_errors=True)
+        new, old = self._new_table, self._old_table
+        self._discard_leftovers()
+        self.archive.discard_scratch()
         try:
             table = DocumentTable(new, self.archive, self.rules)
             table.segments.create(load_kind(self.kind).SCHEMA)
@@ -107,19 +107,29 @@ class Store:
             new.rename(current)
             sync(current.parent)
         finally:
-            for leftover in (new, old):
-                shutil.rmtree(leftover, ignore_errors=True)
+            self._discard_leftovers()
         refresh_catalog(self.home)
+
+    def _discard_leftovers(self) -> None:
+        """Of a writer that was killed. They take room, and may hold text that has been removed since."""
+        current = self.table.segments.folder
+        if self._old_table.exists() and not current.exists():  # Between the two renames of a replacement.
+            self._old_table.rename(current)
+        for table in (self._new_table, self._old_table):
+            shutil.rmtree(table, ignore_errors=True)
+        discard_scratch(current)
+        discard_scratch(current / INDEX_FOLDER)
 
     def erase(self, rows: pa.Table) -> int:
         """Take rows out of the archive. Gives the number of photos that went with them."""
         if not len(rows):
             return 0
-        ids, numbers = frozenset(rows["id"].to_pylist()), set(rows["batch"].to_pylist())
+        ids: dict[int, set[str]] = defaultdict(set)
+        for number, document in zip(rows["batch"].to_pylist(), rows["id"].to_pylist(), strict=True):
+            ids[number].add(document)
         photos = self._delete_photos(rows)
-        for batch in self.archive.batches(after=min(numbers) - 1):
-            if batch_number(batch) in numbers:
-                keep_only(batch, {entry.id for entry in read_batch(batch)} - ids)
+        batches = [batch for batch in self.archive.batches(after=min(ids) - 1) if batch_number(batch) in ids]
+        list(parallel_map(_drop_from_batch, [(batch, ids[batch_number(batch)]) for batch in batches]))
         return photos
 
     def _delete_photos(self, rows: pa.Table) -> int:
@@ -140,19 +150,24 @@ class Store:
         repeated[np.unique(np.array(ids, np.uint64), return_index=True)[1]] = False
         return repeated | np.array(self.table.index.contains(ids), bool)
 
-    def removed(self, rows: pa.Table) -> NDArray[np.bool_]:
-        removals = load_removals(self.home)
-        if not removals:
-            return np.zeros(len(rows), bool)
-        columns = [rows[name].to_pylist() for name in ("id", "outlet", "addresses", "body")]
-        return np.array(list(map(removals.covers, *columns)), bool)
+
+def is_removed(rows: pa.Table, removals: Removals) -> NDArray[np.bool_]:
+    if not removals:
+        return np.zeros(len(rows), bool)
+    columns = [rows[name].to_pylist() for name in ("id", "outlet", "addresses", "body")]
+    return np.array(list(map(removals.covers, *columns)), bool)
+
+
+def _drop_from_batch(job: tuple[Path, set[str]]) -> None:
+    drop_entries(*job)
 
 
 def _grouped(batches: list[Path]) -> Iterator[list[Path]]:
     group: list[Path] = []
     size = 0
     for batch in batches:
-        own_size = batch.stat().st_size
+        # Rows can be compressed a thousandfold, so their size on disk alone would not bound a worker's memory.
+        own_size = max(batch.stat().st_size, _REPLAY_BYTES // 8 * batch.name.endswith(ROWS))
         if group and size + own_size > _REPLAY_BYTES:
             yield group
             group, size = [], 0

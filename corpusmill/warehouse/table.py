@@ -9,7 +9,7 @@ from corpusmill.records import Split
 from corpusmill.warehouse.admission import admit
 from corpusmill.warehouse.archive import Archive
 from corpusmill.warehouse.catalog import note_extra_columns
-from corpusmill.warehouse.index import Index
+from corpusmill.warehouse.index import Index, part_path
 from corpusmill.warehouse.prepare import Prepared
 from corpusmill.warehouse.rules import Rules
 from corpusmill.warehouse.segments import Segments, read_segment
@@ -27,6 +27,14 @@ class DocumentTable:
     def last_batch(self) -> int:
         batches = read_segment(self.segments.paths()[-1], ["batch"])["batch"]
         return batches[-1].as_py() if len(batches) else 0
+
+    def adopt(self, segment: Path) -> None:
+        """Add a file of the table that this one replaces, whose rows need no new decision."""
+        target = self.segments.link(segment)
+        part = part_path(target)
+        part.unlink(missing_ok=True)
+        part.hardlink_to(part_path(segment))
+        self.index.load(target)
 
     def apply(self, prepared: Prepared) -> pa.Table:
         """Add rows whose batches are in the archive, and give them as they were stored."""

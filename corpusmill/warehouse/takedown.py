@@ -1,7 +1,7 @@
 """Taking documents down: from the tables, the photos and the archive, and for the future."""
 
-import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,17 +15,17 @@ from corpusmill.config.home import Home
 from corpusmill.config.outlets import load_outlets, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.files import writing_to
 from corpusmill.parallel import parallel_map
 from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.catalog import connect, extra_columns, note_extra_columns
 from corpusmill.warehouse.inbox import recover_inboxes
-from corpusmill.warehouse.index import part_path
 from corpusmill.warehouse.kinds import KINDS, load_kind
 from corpusmill.warehouse.prepare import Prepared, with_columns
 from corpusmill.warehouse.removals import Removals, load_removals, save_removals
 from corpusmill.warehouse.segments import read_segment
-from corpusmill.warehouse.store import Store
+from corpusmill.warehouse.store import Store, is_removed
 
 _PURGE_COLUMNS = ("id", "outlet", "addresses", "body", "batch", "image_path")
 
@@ -43,7 +43,7 @@ def remove(home: Home, settings: Settings, targets: Sequence[str]) -> Takedown:
     for store in stores:
         recover_inboxes(store)
     result = Takedown()
-    with FileLock(home.state / "removals.lock"):
+    with writing_to(home.root), FileLock(home.state / "removals.lock"):
         save_removals(home, _widened(load_removals(home), home, settings, targets))
         for store in stores:
             with store.writing():
@@ -93,30 +93,46 @@ def _purge(store: Store, result: Takedown) -> None:
     segments = store.table.segments.paths()
     columns = load_kind(store.kind).SCHEMA.names
     needed = [name for name in columns if name in _PURGE_COLUMNS]
-    matches = []
-    for segment in segments:
-        rows = read_segment(segment, needed)
-        matches.append(rows.filter(store.removed(rows)).drop_columns("body"))
-    gone = pa.concat_tables(matches)
+    search = partial(_removed_rows, load_removals(store.home), needed, store.kind != "news")
+    gone = pa.concat_tables(parallel_map(search, segments))
     if not len(gone):
         return
-    first = next(position for position, match in enumerate(matches) if len(match))
     ids = frozenset(gone["id"].to_pylist())
     result.documents += len(ids)
     result.photos += store.erase(gone)
     store.home.report.unlink(missing_ok=True)  # It quotes articles and shows their photos.
 
-    # Later rows may point at removed ones, so they are admitted again, just as a rebuild would admit them.
+    affected = _affected(segments, ids)
     with store.replacement() as table:
-        for segment in segments[:first]:
-            copy = table.segments.folder / segment.name
-            for source, target in ((segment, copy), (part_path(segment), part_path(copy))):
-                target.unlink(missing_ok=True)
-                os.link(source, target)
         note_extra_columns(table.segments.folder, list(extra_columns(segments[0].parent)), columns)
-        table.index.refresh()
-        for prepared in parallel_map(partial(_survivors, ids), segments[first:]):
-            table.apply(prepared)
+        with closing(parallel_map(partial(_survivors, ids), affected)) as survivors:
+            for segment in segments:
+                if segment in affected:
+                    table.apply(next(survivors))
+                else:
+                    table.adopt(segment)
+
+
+def _removed_rows(removals: Removals, columns: list[str], with_text: bool, segment: Path) -> pa.Table:
+    rows = read_segment(segment, columns)
+    rows = rows.filter(is_removed(rows, removals))
+    return rows if with_text else rows.drop_columns("body")
+
+
+def _affected(segments: list[Path], removed: frozenset[str]) -> list[Path]:
+    """The files whose rows are admitted again, as a rebuild would admit them: those that hold or name a removed row."""
+    affected = []
+    ids = pa.array(removed, pa.string())
+    for position, segment in enumerate(segments):
+        rows = read_segment(segment, ["id", "duplicate_of", "similar_to", "crosses"])
+        is_gone = pc.is_in(rows["id"], ids)
+        rows = rows.filter(pc.invert(is_gone))
+        if pc.any(pc.is_in(rows["duplicate_of"], ids)).as_py():
+            return affected + segments[position:]  # A copy takes its original's place, and any later row may match it.
+        named = (pc.is_in(column, ids) for column in (rows["similar_to"], pc.list_flatten(rows["crosses"])))
+        if any(pc.any(found).as_py() for found in (is_gone, *named)):
+            affected.append(segment)
+    return affected
 
 
 def _survivors(removed: frozenset[str], segment: Path) -> Prepared:
