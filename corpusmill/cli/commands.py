@@ -21,24 +21,31 @@ _HEADINGS = {
 _MODULES = {"import": "import_", "rebuild": "upkeep", "remove": "upkeep"}  # The others are named for their command.
 
 
-class Command(TyperCommand):
+class _Quick:
+    """Typer imports Pydantic to check any value at all, which takes a quarter of the time of a quick command."""
+
+    def parse_args(self: Any, ctx: Any, args: list[str]) -> list[str]:
+        self.get_help_option(ctx).default = False  # Where None would be checked.
+        for parameter in self.params:
+            info = parameter.type_descriptor.parameter_info
+            if not (parameter.callback or info.parser or info.exists) and info.file_okay and info.dir_okay:
+                parameter.process_value = partial(_process_value, parameter)
+        return super().parse_args(ctx, args)  # type: ignore[misc]
+
+
+class Command(_Quick, TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         write_help(self, ctx, formatter, {})
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _spare_pydantic(self)
-        return super().parse_args(ctx, args)
 
-
-class Group(TyperGroup):
+class Group(_Quick, TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         write_help(self, ctx, formatter, {"Commands": self.list_commands(ctx)})
 
 
-class Root(TyperGroup):
+class Root(Group):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        _spare_pydantic(self)
         # The names alone, from which Typer suggests one for a misspelling.
         self.commands = {name: Command(name) for names in _HEADINGS.values() for name in names}
 
@@ -61,14 +68,6 @@ def _use_our_classes(app: typer.Typer) -> None:
         assert group.typer_instance
         group.cls = Group
         _use_our_classes(group.typer_instance)
-
-
-def _spare_pydantic(command: Any) -> None:
-    """Typer imports Pydantic to check any value at all, which takes a quarter of the time of a quick command."""
-    for parameter in command.params:
-        info = parameter.type_descriptor.parameter_info
-        if not (parameter.callback or info.parser or info.exists) and info.file_okay and info.dir_okay:
-            parameter.process_value = partial(_process_value, parameter)
 
 
 def _process_value(parameter: Any, context: Any, value: Any) -> Any:

@@ -1,9 +1,12 @@
 """Options and output that the commands share."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from corpusmill.errors import CorpusmillError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -24,6 +27,12 @@ def open_home(given: Path | None) -> tuple["Home", "Settings"]:
     from corpusmill.config.settings import Settings
 
     home = Home.find(given)
+    here = Home(Path.cwd())
+    if here != home and here.settings_file.is_file() and not here.exists:
+        stray = f"{here.settings_file} is not read: settings belong in {home.settings_file}. Move it there."
+        if not (given or os.environ.get("CORPUSMILL_HOME") or home.settings_file.exists()):
+            raise CorpusmillError(stray)
+        note(stray)
     return home, Settings.load(home)
 
 

@@ -1,3 +1,4 @@
+import re
 import sys
 from collections.abc import Iterator
 from enum import StrEnum
@@ -10,6 +11,7 @@ from corpusmill.cli.common import HomeOption, note
 
 app = typer.Typer()
 
+_CONSTANT = re.compile(r"\s*select\b(?!.*\b(?:from|describe|summarize|pivot)\b)[^;]*+;?\s*", re.IGNORECASE | re.DOTALL)
 _TABLE_ROWS = 1000
 _TABLE_CELL_CHARACTERS = 300
 
@@ -36,15 +38,16 @@ def sql(
     found = Home.find(home)
     if not found.exists:
         note(f"There is no data in {found.root} yet, so the views are empty.")
-    with connect(found) as connection:
+    # Making empty tables takes a second, which a query that names no table need not wait for.
+    with connect(found, with_views=found.exists or not _CONSTANT.fullmatch(query)) as connection:
         result = connection.execute(query)
         if result is not None and result.description:
             columns = [column[0] for column in result.description]
             rows = chain.from_iterable(iter(lambda: result.fetchmany(1000), []))
-            {Format.table: print_rows, Format.csv: _print_csv, Format.jsonl: _print_jsonl}[output](columns, rows)
+            {Format.table: _print_table, Format.csv: _print_csv, Format.jsonl: _print_jsonl}[output](columns, rows)
 
 
-def print_rows(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
+def _print_table(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     from corpusmill.cli.tables import print_table
 
     print_table(columns, ([_shortened(value) for value in row] for row in islice(rows, _TABLE_ROWS)))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, toml
 
@@ -12,6 +13,7 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0, le=1e9)]
 Phrase = Annotated[str, Meta(pattern=r"^\s*[^\W_]")]
 
 
@@ -32,7 +34,7 @@ class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
     name: str
     zone: str = "UTC"
     months: tuple[str, ...] = ()  # January first. Spellings of one month are separated by spaces.
-    splits: tuple[float, float, float] = (0.8, 0.1, 0.1)
+    splits: tuple[Weight, Weight, Weight] = (0.8, 0.1, 0.1)
 
     min_words: Annotated[int, Meta(ge=1)] = 15
     max_non_latin: Share = 0.25
@@ -49,6 +51,20 @@ class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
 
     categories: dict[Literal["News", "Sports", "Entertainment", "Crime", "Other"], tuple[str, ...]] = {}
     url_brands: tuple[str, ...] = ()  # Parts of an address that name the paper; its section comes after them.
+
+    def __post_init__(self) -> None:
+        check_zone(self.zone)
+        if len(self.months) not in (0, 12):
+            raise ValueError(f"`months` must have 12 entries, January first, not {len(self.months)}")
+        if not sum(self.splits):
+            raise ValueError("`splits` are the shares of train, validation and test, and cannot all be 0")
+
+
+def check_zone(zone: str) -> None:
+    try:
+        ZoneInfo(zone)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"`zone` must be a name such as Asia/Manila, not {zone!r}") from None
 
 
 @cache
@@ -67,6 +83,6 @@ def find_language(code: str, languages: Mapping[str, Language]) -> Language:
     if code not in languages:
         raise CorpusmillError(
             f"There is no language `{code}`. Choose from {', '.join(languages)}, "
-            f"or add [languages.{code}] to corpusmill.toml."
+            f"or add [languages.{code}] to the corpusmill.toml in the data folder."
         )
     return languages[code]

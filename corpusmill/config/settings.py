@@ -1,5 +1,7 @@
 """`corpusmill.toml`. Each part of the program declares the type of its own section."""
 
+import difflib
+import re
 import tomllib
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -10,6 +12,14 @@ from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 
 SECTIONS = ("airflow", "crawl", "curation", "languages", "llm", "outlets", "release")
+_TYPES = {
+    "str": "text in quotation marks",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list in brackets",
+    "object": "a table",
+}
 
 T = TypeVar("T")
 
@@ -48,4 +58,38 @@ class Settings:
         try:
             return msgspec.convert(table, shape)
         except msgspec.ValidationError as error:
-            raise CorpusmillError(f"{self.origin}, [{place}]: {error}.") from error
+            raise CorpusmillError(f"{self.origin}, [{place}]: {_explained(str(error), shape)}.") from error
+
+
+def _explained(complaint: str, shape: type) -> str:
+    """msgspec's complaint in TOML's words, with the names that would have been right."""
+    problem, _, where = complaint.partition(" - at ")
+    path = where.rpartition("`$")[2].strip(".`")
+    if wrong := re.fullmatch(r"Object contains unknown field `(.*)`|Invalid enum value '(.*)'", problem):
+        name, known = wrong[1] or wrong[2], _names_at(msgspec.inspect.type_info(shape), re.findall(r"\w+", path))
+        close = difflib.get_close_matches(name, known, 1)
+        problem = f"`{name}` is unknown. " + (f"Did you mean `{close[0]}`? " if close else "")
+        problem += f"Choose from {', '.join(known)}"
+    elif types := re.fullmatch(r"Expected `([^`]*)`, got `(\w+)`", problem):
+        wanted = " or ".join(_TYPES.get(name, name) for name in types[1].split(" | ") if name != "null")
+        problem = f"write {wanted}, not {_TYPES.get(types[2], types[2])}"
+    elif missing := re.fullmatch(r"Object missing required field (.*)", problem):
+        problem = f"{missing[1]} is missing"
+    return f"in `{path}`, {problem}" if path else problem
+
+
+def _names_at(shape: Any, path: list[str]) -> list[str]:
+    """The keys or values that may stand at this place in a section."""
+    match shape:
+        case msgspec.inspect.StructType(fields=fields):
+            by_name = {field.encode_name: field.type for field in fields}
+            return _names_at(by_name.get(path[0]), path[1:]) if path else list(by_name)
+        case msgspec.inspect.LiteralType(values=values):
+            return list(map(str, values))
+        case msgspec.inspect.DictType(key_type=key, value_type=value):
+            return _names_at(key, []) or _names_at(value, path)
+        case msgspec.inspect.CollectionType(item_type=item):
+            return _names_at(item, path[1:])
+        case msgspec.inspect.UnionType(types=types):
+            return [name for one in types for name in _names_at(one, path)]
+    return []
