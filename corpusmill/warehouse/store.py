@@ -41,6 +41,7 @@ class Store:
         self.kind = kind
         self.rules = Rules.load(home, settings)
         prepare_home(home)
+        pa.array([])  # This imports pandas where that is installed: better once here than in every worker.
         self.archive = Archive(home.archive / kind)
         self.table = DocumentTable(home.tables / kind, self.archive, self.rules)
         self.lock = FileLock(home.state / f"{kind}.lock")

@@ -3,9 +3,11 @@
 Only runs that looked normal teach what normal is, so a fault that goes on stays a fault.
 """
 
-from dataclasses import dataclass
+from datetime import UTC, datetime
 from math import exp, lgamma, log
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 _MEMORY_PAGES = 200  # Older pages fade out of what counts as usual.
 _LEARNING_PAGES = 3
@@ -42,6 +44,10 @@ class Observation(NamedTuple):
     no_section: int
     words: list[int]
 
+    @property
+    def started_at(self) -> datetime:
+        return datetime.fromtimestamp(self.at, UTC)
+
 
 class Symptom(NamedTuple):
     phrase: str
@@ -65,8 +71,7 @@ SYMPTOMS = {
 }
 
 
-@dataclass(slots=True)
-class Mean:
+class Mean(Struct):
     total: float = 0
     count: float = 0
 
@@ -90,17 +95,16 @@ class Mean:
         self.total, self.count = total, count
 
 
-class ShareWatch:
+class ShareWatch(Struct):
     """The share of pages with one symptom. Runs that look wrong are pooled until they prove it, or one looks right."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.usual = Mean()
-        self.latest: float | None = None
-        self.suspect = Mean()
-        self.since: Observation | None = None
-        self.alarmed = False
-        self._mending = Mean()  # The pages that have looked right since the alarm's last bad run.
+    name: str
+    usual: Mean = field(default_factory=Mean)
+    latest: float | None = None
+    suspect: Mean = field(default_factory=Mean)
+    since: Observation | None = None
+    alarmed: bool = False
+    _mending: Mean = field(default_factory=Mean)  # The pages that have looked right since the alarm's last bad run.
 
     def see(self, run: Observation, bad: int, pages: int) -> None:
         self.latest = bad / pages
@@ -169,22 +173,21 @@ def chance_of(bad: int, pages: int, usual: Mean) -> float:
     )
 
 
-class OutletWatch:
+class OutletWatch(Struct):
     """Everything that is watched of one outlet."""
 
-    def __init__(self) -> None:
-        self.shares = {name: ShareWatch(name) for name in SYMPTOMS}
-        self.runs = 0
-        self.usual_yield = Mean()  # Of runs, not pages.
-        self.latest_words: list[int] = []
-        self._log_words = Mean()
-        self._odd_log_words = Mean()  # Since the lengths began to look wrong.
-        self._trouble: tuple[str, Observation, str] | None = None  # With the run as a whole: name, since, why.
-        self._accepted_trouble: str | None = None
-        self._last_fruitful: float | None = None
-        self._fruitful_runs = 0
-        self._longest_silence = 0.0
-        self._reason: str | None = None
+    shares: dict[str, ShareWatch] = field(default_factory=lambda: {name: ShareWatch(name) for name in SYMPTOMS})
+    runs: int = 0
+    usual_yield: Mean = field(default_factory=Mean)  # Of runs, not pages.
+    latest_words: list[int] = []
+    _log_words: Mean = field(default_factory=Mean)
+    _odd_log_words: Mean = field(default_factory=Mean)  # Since the lengths began to look wrong.
+    _trouble: tuple[str, Observation, str] | None = None  # With the run as a whole: name, since, why.
+    _accepted_trouble: str | None = None
+    _last_fruitful: float | None = None
+    _fruitful_runs: int = 0
+    _longest_silence: float = 0
+    _reason: str | None = None
 
     @property
     def usual_words(self) -> float | None:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.warehouse import following
 from corpusmill.warehouse.catalog import connect
 from corpusmill.warehouse.health import clear_outlets, release_condition, unhealthy_outlets
 from corpusmill.warehouse.watches import Mean, chance_of
@@ -185,3 +186,31 @@ def test_clearing_an_unknown_outlet_clears_nothing(history):
 def test_with_a_long_history_the_chance_is_binomial(pages, bad, share):
     binomial = sum(comb(pages, k) * share**k * (1 - share) ** (pages - k) for k in range(bad, pages + 1))
     assert chance_of(bad, pages, Mean(share * 1e6, 1e6)) == pytest.approx(binomial, abs=1e-3)
+
+
+def test_the_checkpoint_gives_what_following_every_run_gives(home, monkeypatch):
+    history, checkpoint = History(home), home.state / "health-checkpoint.msgpack"
+
+    def check():
+        history.health()
+        resumed = history.health()
+        with monkeypatch.context() as patch:
+            patch.setattr(following, "_LAST_SETTLED_RUN", "SELECT NULL")
+            assert resumed == history.health()
+        return resumed.state
+
+    for _ in range(12):
+        history.run(5, hours=12)
+    assert check() == "healthy"
+    early = checkpoint.read_bytes()
+    for _ in range(12):
+        history.run(5, hours=12, title=None)
+    assert check() == "unhealthy"
+    assert checkpoint.read_bytes() != early
+    store(home, [row(run="run-00002", batch=99, words=9000)] * 150)  # An old run's pages, recovered late.
+    check()
+    clear_outlets(home, ["ziar"])
+    history.run(5, hours=12, title=None)
+    assert check() == "healthy"
+    checkpoint.write_bytes(early[:100])
+    assert check() == "healthy"

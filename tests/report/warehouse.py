@@ -56,7 +56,7 @@ class History:
         """`pages` is a number of rows with `changes`, or a list of each row's changes."""
         self.count += 1
         self.now += timedelta(hours=hours)
-        name = f"run-{self.count}"
+        name = f"run-{self.count:05}"
         own = [changes] * pages if isinstance(pages, int) else pages
         self._rows += [row(outlet=outlet, run=name, batch=self.count, fetched_at=self.now, **one) for one in own]
         facts = {"status": "ok", "found": 20, "fetched": len(own), "routes": ["feed"]} | (record or {})
