@@ -16,7 +16,7 @@ import math
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -212,21 +212,33 @@ def report_loop(work: str, ours: float, loop: float) -> None:
 
 @torch.no_grad()
 def ranking(subject: Subject, articles: int) -> None:
-    """The loop runs the stock model five times an article, without even the cost of a context."""
+    """The loop runs the stock model five times an article, without even the cost of a context.
+
+    Ours drops an article once a false class beats the true one, so it is timed on labels that the model always ranks
+    first, and on random ones.
+    """
     config = subject.stock.config
     context = Context(ContextConfig(layers=config.n_layer, width=config.n_embd, heads=config.n_head, category=True))
     model, stock = subject.ours(context=context), copy.deepcopy(subject.stock).to(DEVICE).eval()
     model.context_tokens = subject.settings.context_tokens
     data = subject.train.subset(sample(len(subject.train.examples), articles))
-    data = Dataset(data.tokens, data.examples, categories=np.zeros(len(subject.train.categories), np.int64))
-    texts = [subject.tokens(piece)[None].to(DEVICE) for piece in data.pieces(model.context_tokens, truncate=True)]
-    stock(texts[0]), model.score(data, data.pieces(8)[:1])
-    ours = seconds_for(partial(rank_categories, model, data, True, silent))
+    pieces = data.pieces(model.context_tokens, truncate=True)
+    texts = [subject.tokens(piece)[None].to(DEVICE) for piece in pieces]
+    losses = []
+    for category in range(5):
+        pieces["category"] = category
+        losses.append(model.score(data, pieces))
+    chance = np.random.default_rng(0).integers(5, size=len(data.categories))
+    right = chance.copy()
+    right[data.examples["row"]] = np.argmin(losses, 0)
+    stock(texts[0])
     loop = seconds_for(
         lambda: [stock(text, labels=text, use_cache=False).loss.item() for text in texts for _ in range(5)]
     )
     length = np.mean([text.shape[1] for text in texts])
-    report_loop(f"Ranking {len(texts)} texts of {length:.0f} tokens", ours, loop)
+    for name, labels in {"always right": right, "at chance": chance}.items():
+        ours = seconds_for(partial(rank_categories, model, replace(data, categories=labels), True, silent))
+        report_loop(f"Ranking {len(texts)} texts of {length:.0f} tokens, {name}", ours, loop)
 
 
 def generation(subject: Subject, articles: int, new_tokens: int = 64) -> None:

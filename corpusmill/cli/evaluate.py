@@ -12,9 +12,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-FormatOption = Annotated[Literal["table", "json"], typer.Option("--format")]
+FormatOption = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the result.")]
 OwnReleaseOption = Annotated[
-    Path | None, typer.Option("--release", metavar="DIR", help="By default, the one that the model was trained on.")
+    Path | None,
+    typer.Option("--release", metavar="DIR", help="A folder or NAME; else the one the model was trained on."),
 ]
 MetricsOption = Annotated[
     str | None,
@@ -38,7 +39,7 @@ BleurtOption = Annotated[str | None, typer.Option(metavar="MODEL", help="In plac
 def evaluate(
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Folders, or names on the Hub.")],
     release: OwnReleaseOption = None,
-    split: Annotated[Literal["test", "validation", "train"], typer.Option()] = "test",
+    split: Annotated[Literal["test", "validation", "train"], typer.Option(help="The split to score.")] = "test",
     metrics: MetricsOption = None,
     limit: shared.LimitOption = None,
     output_format: FormatOption = "table",
@@ -63,8 +64,9 @@ def evaluate(
 
     Example: corpusmill evaluate models/balita jcblaise/gpt2-tagalog --limit 500 --out comparison
     """
+    release = release and shared.release_folder(release, home)
     with shared.model_work() as progress:
-        from corpusmill.training.evaluation.evaluate import Options, release_of
+        from corpusmill.training.evaluation.evaluate import Options, check_models, release_of
         from corpusmill.training.evaluation.evaluate import evaluate as evaluate_model
 
         sampling = shared.sampling_from(
@@ -87,6 +89,8 @@ def evaluate(
             device=device,
         )
         release = release or release_of(models).folder
+        check_models(models)
+        check_out(out, models)
         names = metrics.split(",") if metrics else None
         results = [
             evaluate_model(model, release, split=split, metrics=names, limit=limit, options=options, progress=progress)
@@ -94,6 +98,13 @@ def evaluate(
         ]
     show_scores(results, output_format)
     keep_scores(results, home, out)
+
+
+def check_out(out: Path | None, models: Sequence[str]) -> None:
+    if out:
+        from corpusmill.training.evaluation.saving import check_folder
+
+        check_folder(out, models)
 
 
 def keep_scores(results: Sequence["Evaluated"], home: Path | None, out: Path | None) -> None:

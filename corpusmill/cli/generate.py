@@ -25,7 +25,7 @@ def generate(
     min_words: shared.MinWordsOption = None,
     max_words: shared.MaxWordsOption = None,
     seed: shared.SeedOption = None,
-    output_format: Annotated[Literal["text", "jsonl"], typer.Option("--format")] = "text",
+    output_format: Annotated[Literal["text", "jsonl"], typer.Option("--format", help="How to print them.")] = "text",
     device: shared.DeviceOption = "auto",
     _home: shared.UnusedHomeOption = None,
 ) -> None:

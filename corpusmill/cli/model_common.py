@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _SECONDS_A_LOG_LINE = 15
 
-ReleaseOption = Annotated[Path, typer.Option("--release", metavar="DIR", help="The release's folder.")]
+ReleaseOption = Annotated[Path, typer.Option("--release", metavar="DIR", help="A release's folder, NAME or NAME@v3.")]
 BaseOption = Annotated[
     str | None,
     typer.Option("--base", metavar="MODEL", help="A name on the Hub, a folder, or `tiny` for a small new model."),
@@ -42,6 +42,16 @@ MaxTokensOption = Annotated[
 ]
 MinWordsOption = Annotated[int | None, typer.Option(min=0, help="Write at least this many new words.")]
 MaxWordsOption = Annotated[int | None, typer.Option(min=1, help="Write at most this many new words.")]
+
+
+def release_folder(given: Path, home: Path | None) -> Path:
+    """What is not a folder is looked up among the data folder's releases, except on a host that only trains."""
+    if given.expanduser().exists() or not find_spec("duckdb"):
+        return given
+    from corpusmill.config.home import Home
+    from corpusmill.warehouse.release.ledger import find_folder
+
+    return find_folder(Home.find(home), str(given))[0]
 
 
 def sampling_from(**given: Any) -> "Sampling":

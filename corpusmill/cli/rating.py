@@ -40,6 +40,8 @@ def sheet(
     if out.suffix.lower() != ".csv":
         raise CorpusmillError(f"The sheet is CSV. Give --out a name such as {out.stem}.csv.")
     file = generations / GENERATIONS_FILE if generations.is_dir() else generations
+    if not file.exists():
+        raise CorpusmillError(f"{generations} has no generations. Run `evaluate --out` with a metric such as bleu.")
     items = blind_items(read_lines(file, Continuation, "a file of generations from `evaluate --out`"), articles, seed)
     key, key_lines = out.with_suffix(".key.jsonl"), msgspec.json.Encoder().encode_lines(items)
     if out.exists() or (key.exists() and key.read_bytes() != key_lines):

@@ -44,8 +44,10 @@ def release(
 
     Example: corpusmill release news-ro --language ro --since 2024-01-01 --where "words >= 100"
     """
-    from corpusmill.warehouse.release import Selection, make_release
+    from corpusmill.warehouse.release import Selection, last_release, make_release
 
+    found, settings = open_home(home)
+    last = last_release(found, name)
     outlets = tuple(sorted(set(outlet or ())))
     selection = Selection(
         language, kind, outlets, since.date() if since else None, until.date() if until else None, where
@@ -53,7 +55,8 @@ def release(
     with progress_bars() as bars:
         bar = bars.add_task("Releasing", total=None)
         made = make_release(
-            *open_home(home),
+            found,
+            settings,
             name,
             selection,
             out=out,
@@ -62,6 +65,8 @@ def release(
             licence=licence,
             on_progress=lambda count: bars.advance(bar, count),
         )
+    if last and last.manifest.subject != made.manifest.subject:
+        note(f"{last.label} holds {last.manifest.language_name} {last.manifest.kind}. `{name}` now means this one.")
     announce(made)
 
 
@@ -76,4 +81,7 @@ def announce(made: "Release") -> None:
         note(f"Left out: {', '.join(f'{count:,} {reason}' for reason, count in left_out.items())}.")
     if manifest.links_only and manifest.without_address:
         note(f"{manifest.without_address:,} rows have no address, so nobody can restore their text.")
+    if damaged := made.damaged_photos:
+        more = f" and {len(damaged) - 1:,} more" * (len(damaged) > 1)
+        note(f"Left out a missing or damaged photo: {damaged[0]}{more}. Restore from a backup, and release again.")
     typer.echo(made.folder)

@@ -31,8 +31,13 @@ def list_(home: HomeOption = None) -> None:
     rows = []
     for record in list_releases(found):
         places = [*map(str, record.folders), *(f"Hub: {upload.repo}" for upload in record.uploads)]
-        state = "withdrawn" if record.withdrawn else "" if places else "deleted"
-        state = "holds removed text" if record.label in tainted else state
+        states = {
+            "holds removed text": record.label in tainted,
+            "withdrawn": record.withdrawn,
+            "moved or deleted": record.is_lost,
+            "pruned": not places,
+        }
+        state = next((name for name, applies in states.items() if applies), "")
         made = f"{record.created_at:%Y-%m-%d}"
         rows.append((record.label, made, record.rows, record.manifest.hash[:12], state, "\n".join(places)))
     if rows:
@@ -48,13 +53,13 @@ def verify(release: ReleaseArgument, home: HomeOption = None) -> None:
     Example: corpusmill releases verify news-ro@v2
     """
     from corpusmill.warehouse.release.ledger import find_folder
-    from corpusmill.warehouse.release.manifest import read_manifest
+    from corpusmill.warehouse.release.manifest import MEND, read_manifest
     from corpusmill.warehouse.release.upkeep import verify
 
     folder, _ = find_folder(open_home(home)[0], release)
     if faults := verify(folder):
         typer.echo("\n".join(faults))
-        raise CorpusmillError(f"{folder} differs from its manifest. Copy it again, or repeat its `release`.")
+        raise CorpusmillError(f"{folder} differs from its manifest. {MEND}")
     typer.echo(f"{folder} is intact: {read_manifest(folder).hash}")
 
 

@@ -33,7 +33,7 @@ def filipino(
 ) -> None:
     """Train the paper's six variants, and print its Tables 1 and 2 beside ours. Finished variants are kept.
 
-    Example: corpusmill reproduce filipino --release releases/balita --out models/variants
+    Example: corpusmill reproduce filipino --release balita --out models/variants
     """
     from corpusmill.cli.tables import print_table
 
@@ -44,7 +44,8 @@ def filipino(
 
         names = variants.split(",") if variants else PAPER_VARIANTS
         names = list(dict.fromkeys(names + ["pretrained-both-separate"] * separate_projections))
-        by_name = filipino_variants(release, out, names, settings, limit, progress)
+        scoring.check_out(out, [str(out / name) for name in VARIANTS])
+        by_name = filipino_variants(shared.release_folder(release, home), out, names, settings, limit, progress)
     if not is_first_process():
         return
     results = {name: result for name, result in by_name.items() if result}
@@ -102,6 +103,8 @@ def romanian(
             device=device,
         )
         names = metrics.split(",") if metrics else None
+        release = release and shared.release_folder(release, home)
+        scoring.check_out(out, [model, against])
         results = romanian_comparison(model, against, release, names, limit, options, progress)
     scoring.show_scores(results, output_format)
     scoring.keep_scores(results, home, out)

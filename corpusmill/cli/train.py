@@ -3,14 +3,15 @@ from typing import Annotated
 
 import typer
 
+from corpusmill.cli.common import HomeOption
 from corpusmill.cli.model_common import (
     BaseOption,
     MaxStepsOption,
     ReleaseOption,
     SeedOption,
     SetOption,
-    UnusedHomeOption,
     model_work,
+    release_folder,
     settings_from,
 )
 
@@ -21,7 +22,10 @@ app = typer.Typer()
 def train(
     recipe: Annotated[
         str,
-        typer.Argument(help="filipino-psa, romanian-scratch, romanian-finetune, vietnamese-poems or haiku."),
+        typer.Argument(
+            help="For news in any language: filipino-psa, romanian-scratch or romanian-finetune. "
+            "For verse: vietnamese-poems or haiku."
+        ),
     ],
     release: ReleaseOption,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")],
@@ -39,11 +43,11 @@ def train(
     seed: SeedOption = None,
     device: Annotated[str | None, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = None,
     assignments: SetOption = None,
-    _home: UnusedHomeOption = None,
+    home: HomeOption = None,
 ) -> None:
     """Train a model on a release. The same command again resumes a run that was stopped.
 
-    Example: corpusmill train filipino-psa --release releases/balita --out models/balita --base tiny
+    Example: corpusmill train filipino-psa --release balita --out models/balita --base tiny
     """
     settings = settings_from(
         assignments,
@@ -61,7 +65,7 @@ def train(
         from corpusmill.training.progress import is_first_process
         from corpusmill.training.train import train as train_model
 
-        trained = train_model(recipe, release, out, settings, progress)
+        trained = train_model(recipe, release_folder(release, home), out, settings, progress)
     if not is_first_process():
         return
     outcome = trained.outcome

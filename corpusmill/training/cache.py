@@ -3,14 +3,16 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from zipfile import BadZipFile
 
 import msgspec
 from filelock import FileLock
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import move, sync
+from corpusmill.files import move, sync, writing_to
 
 
 def _root() -> Path:
@@ -33,13 +35,13 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:32]
 
 
-def cached_tokens(release_hash: str, key: str, fill: Callable[[Path], object]) -> Path:
-    return cached("tokens", f"{release_hash[:16]}-{key}", fill)
+def cached_for_release(kind: str, release_hash: str, key: str, fill: Callable[[Path], object]) -> Path:
+    return cached(kind, f"{release_hash[:16]}-{key}", fill)
 
 
-def forget_tokens(release_hash: str) -> None:
-    """Tokens spell out a release's text, so they must go when it is withdrawn."""
-    for folder in (_root() / "tokens").glob(f"{release_hash[:16]}-*"):
+def forget_release(release_hash: str) -> None:
+    """Its tokens spell out its text, and take more room than it does, so they go when it goes."""
+    for folder in _root().glob(f"*/{release_hash[:16]}-*"):
         if folder.is_dir():
             shutil.rmtree(folder)
 
@@ -52,9 +54,21 @@ def cached(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
             if not folder.is_dir():
                 scratch = folder.with_suffix(".tmp")
                 shutil.rmtree(scratch, ignore_errors=True)
-                scratch.mkdir()
-                fill(scratch)
-                for file in scratch.iterdir():
-                    sync(file)
-                move(scratch, folder)
+                try:
+                    with writing_to(folder.parent):
+                        scratch.mkdir()
+                        fill(scratch)
+                        for file in scratch.iterdir():
+                            sync(file)
+                    move(scratch, folder)
+                finally:
+                    shutil.rmtree(scratch, ignore_errors=True)
     return folder
+
+
+@contextmanager
+def reading_cache(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise CorpusmillError(f"{path} is damaged. It is only a cache: delete it, and run again.") from error

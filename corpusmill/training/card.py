@@ -27,6 +27,12 @@ It has {record.outcome.parameters:,} parameters. The weights are those of step {
 
 What it writes is invented, even where it names real people, and it may repeat passages of its training text.
 
+```python
+from corpusmill.training.writer import Writer
+
+print(Writer.load("its folder, or its name on the Hub").write()[0])
+```
+
 `{RECORD_FILE}` has the full record of the run.
 
 | Setting | Value |

@@ -35,9 +35,13 @@ class Checkpoints:
             raise CorpusmillError(
                 f"The tokenizer or the recipe has changed since {self.folder} was written. Delete it to start again."
             )
+        state = State(**saved["state"])
         self._set_weights(saved["weights"])
         self.optimiser.load_state_dict(saved["optimiser"])
-        return State(**saved["state"])
+        del saved
+        if state.best_step:
+            self._read(_best_file(state))  # So that damage shows now, and not when training ends.
+        return state
 
     def save(self, state: State) -> None:
         """The best weights go first, under their step, so that a saved state always finds the ones that it names."""

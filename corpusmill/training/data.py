@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corpusmill.training.cache import reading_cache
 from corpusmill.training.photos import NO_PHOTO, Photos
 from corpusmill.training.release import NO_CATEGORY
 
@@ -48,9 +49,11 @@ class Dataset:
 
     @classmethod
     def open(cls, folder: Path) -> "Dataset":
-        examples = np.load(folder / "examples.npy")
-        tokens = np.memmap(folder / "tokens", np.int32, "r") if len(examples) else np.empty(0, np.int32)
-        return cls(tokens, examples, (folder / "hash").read_text())
+        with reading_cache(folder):
+            examples = np.load(folder / "examples.npy")
+            count = int(examples["length"].sum())
+            tokens = np.memmap(folder / "tokens", np.int32, "r", shape=count) if count else np.empty(0, np.int32)
+            return cls(tokens, examples, (folder / "hash").read_text())
 
     def subset(self, chosen: np.ndarray) -> "Dataset":
         return replace(self, examples=self.examples[chosen])

@@ -1,24 +1,57 @@
 """A network with its cache of keys and values, fed a token at a time."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from msgspec import Struct
 from torch import Tensor
 from torch.nn import functional
-from transformers import DynamicCache
+from transformers import DynamicCache, DynamicLayer
 
 from corpusmill.training.devices import to_device
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.release import NO_CATEGORY
+
+_ROOM = 64  # Tokens.
 
 
 class Prompt(Struct):
     tokens: Sequence[int]  # At least the start token.
     category: int = NO_CATEGORY
     photo: np.ndarray | None = None  # Its features.
+
+
+class _RoomyLayer(DynamicLayer):
+    """Keys and values with room to grow. The stock layer copies them all for each new token and each row that ends."""
+
+    _store: list[Tensor]  # Keys and values, each (row, head, position, head width).
+
+    def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        start = self.get_seq_length()
+        end = start + key_states.shape[2]
+        if not start or end > self._store[0].shape[2]:
+            self._store = [
+                functional.pad(torch.cat([old, new], 2) if start else new, (0, 0, 0, _ROOM))
+                for old, new in ((self.keys, key_states), (self.values, value_states))
+            ]
+        else:
+            for store, states in zip(self._store, (key_states, value_states), strict=True):
+                store[:, :, start:end] = states
+        self.is_initialized = True
+        return self._show(end)
+
+    def reorder_cache(self, beam_idx: torch.LongTensor) -> None:
+        moved = (beam_idx != torch.arange(len(beam_idx), device=beam_idx.device)).nonzero()[:, 0]
+        for store in self._store:
+            store[moved] = store[beam_idx[moved]]
+        self._store = [store[: len(beam_idx)] for store in self._store]
+        self._show(self.get_seq_length())
+
+    def _show(self, length: int) -> tuple[Tensor, Tensor]:
+        self.keys, self.values = (store[:, :, :length] for store in self._store)
+        return self.keys, self.values
 
 
 class Decoder:
@@ -35,6 +68,8 @@ class Decoder:
         self.mask = to_device(mask, device)
         self.positions = (self.mask.cumsum(1) - 1).clamp(min=0)
         self.cache = DynamicCache(config=self.network.config)
+        if model.packed:
+            self.cache.layers = [_RoomyLayer() for _ in self.cache.layers]
         if model.context:
             # The context's keys and values start the cache. They take no positions.
             missing = np.full(model.context.config.image_features, np.nan)
@@ -47,6 +82,7 @@ class Decoder:
         self._forward(to_device(tokens, device))
 
     def keep(self, rows: Tensor) -> None:
+        """Only the rows that change place are copied."""
         self.mask, self.positions = self.mask[rows], self.positions[rows]
         self.cache.reorder_cache(cast(torch.LongTensor, rows))
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.evaluation.evaluate import Options, evaluate, release_of
+from corpusmill.training.evaluation.evaluate import Options, check_models, evaluate, release_of
 from corpusmill.training.evaluation.scores import Evaluated
 from corpusmill.training.progress import Progress, is_first_process, silent
 from corpusmill.training.recipes.filipino import conditions_in
@@ -84,7 +84,7 @@ def romanian_comparison(
     """Both models on the validation split and on the test split."""
     release = release or release_of([model]).folder
     options = structs.replace(options or Options(), context_tokens=_ROMANIAN_CONTEXT_TOKENS)
-    # The rival goes first: if it cannot be downloaded, no hours have been spent on ours.
+    check_models([model, against])
     return [
         evaluate(
             name,

@@ -3,8 +3,9 @@
 import hashlib
 import io
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -17,7 +18,7 @@ from PIL import Image, ImageOps
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
-from corpusmill.training.cache import cache_folder, cached, digest
+from corpusmill.training.cache import cache_folder, cached_for_release, digest, reading_cache
 from corpusmill.training.pretrained import fetching
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.release import Release
@@ -26,6 +27,7 @@ RESNET = "microsoft/resnet-50"
 PIXELS = "pixels"  # A thumbnail in place of a network: it needs no download, and knows only colour and layout.
 NO_PHOTO = -1
 _THUMBNAIL_SIDE = 8
+_MOST_DECODERS = 8
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class PhotoEncoder:
         def fill(folder: Path) -> None:
             of_row = np.full(release.size(split), NO_PHOTO)
             numbers: dict[bytes, int] = {}
+            width = 0
             photos = release.photos(split)
             with (folder / "features").open("wb") as file:
                 while batch := list(islice(photos, 64 if self.device.type == "cuda" else 8)):
@@ -70,17 +73,18 @@ class PhotoEncoder:
                             key = hashlib.sha256(features).digest()
                             if key not in numbers:
                                 numbers[key] = len(numbers)
-                                file.write(features)
+                                width = file.write(features) // np.float16().itemsize
                             of_row[row] = numbers[key]
                     progress(f"Reading {split} photos", rows[-1], len(of_row))
             progress(f"Reading {split} photos", len(of_row), len(of_row))
-            np.save(folder / "of_row.npy", of_row)
+            np.savez(folder / "index.npz", of_row=of_row, shape=(len(numbers), width))
 
-        folder = cached("photos", digest(self._identity, release.hash, split), fill)
-        of_row = np.load(folder / "of_row.npy")
-        if not (count := int(of_row.max(initial=NO_PHOTO)) + 1):
-            return Photos(np.empty((0, self.width), np.float16), of_row)
-        return Photos(np.memmap(folder / "features", np.float16, "r").reshape(count, -1), of_row)
+        folder = cached_for_release("photos", release.hash, digest(self._identity, split), fill)
+        with reading_cache(folder), np.load(folder / "index.npz") as index:
+            of_row, (count, width) = index["of_row"], index["shape"]
+            if count:
+                return Photos(np.memmap(folder / "features", np.float16, "r", shape=(count, width)), of_row)
+        return Photos(np.empty((0, self.width), np.float16), of_row)
 
     @cached_property
     def _identity(self) -> str:
@@ -99,26 +103,48 @@ class PhotoEncoder:
     def _features(self, contents: Sequence[bytes]) -> list[bytes]:
         """Each file's features as float16, or no bytes if it is not a readable image."""
         keys = [hashlib.sha256(content).digest() for content in contents]
-        with closing(sqlite3.connect(cache_folder("photos") / f"{self._identity}.sqlite", timeout=600)) as store:
-            store.execute("create table if not exists photos (hash blob primary key, features blob)")
+        with _feature_store(cache_folder("photos") / f"{self._identity}.sqlite") as store:
             marks = ",".join("?" * len(keys))
             known = dict(store.execute(f"select hash, features from photos where hash in ({marks})", keys))
-            opened = {key: _open(content) for key, content in zip(keys, contents, strict=True) if key not in known}
-            if images := {key: image for key, image in opened.items() if image}:
-                vectors = self._encode(list(images.values())).astype(np.float16)
+            unknown = {key: content for key, content in zip(keys, contents, strict=True) if key not in known}
+            if images := self._prepare(unknown):
+                vectors = self._encode(np.stack(list(images.values()))).astype(np.float16)
                 new = {key: vector.tobytes() for key, vector in zip(images, vectors, strict=True)}
                 with store:
                     store.executemany("insert or ignore into photos values (?, ?)", new.items())
                 known |= new
         return [known.get(key, b"") for key in keys]
 
-    def _encode(self, images: list[Image.Image]) -> np.ndarray:
+    def _prepare(self, contents: dict[bytes, bytes]) -> dict[bytes, np.ndarray]:
+        """The readable ones, scaled down. One core cannot decode as fast as a GPU encodes."""
+        processor = self._resnet[1] if contents and self.name != PIXELS else None
+
+        def prepare(content: bytes) -> np.ndarray | None:
+            if not (image := _open(content)):
+                return None
+            if processor:
+                return processor(image, return_tensors="np")["pixel_values"][0]
+            return np.asarray(image.resize((_THUMBNAIL_SIDE,) * 2)).ravel() / 255
+
+        with ThreadPoolExecutor(min(torch.get_num_threads(), _MOST_DECODERS)) as decoders:
+            prepared = zip(contents, decoders.map(prepare, contents.values()), strict=True)
+            return {key: pixels for key, pixels in prepared if pixels is not None}
+
+    @torch.no_grad()
+    def _encode(self, pixels: np.ndarray) -> np.ndarray:
         if self.name == PIXELS:
-            return np.stack([np.asarray(image.resize((_THUMBNAIL_SIDE,) * 2)).ravel() / 255 for image in images])
-        network, processor = self._resnet
-        pixels = processor(images, return_tensors="pt")["pixel_values"].to(self.device)
-        with torch.no_grad():
-            return network(pixels).pooler_output.flatten(1).cpu().numpy()
+            return pixels
+        return self._resnet[0](torch.from_numpy(pixels).to(self.device)).pooler_output.flatten(1).cpu().numpy()
+
+
+@contextmanager
+def _feature_store(file: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(file, timeout=600)) as store:
+            store.execute("create table if not exists photos (hash blob primary key, features blob)")
+            yield store
+    except sqlite3.Error as error:
+        raise CorpusmillError(f"Cannot use the cache {file}: {error}. Free some space there, or delete it.") from error
 
 
 def _open(content: bytes) -> Image.Image | None:

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import cached, digest
+from corpusmill.training.cache import cached, digest, reading_cache
 
 END_OF_TEXT = "<|endoftext|>"
 TINY_VOCABULARY = 4096
@@ -69,11 +69,13 @@ def train_tokenizer(texts: Iterable[str], key: object, size: int, special_tokens
             show_progress=False,
         )
         bpe.train_from_iterator(texts, trainer)
-        bpe.save(str(folder / "tokenizer.json"))
+        (folder / "tokenizer.json").write_text(bpe.to_str(), "utf-8")
 
-    file = cached("tokenizers", digest(key, size, special_tokens), fill) / "tokenizer.json"
+    folder = cached("tokenizers", digest(key, size, special_tokens), fill)
+    with reading_cache(folder):
+        trained = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
     return PreTrainedTokenizerFast(
-        tokenizer_object=Tokenizer.from_file(str(file)),
+        tokenizer_object=trained,
         bos_token=END_OF_TEXT,
         eos_token=END_OF_TEXT,
         pad_token=END_OF_TEXT,

@@ -1,14 +1,18 @@
 """`training.json`, which says how the model beside it was made. Reading it needs no torch."""
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.training.cache import digest
 from corpusmill.training.release import Release
 
 RECORD_FILE = "training.json"
@@ -36,6 +40,7 @@ class ModelRecord(Struct, kw_only=True):
     settings: dict[str, Any]  # Every setting, as used.
     versions: dict[str, str]
     outcome: Outcome | None = None  # None until training has finished.
+    files: dict[str, int] = {}  # The size of each file of weights or settings that it then wrote.
 
     @classmethod
     def find(cls, folder: Path) -> "ModelRecord | None":
@@ -53,10 +58,17 @@ class ModelRecord(Struct, kw_only=True):
             if not (downloaded := _download_own_model(str(model))):
                 return model, None
             folder = downloaded
-        record = cls.find(folder)
-        if record and not record.outcome:
-            raise CorpusmillError(f"Training in {folder} has not finished. Run the same `train` command to resume it.")
+        if record := cls.find(folder):
+            record.require_whole(folder)
         return folder, record
+
+    def require_whole(self, folder: Path) -> None:
+        """Without some of its files a model would still load, and give wrong results."""
+        if not self.outcome:
+            raise CorpusmillError(f"Training in {folder} has not finished. Run the same `train` command to resume it.")
+        for name, size in self.files.items():
+            if not _is_sound(folder / name, size):
+                raise CorpusmillError(f"{folder / name} is missing or damaged. Restore it, or train into a new folder.")
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / RECORD_FILE, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
@@ -69,6 +81,30 @@ class ModelRecord(Struct, kw_only=True):
         raise CorpusmillError(
             f"The release that {folder} was trained on has changed or left {self.release}. Give --release."
         )
+
+
+def note_model(release: Release, folder: Path) -> None:
+    """Tell the data folder that a release lies in, if any, where a model of it is, so that `prune` keeps it."""
+    home = Home(release.folder.parent.parent.parent)
+    if home.exists and release.folder.is_relative_to(home.releases):
+        with suppress(OSError):  # A host that only trains may have it mounted read-only.
+            write_atomically(_model_notes(home) / digest(ascii(folder)), os.fsencode(folder))
+
+
+def noted_models(home: Home) -> list[Path]:
+    return sorted(Path(os.fsdecode(note.read_bytes())) for note in _model_notes(home).glob("[!.]*"))
+
+
+def _model_notes(home: Home) -> Path:
+    return home.state / "trained"
+
+
+def _is_sound(file: Path, size: int) -> bool:
+    """Settings may have been edited, and are sound while they can be read."""
+    try:
+        return file.stat().st_size == size or (file.suffix == ".json" and bool(json.loads(file.read_bytes())))
+    except (FileNotFoundError, ValueError):
+        return False
 
 
 def _download_own_model(name: str) -> Path | None:

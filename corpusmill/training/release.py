@@ -1,16 +1,19 @@
 """Reads a release folder."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpusmill.config.shards import combined_hash, file_hash, shard_paths
+from corpusmill.config.shards import MANIFEST, combined_hash, file_hash, shard_paths
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.records import CATEGORIES, SPLITS, Split
@@ -21,13 +24,17 @@ NO_CATEGORY = len(CATEGORIES)
 _CATEGORY_NUMBERS = {name.casefold(): number for number, name in enumerate(CATEGORIES)}
 
 
+class _Manifest(msgspec.Struct):
+    files: dict[str, msgspec.Raw]
+
+
 class Release:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).expanduser().resolve()
         if not any(self._shards("data", split) for split in SPLITS):
-            raise CorpusmillError(
-                f"{self.folder} is not a release: it has no data/train-*.parquet. Make one with `corpusmill release`."
-            )
+            inside = sorted(self.folder.glob(f"*/{MANIFEST}"), key=os.path.getmtime)
+            remedy = f"Give one inside it, as {inside[-1].parent}" if inside else "See `corpusmill releases list`"
+            raise CorpusmillError(f"{self.folder} is not a release: it has no data/train-*.parquet. {remedy}.")
 
     @cached_property
     def hash(self) -> str:
@@ -51,6 +58,12 @@ class Release:
     def rows(self, split: Split, columns: Sequence[str]) -> Iterator[list[Row]]:
         """The split in order, a batch at a time. A column that the release lacks reads as None."""
         return self._read(self._shards("data", split), columns, 1024)
+
+    def rows_at(self, split: Split, columns: Sequence[str], numbers: np.ndarray) -> Iterator[Row]:
+        """Only the rows of these numbers, in the split's order."""
+        wanted = np.zeros(self.size(split), bool)
+        wanted[numbers] = True
+        return compress(chain.from_iterable(self.rows(split, columns)), wanted)
 
     def column(self, split: Split, name: str) -> list[Any]:
         return [row[name] for rows in self.rows(split, [name]) for row in rows]
@@ -76,7 +89,20 @@ class Release:
                 yield number, content
 
     def _shards(self, part: str, split: Split) -> list[Path]:
+        for path in self._listed:
+            if path.startswith(f"{part}/{split}-") and not (self.folder / path).exists():
+                raise CorpusmillError(
+                    f"{self.folder / path} is missing, though {MANIFEST} lists it. Copy or make the release again."
+                )
         return sorted((self.folder / part).glob(f"{split}-*.parquet"))
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        """The shards that it should have. A folder of Parquet files from elsewhere has no manifest, and needs none."""
+        try:
+            return list(msgspec.json.decode((self.folder / MANIFEST).read_bytes(), type=_Manifest).files)
+        except (OSError, msgspec.DecodeError):
+            return []
 
     def _describe(self, shard: Path) -> pq.FileMetaData:
         with _naming_damage(shard):
@@ -111,13 +137,13 @@ def _naming_damage(shard: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowInvalid, OSError) as error:
-        raise CorpusmillError(f"Cannot read {shard}: {error} Copy or make the release again.") from error
+        raise CorpusmillError(f"{shard} is damaged. Copy or make the release again.") from error
 
 
 def _remembered_hash(path: Path) -> str:
     """Remembered until the file changes, since shards of photos run to many gigabytes."""
     status = path.stat()
-    memo = cache_folder("hashes") / digest(str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    memo = cache_folder("hashes") / digest(ascii(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     if not memo.is_file():
         write_atomically(memo, file_hash(path).encode())
     return memo.read_text("ascii")

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 from importlib.metadata import version
 from pathlib import Path
@@ -11,12 +12,13 @@ import msgspec
 import torch
 from torch import distributed
 
-from corpusmill.files import sync
+from corpusmill.files import sync, writing_to
 from corpusmill.training.card import write_card
 from corpusmill.training.devices import explaining_memory, pick_device
+from corpusmill.training.model import LanguageModel
 from corpusmill.training.progress import Progress, is_first_process
 from corpusmill.training.recipes import recipe_named
-from corpusmill.training.record import CHECKPOINT_STATE, RECORD_FILE, ModelRecord
+from corpusmill.training.record import RECORD_FILE, ModelRecord, note_model
 from corpusmill.training.release import Release
 from corpusmill.training.settings import MACHINE_SETTINGS
 from corpusmill.training.trainer import Trainer
@@ -60,19 +62,33 @@ def run(
         trainer = Trainer(model, train, validation, settings)
         if is_first_process():
             record.save(folder)
-        record.outcome = trainer.run(folder, progress)
+            note_model(release, folder)
+        with writing_to(folder):
+            record.outcome = trainer.run(folder, progress)
         atexit.register(_leave_other_processes)
 
     if is_first_process():
-        model.save(folder)
-        write_card(folder, record)
-        for file in folder.glob("*.safetensors"):
-            shutil.copymode(folder / RECORD_FILE, file)  # safetensors writes for the owner alone, whatever the umask.
-        for file in folder.iterdir():
-            sync(file)
-        record.save(folder)  # From here on, the model counts as finished.
-        shutil.rmtree((folder / CHECKPOINT_STATE).parent, ignore_errors=True)
+        with writing_to(folder):
+            _finish(model, record, folder)
     return record
+
+
+def _finish(model: LanguageModel, record: ModelRecord, folder: Path) -> None:
+    try:
+        model.save(folder)
+    except Exception as error:
+        # safetensors and tokenizers give the system's error only as text.
+        if code := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise
+    write_card(folder, record)
+    for file in folder.glob("*.safetensors"):
+        shutil.copymode(folder / RECORD_FILE, file)  # safetensors writes for the owner alone, whatever the umask.
+    for file in sorted(folder.glob("[!.]*")):
+        sync(file)
+        if file.suffix in (".safetensors", ".json") and file.name != RECORD_FILE:
+            record.files[file.name] = file.stat().st_size
+    record.save(folder)  # From here on, the model counts as finished.
 
 
 def _join_other_processes(device: torch.device) -> None:

@@ -156,10 +156,18 @@ def _write(model: LanguageModel, rows: list[_Row], sampling: Sampling, stops: li
         if not going:
             return
         if len(going) < len(rows):
+            going = _fill_gaps(going)
             kept = torch.tensor(going, device=device)
             rows, tokens, seen = [rows[number] for number in going], tokens[kept], seen[kept]
             decoder.keep(kept)
         decoder.advance(tokens)
+
+
+def _fill_gaps(numbers: list[int]) -> list[int]:
+    """The same rising numbers, with as many as can be at their own index."""
+    staying = set(numbers)
+    latest = reversed(numbers)
+    return [index if index in staying else next(latest) for index in range(len(numbers))]
 
 
 def choose(logits: Tensor, draws: Tensor, sampling: Sampling) -> Tensor:

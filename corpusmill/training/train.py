@@ -1,6 +1,7 @@
 """From a release to a model folder. A finished run is recognised without importing torch."""
 
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.files import discard_scratch, writing_to
 from corpusmill.training.progress import Progress, is_first_process, silent
 from corpusmill.training.recipes import check_recipe_name
 from corpusmill.training.record import CHECKPOINT_STATE, ModelRecord, Outcome
@@ -54,6 +56,9 @@ def train(
             if not record or not record.outcome:
                 record = run(recipe, source, folder, given, record, progress)
     assert record.outcome
+    if is_first_process():
+        record.require_whole(folder)
+        shutil.rmtree((folder / CHECKPOINT_STATE).parent, ignore_errors=True)
     return Trained(str(folder), recipe, source.hash, record.settings, record.outcome, already_finished)
 
 
@@ -61,7 +66,7 @@ def _earlier_run(folder: Path, recipe: str, release: Release, given: dict[str, A
     """The record of this same run, if `folder` has one. It is an error for the folder to hold any other work."""
     if folder.is_relative_to(release.folder):
         raise CorpusmillError(f"{folder} is inside the release, which must not change. Give --out another folder.")
-    occupied = folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir())
+    occupied = folder.is_file() or any(folder.glob("[!.]*"))
     record = ModelRecord.find(folder)
     if not record:
         if occupied:
@@ -94,10 +99,12 @@ def _holding(folder: Path) -> Iterator[None]:
     if not is_first_process():
         yield
         return
-    folder.mkdir(parents=True, exist_ok=True)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout as error:
         raise CorpusmillError(f"Another run is training into {folder}. Wait for it, or give another --out.") from error
     with lock:
+        discard_scratch(folder)
         yield

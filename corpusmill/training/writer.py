@@ -18,7 +18,7 @@ from corpusmill.training.recipes import recipe_named
 from corpusmill.training.recipes.base import Recipe
 from corpusmill.training.recipes.filipino import BODY, TITLE, FilipinoPsa
 from corpusmill.training.recipes.news import NewsRecipe
-from corpusmill.training.record import ModelRecord
+from corpusmill.training.record import RECORD_FILE, ModelRecord
 from corpusmill.training.release import NO_CATEGORY, category_named
 from corpusmill.training.sampling import Sampling, sample_texts
 from corpusmill.training.settings import TrainSettings
@@ -51,6 +51,8 @@ class Writer:
         recipe = recipe_named(record.recipe) if record else NewsRecipe()
         with explaining_memory(MEMORY_REMEDY):
             model = recipe.load(folder, pick_device(device))
+        if model.context and not record:
+            raise CorpusmillError(f"{Path(folder, RECORD_FILE)} is missing. Copy the model's folder again.")
         settings = recipe.settings(record.settings) if record else TrainSettings(context_tokens=model.context_tokens)
         model.context_tokens = min(model.context_tokens, settings.context_tokens)
         return cls(str(name), model, recipe, settings, record)

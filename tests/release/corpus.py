@@ -95,3 +95,9 @@ def model_folder(folder, made, finished=True, weights=b"weights" * 500):
         (folder / path).parent.mkdir(exist_ok=True)
         (folder / path).write_bytes(content)
     return folder
+
+
+def truncate(file):
+    content = file.read_bytes()
+    file.unlink()  # It may be read-only, or a link that others share.
+    file.write_bytes(content[: len(content) // 2])

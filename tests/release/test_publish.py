@@ -9,7 +9,7 @@ from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.record import ModelRecord
 from corpusmill.warehouse.hub import publish
-from corpusmill.warehouse.release import last_release
+from corpusmill.warehouse.release import Selection, last_release
 from corpusmill.warehouse.release.upkeep import prune
 from tests.release.corpus import files_of, model_folder, release, row, store, take_down
 from tests.sites import photo
@@ -177,3 +177,13 @@ def test_the_command_lists_survives_a_kill_and_never_shows_or_stores_the_token(h
     assert done.stdout == f"{hub.url}/{KEY}\n" and on_hub(hub, revision="v1") == files_of(made.folder)
     assert hub.token not in output + done.stderr
     assert not any(hub.token.encode() in content for content in files_of(tmp_path).values())
+
+
+def test_a_repository_takes_neither_another_language_nor_the_text_of_its_links(home, hub):
+    store(home, [*range(10), *(row(n, language="ro") for n in range(10))])
+    publish(home, release(home, links_only=True).folder, "tester/links", public=True)
+    before = hub.files("datasets/tester/links")
+    for slip in (release(home), release(home, selection=Selection("ro"), links_only=True)):
+        with pytest.raises(CorpusmillError, match=r"holds news@v1 \(Filipino news, links only\)"):
+            publish(home, slip.folder, "tester/links", public=True)
+    assert hub.files("datasets/tester/links") == before

@@ -1,6 +1,5 @@
 """Versions, folders, and looking after them."""
 
-import shutil
 import signal
 import subprocess
 import sys
@@ -122,14 +121,15 @@ def test_releases_that_hold_removed_text_are_named_wherever_they_are(home, tmp_p
     release(home)
     release(home, "elsewhere", out=tmp_path / "out")
     release(home, "clean", Selection("fil", where="line > 2 AND outlet = 'tala'"))
-    shutil.rmtree(release(home, "deleted").folder)
+    release(home, "gone").folder.rename(tmp_path / "who-knows-where")
     assert releases_holding_removed(home) == []
     for target in ("iba", 0):
         take_down(home, target)
-        assert [record.label for record in releases_holding_removed(home)] == ["elsewhere@v1", "news@v1"]
+        assert [record.label for record in releases_holding_removed(home)] == ["elsewhere@v1", "gone@v1", "news@v1"]
     moved = Home.find(home.root.rename(tmp_path / "moved"))
     assert [record.folder for record in releases_holding_removed(moved)] == [
         tmp_path / "out",
+        None,
         moved.releases / "news/v1",
     ]
 
@@ -160,6 +160,6 @@ def test_the_commands(home, corpusmill):
     assert "Deleted news@v1" in corpusmill("releases", "prune").stdout
     take_down(home, 0)
     listing = corpusmill("releases", "list").stdout
-    assert "deleted" in listing and "holds removed text" in listing
+    assert "pruned" in listing and "holds removed text" in listing
     tamper(second.folder / "data/test-00000.parquet")
     assert "test-00000.parquet has changed" in corpusmill("releases", "verify", second.folder, ok=False).stdout

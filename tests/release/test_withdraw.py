@@ -6,13 +6,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import cached_tokens
+from corpusmill.training.cache import cached_for_release
 from corpusmill.warehouse.hub import publish, withdraw
 from corpusmill.warehouse.hub.withdrawal import to_withdraw
 from corpusmill.warehouse.release import last_release, releases_holding_removed
 from corpusmill.warehouse.release.upkeep import verify
 from tests.hub import Hub
-from tests.release.corpus import files_of, model_folder, release, store, take_down, url
+from tests.release.corpus import files_of, model_folder, release, store, take_down, truncate, url
 
 REPO, KEY = "tester/news", "datasets/tester/news"
 
@@ -38,7 +38,8 @@ def test_the_tokens_cached_for_training_go_with_their_release(home):
     store(home, range(10))
     made = release(home)
     own, other = (
-        cached_tokens(one, "train", lambda folder: (folder / "tokens").touch()) for one in (made.hash, "0" * 64)
+        cached_for_release("tokens", one, "train", lambda folder: (folder / "tokens").touch())
+        for one in (made.hash, "0" * 64)
     )
     withdraw(home, to_withdraw(home, [made.label]))
     assert (own.exists(), other.exists()) == (False, True)
@@ -85,7 +86,7 @@ def test_other_versions_stay_whole_and_a_strangers_branch_is_reported(home, hub)
     third = published(home, [11])
     result = withdraw(home, to_withdraw(home))
     assert url(10) not in stored_addresses(hub) and is_whole(hub, first) and is_whole(hub, third)
-    assert list(hub.repos[KEY].tags) == ["v1", "v3"] and "keeps its history" in result.remains[0]
+    assert list(hub.repos[KEY].tags) == ["v1", "v3"] and "keeps its history" in str(result.remains)
 
     repo = hub.repos[KEY]
     repo.commit("Mine", {"copy.parquet": repo.at("v3").tree["data/train-00000.parquet"]}, None, branch="mine")
@@ -114,3 +115,21 @@ def test_the_token_goes_only_to_the_hub_in_use(home, hub, monkeypatch):
         publish(home, "news@v1", REPO)
     del hub.repos[KEY]
     assert "is gone from the Hub" in withdraw(home, to_withdraw(home)).remains[0] and to_withdraw(home) == []
+
+
+def test_a_release_with_a_damaged_manifest_is_still_withdrawn(home):
+    store(home, range(10))
+    made = release(home)
+    truncate(made.folder / "manifest.json")
+    take_down(home, 0)
+    withdraw(home, to_withdraw(home))
+    assert not made.folder.exists()
+
+
+def test_a_moved_release_is_named_and_withdrawn_by_its_folder(home, tmp_path):
+    store(home, range(10))
+    moved = shutil.move(release(home).folder, tmp_path / "mutată [1]")
+    take_down(home, 0)
+    assert "If it was moved" in withdraw(home, to_withdraw(home)).remains[0] and moved.exists()
+    withdraw(home, to_withdraw(home, [str(moved)]))
+    assert not moved.exists() and releases_holding_removed(home) == []

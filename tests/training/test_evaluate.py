@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.context import Context
 from corpusmill.training.evaluation.evaluate import Options, evaluate
+from corpusmill.training.evaluation.measures import Measures
 from corpusmill.training.sampling import Sampling
 from corpusmill.training.train import train
 from corpusmill.training.writer import Writer
@@ -177,3 +179,28 @@ app(["evaluate", "m", "--metrics", "perplexity"])
 """
     run = subprocess.run([sys.executable, "-c", script, release], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0 and "bits_per_byte" in run.stdout and "DuckDB is not installed" in run.stderr, run.stderr
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "context.json", "tokenizer.json", "training.json"])
+@pytest.mark.parametrize("damage", [os.unlink, lambda file: os.truncate(file, 50)])
+def test_a_damaged_file_of_a_model_is_named(psa_model, tmp_path, name, damage):
+    damage(shutil.copytree(psa_model, tmp_path / "copy") / name)
+    with pytest.raises(CorpusmillError, match=f"{name} is (missing|damaged)"):
+        Writer.load(tmp_path / "copy")
+
+
+def test_out_replaces_only_an_evaluation_of_the_same_models(command, plain_model, psa_model, tmp_path):
+    flags = ["--limit", 2, "--max-tokens", 2, "--out", tmp_path / "out", "--metrics"]
+    command("evaluate", plain_model, *flags, "bleu")
+    with pytest.raises(CorpusmillError, match=r"scores\.json is from other work"):
+        command("evaluate", psa_model, *flags, "bleu")
+    command("evaluate", plain_model, *flags, "perplexity")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["scores.json", "scores.png"]
+
+
+def test_a_missing_model_or_judge_shows_before_any_scoring(command, plain_model, monkeypatch):
+    monkeypatch.setattr(Measures, "measure", lambda *_: pytest.fail("scored"))
+    with pytest.raises(CorpusmillError, match=r"Cannot load the model \./no/such"):
+        command("evaluate", plain_model, "./no/such/model")
+    with pytest.raises(CorpusmillError, match="Cannot measure bleurt"):
+        command("evaluate", plain_model, "--metrics", "bleu,bleurt", "--bleurt-model", "./no/such/bleurt")

@@ -1,5 +1,6 @@
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,8 +15,10 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.training.evaluation import copying, overlap
 from corpusmill.training.evaluation.bertscore import BertScore
 from corpusmill.training.evaluation.bleurt import Bleurt
-from corpusmill.training.evaluation.likelihood import first_place_credit
+from corpusmill.training.evaluation.likelihood import first_place_credit, rank_categories
 from corpusmill.training.evaluation.scores import mean
+from corpusmill.training.progress import silent
+from tests.training import models
 from tests.training.models import CPU
 
 TEXTS = ["Guvernul a anunțat noi măsuri pentru școli.", "Ploaia a oprit meciul din țară, după pauză.", "Da"]
@@ -120,3 +123,23 @@ def test_the_interval_of_a_share_is_near_the_textbook_one():
     score = mean([1] * 120 + [0] * 280)
     margin = 1.96 * (0.3 * 0.7 / 400) ** 0.5
     assert (score.low, score.value, score.high) == pytest.approx((0.3 - margin, 0.3, 0.3 + margin), abs=0.006)
+
+
+@given(sentences, sentences)
+def test_rouge_l_is_rouge_scores(text, reference):
+    from rouge_score.rouge_scorer import RougeScorer
+
+    expected = RougeScorer(["rougeL"], tokenizer=overlap.Words).score(reference, text)["rougeL"].fmeasure
+    assert overlap.rouge([text], [reference])["rougeL"] == [pytest.approx(expected)]
+
+
+def test_ranking_that_stops_at_the_first_better_rival_equals_scoring_them_all():
+    model, data = models.model(context={}), models.dataset([9, 70, 4, 17, 30] * 8)
+    data = replace(data, categories=np.arange(40) % 5)
+    pieces, losses = data.pieces(48), []
+    for category in range(5):
+        pieces["category"] = category
+        losses.append(np.bincount(pieces["example"], model.score(data, pieces)))
+    expected = np.mean(np.argmin(losses, 0) == data.categories)
+    assert 0 < expected < 1
+    assert rank_categories(model, data, False, silent)["category_rank_accuracy"].value == pytest.approx(expected)

@@ -89,3 +89,12 @@ def test_draws_follow_the_distribution_of_the_stock_warpers(seed, top_k, top_p, 
 def test_impossible_options_are_refused(bad):
     with pytest.raises(CorpusmillError, match="must be"):
         Sampling(**bad)
+
+
+def test_texts_that_end_at_different_times_equal_those_written_alone(monkeypatch):
+    monkeypatch.setattr("corpusmill.training.decoder._ROOM", 3)
+    model, options, stops = models.model(context={}), Sampling(max_tokens=30, top_k=0), range(20)
+    together = sample_texts(model, PROMPTS * 3, options, stops)
+    monkeypatch.setattr(sampling, "_MOST_ROWS", 1)
+    assert sample_texts(model, PROMPTS * 3, options, stops) == together
+    assert len({len(one.tokens) for one in together}) > 4

@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 import socket
 import subprocess
@@ -13,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training import recipes, trainer
-from corpusmill.training.record import ModelRecord
+from corpusmill.training.record import ModelRecord, noted_models
 from corpusmill.training.release import Release
 from corpusmill.training.train import train
 from tests.training import models
@@ -252,3 +253,44 @@ def test_a_pretrained_gpt2_and_resnet_fine_tune_and_write(command, download_mode
     )
     assert output.stdout.startswith("Laro\n\n") and output.stdout.removeprefix("Laro").strip()
     shutil.rmtree(tmp_path / "m")
+
+
+def test_a_shard_that_the_manifest_lists_must_be_there(release, tmp_path):
+    copy = shutil.copytree(release, tmp_path / "news" / "v1")
+    (copy / "manifest.json").write_text(json.dumps({"files": {"data/train-00001.parquet": {}}}))
+    with pytest.raises(CorpusmillError, match=r"train-00001\.parquet is missing"):
+        train("romanian-scratch", copy, tmp_path / "out", TINY)
+    with pytest.raises(CorpusmillError, match=r"inside it, as .*news/v1"):
+        train("romanian-scratch", copy.parent, tmp_path / "out", TINY)
+
+
+def test_a_damaged_cache_is_named(release, tmp_path, monkeypatch):
+    monkeypatch.setenv("CORPUSMILL_CACHE", str(tmp_path / "cache"))
+    settings = TINY | {"max_steps": 1, "batch_size": 1, "image_encoder": "pixels"}
+    train("filipino-psa", release, tmp_path / "first", settings)
+    for pattern in ("tokenizers/*/*.json", "tokens/*/tokens", "tokens/*/*.npy", "photos/*/features", "photos/*/*.npz"):
+        file = next((tmp_path / "cache").glob(pattern))
+        whole = file.read_bytes()
+        file.write_bytes(whole[: len(whole) // 2])
+        with pytest.raises(CorpusmillError, match=f"{file.parent.name} is damaged.*delete it"):
+            train("filipino-psa", release, tmp_path / "second", settings)
+        file.write_bytes(whole)
+
+
+def test_a_language_from_the_settings_trains_and_evaluates_by_its_releases_name(command, home, tmp_path):
+    home.root.mkdir()
+    home.settings_file.write_text('[languages.ceb]\nname = "Cebuano"\n')
+    who = ["Ang mayor", "Ang magtutudlo", "Ang mangingisda", "Ang mag-uuma", "Ang kapitan", "Ang doktor", "Ang bata"]
+    did = ["miingon nga", "mipasabot nga", "nagtuo nga", "misulti nga", "nahibalo nga"]
+    what = ["dili pa human ang tulay", "daghan ang isda karon", "kusog ang ulan gahapon", "wala nay tubig didto"]
+    where = ["sa ilang lungsod", "sa among dakbayan", "duol sa baybayon", "sa bukid sa Sugbo", "sukad niadtong Lunes"]
+    chance = random.Random(0)
+    bodies = [
+        " ".join(" ".join(map(chance.choice, (who, did, what, where))) + "." for _ in range(5)) for _ in range(60)
+    ]
+    (tmp_path / "balita.json").write_text(json.dumps([{"body": body} for body in bodies]))
+    command("import", tmp_path / "balita.json", "--language", "ceb")
+    command("release", "sugbo", "--language", "ceb")
+    command("train", "romanian-scratch", "--release", "sugbo", "--out", tmp_path / "m", "--base", "tiny", "--epochs", 2)
+    scores = json.loads(command("evaluate", tmp_path / "m", "--metrics", "perplexity", "--format", "json").stdout)
+    assert 1 < scores["perplexity"] < 200 and noted_models(home) == [tmp_path / "m"]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,8 @@ _TIE_NATS_A_TOKEN = 1e-6  # The same sum can round differently in another place 
 def perplexity(model: LanguageModel, data: Dataset, progress: Progress) -> dict[str, Score]:
     """Over every token. Past the context, each is predicted from at least half a context of those before it."""
     pieces = data.pieces(model.context_tokens, overlap=model.context_tokens // 2)
-    losses = _example_losses(model, data, pieces, "Perplexity", progress)
+    each = model.score(data, pieces, on_pass=lambda done: progress("Perplexity", done, len(pieces)))
+    losses = np.bincount(pieces["example"], each)
     tokens = np.bincount(pieces["example"], scored_tokens(pieces), len(data.examples))
     return {
         "perplexity": ratio(losses, tokens, math.exp),
@@ -82,18 +84,21 @@ def first_place_credit(losses: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
 def _rank(
     model: LanguageModel, data: Dataset, context: str, candidates: np.ndarray, truncate: bool, progress: Progress
 ) -> np.ndarray:
-    """The other context stays true throughout."""
-    choices = candidates.shape[1]
+    """The other context stays true throughout. Once a rival has beaten the truth, the rest need no scoring."""
+    count, choices = candidates.shape
     pieces = data.pieces(model.context_tokens, truncate=truncate)
-    trials = np.repeat(pieces, choices)
-    trials["example"] = trials["example"] * choices + np.tile(np.arange(choices), len(pieces))
-    trials[context] = candidates.ravel()[trials["example"]]
-    losses = _example_losses(model, data, trials, f"Ranking by {context}", progress).reshape(-1, choices)
-    return first_place_credit(losses, _TIE_NATS_A_TOKEN * np.bincount(pieces["example"], scored_tokens(pieces)))
+    tolerance = _TIE_NATS_A_TOKEN * np.bincount(pieces["example"], scored_tokens(pieces))
+    losses, unbeaten = np.full(candidates.shape, np.inf), np.ones(count, bool)
+    stage, total = f"Ranking by {context}", choices * len(pieces)
 
+    def report(rounds: int, done: int) -> None:
+        progress(stage, rounds * len(pieces) + done, total)
 
-def _example_losses(
-    model: LanguageModel, data: Dataset, pieces: np.ndarray, stage: str, progress: Progress
-) -> np.ndarray:
-    losses = model.score(data, pieces, on_pass=lambda done: progress(stage, done, len(pieces)))
-    return np.bincount(pieces["example"], losses)
+    for choice in range(choices):
+        trials = pieces[unbeaten[pieces["example"]]]
+        trials[context] = candidates[trials["example"], choice]
+        each = model.score(data, trials, on_pass=partial(report, choice))
+        losses[unbeaten, choice] = np.bincount(trials["example"], each, count)[unbeaten]
+        unbeaten &= losses[:, 0] <= losses[:, choice] + tolerance
+    report(choices, 0)
+    return first_place_credit(losses, tolerance)

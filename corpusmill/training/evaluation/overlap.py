@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import regex
+from rapidfuzz.distance import Indel
 
 from corpusmill.training.evaluation.scores import Score, from_totals, mean
 
-ROUGE_KINDS = ("rouge1", "rouge2", "rougeL")
+_NGRAM_ROUGES = ("rouge1", "rouge2")
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 # Models trained on older Romanian write cedillas for the commas that a release has.
 _COMMA_BELOW = str.maketrans("şţ", "șț")
@@ -41,9 +42,15 @@ def rouge(texts: Sequence[str], references: Sequence[str]) -> dict[str, list[flo
     """Each text's F1."""
     from rouge_score.rouge_scorer import RougeScorer
 
-    scorer = RougeScorer(ROUGE_KINDS, tokenizer=Words)
-    each = [scorer.score(reference, text) for text, reference in zip(texts, references, strict=True)]
-    return {kind: [float(one[kind].fmeasure) for one in each] for kind in ROUGE_KINDS}
+    scorer, pairs = RougeScorer(_NGRAM_ROUGES, tokenizer=Words), list(zip(references, texts, strict=True))
+    each = [scorer.score(*pair) for pair in pairs]
+    ngrams = {kind: [float(one[kind].fmeasure) for one in each] for kind in _NGRAM_ROUGES}
+    return ngrams | {"rougeL": [_rouge_l(*map(Words.tokenize, pair)) for pair in pairs]}
+
+
+def _rouge_l(reference: list[str], text: list[str]) -> float:
+    """Twice the longest common subsequence over both lengths. rouge-score takes seconds on a pair of long texts."""
+    return Indel.normalized_similarity(reference, text) if text else 0.0
 
 
 def word_statistics(texts: Sequence[str], prefix: str) -> dict[str, Score]:

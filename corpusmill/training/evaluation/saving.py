@@ -1,15 +1,20 @@
 """Writes evaluations to a folder: scores, generations and plots."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import msgspec
 from matplotlib.figure import Figure
 
-from corpusmill.files import replacing, write_atomically
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import replacing, write_atomically, writing_to
 from corpusmill.training.evaluation.scores import GENERATIONS_FILE, Evaluated, labels
 
+_SCORES, _SCORES_PLOT, _DISTRIBUTIONS_PLOT = "scores.json", "scores.png", "distributions.png"
+_FILES = (_SCORES, _SCORES_PLOT, _DISTRIBUTIONS_PLOT, GENERATIONS_FILE)
 _HEADLINE = (
     "perplexity",
     "bits_per_byte",
@@ -25,17 +30,41 @@ _HEADLINE = (
 _BY_ARTICLE = ("sentence_bleu", "rouge1", "bertscore", "bleurt")
 
 
+class _Saved(msgspec.Struct):
+    model: str
+    split: str
+
+
+def check_folder(folder: Path, models: Sequence[str]) -> None:
+    """Before any scoring. Only an earlier evaluation of the same models may be replaced."""
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    if not (present := [name for name in _FILES if (folder / name).exists()]):
+        return
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        earlier = msgspec.json.decode((folder / _SCORES).read_bytes(), type=list[_Saved])
+        if {Path(one.model) for one in earlier} <= set(map(Path, models)):
+            return
+    raise CorpusmillError(f"{folder / present[0]} is from other work, and is never overwritten. Give another --out.")
+
+
 def save_evaluations(results: Sequence[Evaluated], folder: Path) -> None:
     scores = msgspec.json.encode([result.labelled() for result in results])
-    write_atomically(folder / "scores.json", msgspec.json.format(scores) + b"\n")
-    _plot_scores(results, folder / "scores.png")
+    write_atomically(folder / _SCORES, msgspec.json.format(scores) + b"\n")
+    _plot_scores(results, folder / _SCORES_PLOT)
     if continuations := [one for result in results for one in result.continuations]:
         write_atomically(folder / GENERATIONS_FILE, msgspec.json.Encoder().encode_lines(continuations))
-        _plot_distributions(results, folder / "distributions.png")
+        _plot_distributions(results, folder / _DISTRIBUTIONS_PLOT)
+    else:  # An earlier evaluation's would not match these scores.
+        for name in (GENERATIONS_FILE, _DISTRIBUTIONS_PLOT):
+            (folder / name).unlink(missing_ok=True)
 
 
 def _plot_scores(results: Sequence[Evaluated], path: Path) -> None:
     names = [name for name in _HEADLINE if any(name in result.scores for result in results)]
+    if not names:
+        return
     figure, panels = _panels(names, results)
     for name, panel in panels.items():
         for place, result in enumerate(results):

@@ -14,7 +14,7 @@ import torch
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
-from corpusmill.training.cache import cached_tokens, digest
+from corpusmill.training.cache import cached_for_release, digest
 from corpusmill.training.data import Dataset, Example, write_examples
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.photos import PhotoEncoder
@@ -90,7 +90,8 @@ class Recipe(ABC, Generic[S]):
         rules = tokenizer.backend_tokenizer.to_str() if tokenizer.is_fast else tokenizer.get_vocab()
         vocabulary = rules, tokenizer.bos_token_id, tokenizer.eos_token_id
         key = digest(split, version("corpusmill"), source, vocabulary, own_settings)
-        data = Dataset.open(cached_tokens(release.hash, key, lambda folder: write_examples(folder, batches())))
+        folder = cached_for_release("tokens", release.hash, key, lambda folder: write_examples(folder, batches()))
+        data = Dataset.open(folder)
         if not len(data.examples):
             raise CorpusmillError(f"The {split} split of {release.folder} has no text that this recipe can use.")
         return data

@@ -1,5 +1,6 @@
 """Buñag and Esquivel, "Transformer-Based Conditional Language Models to Generate Filipino News Articles"."""
 
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -58,6 +59,8 @@ class FilipinoPsa(NewsRecipe[PsaSettings]):
         if encoder == "auto":
             offline_trial = settings.base == TINY and conditions in ("image", "both") and not _resnet_is_available()
             encoder = PIXELS if offline_trial else RESNET
+        elif encoder != PIXELS and Path(encoder).is_dir():
+            encoder = str(Path(encoder).resolve())  # The model finds it again by this, from any working directory.
         return structs.replace(settings, condition_on=conditions, image_encoder=encoder)
 
     def build(self, release: Release, settings: PsaSettings, device: torch.device, progress: Progress) -> LanguageModel:

@@ -1,11 +1,11 @@
 """How an article is laid out as tokens. Every layout covers the same text, so bits per byte compare across them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from corpusmill.training.data import Example
+from corpusmill.training.data import Example, sample
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.pretrained import (
     TINY_SHAPE,
@@ -20,6 +20,8 @@ from corpusmill.training.recipes.base import Recipe, S, full_text
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY
 
+_ARTICLES_FOR_A_TINY_TOKENIZER = 10_000
+
 
 class NewsRecipe(Recipe[S]):
     """The start token, the title on a line of its own, the body, and the end token. Any causal model can read it."""
@@ -32,7 +34,7 @@ class NewsRecipe(Recipe[S]):
     def starting_point(self, release: Release, settings: S, special_tokens: Sequence[str] = ()) -> tuple[Any, Any]:
         """The base's network and tokenizer, which hold `special_tokens`."""
         if settings.base == TINY:
-            tokenizer = train_tokenizer(self.training_texts(release), release.hash, TINY_VOCABULARY, special_tokens)
+            tokenizer = self.new_tokenizer(release, settings, TINY_VOCABULARY, special_tokens)
             return new_gpt2(tokenizer, settings.context_tokens, **TINY_SHAPE), tokenizer
         network, tokenizer = load_pretrained(settings.base)
         tokenizer.add_tokens(list(special_tokens), special_tokens=True)
@@ -45,5 +47,7 @@ class NewsRecipe(Recipe[S]):
             for row, tokens in zip(rows, self.openings(rows, tokenizer), strict=True)
         ]
 
-    def training_texts(self, release: Release) -> Iterator[str]:
-        return (full_text(row) for rows in release.rows("train", ["title", "body"]) for row in rows)
+    def new_tokenizer(self, release: Release, settings: S, size: int, special_tokens: Sequence[str] = ()) -> Any:
+        most = _ARTICLES_FOR_A_TINY_TOKENIZER if settings.base == TINY else None
+        rows = release.rows_at("train", ["title", "body"], sample(release.size("train"), most))
+        return train_tokenizer(map(full_text, rows), (release.hash, most), size, special_tokens)

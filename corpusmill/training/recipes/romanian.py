@@ -6,7 +6,7 @@ import torch
 from msgspec import Meta, structs
 
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.pretrained import TINY_SHAPE, TINY_VOCABULARY, load_pretrained, new_gpt2, train_tokenizer
+from corpusmill.training.pretrained import TINY_SHAPE, TINY_VOCABULARY, load_pretrained, new_gpt2
 from corpusmill.training.progress import Progress
 from corpusmill.training.recipes.news import NewsRecipe
 from corpusmill.training.release import Release
@@ -42,7 +42,7 @@ class RomanianScratch(NewsRecipe[ScratchSettings]):
             config = load_pretrained(settings.base)[0].config
             shape = {"n_layer": config.num_hidden_layers, "n_embd": config.hidden_size}
             shape["n_head"] = config.num_attention_heads
-        tokenizer = train_tokenizer(self.training_texts(release), release.hash, settings.vocabulary)
+        tokenizer = self.new_tokenizer(release, settings, settings.vocabulary)
         return LanguageModel(new_gpt2(tokenizer, settings.context_tokens, **shape), tokenizer)
 
 

@@ -63,8 +63,7 @@ def release_parcel(folder: Path) -> Parcel:
 
 
 def model_parcel(folder: Path, record: ModelRecord) -> Parcel:
-    if not record.outcome:
-        raise CorpusmillError(f"Training in {folder} has not finished. Run the same `train` command to resume it.")
+    record.require_whole(folder)
     _require_card(folder)
     files: dict[str, Path | bytes] = {}
     for file in sorted(folder.rglob("*")):

@@ -16,6 +16,7 @@ from corpusmill.training.record import ModelRecord
 from corpusmill.warehouse.hub.client import TIMEOUT, Repo, content_id, endpoint
 from corpusmill.warehouse.hub.parcels import Parcel, matches, model_parcel, release_parcel
 from corpusmill.warehouse.release.ledger import Record, Upload, editing, find_folder, list_releases
+from corpusmill.warehouse.release.manifest import Manifest
 from corpusmill.warehouse.release.upkeep import holds_removed
 
 
@@ -56,17 +57,34 @@ def _prepare(home: Home, source: str | Path) -> tuple[Parcel, Callable[[str], No
     if model := ModelRecord.find(folder := Path(source).expanduser()):
         return model_parcel(folder, model), partial(_remember_model, home, model)
     folder, record = find_folder(home, source)
+    parcel = release_parcel(folder)
     if (record and record.withdrawn) or holds_removed(home, folder, record):
         raise CorpusmillError(f"{source} was withdrawn, or holds removed text. Make a new release, and publish that.")
-    parcel = release_parcel(folder)
     return parcel, partial(_remember_upload, home, record, parcel)
 
 
 def _remember_upload(home: Home, record: Record | None, parcel: Parcel, repo: str) -> None:
     if record:
+        _refuse_mixing(home, record.manifest, repo)
         with editing(home, record) as current:
             if (upload := Upload(endpoint(), repo, parcel.identity_ids)) not in current.uploads:
                 current.uploads.append(upload)
+
+
+def _refuse_mixing(home: Home, manifest: Manifest, repo: str) -> None:
+    """One slip in a `release` command must not put another language, or the text itself, in a repository's place."""
+    for record in list_releases(home):
+        if any((upload.endpoint, upload.repo) == (endpoint(), repo) for upload in record.uploads):
+            earlier = record.manifest
+            if earlier.subject != manifest.subject or earlier.links_only > manifest.links_only:
+                raise CorpusmillError(
+                    f"{repo} holds {_describe(earlier)}, and this is {_describe(manifest)}. "
+                    "Nothing was uploaded. Choose another release or repository."
+                )
+
+
+def _describe(manifest: Manifest) -> str:
+    return f"{manifest.label} ({manifest.language_name} {manifest.kind}{', links only' * manifest.links_only})"
 
 
 def _remember_model(home: Home, model: ModelRecord, repo: str) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, RepoFile
@@ -12,11 +13,12 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from corpusmill.config.home import Home
 from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import forget_tokens
+from corpusmill.training.cache import forget_release
 from corpusmill.warehouse.hub.client import Repo, content_id, endpoint
 from corpusmill.warehouse.hub.parcels import SHARDS, matches
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.ledger import Record, editing, find_record, list_releases
+from corpusmill.warehouse.release.manifest import holds
 from corpusmill.warehouse.release.upkeep import models_by_release, releases_holding_removed
 
 _NOTICE = b"# Withdrawn\n\nThe maker of this dataset has withdrawn its latest version.\n"
@@ -40,6 +42,8 @@ def to_withdraw(home: Home, references: Sequence[str] = ()) -> list[Record]:
     for reference in references:
         if not (record := find_record(home, reference)):
             raise CorpusmillError(f"{reference} was not made from {home.root}. Give the --home that it came from.")
+        if holds(folder := Path(reference).expanduser().resolve(), record.manifest):
+            record.add_place(folder)  # It may have been moved or copied there.
         records.append(record)
     return records
 
@@ -50,11 +54,17 @@ def withdraw(home: Home, records: Sequence[Record], *, token: str | None = None)
         trained = models_by_release(home)
         for record in records:
             with editing(home, record) as current:
+                current.places = list(dict.fromkeys(current.places + record.places))
+                if current.is_lost:
+                    result.remains.append(
+                        f"{record.label} is no longer in {home.root / current.places[-1]}. If it was moved, "
+                        "run `corpusmill releases withdraw FOLDER`."
+                    )
                 current.withdrawn = True
             for folder in current.folders:
                 folders.delete_folder(folder, current.manifest)
                 result.done.append(f"{record.label}: deleted {folder}.")
-            forget_tokens(record.manifest.hash)
+            forget_release(record.manifest.hash)
             for model in (*trained.get(record.manifest.hash, ()), *current.published_models):
                 result.remains.append(f"The model {model} was trained on {record.label}, and has not been touched.")
         by_repo: dict[tuple[str, str], list[Record]] = defaultdict(list)

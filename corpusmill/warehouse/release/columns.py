@@ -26,7 +26,7 @@ class Columns:
             raise CorpusmillError(f"[release] omit_columns cannot hold {', '.join(needed)}: every release needs it.")
         table = load_kind(kind).SCHEMA
         fields = [table.field(name) for name in (*SHARED_COLUMNS, *layout.columns, "split")]
-        self._extras = {"extra_image" if name == "image" else name: name for name in extras}
+        self._extras = {released_name(name): name for name in extras}
         fields += [pa.field(name, pa.string()) for name in self._extras]
         self.links_only = links_only
         self.photos = layout.photos and not links_only
@@ -36,7 +36,7 @@ class Columns:
         fields = [field for field in fields if field.name not in omit]
         if links_only:
             allowed = (*_LINK_COLUMNS, *layout.link_columns)
-            fields = [field for field in fields if field.name in allowed or _holds_no_text(field.type)]
+            fields = [field for field in fields if field.name in allowed or pa.types.is_primitive(field.type)]
             fields.append(pa.field("body_sha256", pa.string()))
         fields = [field.with_type(pa.int64()) if field.name in layout.classes else field for field in fields]
         self.text = self._described(fields)
@@ -102,8 +102,8 @@ def body_hashes(bodies: pa.Array) -> list[str]:
     return [hashlib.sha256(body).hexdigest() for body in bodies.cast(pa.binary()).to_pylist()]
 
 
-def _holds_no_text(arrow_type: pa.DataType) -> bool:
-    return pa.types.is_primitive(arrow_type)
+def released_name(extra: str) -> str:
+    return "extra_image" if extra == "image" else extra
 
 
 def _refuse(rows: pa.RecordBatch, name: str, why: str) -> None:

@@ -1,6 +1,5 @@
 """Writing a release's rows: its shards, its export, and the list of rows that the ledger keeps."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -12,12 +11,12 @@ import pyarrow.parquet as pq
 
 from corpusmill.config.home import Home
 from corpusmill.config.shards import combined_hash
-from corpusmill.records import SPLITS, Split
+from corpusmill.records import SPLITS
 from corpusmill.warehouse.release.balitanlp import Export
 from corpusmill.warehouse.release.cleaning import Cleaner, text_hashes
 from corpusmill.warehouse.release.columns import Columns, dtype
-from corpusmill.warehouse.release.layouts import PHOTO
 from corpusmill.warehouse.release.manifest import Manifest
+from corpusmill.warehouse.release.photos import PhotoWriter
 from corpusmill.warehouse.release.shards import IMAGES, TEXT, ShardWriter
 
 Progress = Callable[[int], None]
@@ -36,8 +35,8 @@ def write_contents(
     *,
     balitanlp: bool = False,
     on_progress: Progress | None = None,
-) -> None:
-    """Fill `folder`, and note in `manifest` what it holds."""
+) -> list[Path]:
+    """Fill `folder`, and note in `manifest` what it holds. Gives the stored photos that are missing or damaged."""
     with ExitStack() as stack:
         listing = stack.enter_context(
             pq.ParquetWriter(folder / ROWS_FILE, _listed(_no_rows(columns), columns).schema, compression="zstd")
@@ -45,6 +44,7 @@ def write_contents(
         disk = stack.enter_context(ThreadPoolExecutor(_DISK_THREADS))
         text = {split: ShardWriter(folder, "data", split, columns.text, TEXT, disk) for split in SPLITS}
         images = {split: ShardWriter(folder, "images", split, columns.images, IMAGES, disk) for split in SPLITS}
+        photos = PhotoWriter(home, columns.images, images)
         export = Export(folder, home.root, columns.text.names, stack) if balitanlp else None
         for stored in batches:
             rows = cleaner.clean(columns.checked(stored))
@@ -52,7 +52,7 @@ def write_contents(
             for split, writer in text.items():
                 writer.add(released.filter(pc.equal(released["split"], split)))
             if columns.photos:
-                rows = _add_photos(home, rows, released, columns, images)
+                rows = photos.add(rows, released)
             if export:
                 export.add(rows)
             listing.write_batch(_listed(rows, columns))
@@ -69,31 +69,7 @@ def write_contents(
     manifest.masked = cleaner.masked if cleaner.mask else None
     if cleaner.too_short:
         manifest.funnel.left_out["too_short_without_boilerplate"] = cleaner.too_short
-
-
-def _add_photos(
-    home: Home, rows: pa.RecordBatch, released: pa.RecordBatch, columns: Columns, writers: dict[Split, ShardWriter]
-) -> pa.RecordBatch:
-    """One photo at a time, as a batch of them may not fit in memory. The rows come back with unreadable ones unset."""
-    if rows["image_path"].null_count == len(rows):
-        return rows
-    paths, splits = rows["image_path"].to_pylist(), rows["split"].to_pylist()
-    for row, path in enumerate(paths):
-        if path and (data := _read_photo(home.root / path)):
-            photo = pa.array([{"bytes": data, "path": Path(path).name}], PHOTO)
-            writers[splits[row]].add(pa.record_batch([*released.take([row]).columns, photo], columns.images))
-        else:
-            paths[row] = None
-    return rows.set_column(rows.schema.get_field_index("image_path"), "image_path", pa.array(paths, pa.string()))
-
-
-def _read_photo(path: Path) -> bytes | None:
-    """A photo was decoded when it was stored under its hash, so it is readable while it still has that hash."""
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    return data if hashlib.sha256(data).hexdigest() == path.stem else None
+    return sorted(photos.damaged)
 
 
 def _listed(rows: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:

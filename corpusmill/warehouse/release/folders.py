@@ -11,14 +11,15 @@ from filelock import FileLock
 from xxhash import xxh32_hexdigest
 
 from corpusmill.config.home import Home
-from corpusmill.config.shards import MANIFEST
+from corpusmill.config.shards import MANIFEST, shard_paths
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import sync, write_atomically
+from corpusmill.files import sync, write_atomically, writing_to
 from corpusmill.warehouse.release.ledger import Record
 from corpusmill.warehouse.release.manifest import Manifest, holds
 
 CARD = "README.md"
 _READ_ONLY = 0o444
+_STAGING = ".partial-"
 
 
 @contextmanager
@@ -36,17 +37,15 @@ def staging(home: Home, out: Path | None) -> Iterator[Path]:
     folder = (out.parent if out else home.releases) / _staging_name(home)
     write_atomically(_staging_note(home), os.fsencode(folder.parent))
     try:
-        folder.mkdir(parents=True)
-    except OSError as error:
-        raise CorpusmillError(f"Cannot write a release in {folder.parent}: {error.strerror}.") from error
-    try:
-        yield folder
+        with writing_to(folder.parent):
+            folder.mkdir(parents=True)
+            yield folder
     finally:
         _clear_staging(home)
 
 
 def _staging_name(home: Home) -> str:
-    return f".partial-{xxh32_hexdigest(os.fsencode(home.root))}"
+    return f"{_STAGING}{xxh32_hexdigest(os.fsencode(home.root))}"
 
 
 def _staging_note(home: Home) -> Path:
@@ -56,7 +55,9 @@ def _staging_note(home: Home) -> Path:
 def _clear_staging(home: Home) -> None:
     note = _staging_note(home)
     if note.exists():
-        shutil.rmtree(Path(os.fsdecode(note.read_bytes()), _staging_name(home)), ignore_errors=True)
+        noted = Path(os.fsdecode(note.read_bytes()), _staging_name(home))
+        for folder in (noted, *home.releases.glob(f"{_STAGING}*")):  # The data folder may have moved since.
+            shutil.rmtree(folder, ignore_errors=True)
         note.unlink()
 
 
@@ -69,7 +70,7 @@ def check_target(out: Path, manifest: Manifest | None = None) -> None:
     if is_free(out):
         if out.is_mount() or out == Path.cwd():
             raise CorpusmillError(f"A release cannot take the place of {out} itself. Give a new folder inside it.")
-    elif not (holds(out, manifest) if manifest else (out / MANIFEST).is_file()):
+    elif not (holds(out, manifest) if manifest else (out / MANIFEST).is_file() or shard_paths(out)):
         raise CorpusmillError(f"{out} already holds something else, and is never overwritten. Give another folder.")
 
 
@@ -124,7 +125,9 @@ def delete_folder(folder: Path, manifest: Manifest) -> None:
 
 
 def link_or_copy(source: Path, target: Path) -> None:
+    """A link is made read-only, since an edit to it would change the original too."""
     try:
+        source.chmod(_READ_ONLY)
         os.link(source, target)
     except OSError:
         shutil.copyfile(source, target)

@@ -1,9 +1,10 @@
 """Making a release."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from importlib.metadata import version
 from pathlib import Path
 
@@ -24,14 +25,14 @@ from corpusmill.warehouse.catalog import connect, extra_columns
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.card import dataset_card
 from corpusmill.warehouse.release.cleaning import Cleaner, repeated_lines
-from corpusmill.warehouse.release.columns import Columns
+from corpusmill.warehouse.release.columns import Columns, released_name
 from corpusmill.warehouse.release.contents import ROWS_FILE, Progress, write_contents
-from corpusmill.warehouse.release.layouts import layout_of
-from corpusmill.warehouse.release.ledger import Record, check_name, editing, list_releases, rows_file
+from corpusmill.warehouse.release.layouts import LAYOUTS, SHARED_COLUMNS, layout_of
+from corpusmill.warehouse.release.ledger import Record, check_name, default_folder, editing, list_releases, rows_file
 from corpusmill.warehouse.release.manifest import Manifest, Selection
 from corpusmill.warehouse.release.selection import Chooser
 from corpusmill.warehouse.release.settings import ReleaseSettings
-from corpusmill.warehouse.release.summary import changes_since, open_rows, summarise
+from corpusmill.warehouse.release.summary import changes_since, summarise
 from corpusmill.warehouse.removals import load_removals
 
 _SQL_MEMORY = "400MB"  # Past it, DuckDB works on disk.
@@ -43,6 +44,7 @@ class Release:
     folder: Path
     manifest: Manifest
     is_new: bool  # False if nothing has changed, and this is the last version again.
+    damaged_photos: Sequence[Path] = ()  # Their articles are released without them.
 
     @property
     def name(self) -> str:
@@ -106,6 +108,7 @@ def make_release(
         selection=msgspec.structs.replace(selection, where=where),
         settings=msgspec.to_builtins({"curation": curation, "release": options, "language": _thresholds(language)}),
     )
+    _check_omitted(home, options.omit_columns)
     with workshop(home, name, out) as shop:
         chooser = Chooser(shop.sql, selection, layout)
         chooser.choose(load_removals(home), hold_out)
@@ -118,13 +121,22 @@ def make_release(
         columns = Columns(selection.kind, extras, options.omit_columns, links_only)
         cleaner = Cleaner(options.mask, manifest.boilerplate, language)
         batches = chooser.batches(columns.select())
-        write_contents(
+        damaged_photos = write_contents(
             home, shop.staged, manifest, columns, cleaner, batches, balitanlp=balitanlp, on_progress=on_progress
         )
         refuse_empty_splits(manifest, f"Select or collect more {layout.noun}.")
         if links_only:
             manifest.boilerplate = [msgspec.structs.replace(line, text=None) for line in manifest.boilerplate]
-        return shop.commit(manifest)
+        return shop.commit(manifest, damaged_photos)
+
+
+def _check_omitted(home: Home, names: Sequence[str]) -> None:
+    """A misspelt name would let out the very column that was to stay behind."""
+    known = {*SHARED_COLUMNS, "split", *(name for layout in LAYOUTS.values() for name in layout.columns)}
+    known |= {released_name(name) for kind in LAYOUTS for name in extra_columns(home.tables / kind).values()}
+    if unknown := [name for name in names if name not in known]:
+        hint = "".join(f" Did you mean `{near}`?" for near in get_close_matches(unknown[0].lower(), known, 1))
+        raise CorpusmillError(f"[release] omit_columns names `{unknown[0]}`, and there is no such column.{hint}")
 
 
 def _thresholds(language: Language) -> dict[str, object]:
@@ -154,7 +166,7 @@ class Workshop:
     staged: Path
     out: Path | None
 
-    def commit(self, manifest: Manifest) -> Release:
+    def commit(self, manifest: Manifest, damaged_photos: Sequence[Path]) -> Release:
         """Give the staged release its version, remember it, and only then let it appear."""
         records = list_releases(self.home)
         earlier = [record for record in records if record.manifest.name == manifest.name]
@@ -165,7 +177,7 @@ class Workshop:
             self._describe(manifest, last)
             record, is_new = Record(manifest, datetime.now(UTC), home=str(self.home.root)), True
         manifest = record.manifest
-        target = self.out or self._own_folder(manifest)
+        target = self.out or default_folder(self.home, manifest)
         folders.check_target(target, manifest)
         write_atomically(rows_file(self.home, manifest), (self.staged / ROWS_FILE).read_bytes())
         (self.staged / ROWS_FILE).unlink()
@@ -175,20 +187,16 @@ class Workshop:
         with editing(self.home, record) as current:
             current.add_place(target)
         folders.put_in_place(self.staged, target, manifest)
-        return Release(target, manifest, is_new)
+        return Release(target, manifest, is_new, damaged_photos)
 
     def _describe(self, manifest: Manifest, last: Record | None) -> None:
         manifest.version = last.manifest.version + 1 if last else 1
-        while not self.out and not folders.is_free(self._own_folder(manifest)):  # Copied in from elsewhere.
+        while not self.out and not folders.is_free(default_folder(self.home, manifest)):  # Copied in from elsewhere.
             manifest.version += 1
         manifest.software = {name: version(name) for name in ("corpusmill", "pyarrow")}
-        open_rows(self.sql, "listed", self.staged / ROWS_FILE)
-        summarise(self.sql, manifest)
+        summarise(self.sql, manifest, self.staged / ROWS_FILE)
         if last:
-            manifest.changes = changes_since(self.sql, manifest, last.manifest, rows_file(self.home, last.manifest))
-
-    def _own_folder(self, manifest: Manifest) -> Path:
-        return self.home.releases / manifest.name / manifest.tag
+            manifest.changes = changes_since(self.sql, manifest, last.manifest, self.home)
 
 
 @contextmanager

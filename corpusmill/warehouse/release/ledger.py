@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import Path
 
 import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
 from filelock import FileLock
 from msgspec import Struct
 
@@ -55,6 +57,11 @@ class Record(Struct):
     def exists(self) -> bool:
         return bool(self.uploads or self.folders)
 
+    @property
+    def is_lost(self) -> bool:
+        """Someone moved or deleted its folder, so a copy may lie anywhere."""
+        return bool(self.places) and not self.withdrawn and not self.folders
+
     def add_place(self, folder: Path) -> None:
         place = str(folder.relative_to(self.home) if folder.is_relative_to(self.home) else folder)
         if place not in self.places:
@@ -66,9 +73,22 @@ def check_name(name: str) -> None:
         raise CorpusmillError(f"{name!r} cannot name a release. Use letters, digits, `-`, `_` and `.`, as in news-ro.")
 
 
+def default_folder(home: Home, manifest: Manifest) -> Path:
+    return home.releases / manifest.name / manifest.tag
+
+
 def rows_file(home: Home, manifest: Manifest) -> Path:
     """A Parquet file with each row's id, outlet and hash, which outlives the release's folder."""
     return _record_file(home, manifest).with_suffix(".parquet")
+
+
+def read_rows(home: Home, manifest: Manifest, columns: list[str]) -> pa.Table:
+    path = rows_file(home, manifest)
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read(columns)
+    except (pa.ArrowInvalid, OSError) as error:
+        raise _damaged(path) from error
 
 
 def _record_file(home: Home, manifest: Manifest) -> Path:
@@ -97,7 +117,10 @@ def find_record(home: Home, reference: str | Path) -> Record | None:
         found = next((one for one in records if one.manifest.tag == tag), None) if tag else last_release(home, name)
         if not found:
             versions = ", ".join(record.label for record in records if record.exists) or "none"
-            raise CorpusmillError(f"There is no release {reference}. The versions that remain: {versions}.")
+            raise CorpusmillError(
+                f"There is no release {reference}. The versions that remain: {versions}. "
+                "If you moved one, give its folder."
+            )
         if Path(reference, MANIFEST).is_file() and not holds(Path(reference), found.manifest):
             raise CorpusmillError(f"`{reference}` is both a folder and a name. Say ./{reference} or {found.label}.")
         return found
@@ -132,4 +155,10 @@ def _read(home: Home, path: Path) -> Record:
     try:
         return msgspec.structs.replace(msgspec.json.decode(path.read_bytes(), type=Record), home=str(home.root))
     except msgspec.DecodeError as error:
-        raise CorpusmillError(f"{path} is damaged ({error}). Restore it from a backup.") from error
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> CorpusmillError:
+    return CorpusmillError(
+        f"{path} is damaged. Restore it from a backup, or delete {path.stem}.json there to stop tracking that release."
+    )

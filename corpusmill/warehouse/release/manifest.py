@@ -6,9 +6,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from corpusmill.config.shards import MANIFEST
+from corpusmill.config.shards import MANIFEST, shard_paths
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Kind, Split
+
+MEND = "Copy it again, or repeat its `release`."
 
 
 class Selection(Struct, frozen=True):
@@ -108,6 +110,11 @@ class Manifest(Struct, kw_only=True):
     def rows(self) -> int:
         return sum(self.counts.values())
 
+    @property
+    def subject(self) -> tuple[str, str]:
+        """What must stay the same for one release to be a later version of another."""
+        return self.language, self.kind
+
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
@@ -123,16 +130,17 @@ def read_manifest(folder: Path) -> Manifest:
     except (FileNotFoundError, NotADirectoryError):
         raise CorpusmillError(f"{folder} is not a release: it has no {MANIFEST}.") from None
     except msgspec.DecodeError as error:
-        raise CorpusmillError(f"{folder / MANIFEST} is not a release's manifest: {error}.") from error
+        raise CorpusmillError(f"{folder / MANIFEST} is damaged or is not a release's: {error}. {MEND}") from error
     if any(not (folder / path).is_relative_to(folder) or ".." in path for path in (*manifest.files, *manifest.export)):
         raise CorpusmillError(f"{folder / MANIFEST} names a file outside its folder, so it is not a release's.")
     return manifest
 
 
 def holds(folder: Path, manifest: Manifest) -> bool:
-    """Whether this release is still what the folder holds."""
+    """Whether this release is still what the folder holds. Without a sound manifest, its shards must tell."""
     try:
         found = read_manifest(folder)
     except (CorpusmillError, OSError):
-        return False
+        sizes = {(path, (folder / path).stat().st_size) for path in shard_paths(folder)}
+        return bool(sizes) and sizes <= {(path, shard.bytes) for path, shard in manifest.files.items()}
     return (found.label, found.hash) == (manifest.label, manifest.hash)

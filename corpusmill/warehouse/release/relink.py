@@ -64,12 +64,13 @@ def relink(
     report = home.releases / f"{name}.restored.csv"
     with workshop(home, name, out) as shop:
         _match(shop.sql, links, fetched)
-        write_contents(home, shop.staged, manifest, columns, cleaner, _batches(shop.sql, links, columns))
+        batches = _batches(shop.sql, links, columns)
+        damaged_photos = write_contents(home, shop.staged, manifest, columns, cleaner, batches)
         outcomes = _report(shop.sql, shop.staged, manifest, report)
         lost = {outcome: count for outcome, count in outcomes.items() if outcome not in ("same", "changed")}
         manifest.funnel = Funnel(stored=original.rows, left_out=lost)
         refuse_empty_splits(manifest, f"{report} says what became of each address, and `corpusmill status` why.")
-        return Restored(shop.commit(manifest), outcomes, report)
+        return Restored(shop.commit(manifest, damaged_photos), outcomes, report)
 
 
 def _match(sql: duckdb.DuckDBPyConnection, links: Links, fetched: Mapping[str, str]) -> None:

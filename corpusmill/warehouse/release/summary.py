@@ -3,22 +3,19 @@
 from pathlib import Path
 
 import duckdb
+from pyarrow import dataset
 
+from corpusmill.config.home import Home
 from corpusmill.records import SPLITS
 from corpusmill.warehouse.catalog import sql_name
 from corpusmill.warehouse.release.layouts import layout_of
+from corpusmill.warehouse.release.ledger import read_rows
 from corpusmill.warehouse.release.manifest import Changes, Manifest, Source
 
 
-def open_rows(sql: duckdb.DuckDBPyConnection, name: str, file: Path) -> None:
-    """Through Arrow, since DuckDB would take a `[` or `*` in the folder's name for a pattern."""
-    from pyarrow import dataset
-
-    sql.register(name, dataset.dataset(file))
-
-
-def summarise(sql: duckdb.DuckDBPyConnection, manifest: Manifest) -> None:
-    """From the view `listed`."""
+def summarise(sql: duckdb.DuckDBPyConnection, manifest: Manifest, rows: Path) -> None:
+    # Through Arrow, since DuckDB would take a `[` or `*` in the folder's name for a pattern.
+    sql.register("listed", dataset.dataset(rows))
     sources = (
         "SELECT outlet, count(*) n, min(published_on), max(published_on) FROM listed GROUP BY 1 ORDER BY n DESC, 1"
     )
@@ -34,9 +31,10 @@ def summarise(sql: duckdb.DuckDBPyConnection, manifest: Manifest) -> None:
             }
 
 
-def changes_since(sql: duckdb.DuckDBPyConnection, manifest: Manifest, last: Manifest, last_rows: Path) -> Changes:
-    open_rows(sql, "earlier", last_rows)
+def changes_since(sql: duckdb.DuckDBPyConnection, manifest: Manifest, last: Manifest, home: Home) -> Changes:
+    """After `summarise`."""
     compared = ["text", "split", *(manifest.classes.keys() & last.classes.keys())]
+    sql.register("earlier", read_rows(home, last, ["id", *compared]))
     differs = " OR ".join(f"listed.{name} IS DISTINCT FROM earlier.{name}" for name in map(sql_name, compared))
     [(added, removed, changed)] = sql.execute(
         f"""SELECT count(*) FILTER (earlier.id IS NULL), count(*) FILTER (listed.id IS NULL),

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,11 +12,14 @@ import pyarrow.parquet as pq
 from corpusmill.config.home import Home
 from corpusmill.config.shards import combined_hash, file_hash, shard_paths
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.record import RECORD_FILE, ModelRecord
+from corpusmill.training.cache import forget_release
+from corpusmill.training.record import RECORD_FILE, ModelRecord, noted_models
 from corpusmill.warehouse.release import folders
-from corpusmill.warehouse.release.ledger import Record, list_releases, rows_file
-from corpusmill.warehouse.release.manifest import read_manifest
+from corpusmill.warehouse.release.ledger import Record, default_folder, editing, list_releases, read_rows
+from corpusmill.warehouse.release.manifest import MEND, read_manifest
 from corpusmill.warehouse.removals import Removals, load_removals
+
+_STORED_KEYS = ["stored_id", "stored_outlet"]
 
 
 def verify(folder: Path) -> list[str]:
@@ -38,14 +40,14 @@ def verify(folder: Path) -> list[str]:
 
 def require_intact(folder: Path) -> None:
     if faults := verify(folder):
-        raise CorpusmillError(f"{folder} is damaged: {'; '.join(faults[:3])}. Copy it again, or repeat its `release`.")
+        raise CorpusmillError(f"{folder} is damaged: {'; '.join(faults[:3])}. {MEND}")
 
 
 def releases_holding_removed(home: Home) -> list[Record]:
-    """The releases, on disk or on the Hub, with a row that has since been taken down."""
+    """The releases, on disk, on the Hub or moved elsewhere, with a row that has since been taken down."""
     removals = load_removals(home)
-    records = [record for record in list_releases(home) if record.exists] if removals else []
-    return [record for record in records if _holds(rows_file(home, record.manifest), "stored_", removals)]
+    records = [record for record in list_releases(home) if record.exists or record.is_lost] if removals else []
+    return [record for record in records if _holds(read_rows(home, record.manifest, _STORED_KEYS), removals)]
 
 
 def holds_removed(home: Home, folder: Path, record: Record | None) -> bool:
@@ -53,25 +55,24 @@ def holds_removed(home: Home, folder: Path, record: Record | None) -> bool:
     if not removals:
         return False
     if record:
-        return _holds(rows_file(home, record.manifest), "stored_", removals)
-    return any(_holds(folder / path, "", removals) for path in shard_paths(folder))
+        return _holds(read_rows(home, record.manifest, _STORED_KEYS), removals)
+    return any(_holds(pq.ParquetFile(folder / path).read(["id", "outlet"]), removals) for path in shard_paths(folder))
 
 
-def _holds(file: Path, prefix: str, removals: Removals) -> bool:
-    removed = {f"{prefix}id": removals.ids, f"{prefix}outlet": removals.outlets}
-    with pq.ParquetFile(file) as parquet:
-        rows = parquet.read(list(removed))
-    return any(pc.any(pc.is_in(rows[name], pa.array(gone, pa.string()))).as_py() for name, gone in removed.items())
+def _holds(ids_and_outlets: pa.Table, removals: Removals) -> bool:
+    pairs = zip(ids_and_outlets.columns, (removals.ids, removals.outlets), strict=True)
+    return any(pc.any(pc.is_in(column, pa.array(gone, pa.string()))).as_py() for column, gone in pairs)
 
 
 def models_by_release(home: Home, elsewhere: Iterable[Path] = ()) -> dict[str, list[Path]]:
     """Model folders, finished or not, by the hash of the release that each was trained on."""
     models: dict[str, list[Path]] = {}
     # A model that is kept on another disk is often a link in `models`, which a recursive search does not enter.
-    for root in (home.models, *filter(Path.is_symlink, home.models.glob("*")), *elsewhere):
-        for file in sorted(root.rglob(RECORD_FILE)):
-            if model := ModelRecord.find(file.parent):
-                models.setdefault(model.release_hash, []).append(file.parent)
+    roots = (home.models, *filter(Path.is_symlink, home.models.glob("*")), *elsewhere)
+    found = [file.parent for root in roots for file in sorted(root.rglob(RECORD_FILE))]
+    for folder in {folder.resolve(): folder for folder in (*noted_models(home), *found)}.values():
+        if model := ModelRecord.find(folder):
+            models.setdefault(model.release_hash, []).append(folder)
     return models
 
 
@@ -95,17 +96,24 @@ def prune(
             raise CorpusmillError(f"There is no release named `{name}` on disk. See `corpusmill releases list`.")
         trained = models_by_release(home, models)
         unused = []
-        for _, versions in groupby(records, lambda record: record.manifest.name):
-            for record in list(versions)[: -keep or None]:
-                own = [folder for folder in record.folders if folder.is_relative_to(home.releases)]
-                if why := _use_of(record, trained) or (not own and "it was written with --out"):
-                    result.kept[record.label] = why
+        series: dict[tuple[str, ...], list[Record]] = {}
+        for record in records:
+            series.setdefault((record.manifest.name, *record.manifest.subject), []).append(record)
+        for versions in series.values():
+            for record in versions[: -keep or None]:
+                folder, use = default_folder(home, record.manifest), _use_of(record, trained)
+                if use or folder not in record.folders:
+                    result.kept[record.label] = use or "it was written with --out"
                 else:
                     result.deleted.append(record.label)
-                    unused += [(folder, record.manifest) for folder in own]
-        result.freed_bytes = _bytes_only_in(file for place in unused for file in folders.own_files(*place))
-        for place in () if dry_run else unused:
-            folders.delete_folder(*place)
+                    unused.append((folder, record))
+        files = (file for folder, record in unused for file in folders.own_files(folder, record.manifest))
+        result.freed_bytes = _bytes_only_in(files)
+        for folder, record in () if dry_run else unused:
+            forget_release(record.manifest.hash)
+            folders.delete_folder(folder, record.manifest)
+            with editing(home, record) as current:
+                current.places = [place for place in current.places if home.root / place != folder]
     return result
 
 

@@ -29,11 +29,13 @@ def write_report(home: Home, settings: Settings, out: Path | None = None, *, exa
     target = (out or home.report).expanduser().resolve()
     if target.is_dir():
         target /= home.report.name
+    elif target.is_file() and target.suffix.lower() not in (".html", ".htm"):
+        raise CorpusmillError(f"{target} exists and is no web page, so it is not overwritten. Give another --out.")
     page = render_report(home, settings, exact=exact).encode(errors="replace")
     try:
         write_atomically(target, page)
-    except OSError as error:
-        raise CorpusmillError(f"Cannot write the report to {target}: {error.strerror}. Give another --out.") from error
+    except (FileExistsError, NotADirectoryError) as error:
+        raise CorpusmillError(f"A file stands where {target} needs a folder. Give another --out.") from error
     return target
 
 

@@ -35,7 +35,7 @@ class Sample:
     published_on: date | None
     category: str
     words: int
-    detail: str | None
+    detail: str
     photo: str | None = None  # A data: address.
 
 
@@ -71,7 +71,7 @@ def rejects(sql: "DuckDBPyConnection") -> dict[str, list[Sample]]:
     by_reason = defaultdict(list)
     for reason, sample in _read(sql, chosen, "rejects", "reason"):
         if reason == "opt_out":
-            sample.title, sample.excerpt, sample.detail = "", "", None
+            sample.title, sample.excerpt, sample.detail = "", "", ""
         by_reason[reason].append(sample)
     return dict(by_reason)
 
@@ -83,14 +83,14 @@ def _read(sql: "DuckDBPyConnection", chosen: str, view: str, column: str) -> lis
         return []
     rows = sql.execute(
         f"""SELECT id, {column}, outlet, language, left(title, 1000), left(body, 1000), url,
-            published_on, category, words, left(detail, 200)
+            published_on, category, words, left(detail, 1000)
         FROM {view} WHERE batch IN ({", ".join(map(str, set(batches.values())))}) AND id IN ?::VARCHAR[]""",
         [list(batches)],
     ).fetchall()
-    found = {
-        document: (value, Sample(outlet, language, _shortened(title), _shortened(body), _link(url), *rest))
-        for document, value, outlet, language, title, body, url, *rest in rows
-    }
+    found = {}
+    for document, value, outlet, language, title, body, url, day, category, words, detail in rows:
+        title, body, detail = map(_shortened, (title, body, detail))
+        found[document] = value, Sample(outlet, language, title, body, _link(url), day, category, words, detail)
     return [found[document] for document in batches]
 
 
@@ -108,7 +108,7 @@ def _thumbnail(path: Path) -> str | None:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
             image.draft("RGB", _THUMBNAIL)
             small = ImageOps.fit(ImageOps.exif_transpose(image).convert("RGB"), _THUMBNAIL)
-    except OSError:  # Deleted or damaged since it was stored.
+    except (OSError, SyntaxError, ValueError):  # Deleted or damaged since it was stored.
         return None
     file = io.BytesIO()
     small.save(file, "WEBP", quality=70, method=2)

@@ -1,0 +1,163 @@
+"""Each metric, for one model on one split."""
+
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import Split
+from corpusmill.training.data import sample
+from corpusmill.training.evaluation import likelihood, overlap
+from corpusmill.training.evaluation.bertscore import MULTILINGUAL_BERT, BertScore
+from corpusmill.training.evaluation.bleurt import BLEURT_20, Bleurt
+from corpusmill.training.evaluation.continuing import continue_articles, workable_prompt_words
+from corpusmill.training.evaluation.copying import copies
+from corpusmill.training.evaluation.scores import Continuation, Evaluated, NotMeasurableError, Score, mean
+from corpusmill.training.photos import PhotoEncoder
+from corpusmill.training.pretrained import encode_texts
+from corpusmill.training.progress import Progress
+from corpusmill.training.recipes.news import NewsRecipe
+from corpusmill.training.release import Release
+from corpusmill.training.sampling import Sampling
+from corpusmill.training.settings import TINY
+from corpusmill.training.writer import Writer
+
+# Each metric, and the other names that ask for it.
+METRICS = {
+    "perplexity": ("bits_per_byte", "ppl"),
+    "category_rank_accuracy": ("category_rank", "category", "ranking"),
+    "image_rank_accuracy": ("image_rank", "image", "ranking"),
+    "bleu": (),
+    "rouge1": ("rouge", "rouge2", "rougel"),
+    "bertscore": (),
+    "bleurt": (),
+    "lengths": (),
+    "copy_rate": ("copying",),
+}
+# The metrics that a downloaded model gives, with that model's usual name.
+JUDGES: dict[str, tuple[type[BertScore | Bleurt], str]] = {
+    "bertscore": (BertScore, MULTILINGUAL_BERT),
+    "bleurt": (Bleurt, BLEURT_20),
+}
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    prompt_words: int = 100
+    include_prompt: bool = False
+    sampling: Sampling = field(default_factory=Sampling)
+    context_tokens: int | None = None  # Less than the model's own, to give every model the same.
+    bertscore_model: str | None = None
+    bleurt_model: str | None = None
+    device: str = "auto"
+
+
+class Measures:
+    """A method or a judge for each name in METRICS."""
+
+    def __init__(
+        self, writer: Writer, release: Release, split: Split, limit: int | None, options: Options, progress: Progress
+    ) -> None:
+        self.writer, self.release, self.split, self.options, self.progress = writer, release, split, options, progress
+        data = writer.recipe.dataset(release, split, writer.model, writer.settings, progress)
+        self.data = data.subset(sample(len(data.examples), limit))
+        recipe = writer.record.recipe if writer.record else None
+        self.result = Evaluated(writer.name, recipe, str(release.folder), release.hash, split, len(self.data.examples))
+        self._judges: dict[str, BertScore | Bleurt] = {}
+
+    def measure(self, name: str) -> None:
+        self.result.scores |= self._judged(name) if name in JUDGES else getattr(self, name)()
+
+    def judge(self, name: str) -> BertScore | Bleurt:
+        if name not in self._judges:
+            kind, usual = JUDGES[name]
+            self._judges[name] = kind(getattr(self.options, f"{name}_model") or usual, self.writer.model.device)
+        return self._judges[name]
+
+    def default_metrics(self) -> list[str]:
+        if not isinstance(self.writer.recipe, NewsRecipe):
+            return ["perplexity"]
+        if self.writer.record and self.writer.settings.base == TINY:
+            self.result.notes.append("No bertscore or bleurt: for a tiny model, ask for these downloads in --metrics.")
+            return [name for name in METRICS if name not in JUDGES]
+        return list(METRICS)
+
+    def perplexity(self) -> dict[str, Score]:
+        return likelihood.perplexity(self.writer.model, self.data, self.progress)
+
+    def category_rank_accuracy(self) -> dict[str, Score]:
+        return likelihood.rank_categories(self.writer.model, self.data, self.writer.settings.truncate, self.progress)
+
+    def image_rank_accuracy(self) -> dict[str, Score]:
+        model, data = self.writer.model, self.data
+        if not model.image_encoder or not data.photos:
+            # Whatever the photos, a model that is blind to them ties them all.
+            return {"image_rank_accuracy": mean([1 / likelihood.PHOTO_CANDIDATES] * len(data.examples))}
+        if 0 < len(data.photos.features) < likelihood.PHOTO_CANDIDATES:
+            spare = PhotoEncoder(model.image_encoder, model.device).of_split(self.release, "train", self.progress)
+            data = likelihood.with_spare_photos(data, spare)
+            self.result.notes.append(
+                f"The {self.split} split has few photos, so some of the false ones are from train."
+            )
+        return likelihood.rank_photos(model, data, self.writer.settings.truncate, self.progress)
+
+    def bleu(self) -> dict[str, Score]:
+        corpus_score, each = overlap.bleu(*self._pairs())
+        return {"bleu": corpus_score} | self._means(sentence_bleu=each)
+
+    def rouge1(self) -> dict[str, Score]:
+        return self._means(**overlap.rouge(*self._pairs()))
+
+    def lengths(self) -> dict[str, Score]:
+        texts, references = self._pairs()
+        return {
+            **overlap.word_statistics(texts, "generated"),
+            **overlap.word_statistics(references, "reference"),
+            "stop_rate": mean([continuation.stopped for continuation in self._continuations]),
+        }
+
+    def copy_rate(self) -> dict[str, Score]:
+        """Always of the continuation alone. The real articles' own rate shows how much is boilerplate or quotation."""
+        writer, tokenizer, source = self.writer, self.writer.model.tokenizer, self.release
+        if writer.record and writer.record.release_hash != source.hash:
+            try:
+                source = writer.record.open_release(Path(writer.name).expanduser())
+            except CorpusmillError as error:
+                raise NotMeasurableError("the release that the model was trained on is gone") from error
+        if not source.size("train"):
+            raise NotMeasurableError("the release has no training text")
+        texts = [text for one in self._continuations for text in (one.text, one.reference)]
+        corpus = writer.recipe.tokenised(source, "train", tokenizer, writer.settings, self.progress).tokens
+        copied = copies(encode_texts(tokenizer, texts), corpus)
+        return self._means(copy_rate=copied[::2].tolist()) | {"reference_copy_rate": mean(copied[1::2])}
+
+    @cached_property
+    def _continuations(self) -> list[Continuation]:
+        if not isinstance(self.writer.recipe, NewsRecipe):
+            raise NotMeasurableError("it is a metric for news models")
+        rows = list(self.release.rows_at(self.split, ["id", "title", "body"], self.data.examples["row"]))
+        words = workable_prompt_words(rows, self.options.prompt_words)
+        if words != self.options.prompt_words:
+            self.result.notes.append(
+                f"No article is longer than {self.options.prompt_words} words, so the prompts have {words}."
+            )
+        self.result.continuations = continue_articles(
+            self.writer, self.data, rows, self.split, words, self.options.sampling, self.progress
+        )
+        return self.result.continuations
+
+    def _pairs(self) -> tuple[list[str], list[str]]:
+        """The texts to score, and their references."""
+        openings = [one.prompt * self.options.include_prompt for one in self._continuations]
+        pairs = list(zip(openings, self._continuations, strict=True))
+        texts = [(start + one.text).strip() for start, one in pairs]
+        return texts, [(start + one.reference).strip() for start, one in pairs]
+
+    def _judged(self, name: str) -> dict[str, Score]:
+        return self._means(**{name: self.judge(name)(*self._pairs(), self.progress)})
+
+    def _means(self, **each: list[float]) -> dict[str, Score]:
+        for name, values in each.items():
+            for continuation, value in zip(self._continuations, values, strict=True):
+                continuation.scores[name] = float(value)
+        return {name: mean(values) for name, values in each.items()}
