@@ -5,8 +5,11 @@
 HAIKU has `text` and a `reading` in three parts; with `season` too, season words are measured. Three in ten are held
 out, by a hash of the reading's first phrase, so that the variants of one haiku stay together. The weights were fitted
 to the others (haiku_fit_readings.py), which --tuning measures instead.
+
+haiku_present_day.csv is model-written. Its first 60 were seen while tuning, and the rest were written afterwards.
 """
 
+import csv
 import hashlib
 import re
 import sys
@@ -21,6 +24,7 @@ from corpusmill.transforms.haiku.seasons import SeasonWords
 from corpusmill.verse.haiku.files import read_season_words
 
 LATER_POETS = ("高浜虚子", "松本たかし", "川端茅舎")
+TUNED_ON = 60
 
 
 class Gold(NamedTuple):
@@ -63,8 +67,17 @@ def main() -> None:
     paths = [Path(argument) for argument in sys.argv[1:] if argument != "--tuning"]
     golds = load(paths[0], held_out="--tuning" not in sys.argv)
     tagger = fugashi.Tagger()
-    spoken = ("".join(word.feature.pron or word.surface for word in tagger(gold.text)) for gold in golds)
-    report("fugashi alone", golds, [count_morae(re.sub("[^ぁ-んー]", "", to_hiragana(reading))) for reading in spoken])
+
+    def by_fugashi(gold: Gold) -> int:
+        spoken = "".join(word.feature.pron or word.surface for word in tagger(gold.text))
+        return count_morae(re.sub("[^ぁ-んー]", "", to_hiragana(spoken)))
+
+    with Path(__file__).with_name("haiku_present_day.csv").open(encoding="utf-8") as file:
+        modern = [Gold(row["text"], row["reading"].split(), None, None) for row in csv.DictReader(file)]
+    modern = modern[:TUNED_ON] if "--tuning" in sys.argv else modern[TUNED_ON:]
+    report("Present-day, fugashi alone", modern, list(map(by_fugashi, modern)))
+    report("Present-day, corpusmill", modern, [check(gold.text, None, SeasonWords()).morae for gold in modern])
+    report("fugashi alone", golds, list(map(by_fugashi, golds)))
 
     built_in, start = SeasonWords(), time.process_time()
     forms = [check(gold.text, None, built_in) for gold in golds]

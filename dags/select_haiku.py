@@ -1,7 +1,7 @@
 """Chooses the best haiku on a theme that you type in the trigger form.
 
 The candidates come from the warehouse, or from a file in the data folder. The language model is the one under `[llm]`
-in the settings. The winners are in the task's log and result, and in a CSV file under `selections/`. A retry asks only
+in the settings. The winners go to a CSV file under `selections/`, which the task's result names. A retry asks only
 what is not in the cache.
 """
 

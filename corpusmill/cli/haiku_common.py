@@ -1,69 +1,43 @@
 """Options and output that the `haiku` commands share."""
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from corpusmill.cli.common import note, open_home, progress_bars
-from corpusmill.cli.llm_common import reporting_usage
+from corpusmill.cli.common import note, open_home
+from corpusmill.cli.llm_common import LlmOptions, reporting_usage
+from corpusmill.cli.verse_common import DryRunOption, print_rows, stage_bars
 
 if TYPE_CHECKING:
     from corpusmill.verse.haiku.judge import Judge
 
-RowFormatOption = Annotated[Literal["table", "jsonl", "csv"], typer.Option("--format")]
-EncodingOption = Annotated[str, typer.Option(metavar="NAME", help="Of text files; Japanese Excel saves CSV in cp932.")]
 ThemeOption = Annotated[str, typer.Option(help="The theme, such as 車のある暮らし.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="Decides the shuffling.")]
-PromptsOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Your own prompts; else prompts/haiku in the data folder.")
-]
-DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Print the calls and tokens, and send nothing.")]
 
 
-def print_rows(rows: Iterable[dict[str, Any]], columns: Sequence[str], output_format: str) -> None:
-    """JSON Lines has all of each row, and the other formats only `columns`."""
-    import msgspec
+@dataclass(frozen=True)
+class Judging:
+    theme: ThemeOption
+    seed: SeedOption = 0
+    dry_run: DryRunOption = False
+    prompts: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Your own prompts; else prompts/haiku in the data folder.")
+    ] = None
 
-    from corpusmill.cli.tables import print_table
-    from corpusmill.tabular import write_csv
+    @contextmanager
+    def judge(self, llm_options: LlmOptions, home: Path | None) -> Iterator["Judge"]:
+        """A judge that shows its progress, and afterwards what it spent."""
+        from corpusmill.verse.haiku.judge import Judge, open_llm
+        from corpusmill.verse.haiku.prompts import load_prompts
 
-    cells = ([_cell(row.get(name)) for name in columns] for row in rows)
-    if output_format == "jsonl":
-        sys.stdout.writelines(f"{msgspec.json.encode(row).decode()}\n" for row in rows)
-    elif output_format == "csv":
-        write_csv(cells, columns, sys.stdout)
-    else:
-        print_table(columns, cells)
-
-
-def _cell(value: object) -> object:
-    return " ".join(map(str, value)) if isinstance(value, list) else value
-
-
-@contextmanager
-def judging(
-    home: Path | None, theme: str, prompts: Path | None, dry_run: bool, **llm_options: Any
-) -> Iterator["Judge"]:
-    """A judge that shows its progress, and afterwards what it spent or would spend."""
-    from corpusmill.training.llm import llm_settings
-    from corpusmill.verse.haiku.judge import Judge, open_llm
-    from corpusmill.verse.haiku.selection import load_prompts
-
-    found, settings = open_home(home)
-    llm = open_llm(llm_settings(settings, **llm_options), dry_run=dry_run)
-    with reporting_usage(None if dry_run else llm), progress_bars() as bars:
-        tasks: dict[str, Any] = {}
-
-        def show(stage: str, done: int, total: int, detail: str = "") -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
-            bars.update(tasks[stage], completed=done, total=total)
-
-        yield Judge(llm, theme, load_prompts(found, prompts), dry_run=dry_run, progress=show)
+        llm = open_llm(llm_options.settings(home), dry_run=self.dry_run)
+        prompts = load_prompts(open_home(home)[0], self.prompts)
+        with reporting_usage(None if self.dry_run else llm), stage_bars() as progress:
+            yield Judge(llm, self.theme, prompts, dry_run=self.dry_run, progress=progress)
 
 
 def print_estimates(judge: "Judge", output_format: str) -> None:
@@ -76,8 +50,3 @@ def print_estimates(judge: "Judge", output_format: str) -> None:
     note(
         "Nothing was sent. Input tokens are rough, output tokens are the limits, and each malformed reply adds a call."
     )
-
-
-def note_repeats(file: Path, repeats: int) -> None:
-    if repeats:
-        note(f"{repeats:,} rows of {file} repeat an earlier haiku, which takes part once.")

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from corpusmill.cli import haiku_common as shared
-from corpusmill.cli import llm_common
 from corpusmill.cli.common import HomeOption, note
 from corpusmill.cli.evaluate import FormatOption, format_score
+from corpusmill.cli.llm_common import LlmOptions
 from corpusmill.cli.model_common import UnusedHomeOption
+from corpusmill.cli.option_groups import with_option_groups
+from corpusmill.cli.verse_common import EncodingOption
 from corpusmill.errors import CorpusmillError
 
 if TYPE_CHECKING:
@@ -21,22 +23,19 @@ _TIER_NAMES = ("on theme", "prize or higher", "excellence or higher", "grand pri
 
 
 @commands.command()
+@with_option_groups
 def evaluate(
     file: Annotated[Path, typer.Argument(help="A contest's entries, with `text`, `theme` and `prize`.")],
-    theme: shared.ThemeOption,
+    *,
+    judging: shared.Judging,
     methods: Annotated[str, typer.Option(metavar="A,B", help="To compare.")] = "simple,scores,scenarios,both,staged",
     top: Annotated[int, typer.Option(min=1, help="How many each method selects.")] = 30,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each method's haiku here, as CSV.")] = None,
-    seed: shared.SeedOption = 0,
-    dry_run: shared.DryRunOption = False,
-    prompts: shared.PromptsOption = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Save each method's haiku here, as CSV.")
+    ] = None,
     output_format: FormatOption = "table",
-    encoding: shared.EncodingOption = "utf-8",
-    llm: llm_common.LlmOption = None,
-    llm_url: llm_common.LlmUrlOption = None,
-    llm_local: llm_common.LlmLocalOption = False,
-    llm_key_env: llm_common.LlmKeyOption = None,
-    concurrency: llm_common.ConcurrencyOption = None,
+    encoding: EncodingOption = "utf-8",
+    llm_options: LlmOptions,
     home: HomeOption = None,
 ) -> None:
     """Select with each method, and print the paper's Tables 4 and 5 for your contest.
@@ -47,11 +46,10 @@ def evaluate(
 
     from corpusmill.verse.haiku import contest
 
-    entries = contest.read_contest(file, theme, encoding)
-    model = {"model": llm, "base_url": llm_url, "local": llm_local, "api_key_env": llm_key_env}
-    with shared.judging(home, theme, prompts, dry_run, concurrency=concurrency, **model) as judge:
-        result = contest.evaluate(judge, entries, [name.strip() for name in methods.split(",")], top, seed, out)
-    if dry_run:
+    entries, names = contest.read_contest(file, judging.theme, encoding), [name.strip() for name in methods.split(",")]
+    with judging.judge(llm_options, home) as judge:
+        result = contest.evaluate(judge, entries, names, top, judging.seed, out)
+    if judging.dry_run:
         return shared.print_estimates(judge, output_format)
     if output_format == "json":
         typer.echo(msgspec.json.format(msgspec.json.encode(result)).decode())
@@ -89,9 +87,11 @@ def _print_tables(result: "Evaluation") -> None:
 def questionnaire(
     files: Annotated[list[Path], typer.Argument(help="A file of haiku for each source. Its name names the source.")],
     theme: shared.ThemeOption,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The sheet, as CSV. Its key goes beside it.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", dir_okay=False, help="The sheet, as CSV. Its key goes beside it.")
+    ],
     seed: shared.SeedOption = 0,
-    encoding: shared.EncodingOption = "utf-8",
+    encoding: EncodingOption = "utf-8",
     _home: UnusedHomeOption = None,
 ) -> None:
     """Write the paper's questionnaire as a blind, shuffled sheet.
@@ -113,7 +113,7 @@ def tally(
     sheets: Annotated[list[Path], typer.Argument(help="Filled in, as CSV or xlsx.")],
     key: Annotated[Path, typer.Option(metavar="FILE", help="The key that was made with the sheet.")],
     output_format: FormatOption = "table",
-    encoding: shared.EncodingOption = "utf-8",
+    encoding: EncodingOption = "utf-8",
     _home: UnusedHomeOption = None,
 ) -> None:
     """Add up the poets' answers into the paper's Table 8.

@@ -18,7 +18,7 @@ from corpusmill.warehouse.batches import Entry, RowEntry
 from corpusmill.warehouse.columns import date_columns, imported_columns
 from corpusmill.warehouse.rules import Rules
 from corpusmill.warehouse.schemas import document_schema
-from corpusmill.warehouse.season_words import store_season_words, stored_season_words
+from corpusmill.warehouse.season_words import season_words, store_season_words
 
 SCHEMA = document_schema(
     pa.field("reading", pa.string()),
@@ -48,17 +48,17 @@ def check_entries(entries: list[Entry]) -> None:
 
 
 def make_rows(entries: list[Entry], rules: Rules) -> list[dict[str, Any]]:
-    make_row = partial(_make_row, rules, SeasonWords(stored_season_words(rules.home)))
+    make_row = partial(_make_row, rules, season_words(rules.home))
     return [make_row(entry) for entry in entries if isinstance(entry, RowEntry)]
 
 
-def _make_row(rules: Rules, season_words: SeasonWords, entry: RowEntry) -> dict[str, Any]:
+def _make_row(rules: Rules, words: SeasonWords, entry: RowEntry) -> dict[str, Any]:
     given, row = entry.row, imported_columns(entry)
     row |= date_columns([given.date_text], given.outlet, given.language, rules)
     if reason := row["reason"] or fault_of(given.body):
         return row | {"reason": reason}
     extra = dict(given.extra)
-    form = check(given.body, _take_reading(extra), season_words)
+    form = check(given.body, _take_reading(extra), words)
     own = {"body": one_line(given.body), "score": _take_score(extra), "model": extra.pop("model", None), "extra": extra}
     return row | structs.asdict(form) | own
 

@@ -10,7 +10,7 @@ from corpusmill.transforms.filters import Rejection
 from corpusmill.transforms.markup import count_tags, strip_tags
 from corpusmill.transforms.normalise import normalise
 from corpusmill.transforms.vietnamese.forms import GENRE_COLUMNS
-from corpusmill.transforms.vietnamese.lines import Line, is_vietnamese, lines_of, one_line, read_stanzas
+from corpusmill.transforms.vietnamese.lines import MAX_CHARACTERS, Line, is_vietnamese, lines_of, read_stanzas
 from corpusmill.transforms.vietnamese.scoring import score_poem
 from corpusmill.warehouse.batches import Entry, RowEntry
 from corpusmill.warehouse.columns import date_columns, imported_columns
@@ -48,13 +48,15 @@ def _poem(entry: RowEntry, rules: Rules) -> dict[str, Any]:
     columns = imported_columns(entry) | date_columns([row.date_text], row.outlet, row.language, rules)
     if row.problem:
         return columns
+    if len(row.body) > MAX_CHARACTERS:
+        return columns | {"reason": "too_long", "detail": f"over {MAX_CHARACTERS:,} characters"}
     genre_column = next(filter(row.extra.__contains__, GENRE_COLUMNS), "")
     body, genre_raw = _clean(row.body, language), row.extra.get(genre_column)
     lines, scored = lines_of(read_stanzas(body)), score_poem(body, genre_raw)
     reason, detail = _rejection(lines) or (None, None)
     return columns | {
-        "title": one_line(_clean(row.title or "", language)) or None,
-        "author": one_line(_clean(row.author or "", language)) or None,
+        "title": _one_line(row.title, language),
+        "author": _one_line(row.author, language),
         "body": body,
         "extra": {name: value for name, value in row.extra.items() if name != genre_column},
         "genre_raw": genre_raw,
@@ -70,6 +72,10 @@ def _clean(text: str, language: Language) -> str:
     text = normalise(text, language)
     # A line break in HTML is usually followed by one in the source, and together they are not a stanza break.
     return normalise(strip_tags(text.replace(">\n", ">")), language) if count_tags(text) else text
+
+
+def _one_line(text: str | None, language: Language) -> str | None:
+    return " ".join(_clean(text or "", language).split()) or None
 
 
 def _rejection(lines: list[Line]) -> Rejection | None:

@@ -156,3 +156,7 @@ def test_a_bad_row_or_reading_is_named(haiku, tmp_path):
     assert "guessed: 1. First: line 1" in haiku("check", file).stderr
     with pytest.raises(CorpusmillError, match=r"1 rows .* could not be read, and 1 were checked"):
         haiku("check", write_lines(tmp_path / "a.txt", ["春" * 5000, TEXT]))
+
+
+def test_modern_compounds_are_read_whole():
+    assert check("冷蔵庫開けて閉めたり熱帯夜", None, SeasonWords()).reading == "れいぞうこ あけてしめたり ねったいや"

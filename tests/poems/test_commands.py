@@ -163,3 +163,26 @@ def test_an_llm_writes_prompts_and_paraphrases_once(run, release, tmp_path, monk
         {"role": "assistant", "content": described["poem"]},
     )
     assert chats[1] == {"messages": [user, assistant]}
+
+
+def test_a_removed_poem_leaves_the_cache_of_replies(run, tmp_path, monkeypatch):
+    def retellings():
+        return [file.read_text("utf-8") for file in (tmp_path / "cache").rglob("*.json")]
+
+    def answer(messages):
+        words = messages[1]["content"].split()
+        described = json.dumps({"topic": "mùa thu", "keywords": words[:1]})
+        return described if "JSON" in messages[0]["content"] else " ".join(reversed(words))
+
+    monkeypatch.setenv("CORPUSMILL_CACHE", str(tmp_path / "cache"))
+    rows = [{"text": LUC_BAT.upper(), "title": "Chiều"}, *({"text": row["body"]} for row in random_rows(40))]
+    run("import", write_rows(tmp_path / "poems.jsonl", rows), "--kind", "poem", "--language", "vi")
+    run("release", "tho", "--kind", "poem", "--language", "vi")
+    with LlmServer(answer) as server:
+        run("poem", "pairs", "--release", "tho", "--out", tmp_path / "pairs.jsonl", "--paraphrase", *server.options)
+    before, quotation = retellings(), " ".join(reversed(words_in(LUC_BAT)))
+    assert quotation in "".join(before)
+    [poem] = read_rows(run("sql", "SELECT id FROM poems WHERE title = 'Chiều'", "--format", "jsonl").out)
+    run("remove", poem["id"], "--yes")
+    assert quotation not in "".join(retellings())
+    assert len(retellings()) == len(before) - 2

@@ -172,3 +172,16 @@ def test_a_real_local_model_answers(download_model):
     assert llm.ask(questions) == [france, japan]
     assert (llm.usage.calls, llm.usage.cached) == (2, 2)
     assert 0 < llm.usage.output_tokens <= 24 < llm.usage.input_tokens
+
+
+def test_a_model_that_fails_the_first_questions_is_not_asked_the_rest():
+    with LlmServer(lambda messages: "seven") as server:
+        with pytest.raises(CorpusmillError, match="32 of 32 questions"):
+            client(server, attempts=1).ask([question(str(n), int) for n in range(500)])
+        assert len(server.requests) == 32
+
+
+@pytest.mark.parametrize("answer", ["7" * 100_001, Raw(200, '{"x":' + "[" * 100_000)], ids=["long", "nested"])
+def test_a_monstrous_reply_is_refused(answer):
+    with LlmServer(lambda messages: answer) as server, pytest.raises(CorpusmillError):
+        client(server, attempts=1).ask([question("?")])

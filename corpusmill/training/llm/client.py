@@ -4,15 +4,13 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import msgspec
 from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import write_atomically
-from corpusmill.training.cache import cache_folder, digest
+from corpusmill.training.cache import digest
+from corpusmill.training.llm.cache import ReplyCache
 from corpusmill.training.llm.endpoint import Endpoint
 from corpusmill.training.llm.exchange import Backend, Message, Reply, Request
 from corpusmill.training.llm.local import LocalModel
@@ -23,6 +21,8 @@ T = TypeVar("T")
 
 _TOKENS_A_MESSAGE = 4
 _QUOTED_CHARACTERS = 120
+_LONGEST_REPLY = 100_000  # Characters, after any reasoning.
+_TRIAL_QUESTIONS = 32
 
 
 class MalformedReply(ValueError):
@@ -37,6 +37,7 @@ class Question(Generic[T]):
     temperature: float = 0.0
     seed: int = 0  # Questions that differ only in this are asked and cached apart.
     may_be_cut: bool = False  # Accept a reply that ran into `max_tokens`.
+    about: str = ""  # The text that a reply may quote, so that `remove` can find the reply in the cache.
     correction: str = "That reply cannot be used: {problem} Answer again, in exactly the form that was asked for."
 
 
@@ -71,7 +72,7 @@ class _Open:
 
     question: Question[Any]
     request: Request
-    file: Path
+    key: str
     places: list[int] = field(default_factory=list)
     complaint: str = ""
 
@@ -82,16 +83,16 @@ class Llm:
     def __init__(self, settings: LlmSettings, backend: Backend | None = None) -> None:
         self.settings, self.usage = settings, Usage()
         self._backend = backend or (LocalModel(settings) if settings.local else Endpoint(settings))
-        self._cache, self._lock = cache_folder("llm"), threading.Lock()
+        self._cache, self._lock = ReplyCache(), threading.Lock()
 
     def ask(self, questions: Sequence[Question[T]], progress: Progress = silent, stage: str = "Asking") -> list[T]:
         """The answers, in order. A question that gets no well-formed reply is an error."""
-        answers, failed = self._answer(questions, progress, stage)
+        answers, failed, unasked = self._answer(questions, progress, stage, trial=True)
         if failed:
             raise CorpusmillError(
-                f"{self.settings.model or 'The model'} gave no usable reply to {len(failed):,} of {len(questions):,} "
-                f"questions in {self.settings.attempts} attempts. The last: {failed[-1].complaint} "
-                "Run it again, which asks only those, or use a stronger model."
+                f"{self.settings.model or 'The model'} gave no usable reply to {len(failed):,} of "
+                f"{len(questions) - unasked:,} questions in {self.settings.attempts} attempts. "
+                f"The last: {failed[-1].complaint} Run it again, which keeps the good replies, or use a stronger model."
             )
         return answers
 
@@ -99,7 +100,7 @@ class Llm:
         self, questions: Sequence[Question[T]], progress: Progress = silent, stage: str = "Asking"
     ) -> list[T | None]:
         """Like `ask`, with None for a question that gets no well-formed reply."""
-        return self._answer(questions, progress, stage)[0]
+        return self._answer(questions, progress, stage, trial=False)[0]
 
     def estimate(self, questions: Sequence[Question[Any]]) -> Usage:
         """What `ask` would use if every reply were well formed and as long as allowed. It sends nothing."""
@@ -117,23 +118,23 @@ class Llm:
         for place, question in enumerate(questions):
             request = Request(question.messages, question.max_tokens, question.temperature, question.seed)
             key = digest(self._backend.identity, request)
-            file = self._cache / key[:2] / f"{key}.json"
-            with suppress(FileNotFoundError, ValueError, msgspec.DecodeError):
-                answers[place] = _parsed(question, msgspec.json.decode(file.read_bytes(), type=Reply))
-                continue
-            unanswered.setdefault(key, _Open(question, request, file)).places.append(place)
+            with suppress(ValueError):
+                if (reply := self._cache.get(key)) is not None:
+                    answers[place] = _parsed(question, reply)
+                    continue
+            unanswered.setdefault(key, _Open(question, request, key)).places.append(place)
         return answers, list(unanswered.values())
 
     def _answer(
-        self, questions: Sequence[Question[Any]], progress: Progress, stage: str
-    ) -> tuple[list[Any], list[_Open]]:
+        self, questions: Sequence[Question[Any]], progress: Progress, stage: str, trial: bool
+    ) -> tuple[list[Any], list[_Open], int]:
+        """The answers, the questions that failed, and how many were not asked because most of a `trial` failed."""
         answers, waiting = self._look_up(questions)
         self.usage.cached += len(questions) - len(waiting)
         done = len(questions) - sum(len(one.places) for one in waiting)
 
-        def take(number: int, reply: Reply) -> None:
+        def take(one: _Open, reply: Reply) -> None:
             nonlocal done
-            one = waiting[number]
             with self._lock:
                 self._count(one.request, reply)
                 try:
@@ -146,13 +147,25 @@ class Llm:
                 one.complaint = ""
                 done += len(one.places)
                 progress(stage, done, len(questions))
-            write_atomically(one.file, msgspec.json.encode(reply))
+            self._cache.put(one.key, reply, one.question.about)
+
+        size = max(_TRIAL_QUESTIONS, self.settings.concurrency) if trial else 0
+        failed, rest = self._send(waiting[:size], take), waiting[size:]
+        if len(failed) > size / 2:
+            return answers, failed, len(rest)
+        return answers, failed + self._send(rest, take), 0
+
+    def _send(self, waiting: list[_Open], take: Callable[[_Open, Reply], None]) -> list[_Open]:
+        """Gives those that still have no good reply after every attempt."""
+
+        def hand_over(number: int, reply: Reply) -> None:
+            take(waiting[number], reply)
 
         for _ in range(self.settings.attempts):
             if waiting:
-                self._backend.run([one.request for one in waiting], take)
+                self._backend.run([one.request for one in waiting], hand_over)
                 waiting = [one for one in waiting if one.complaint]
-        return answers, waiting
+        return waiting
 
     def _count(self, request: Request, reply: Reply) -> None:
         self.usage.calls += 1
@@ -166,6 +179,8 @@ def _parsed(question: Question[T], reply: Reply) -> T:
     text = reply.text.strip()
     if text.startswith("<think>"):  # Some servers leave a model's reasoning in its reply.
         text = text.partition("</think>")[2].strip()
+    if len(text) > _LONGEST_REPLY:
+        raise MalformedReply("It is far too long.")
     return question.parse(text)
 
 
@@ -174,7 +189,7 @@ def _prepare_to_ask_again(one: _Open, reply: Reply, problem: str) -> None:
     one.request = Request(
         [
             *one.question.messages,
-            {"role": "assistant", "content": reply.text or "…"},
+            {"role": "assistant", "content": reply.text[:_LONGEST_REPLY] or "…"},
             {"role": "user", "content": one.question.correction.replace("{problem}", problem)},
         ],
         one.request.max_tokens * (2 if reply.cut_short else 1),

@@ -100,7 +100,7 @@ class Endpoint:
             ) from None
         except openai.APIConnectionError:
             raise CorpusmillError(f"Cannot reach {self._url}. Check the address, and that the server is up.") from None
-        except (msgspec.DecodeError, UnicodeError, IndexError):
+        except (msgspec.DecodeError, UnicodeError, IndexError, RecursionError):
             raise CorpusmillError(
                 f"{self._url} did not answer with a chat completion. Check the address, which usually ends in /v1."
             ) from None

@@ -1,5 +1,6 @@
 """Training pairs: a request, and the passage of a released poem that answers it."""
 
+import codecs
 import hashlib
 import zlib
 from collections import defaultdict
@@ -13,13 +14,12 @@ from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.poems.lexicon import Lexicon
-from corpusmill.training.poems.prompts import writing_prompt
+from corpusmill.training.poems.prompts import one_line, writing_prompt
 from corpusmill.transforms.vietnamese.forms import LUC_BAT, Form, form_named, nearest_form
 from corpusmill.transforms.vietnamese.lines import (
     Line,
     Stanza,
     lines_of,
-    one_line,
     plain_text,
     read_stanzas,
     runs,
@@ -117,11 +117,11 @@ class Prompts:
             return
         try:
             content = Path(file).expanduser().read_bytes()
-            for pair in msgspec.json.Decoder(Pair).decode_lines(content):
+            for pair in msgspec.json.Decoder(Pair).decode_lines(content.removeprefix(codecs.BOM_UTF8)):
                 self._by_passage[pair.id, pair.part].append(pair)
         except OSError as error:
             raise CorpusmillError(f"Cannot read the pairs in {file}: {error.strerror}.") from error
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise CorpusmillError(f"{file} is not a file from `corpusmill poem pairs`: {error}.") from error
         self.hash = hashlib.sha256(content).hexdigest()
 

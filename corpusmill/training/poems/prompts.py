@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from corpusmill.transforms.normalise import clean_characters
 from corpusmill.transforms.vietnamese.forms import Form, form_named
-from corpusmill.transforms.vietnamese.lines import Line, one_line, words_in
+from corpusmill.transforms.vietnamese.lines import Line, words_in
 
 _OPENINGS = ("Viết bài thơ", "Viết bài thơ", "Hãy viết một bài thơ", "Làm một bài thơ", "Sáng tác bài thơ")
 _KEYWORD_CLAUSES = (". Có chứa từ khóa {}.", ", có chứa từ khóa {}.", ". (Có chứa từ khóa {})", " với các từ khóa {}.")
@@ -17,6 +18,10 @@ _GENRE = re.compile(
 )
 _KEYWORDS_START = re.compile(r"từ kh(?:óa|oá)", re.IGNORECASE)
 _QUOTED = re.compile(r"""["“”'‘’]([^"“”'‘’]{1,80})["“”'‘’]""")
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean_characters(text, None).split())
 
 
 def writing_prompt(form: Form | None, topic: str, keywords: Sequence[str], wording: int = 0) -> str:

@@ -1,6 +1,5 @@
 """UniDic, through fugashi: every word that it sees in a text, and not only those of its best parse."""
 
-import re
 import shlex
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -11,7 +10,6 @@ from corpusmill.transforms.haiku.kana import count_morae, is_kana, to_hiragana
 
 # MeCab's costs are log-odds times 700. This is a little flatter, since they were fitted to modern prose.
 _THETA = 0.0007
-_FIELDS = "%ps\\t%pe\\t%pP\\t%c\\t%H\\n"
 _ENDINGS = (
     *"うくぐすつぬぶむるいきぎしちびみりえけげせてねべめれさか",
     *(f"{kana}る" for kana in "えけげせてねべめれきちびり"),
@@ -40,45 +38,53 @@ def require_dictionary(example: str) -> None:
 
 def look_up(text: str) -> list[Entry]:
     """`text` has no white space."""
+    return _entries(text, "--all-morphs", "--marginal")
+
+
+def best_parse(text: str) -> list[Entry]:
+    """Less any word that the dictionary lacks. The chances are not worked out."""
+    return _entries(text)
+
+
+def _entries(text: str, *mode: str) -> list[Entry]:
     places, offset = {0: 0}, 0
     for place, character in enumerate(text, 1):
         offset += len(character.encode())
         places[offset] = place
     entries = []
-    for line in _tagger().parse(text).split("\n"):
+    for line in _tagger(*mode, "-F", "%ps %pe %pP %c,%H\\n").parse(text).split("\n"):
         if line[:1].isdigit():
-            start, end, chance, cost, features = line.split("\t")
-            entries.append(Entry(places[int(start)], places[int(end)], float(chance), int(cost), *_described(features)))
+            start, end, chance, features = line.split(" ", 3)
+            entries.append(Entry(places[int(start)], places[int(end)], float(chance), *_described(features)))
     return entries
 
 
 @lru_cache(maxsize=1 << 14)
 def with_endings(kanji: str) -> list[Entry]:
     """The words that are this kanji and an ending in kana, such as 鳴く and 鳴き for 鳴."""
-    text = "".join(kanji + ending for ending in _ENDINGS)
-    starts = {match.start() for match in re.finditer(re.escape(kanji), text)}
-    return [
-        entry
-        for entry in look_up(text)
-        if entry.start in starts and entry.reading and text[entry.start + 1 : entry.end] in _ENDINGS
-    ]
+    # With --partial, MeCab takes each line for one word, and looks up nothing else.
+    tagger = _tagger("--all-morphs", "--partial", "-F", "%m %c,%H\\n")
+    found = tagger.parse("".join(f"{kanji}{ending}\t*\n" for ending in _ENDINGS))
+    lines = (line.split(" ", 1) for line in found.split("\n") if line.startswith(kanji))
+    entries = (Entry(0, len(word), 0.0, *_described(features)) for word, features in lines)
+    return [entry for entry in entries if entry.reading]
 
 
 @lru_cache(maxsize=1 << 16)
-def _described(features: str) -> tuple[str, str, str, str]:
-    fields = features.split(",")
+def _described(features: str) -> tuple[int, str, str, str, str]:
+    cost, *fields = features.split(",")
     spelt, spoken = to_hiragana(fields[17]), to_hiragana(fields[9])
     # The two fields agree in length except where one of them is wrong, as the spelling is for 也.
     reading = spelt if count_morae(spelt) == count_morae(spoken) else spoken
     part_of_speech = fields[1] if fields[1] in ("固有名詞", "数詞") else fields[0]
-    return reading if is_kana(reading) else "", part_of_speech, fields[12], fields[5][:2]
+    return int(cost), reading if is_kana(reading) else "", part_of_speech, fields[12], fields[5][:2]
 
 
 @cache
-def _tagger() -> Any:
+def _tagger(*mode: str) -> Any:
     import fugashi
     import unidic_lite
 
     folder = unidic_lite.DICDIR
-    options = ["-r", f"{folder}/mecabrc", "-d", folder, "--all-morphs", "--marginal", "-t", str(_THETA)]
-    return fugashi.GenericTagger(shlex.join([*options, "-O", "", "-F", _FIELDS, "-U", "?\\n"]))
+    options = ["-r", f"{folder}/mecabrc", "-d", folder, "-t", str(_THETA)]
+    return fugashi.GenericTagger(shlex.join([*options, "-O", "", "-U", "?\\n", *mode]))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 UNKNOWN = "〓"  # The printer's mark for a missing character: one mora whose sound is not known.
 
@@ -25,6 +26,7 @@ def split_morae(hiragana: str) -> list[str]:
     return _MORA.findall(hiragana)
 
 
+@lru_cache(maxsize=1 << 14)
 def count_morae(hiragana: str) -> int:
     return len(_MORA.findall(hiragana))
 

@@ -1,17 +1,20 @@
 """Guessing how a haiku is read, by weighing every chain of possible words through it, and every split into three."""
 
 import math
+import re
 from collections import defaultdict
 from functools import cache
 from importlib.resources import files
-from itertools import accumulate
+from itertools import accumulate, pairwise, repeat
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from corpusmill.transforms.haiku.dictionary import best_parse
 from corpusmill.transforms.haiku.kana import count_morae
+from corpusmill.transforms.haiku.text import REPEAT, VOICED_REPEAT
 from corpusmill.transforms.haiku.words import possible_words
 
 PATTERN = (5, 7, 5)
@@ -22,6 +25,7 @@ _LENGTH_ODDS, _OTHER_ODDS = (0.3, 8, 1), 0.05
 # With those odds alone, a third of the irregular haiku would be read as 17 morae. So 17 must lead by this factor.
 _LEAD_OF_17 = 14
 
+_CLASSICAL = re.compile(f"[哉也鳧ゐゑ{REPEAT}{VOICED_REPEAT}]")
 _NEAR_17 = range(12, 24)  # Any other text is no attempt at the form, and the metre says nothing of it.
 _LONGEST_PHRASE = 16  # Morae.
 _LONGEST_HAIKU = 28  # Characters. A longer text is not split in three.
@@ -33,11 +37,32 @@ def guess_reading(parts: list[str]) -> list[str]:
     """The phrases in kana, for the parts that `spelt_out` gives. Three parts are taken to be the three phrases."""
     text = "".join(parts)
     if len(text) <= _LONGEST_HAIKU:
+        if phrases := _present_day_reading(parts):
+            return phrases
         spans = _Spans(parts)
         if spans.morae_without_metre() in _NEAR_17 and (split := spans.likeliest_split()):
             return [spans.reading(*phrase) for phrase in split]
     pieces = (text[start : start + _LONGEST_PIECE] for start in range(0, len(text), _LONGEST_PIECE))
     return ["".join(_Spans([piece]).whole_reading() for piece in pieces)]
+
+
+def _present_day_reading(parts: list[str]) -> list[str] | None:
+    """The dictionary's own, if the text looks modern and that makes it 5-7-5.
+
+    The weights come from classical haiku, which have few Chinese compounds or loan words, and so take 冷蔵庫 apart.
+    """
+    text = "".join(parts)
+    words = [] if _CLASSICAL.search(text) else best_parse(text)
+    is_modern = any(word.origin in ("漢", "外") and word.end - word.start > 1 for word in words)
+    if not is_modern or sum(word.end - word.start for word in words if word.reading) < len(text):
+        return None
+    totals = list(accumulate(count_morae(word.reading) for word in words))
+    if totals[-1] != sum(PATTERN) or not set(accumulate(PATTERN)) <= set(totals):
+        return None
+    cuts = [totals.index(total) + 1 for total in accumulate(PATTERN)]
+    if len(parts) == len(PATTERN) and [words[cut - 1].end for cut in cuts] != list(accumulate(map(len, parts))):
+        return None
+    return ["".join(word.reading for word in words[start:end]) for start, end in pairwise([0, *cuts])]
 
 
 @cache
@@ -46,8 +71,7 @@ def _load_weights() -> dict[str, float]:
 
 
 def _weight(traits: tuple[str, ...]) -> float:
-    weights = _load_weights()
-    return math.exp(sum([weights.get(trait, 0.0) for trait in traits]))
+    return math.exp(sum(map(_load_weights().get, traits, repeat(0.0))))
 
 
 @cache

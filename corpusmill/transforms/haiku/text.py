@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 from corpusmill.transforms.haiku.kana import UNKNOWN, is_kana, unvoiced, voiced
@@ -27,6 +27,7 @@ _KANA_REPEAT = re.compile("([ぁ-ゖァ-ヺ])([ゝゞヽヾ]+)")
 _NUMBER = re.compile("[0-9]{1,5}")
 
 
+@lru_cache(maxsize=16)  # Checking one haiku asks for it several times.
 def tidy(text: str) -> str:
     """One line, in ordinary widths, with single spaces."""
     text = _ODD_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), clean_characters(text, None))

@@ -2,10 +2,12 @@
 
 import math
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from corpusmill.transforms.haiku.dictionary import Entry, look_up, with_endings
@@ -21,6 +23,7 @@ _KANA_TABLE = (
     "いうえおはひふへほわゐゑゆ かきくけこ がぎぐげご さしすせそ たちつてと なにぬね ばびぶべぼ まみむめも らりるれろ"
 )
 _ROWS = {kana: row for row in _KANA_TABLE.split() for kana in row}
+_CHANCE, _COST = attrgetter("chance"), attrgetter("cost")
 _SURE = 0.9
 _LONGEST_LISTED, _LONGEST_REPEAT = 5, 5
 # Old spelling writes the small kana of きょ and くゎ at full size.
@@ -72,15 +75,24 @@ def possible_words(text: str) -> list[Word]:
 def _in_context(word: Word, left: _Gap, right: _Gap) -> Word:
     start, end, reading, kind, traits, _ = word
     before = left.before if left.before in ("kanji", "edge", "の") else "kana"
-    context = (
-        f"{kind} like {min(left.doubt, 2)} {min(right.doubt, 2)} {right.after in ('kanji', 'edge', 'ending')}",
-        f"{kind} of {count_morae(reading)}",
+    context, closing = _context_traits(kind, count_morae(reading), before, left.doubt, right.after, right.doubt)
+    return Word(start, end, reading, kind, context + traits, closing + right.traits)
+
+
+@lru_cache(maxsize=1 << 16)
+def _context_traits(
+    kind: str, morae: int, before: str, left_doubt: int, after: str, right_doubt: int
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    traits = (
+        kind,
+        f"{kind} like {min(left_doubt, 2)} {min(right_doubt, 2)} {after in ('kanji', 'edge', 'ending')}",
+        f"{kind} of {morae}",
         f"{kind} after {before}",
-        f"{kind} before {right.after}",
-        f"{kind} starts {left.doubt}",
-        f"{kind} ends {right.doubt}",
+        f"{kind} before {after}",
+        f"{kind} starts {left_doubt}",
+        f"{kind} ends {right_doubt}",
     )
-    return Word(start, end, reading, kind, (kind, *context, *traits), (f"break after {kind}", *right.traits))
+    return tuple(map(sys.intern, traits)), (sys.intern(f"break after {kind}"),)
 
 
 def _gaps(text: str, entries: list[Entry]) -> list[_Gap]:
@@ -93,16 +105,21 @@ def _gaps(text: str, entries: list[Entry]) -> list[_Gap]:
     gaps = []
     for place, (before, after) in enumerate(pairwise(sorts)):
         doubt = min(_rarity(starting[place]), 6) if 0 < place < len(text) else 0
-        left, right = _likeliest_sort(ending[place]), _likeliest_sort(starting[place])
-        traits = (f"break {before}|{after}", f"break {before}|", f"break |{after}", f"break doubt {doubt}")
-        gaps.append(_Gap(before, after, left, doubt, (*traits, f"break {left}|{right}", f"break {before}|{right}")))
+        gaps.append(_gap(before, after, _likeliest_sort(ending[place]), _likeliest_sort(starting[place]), doubt))
     return gaps
 
 
+@lru_cache(maxsize=1 << 14)
+def _gap(before: str, after: str, left: str, right: str, doubt: int) -> _Gap:
+    traits = (f"break {before}|{after}", f"break {before}|", f"break |{after}", f"break doubt {doubt}")
+    return _Gap(before, after, left, doubt, (*traits, f"break {left}|{right}", f"break {before}|{right}"))
+
+
 def _likeliest_sort(entries: list[Entry]) -> str:
-    return max(entries, key=lambda entry: entry.chance).part_of_speech if entries else "none"
+    return max(entries, key=_CHANCE).part_of_speech if entries else "none"
 
 
+@lru_cache(maxsize=1 << 14)
 def _sort_of(character: str) -> str:
     if _REPEAT_MARKS.match(character):
         return "repeat"
@@ -118,10 +135,10 @@ def _own_readings() -> dict[str, list[str]]:
 
 
 def _listed(text: str) -> Iterator[Word]:
+    own = _own_readings()
     for start in range(len(text)):
         for end in range(start + 1, min(start + _LONGEST_LISTED, len(text)) + 1):
-            readings = _own_readings().get(text[start:end], ())
-            for rank, reading in enumerate(readings):
+            for rank, reading in enumerate(readings := own.get(text[start:end], ())):
                 choice = "only" if len(readings) == 1 else "other" if rank else "first"
                 yield Word(start, end, reading, f"listed {choice} {min(end - start, 3)}")
 
@@ -139,7 +156,7 @@ def _from_dictionary(text: str, entries: list[Entry], listed: list[Word], gaps: 
         shape = f"{min(kanji, 2)}{'+' * (kanji < len(written))}"
         for entry, alike, behind in _by_reading(rivals):
             agreement = (start, end, entry.reading) in own if (start, end) in own_spans else "unlisted"
-            sure = sum(one.chance for one in alike) > _SURE
+            sure = sum(map(_CHANCE, alike)) > _SURE
             traits = (
                 f"{shape} chance {_rarity(alike)}",
                 f"{shape} {entry.part_of_speech} sure {sure} {gaps[start].word_before}",
@@ -153,7 +170,7 @@ def _from_dictionary(text: str, entries: list[Entry], listed: list[Word], gaps: 
 def _by_reading(entries: Iterable[Entry]) -> Iterator[tuple[Entry, list[Entry], int]]:
     """The commonest entry with each reading, all those with it, and how far it is behind the commonest of all."""
     groups: dict[str, list[Entry]] = defaultdict(list)
-    ordered = sorted((entry for entry in entries if entry.reading), key=lambda entry: entry.cost)
+    ordered = sorted([entry for entry in entries if entry.reading], key=_COST)
     for entry in ordered:
         groups[entry.reading].append(entry)
     for alike in groups.values():
@@ -161,7 +178,7 @@ def _by_reading(entries: Iterable[Entry]) -> Iterator[tuple[Entry, list[Entry], 
 
 
 def _rarity(entries: list[Entry]) -> int:
-    return round(-math.log(max(sum(entry.chance for entry in entries), 1e-4)))
+    return round(-math.log(max(sum(map(_CHANCE, entries)), 1e-4)))
 
 
 def _implied_endings(text: str) -> Iterator[Word]:
@@ -174,13 +191,18 @@ def _implied_endings(text: str) -> Iterator[Word]:
 def _old_endings(text: str) -> Iterator[Word]:
     """The dictionary lacks many classical forms. 舞ふ and 暮るる have the stems of 舞う and 暮れる."""
     for match in _KANJI_AND_KANA.finditer(text):
-        kanji, kana = match.groups()
-        for entry, _, behind in _by_reading(_stems(kanji, _ROWS.get(kana, kana))):
-            traits = (f"stem behind {behind}", f"stem cost {entry.cost // 1500}", f"stem and {kana}")
-            yield Word(*match.span(), entry.reading + kana, "stem", traits)
+        for reading, traits in _with_stems(*match.groups()):
+            yield Word(*match.span(), reading, "stem", traits)
 
 
 @lru_cache(maxsize=1 << 14)
+def _with_stems(kanji: str, kana: str) -> list[tuple[str, tuple[str, ...]]]:
+    return [
+        (entry.reading + kana, (f"stem behind {behind}", f"stem cost {entry.cost // 1500}", f"stem and {kana}"))
+        for entry, _, behind in _by_reading(_stems(kanji, _ROWS.get(kana, kana)))
+    ]
+
+
 def _stems(kanji: str, row: str) -> list[Entry]:
     """Of the verbs whose endings begin with a kana of this row."""
     verbs = [(entry, entry.end - entry.start - 1) for entry in with_endings(kanji) if entry.part_of_speech == "動詞"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.transforms.characters import fold
@@ -12,6 +12,7 @@ from corpusmill.transforms.characters import fold
 FREE_VERSE = "free verse"
 GENRE_COLUMNS = ("genre", "the_loai", "the_tho", "form")
 LEAST_SHARE_IN_FORM = 0.75
+MOST_WRITTEN_LINES = 400
 
 # A line's tones, word by word: B is even (bằng), T is uneven (trắc), and a dot is free. Any of several may be used.
 LineTones = tuple[str, ...]
@@ -37,6 +38,11 @@ class Form:
     schemes: tuple[Scheme, ...] = field(default=(), repr=False)
     freer_tones: tuple[Tones, ...] = field(default=(), repr=False)  # Poets accept these too.
     freer_schemes: tuple[Scheme, ...] = field(default=(), repr=False)
+
+    @cached_property
+    def line_starts(self) -> tuple[int, ...]:
+        """Counted in words, within a couplet or a quatrain."""
+        return tuple(accumulate(self.lengths[:-1], initial=0))
 
     @cached_property
     def all_tones(self) -> tuple[Tones, ...]:
@@ -130,6 +136,13 @@ def require_form(label: str) -> Form:
     if form := form_named(label):
         return form
     raise CorpusmillError(f"`{label}` is not a genre. Choose from {', '.join(FORMS)}.")
+
+
+def require_lines(form: Form, count: int) -> None:
+    if count % len(form.lengths) or not 0 < count <= MOST_WRITTEN_LINES:
+        raise CorpusmillError(
+            f"A poem in {form.vietnamese} needs a multiple of {len(form.lengths)} lines, up to {MOST_WRITTEN_LINES}."
+        )
 
 
 def nearest_form(lengths: Sequence[int]) -> tuple[Form, bool]:

@@ -1,7 +1,6 @@
 """A poem's text as stanzas of lines of syllables, whatever its case, punctuation, normal form and line ends."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
@@ -12,6 +11,8 @@ from corpusmill.transforms.vietnamese.syllables import Syllable, analyse
 
 Line = list[Syllable]
 Stanza = list[Line]
+
+MAX_CHARACTERS = 1_000_000  # Of a poem. Truyện Kiều has a tenth as many.
 
 # A soft hyphen or a joiner may stand inside a word.
 WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\u0300-\u036f\xad\u200c\u200d\u2060]*")
@@ -86,7 +87,3 @@ def is_vietnamese(words: Sequence[Syllable]) -> bool:
     syllables = [word for word in words if word.rime]
     marked = sum(not word.isascii() for word in syllables)
     return bool(marked) and len(syllables) >= _LEAST_SYLLABLES * len(words) and marked >= _LEAST_MARKED * len(words)
-
-
-def one_line(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split()))

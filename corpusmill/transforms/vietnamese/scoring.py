@@ -1,8 +1,8 @@
 """One score for a poem: 0.1 for length, 0.3 for tone and 0.6 for rhyme."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from corpusmill.transforms.vietnamese.forms import FREE_VERSE, form_named, nearest_form
 from corpusmill.transforms.vietnamese.lines import lines_of, read_stanzas
@@ -20,6 +20,9 @@ class PoemScore(Struct):
     rhyme: float
     genre: str
     scored_as: str  # The genre; for free verse, the nearest of the five.
+
+    def fields(self) -> dict[str, Any]:
+        return structs.asdict(self)
 
 
 def score_poem(

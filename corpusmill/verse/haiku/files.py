@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from corpusmill.errors import CorpusmillError
@@ -16,6 +17,8 @@ from corpusmill.transforms.haiku.text import is_japanese, kana_parts, tidy
 TEXT_NAMES = ("text", "haiku", "body", "俳句", "句", "作品", "verse", "poem")
 
 _PLAIN_TEXT = re.compile(r"\.(?:txt|text)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
+_STARTS_JSON = re.compile(r"\{|\[\s*(?:[{\"]|$)")
+_LINES_ABOVE_A_HEADER = 5
 _SEASON_COLUMNS = {"kigo": ("word", "season_word", "季語", "季題"), "season": ("季節", "季"), "reading": READING_NAMES}
 _SEASONS = {  # New Year comes first, since 新春 is not spring.
     "new_year": "new.?year|新年|新春|正月",
@@ -34,19 +37,24 @@ def read_haiku(
     required: Sequence[str] = (),
 ) -> Iterator[Row]:
     """Rows with `text`, and perhaps `reading` and the caller's `columns`. A .txt file has one haiku a line."""
-    if not required and _PLAIN_TEXT.search(path.name) and (lines := _plain_lines(path, encoding)) is not None:
-        return (Row(number, {"text": line}) for number, line in lines)
+    if not required and _PLAIN_TEXT.search(path.name) and not _starts_a_table(path, encoding):
+        return _plain_rows(path, encoding)
     wanted = {"text": TEXT_NAMES, "reading": READING_NAMES, **(columns or {})}
     return read_table(path, wanted, required=["text", *required], encoding=encoding)
 
 
-def _plain_lines(path: Path, encoding: str) -> list[tuple[int, str]] | None:
-    """None for a table that was saved as .txt, as Excel does with tabs."""
+def _starts_a_table(path: Path, encoding: str) -> bool:
+    """Excel saves a table with tabs as .txt."""
+    start = [row.values["text"] for row in islice(_plain_rows(path, encoding), _LINES_ABOVE_A_HEADER)]
+    cells = [re.split("[\t,;]", line) for line in start]
+    headers = (row for number, row in enumerate(cells) if not number or len(row) > 1)
+    is_header = any(cell.strip('" ').lower() in TEXT_NAMES for row in headers for cell in row)
+    return is_header or any(_STARTS_JSON.match(line) or "\0" in line for line in start[:1])
+
+
+def _plain_rows(path: Path, encoding: str) -> Iterator[Row]:
     with explaining(path), open_text(path, encoding) as stream:
-        lines = [(number, line.strip()) for number, line in numbered_lines(stream) if line.strip()]
-    first = lines[0][1] if lines else ""
-    is_header = any(cell.strip('" ').lower() in TEXT_NAMES for cell in re.split("[\t,;]", first))
-    return None if is_header or first.startswith(("{", "[")) else lines
+        yield from (Row(number, {"text": text}) for number, line in numbered_lines(stream) if (text := line.strip()))
 
 
 def whole_rows(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
@@ -60,7 +68,7 @@ def read_season_words(path: Path, encoding: str = "utf-8") -> list[SeasonWord]:
     words = []
     for row in whole_rows(path, read_table(path, _SEASON_COLUMNS, required=["kigo", "season"], encoding=encoding)):
         word, label = tidy(row.values.get("kigo", "")), row.values.get("season", "")
-        plain_label = unicodedata.normalize("NFKC", label).lower()
+        plain_label = unicodedata.normalize("NFKC", label[:100]).lower()
         season = next((name for name, pattern in _SEASONS.items() if re.search(pattern, plain_label)), None)
         if not season:
             raise CorpusmillError(

@@ -27,7 +27,7 @@ from corpusmill.transforms.haiku.kana import UNKNOWN
 from corpusmill.transforms.haiku.seasons import SeasonWords
 from corpusmill.transforms.haiku.text import identity, one_line
 from corpusmill.warehouse.importing import import_documents
-from corpusmill.warehouse.season_words import stored_season_words
+from corpusmill.warehouse.season_words import season_words
 
 OUTLET = "generated"
 _BATCH = 5000  # Each is stored before the next is drawn, so an interruption loses little.
@@ -56,7 +56,7 @@ def generate_haiku(
     if not writer.record or writer.record.recipe != "haiku":
         raise CorpusmillError(f"{model} is not a haiku model. Make one with `corpusmill train haiku`.")
     result, name = Generated(), Path(model).resolve().name
-    season_words, learnt = SeasonWords(stored_season_words(home)), set(_learnt_texts(writer))
+    words, learnt = season_words(home), set(_learnt_texts(writer))
     prompt = Prompt([start_token(writer.model.tokenizer)])
     for start in range(0, samples, _BATCH):
         seed = int(np.random.SeedSequence([sampling.seed, start]).generate_state(1)[0])
@@ -68,7 +68,7 @@ def generate_haiku(
         for verse in drawn:
             text = one_line(verse.text)
             is_new = text not in good and identity(text) not in learnt
-            if fault := (_fault(verse, season_words) if is_new else "not new"):
+            if fault := (_fault(verse, words) if is_new else "not new"):
                 result.dropped[fault] += 1
             else:
                 good[text] = verse
@@ -84,12 +84,12 @@ def generate_haiku(
     return result
 
 
-def _fault(verse: Written, season_words: SeasonWords) -> str | None:
+def _fault(verse: Written, words: SeasonWords) -> str | None:
     if not verse.stopped or _DAMAGED.search(verse.text):
         return "damaged"
-    if not season_words.find(verse.text):
+    if not words.find(verse.text):
         return "no season word"
-    form = check(verse.text, None, season_words)
+    form = check(verse.text, None, words)
     return None if form.is_575 and UNKNOWN not in form.reading else "not 5-7-5"
 
 

@@ -59,8 +59,8 @@ class Judge:
         """Each haiku has a call of its own, so that no other can sway its scores. They hold for any theme."""
         new = [text for text in texts if text not in self._scores]
         shared = {name: self._prompts.fill(name) for name in ("items", "examples")}
-        prompts = (self._prompts.fill("score", haiku=quoted(text), **shared) for text in new)
-        questions = [self._question(prompt, replies.parse_scores, 500) for prompt in prompts]
+        prompts = {text: self._prompts.fill("score", haiku=quoted(text), **shared) for text in new}
+        questions = [self._question(prompts[text], replies.parse_scores, 500, about=text) for text in new]
         self._scores.update(zip(new, self._ask("scores", questions, _ANY_SCORES), strict=True))
         return [self._scores[text] for text in texts]
 
@@ -79,15 +79,16 @@ class Judge:
                 for number, text in enumerate(group, 1)
             )
             prompt = fill("select", theme=self.theme, count=count, candidates="\n".join(lines), **notes)
-            questions.append(self._question(prompt, partial(replies.parse_choice, count=count, among=len(group)), 100))
+            parse = partial(replies.parse_choice, count=count, among=len(group))
+            questions.append(self._question(prompt, parse, 100, about="\n".join(group)))
         return self._ask("selection", questions, list(range(count)))
 
     def _listed_scenarios(self) -> str:
         return "\n".join(f"- {name}: {description}" for name, description in self.scenarios)
 
-    def _question(self, prompt: str, parse: Callable[[str], T], max_tokens: int) -> Question[T]:
+    def _question(self, prompt: str, parse: Callable[[str], T], max_tokens: int, about: str = "") -> Question[T]:
         messages = [{"role": "system", "content": self._prompts.fill("system")}, {"role": "user", "content": prompt}]
-        return Question(messages, parse, max_tokens, correction=self._prompts.fill("correction"))
+        return Question(messages, parse, max_tokens, about=about, correction=self._prompts.fill("correction"))
 
     def _ask(self, stage: str, questions: list[Question[T]], stand_in: T) -> list[T]:
         if self.dry_run and questions:

@@ -5,6 +5,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.tabular.source import explaining
@@ -40,6 +41,14 @@ class Prompts:
     def fill(self, name: str, **values: object) -> str:
         """In one pass, so that braces in a value stay text."""
         return _FIELD.sub(lambda field: str(values.get(field[1], field[0])), self._texts[f"{name}.txt"]).strip()
+
+
+def prompts_folder(home: Home) -> Path:
+    return home.root / "prompts" / "haiku"
+
+
+def load_prompts(home: Home, folder: Path | None = None) -> Prompts:
+    return Prompts(folder or (prompts_folder(home) if prompts_folder(home).is_dir() else None))
 
 
 def quoted(text: str) -> str:

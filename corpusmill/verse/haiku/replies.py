@@ -10,6 +10,7 @@ from corpusmill.transforms.haiku.text import tidy
 SCENARIOS = KEYWORDS = 10
 
 _LONGEST_KEYWORD = 12
+_LONGEST_LINE = 3000  # Normalising a pile of accents takes quadratic time.
 _SCENARIO = re.compile(r"[-#\s]*場面\s*(\d{1,2})\s*[:.]([^|]+)\|(.+)")
 _SCORES = re.compile(r"評価:意味[=:]([1-4])[,、]?共感[=:]([1-4])[,、]?心情[=:]([1-4])。?")
 _NUMBERS = re.compile(r"[\d\s,、番\[\]]+[.。]?", re.ASCII)
@@ -66,6 +67,8 @@ def parse_choice(reply: str, *, count: int, among: int) -> list[int]:
 
 def _lines(reply: str) -> list[str]:
     """In plain widths, and without the Markdown that chat models add."""
+    if any(len(line) > _LONGEST_LINE for line in reply.splitlines()):
+        raise MalformedReply("行が長すぎます")
     lines = unicodedata.normalize("NFKC", reply).splitlines()
     plain = (re.sub("[*`]", "", line).strip() for line in lines if not re.fullmatch("```[a-z]*", line.strip()))
     return list(filter(None, plain))

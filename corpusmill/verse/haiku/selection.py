@@ -17,9 +17,11 @@ from corpusmill.training.progress import Progress, silent
 from corpusmill.transforms.haiku.text import MAX_CHARACTERS, identity, one_line, tidy
 from corpusmill.verse.haiku.files import read_haiku, whole_rows
 from corpusmill.verse.haiku.judge import Judge
-from corpusmill.verse.haiku.prompts import Prompts
+from corpusmill.verse.haiku.prompts import load_prompts
 from corpusmill.verse.haiku.replies import Scores
 from corpusmill.verse.haiku.tournament import Round, plan, play
+from corpusmill.warehouse.acquisition import acquire, require_haiku
+from corpusmill.warehouse.quotations import selections_folder
 
 Method = Literal["simple", "scores", "scenarios", "both", "staged"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -63,14 +65,6 @@ class Selection:
         rows = self.rows()
         with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
             write_csv(rows, list(rows[0]), stream)
-
-
-def prompts_folder(home: Home) -> Path:
-    return home.root / "prompts" / "haiku"
-
-
-def load_prompts(home: Home, folder: Path | None = None) -> Prompts:
-    return Prompts(folder or (prompts_folder(home) if prompts_folder(home).is_dir() else None))
 
 
 def select(
@@ -131,8 +125,6 @@ def from_warehouse(
     home: Home, judge: Judge, keywords: Sequence[str] = (), per_keyword: int = PER_KEYWORD
 ) -> tuple[list[Candidate], dict[str, int]]:
     """The best-scored haiku for each keyword, without repeats, and how many each keyword found."""
-    from corpusmill.warehouse.acquisition import acquire, require_haiku
-
     require_haiku(home)  # Before any call is paid for.
     if not all(words := list(map(tidy, keywords))):
         raise CorpusmillError("A keyword is empty. Give each --keyword a word.")
@@ -170,7 +162,8 @@ def select_and_save(
         raise CorpusmillError(f"{file} is outside the data folder. Copy it into {home.root}.")
     candidates, _ = from_file(home.root / file) if file else from_warehouse(home, judge)
     selection = select(judge, candidates, method, top, seed)
-    path = home.root / "selections" / f"{re.sub('[^A-Za-z0-9_-]+', '-', name)[:200]}.csv"
+    path = selections_folder(home) / f"{re.sub('[^A-Za-z0-9_-]+', '-', name)[:200]}.csv"
     selection.save(path)
-    winners = [placing.candidate.text for placing in selection.winners]
-    return {"file": str(path), "candidates": len(candidates), "usage": str(judge.llm.usage), "winners": winners}
+    # No haiku goes into the result, which Airflow logs and stores where `remove` cannot reach.
+    counts = {"candidates": len(candidates), "winners": len(selection.winners)}
+    return {"file": str(path), **counts, "usage": str(judge.llm.usage)}

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from corpusmill.training.llm import MalformedReply, Question
 from corpusmill.training.poems.pairs import Passage
-from corpusmill.training.poems.prompts import holds
-from corpusmill.transforms.vietnamese.lines import is_vietnamese, one_line, words_in
+from corpusmill.training.poems.prompts import holds, one_line
+from corpusmill.transforms.vietnamese.lines import is_vietnamese, words_in
 
 _MOST_TOPIC_WORDS, _MOST_KEYWORDS = 30, 4
 _CORRECTION = "Câu trả lời đó không dùng được: {problem} Hãy trả lời lại, đúng như yêu cầu."
@@ -36,35 +36,38 @@ class Description(Struct):
 
 def describe(passage: Passage) -> Question[Description]:
     messages = _messages(f"{_DESCRIBE} {_ONLY_MATERIAL}", passage.text)
-    return Question(messages, partial(_description, passage), max_tokens=120, correction=_CORRECTION)
+    return Question(
+        messages, partial(_description, passage), max_tokens=120, about=passage.text, correction=_CORRECTION
+    )
 
 
 def paraphrase(passage: Passage) -> Question[str]:
     messages = _messages(f"{_PARAPHRASE} {_ONLY_MATERIAL}", passage.text)
-    return Question(messages, partial(_paraphrase, passage), max_tokens=_room(passage.text), correction=_CORRECTION)
+    room = 100 + 4 * len(passage.text.split())
+    return Question(
+        messages, partial(_paraphrase, passage), max_tokens=room, about=passage.text, correction=_CORRECTION
+    )
 
 
 def translate(text: str) -> Question[str]:
-    return Question(_messages(_TRANSLATE, text), _prose, max_tokens=100 + 2 * len(text))
+    return Question(_messages(_TRANSLATE, text), _prose, max_tokens=100 + 2 * len(text), about=text)
 
 
-def zero_shot(prompt: str, seed: int) -> Question[str]:
-    return Question(_messages(_WRITE, prompt), str, max_tokens=300, temperature=0.8, seed=seed, may_be_cut=True)
+def zero_shot(prompt: str, seed: int, reference: str) -> Question[str]:
+    """`reference` is the poem that the prompt was made from, which a model may know by heart."""
+    messages = _messages(_WRITE, prompt)
+    return Question(messages, str, max_tokens=300, temperature=0.8, seed=seed, may_be_cut=True, about=reference)
 
 
 def _messages(instruction: str, text: str) -> list[dict[str, str]]:
     return [{"role": "system", "content": instruction}, {"role": "user", "content": text}]
 
 
-def _room(text: str) -> int:
-    return 100 + 4 * len(text.split())
-
-
 def _description(passage: Passage, reply: str) -> Description:
     """Keywords that the passage lacks are dropped: they would teach a model to ignore its prompt."""
     try:
         found = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=Description)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         raise MalformedReply('Cần một đối tượng JSON có "topic" và "keywords".') from None
     topic, keywords = words_in(found.topic), [words for words in map(words_in, found.keywords) if words]
     if not is_vietnamese(topic) or len(topic) > _MOST_TOPIC_WORDS:

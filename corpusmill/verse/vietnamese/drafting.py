@@ -10,13 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpusmill.errors import CorpusmillError
-from corpusmill.transforms.vietnamese.forms import LUC_BAT, RHYME_WORD, Form, Scheme
+from corpusmill.transforms.vietnamese.forms import LUC_BAT, RHYME_WORD, Form, Scheme, require_lines
 from corpusmill.transforms.vietnamese.paper import read_word
 from corpusmill.transforms.vietnamese.syllables import EVEN, FALLING, UNEVEN, Syllable
 
 Mask = NDArray[np.bool_]
-MOST_LINES = 400
 _SMALLEST_RHYME_FAMILY = 4  # A rhyme is used three times at most, so whatever sets one can be answered.
 
 
@@ -125,10 +123,7 @@ class Draft:
 
     @classmethod
     def blank(cls, form: Form, vocabulary: Vocabulary, least_lines: int, most_lines: int) -> "Draft":
-        if most_lines % len(form.lengths) or not 0 < most_lines <= MOST_LINES:
-            raise CorpusmillError(
-                f"A poem in {form.vietnamese} needs a multiple of {len(form.lengths)} lines, up to {MOST_LINES}."
-            )
+        require_lines(form, most_lines)
         return cls(form, vocabulary, least_lines, most_lines, plans_of(form))
 
     @property
@@ -190,7 +185,7 @@ class Draft:
         if any(slot.in_a_rhyme for slot in self._fitting):
             yield list(self.rhyme_words)
         yield [words[place] for place in range(2, len(words)) if words[place - 2 : place] == words[-2:]]
-        line_start = max(start for start in (0, *np.cumsum(self.form.lengths)) if start <= self._place)
+        line_start = max(start for start in self.form.line_starts if start <= self._place)
         line = Counter(bare[list(words[len(words) - self._place + line_start :])])
         if line.total() > len(line):
             yield np.isin(bare, list(line))
@@ -199,7 +194,7 @@ class Draft:
         within = place % self._unit_words
         if not within:
             return "\n\n" if place and self.form is not LUC_BAT else "\n"
-        return "\n" if within in np.cumsum(self.form.lengths) else " "
+        return "\n" if within in self.form.line_starts else " "
 
     @property
     def _unit_words(self) -> int:

@@ -1,6 +1,6 @@
 """A poem as it is shown in a terminal, with each fault marked and explained."""
 
-import unicodedata
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +13,7 @@ from corpusmill.transforms.vietnamese.scoring import PoemScore
 from corpusmill.transforms.vietnamese.standard import Fault
 
 _COLOURS = {"length": "magenta", "tone": "yellow", "rhyme": "red", "repetition": "cyan"}
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MARGIN = " " * 6
 
 
@@ -40,8 +41,7 @@ def marked(poem: str, faults: Sequence[Fault]) -> Text:
 
 def _printable(line: str) -> str:
     """Each word stays one word, so that the faults' numbers still count them."""
-    harmless = (" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in line)
-    return unicodedata.normalize("NFC", "".join(harmless).strip())
+    return _CONTROLS.sub(" ", line).strip()
 
 
 def _marked_line(number: int, line: str, faults: list[Fault]) -> Iterator[Text]:

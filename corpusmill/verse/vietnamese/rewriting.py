@@ -1,10 +1,14 @@
 """Prose, or a foreign poem, made ready to be rewritten in verse."""
 
 import re
+from pathlib import Path
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.tabular.source import explaining, open_text
 from corpusmill.training.llm import Llm
-from corpusmill.transforms.vietnamese.lines import is_vietnamese, one_line, words_in
+from corpusmill.training.poems.prompts import one_line
+from corpusmill.transforms.normalise import clean_characters
+from corpusmill.transforms.vietnamese.lines import is_vietnamese, words_in
 from corpusmill.verse.vietnamese import asking
 
 MOST_CHARACTERS = 20_000
@@ -12,12 +16,22 @@ _WORDS_A_PASSAGE = 100  # About what the paraphrase of one training passage has.
 _SENTENCE_END = re.compile(r"(?<=[.!?…;])\s|\n")
 
 
-def needs_translation(text: str) -> bool:
+def read_prose(path: Path, encoding: str) -> str:
+    """No more of it than shows that it is over the limit."""
+    with explaining(path), open_text(path, encoding) as stream:
+        return stream.read(MOST_CHARACTERS + 1)
+
+
+def checked(text: str) -> str:
     if len(text) > MOST_CHARACTERS:
         raise CorpusmillError(f"The text is over the limit of {MOST_CHARACTERS:,} characters. Rewrite it in parts.")
-    if not (words := words_in(text)):
+    if not words_in(text := clean_characters(text, None)):
         raise CorpusmillError("There are no words to rewrite.")
-    return not is_vietnamese(words)
+    return text
+
+
+def is_foreign(text: str) -> bool:
+    return not is_vietnamese(words_in(text))
 
 
 def translated(text: str, llm: Llm) -> str:

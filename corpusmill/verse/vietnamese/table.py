@@ -4,22 +4,18 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
-from corpusmill.tabular import Row, read_table
 from corpusmill.training.data import sample
 from corpusmill.training.evaluation.evaluate import release_of
 from corpusmill.training.evaluation.scores import Evaluated, Score, mean
 from corpusmill.training.llm import Llm
-from corpusmill.training.poems.pairs import Prompts
 from corpusmill.training.poems.prompts import (
-    asking_for,
-    form_asked_for,
     holds,
     keywords_asked_for,
     rewriting_prompt,
@@ -28,26 +24,17 @@ from corpusmill.training.poems.prompts import (
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.release import Release
 from corpusmill.training.sampling import Sampling
-from corpusmill.transforms.vietnamese.forms import FORMS, GENRE_COLUMNS, LUC_BAT, Form, form_named
+from corpusmill.transforms.vietnamese.forms import LUC_BAT
 from corpusmill.transforms.vietnamese.lines import Line, lines_of, plain_text, read_stanzas, words_in
 from corpusmill.transforms.vietnamese.scoring import score_poem
 from corpusmill.verse.vietnamese import asking
+from corpusmill.verse.vietnamese.cases import BLIND, POEM_TO_POEM, TESTS, Case, release_cases
 from corpusmill.verse.vietnamese.corpus import poem_rows
 from corpusmill.verse.vietnamese.poet import POEM_SAMPLING, Commission, Manner, Poet
-from corpusmill.verse.vietnamese.rewriting import prose_passages
 
 Method = Literal["constrained", "unconstrained", "zero-shot", "reference"]
 METHODS: tuple[Method, ...] = get_args(Method)
-BLIND, POEM_TO_POEM = "blind", "poem-to-poem"
-TESTS = (LUC_BAT.name, BLIND, *list(FORMS)[1:], POEM_TO_POEM)
 MEASURES = ("paper_score", "standard_score", "keyword_coverage", "repetition", "copying")
-
-
-class Case(NamedTuple):
-    test: str
-    text: str  # A prompt; for poem-to-poem, the prose.
-    form: Form | None
-    reference: str | None = None  # The poem that the prompt was made from.
 
 
 class Generation(Struct):
@@ -89,9 +76,8 @@ def _means(each: list[dict[str, float]]) -> dict[str, Score]:
 
 def evaluate_poems(
     model: str | Path,
+    cases: Sequence[Case] = (),
     *,
-    prompts: Path | None = None,
-    prose: Path | None = None,
     release: Path | None = None,
     baseline: Llm | None = None,
     limit: int | None = None,
@@ -100,14 +86,15 @@ def evaluate_poems(
     out: Path | None = None,
     progress: Progress = silent,
 ) -> Table:
-    """Each test gets a seeded sample of at most `limit` cases. `release` is the one that the model was trained on."""
-    cases = [*(_prompt_cases(prompts) if prompts else ()), *(_prose_cases(prose) if prose else ())]
+    """Each test gets a seeded sample of at most `limit` cases. Without prompts among `cases`, they are made from the
+    test split of `release`, which is the one that the model was trained on.
+    """
     training, poet = Release(release) if release else None, Poet.load(model, device)
     with suppress(CorpusmillError):
         training = training or release_of([model])
-    if training and not prompts:
-        cases += _release_cases(training, poet)
-    cases += [Case(BLIND, without_genre(case.text), None) for case in cases if case.test != POEM_TO_POEM]
+    if training and all(case.test == POEM_TO_POEM for case in cases):
+        cases = [*cases, *release_cases(training, poet.lexicon)]
+    cases = [*cases, *(Case(BLIND, without_genre(case.text), None) for case in cases if case.test != POEM_TO_POEM)]
     by_test = ([case for case in cases if case.test == test] for test in TESTS)
     cases = [group[number] for group in by_test for number in sample(len(group), limit)]
     if not cases:
@@ -128,47 +115,12 @@ def evaluate_poems(
     return Table(generations, sorted(poet.notes), str(training.folder), training.hash)
 
 
-def _prompt_cases(path: Path) -> list[Case]:
-    """Rows with `prompt`; and `genre`, unless the prompt names it."""
-    cases = []
-    for row in _rows(path, {"prompt": ("prompt",), "poem": ("poem", "completion")}):
-        prompt = row.values["prompt"]
-        if not (form := form_named(row.values.get("genre", "")) or form_asked_for(prompt)):
-            raise CorpusmillError(f"{path}, line {row.line}: neither `genre` nor the prompt names one of the forms.")
-        cases.append(Case(form.name, asking_for(form, prompt), form, row.values.get("poem")))
-    return cases
-
-
-def _prose_cases(path: Path) -> list[Case]:
-    """Rows with `input` or `prose`, in Vietnamese."""
-    return [
-        Case(POEM_TO_POEM, prose_passages(row.values["prose"])[0], form_named(row.values.get("genre", "")) or LUC_BAT)
-        for row in _rows(path, {"prose": ("prose", "input", "text")})
-    ]
-
-
-def _rows(path: Path, columns: dict[str, tuple[str, ...]]) -> list[Row]:
-    needed = next(iter(columns))
-    rows = list(read_table(path, {**columns, "genre": GENRE_COLUMNS}, required=[needed]))
-    if broken := next((row for row in rows if needed not in row.values), None):
-        raise CorpusmillError(f"{path}, line {broken.line}: {broken.problem or f'no {needed}'}.")
-    if not rows:
-        raise CorpusmillError(f"{path} has no rows.")
-    return rows
-
-
-def _release_cases(release: Release, poet: Poet) -> list[Case]:
-    """The test split, with prompts made offline."""
-    pairs = (pair for row in poem_rows(release, "test") for pair in Prompts().pairs(row, poet.lexicon))
-    return [Case(one.genre, asking_for(FORMS[one.genre], one.prompt), FORMS[one.genre], one.poem) for one in pairs]
-
-
 def _write(
     poet: Poet, cases: list[Case], baseline: Llm | None, sampling: Sampling, progress: Progress
 ) -> dict[Method, Sequence[str | None]]:
     poems: dict[Method, Sequence[str | None]] = {"reference": [case.reference for case in cases]}
     if baseline:  # First, so that a wrong address is found before the slow part.
-        questions = [asking.zero_shot(_full_prompt(case), sampling.seed) for case in cases]
+        questions = [asking.zero_shot(_full_prompt(case), sampling.seed, case.reference or "") for case in cases]
         poems["zero-shot"] = baseline.ask(questions, progress, "Zero-shot")
     commissions = [
         poet.rewriting(text, form or LUC_BAT) if test == POEM_TO_POEM else Commission(text, form)

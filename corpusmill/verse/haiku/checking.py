@@ -1,0 +1,34 @@
+"""The form of each haiku in a file, worked out on every core."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+from corpusmill.config.home import Home
+from corpusmill.parallel import parallel_map
+from corpusmill.tabular import Row
+from corpusmill.transforms.haiku.form import Form, check
+from corpusmill.transforms.haiku.text import MAX_CHARACTERS
+from corpusmill.verse.haiku.files import read_haiku
+from corpusmill.warehouse.season_words import season_words
+
+_BATCH = 2000  # Each worker has a dictionary to warm up, which fewer would not repay.
+
+
+def check_file(home: Home, path: Path, encoding: str = "utf-8") -> Iterator[tuple[Row, Form | None]]:
+    """In order. A row without a form has a `problem`."""
+    rows = read_haiku(path, encoding)
+    batches = iter(lambda: list(islice(rows, _BATCH)), [])
+    return chain.from_iterable(parallel_map(partial(_check_rows, home), batches))
+
+
+def _check_rows(home: Home, rows: list[Row]) -> list[tuple[Row, Form | None]]:
+    words = season_words(home)
+    for row in rows:
+        if len(row.values.get("text", "")) > MAX_CHARACTERS:
+            row.problem = f"over the limit of {MAX_CHARACTERS} characters"
+    return [
+        (row, None if row.problem else check(row.values.get("text", ""), row.values.get("reading"), words))
+        for row in rows
+    ]
