@@ -25,12 +25,16 @@ def list_outlets(language: LanguageOption = None, home: HomeOption = None) -> No
     """
     from corpusmill.cli.tables import print_table
     from corpusmill.config.languages import find_language, load_languages
-    from corpusmill.config.outlets import load_outlets
+    from corpusmill.config.outlets import check_languages, load_outlets
 
     _, settings = open_home(home)
+    known, languages = load_outlets(settings).values(), load_languages(settings)
+    check_languages(known, languages, settings)
     if language:
-        find_language(language, load_languages(settings))
-    outlets = [outlet for outlet in load_outlets(settings).values() if language in (None, outlet.language)]
+        find_language(language, languages)
+    if not (outlets := [outlet for outlet in known if language in (None, outlet.language)]):
+        note(f"There are no outlets in `{language}`. Add one with `corpusmill outlets add URL`.")
+        return
     print_table(("outlet", "language", "title", "address"), [(o.name, o.language, o.title, o.url) for o in outlets])
 
 
@@ -71,7 +75,7 @@ def add(
 
     Example: corpusmill outlets add https://www.biziday.ro --name biziday
     """
-    from corpusmill.spiders.probe import add_outlet
+    from corpusmill.spiders.adding import add_outlet
 
     folder, settings = open_home(home)
     added = add_outlet(folder, settings, url, name=name, language=language, delay=delay)

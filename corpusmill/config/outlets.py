@@ -2,14 +2,16 @@
 
 import re
 import tomllib
+from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 from importlib.resources import files
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
 from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
 
 
 class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, dict=True):
@@ -36,11 +38,21 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     def __post_init__(self) -> None:
         if not self.url.startswith(("http://", "https://")) or not _split(self.url)[0]:
             raise ValueError(f"`url` must be an http:// or https:// address, not {self.url!r}")
+        if "@" in urlsplit(self.url).netloc:  # It would end up in the address of every article.
+            raise ValueError("`url` cannot hold a user name or password: corpusmill does not log in")
+        for address in (*self.hosts, *self.hints):
+            if not _split(address)[0]:
+                raise ValueError(f"{address!r} is not a host, or an address on the web")
         if self.zone:
             try:
                 ZoneInfo(self.zone)
             except (KeyError, ValueError, OSError):
                 raise ValueError(f"`zone` must be a name such as Asia/Manila, not {self.zone!r}") from None
+
+    @property
+    def hints(self) -> list[str]:
+        """Its feeds, sitemaps and listings, in full."""
+        return [urljoin(self.url, hint) for hint in (*self.feeds, *self.sitemaps, *self.listings, *self.gma_listings)]
 
     @cached_property
     def sites(self) -> frozenset[str]:
@@ -82,6 +94,15 @@ def _split(url: str) -> tuple[str, str]:
 def load_outlets(settings: Settings) -> dict[str, Outlet]:
     built_in = tomllib.loads((files(__package__) / "outlets.toml").read_text("utf-8"))
     return settings.registry("outlets", built_in, Outlet, key="name")
+
+
+def check_languages(outlets: Iterable[Outlet], codes: Collection[str], settings: Settings) -> None:
+    for outlet in outlets:
+        if outlet.language is not None and outlet.language not in codes:
+            raise CorpusmillError(
+                f"{settings.origin}, [outlets.{outlet.name}]: there is no language `{outlet.language}`. "
+                f"Choose from {', '.join(codes)}, or add [languages.{outlet.language}]."
+            )
 
 
 def outlet_for_url(url: str, outlets: dict[str, Outlet]) -> Outlet | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 from corpusmill.config.home import Home
 from corpusmill.config.outlets import Outlet
@@ -52,9 +53,21 @@ def crawl(
     if not wanted or (targets and len(wanted) < len(found)):
         names = ", ".join(target.outlet.name for target in found if target not in wanted)
         raise CorpusmillError(f"{names} was taken down with `corpusmill remove`, so it is not crawled.")
-    works: list[tuple[Outlet, Work]] = [(t.outlet, OutletCrawl(home, t, limit, since, until)) for t in wanted]
+
+    async def work(target: Target, shift: Shift) -> None:
+        await OutletCrawl(home, target, limit, since, until)(shift)
+        _tell_if_all_rejected(shift)
+
+    works: list[tuple[Outlet, Work]] = [(target.outlet, partial(work, target)) for target in wanted]
     named = [address for target in wanted for address in target.named_addresses]
     return run_outlets(home, settings, options, works, named, on_progress)
+
+
+def _tell_if_all_rejected(shift: Shift) -> None:
+    tally = shift.intake.tallies.get(shift.ledger.outlet)
+    if tally and tally.rejected and not tally.kept:
+        reasons = ", ".join(f"{count} {reason}" for reason, count in tally.reasons.most_common())
+        shift.ledger.tell(f"every page was rejected ({reasons}); `detail` in the view `rejects` says why")
 
 
 @dataclass

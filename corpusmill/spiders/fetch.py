@@ -148,7 +148,7 @@ class Fetcher:
                 clock.pause(pause)
             elif response.status == 429:
                 clock.pause(min(max(self.settings.delay, 1) * 2**attempt, 60))
-        _check_status(response)
+        _check_status(response, is_conditional=any(name.startswith(b"If-") for name in request.headers))
         return response
 
     def _origin(self, url: str) -> _Origin:
@@ -176,15 +176,15 @@ def retry_after(response: Response) -> float | None:
     return None
 
 
-def _check_status(response: Response) -> None:
-    status = response.status
-    if response.headers.get("cf-mitigated") == "challenge" or status == 202:
+def _check_status(response: Response, is_conditional: bool) -> None:
+    status, headers = response.status, response.headers
+    if headers.get("cf-mitigated") == "challenge" or status == 202:
         raise FetchError("blocked", f"a bot challenge (HTTP {status})")
-    if status in (200, 203, 304) or (status in _REDIRECTS and "location" in response.headers):
+    if status in (200, 203) or (status == 304 and is_conditional) or (status in _REDIRECTS and "location" in headers):
         return
     if status in (401, 402, 403, 406, 429, 451):
         raise FetchError("blocked", f"HTTP {status}", passing=status == 429)
-    if status >= 500 or status in (407, 408, 425):
+    if status >= 500 or status in (304, 407, 408, 425):
         raise FetchError("failed", f"HTTP {status}", passing=True)
     raise FetchError("gone", f"HTTP {status}")
 
@@ -199,7 +199,7 @@ def _headers(reply: scrapy.http.Response) -> dict[str, str]:
 def _quoted(url: str, base: str = "") -> str:
     """The address as it is sent, so that robots.txt and the guard judge what is really requested."""
     try:
-        parsed = web_address(safe_url_string(urljoin(base, url).partition("#")[0]))
+        parsed = web_address(safe_url_string((urljoin(base, url) if base else url).partition("#")[0]))
     except ValueError:
         raise FetchError("refused", f"{url[:200]} is not a valid address") from None
     return str(parsed)

@@ -57,6 +57,7 @@ class Harvest:
         self._visits: set[asyncio.Task[None]] = set()
         self._started: set[int] = set()  # The keys of the pages under way.
         self._photos: dict[str, bytes | None] = {}
+        self._last_non_article = b""
 
     async def gather(self, candidates: AsyncIterator[Candidate], limit: int | None = None) -> None:
         """Visit candidates until `limit` are stored. The next is asked for only when there is room for it."""
@@ -116,6 +117,8 @@ class Harvest:
         response = candidate.response or await fetcher.get(
             entry.url, before_redirect=lambda url: self._check_redirect(candidate, url)
         )
+        if not response.body:
+            raise FetchError("failed", "an empty answer")
         if response.headers.get("content-type", "").lower().startswith(_NOT_PAGES):
             memory.hubs.add(candidate.key)
             return Visit(candidate, Fate.NO_ARTICLE)
@@ -131,13 +134,7 @@ class Harvest:
         held = await self._archive(response, lead)
         page = held.page
         if page.problem == "not_article":
-            # A section that a sitemap or a link passed off as a story was never a document, so it is no reject.
-            if candidate.route in ("sitemap", "listing") and not addresses.looks_like_article(response.url):
-                self._intake.discard(held)
-            else:
-                self._intake.finish(held)
-            memory.hubs.add(candidate.key)
-            return Visit(candidate, Fate.NO_ARTICLE, page, links=Listing(response))
+            return self._no_article(candidate, held, response)
         if outside := self._outside_window(candidate.key, page):
             self._intake.discard(held)
             return Visit(candidate, outside, page)
@@ -153,6 +150,18 @@ class Harvest:
             if self._ledger.fates.get(key) is Fate.WAITING and key not in self._started:
                 self._ledger.mark(key, Fate.KNOWN)
         return Visit(candidate, Fate.STORED, page, has_photo=photo is not None)
+
+    def _no_article(self, candidate: Candidate, held: Held, response: Response) -> Visit:
+        if candidate.route in ("sitemap", "listing") and not addresses.looks_like_article(response.url):
+            self._intake.discard(held)  # A section that passed for a story was never a document, so it is no reject.
+        elif response.body == self._last_non_article:
+            self._intake.discard(held)  # A notice such as "back soon". As a reject it would never be asked for again.
+            raise FetchError("gone", "the same notice as at other addresses")
+        else:
+            self._last_non_article = response.body
+            self._intake.finish(held)
+        self._ledger.memory.hubs.add(candidate.key)
+        return Visit(candidate, Fate.NO_ARTICLE, held.page, links=Listing(response))
 
     async def _archive(self, response: Response, lead: Lead) -> Held:
         held = self._intake.archive(response, lead)

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 Status = Literal["ok", "blocked", "failed", "interrupted"]
 
 _MOST_STRAIN = 40  # Twenty refusals in a row, or ten pages that fail every try.
+_MOST_DEAD = 500  # Old sitemaps do have long stretches of dead links.
 _FAILURES_THAT_TELL = 3
 
 
@@ -44,7 +45,7 @@ class Ledger:
         self.discovery_error: FetchError | None = None
         self._page_error: FetchError | None = None
         self._new_failures = 0
-        self._strain = 0
+        self._strain = self._dead = 0
         self._told: set[str] = set()
 
     def mark(self, key: int, fate: Fate) -> None:
@@ -52,7 +53,7 @@ class Ledger:
         if fate in (Fate.KNOWN, Fate.STORED, Fate.NO_ARTICLE, Fate.DISALLOWED):
             self.memory.failures.pop(key, None)
         if fate is Fate.STORED:
-            self._strain = 0
+            self._strain = self._dead = 0
 
     def has_given_up(self, key: int) -> bool:
         failure = self.memory.failures.get(key)
@@ -73,12 +74,14 @@ class Ledger:
             runs = self._settings.runs_to_retry if error.kind == "refused" else runs + 1
         is_final = error.kind in ("gone", "refused") or bool(earlier and earlier.is_final)
         self.memory.failures[key] = Failure(entry, runs, str(error), is_final)
-        # A page that failed before, or is simply gone, says nothing about the site's health.
+        # A page that failed before, or is simply gone, says little about the site's health.
         if error.kind == "unavailable" or not (earlier or error.kind in ("gone", "refused")):
             self._new_failures += 1
             self._strain += self._settings.tries if error.passing else 2
-            if self._strain >= _MOST_STRAIN:
-                self.stop = self._page_error
+        elif not earlier:
+            self._dead += 1
+        if self._strain >= _MOST_STRAIN or self._dead >= _MOST_DEAD:
+            self.stop = self._page_error
         return Fate.FAILED
 
     def forgive(self) -> None:

@@ -14,8 +14,8 @@ from corpusmill.spiders.discovery.entries import Entry, absolute, key_of
 from corpusmill.spiders.discovery.frontier import Candidate
 from corpusmill.spiders.discovery.site import read_site_images
 from corpusmill.spiders.discovery.window import Window
-from corpusmill.spiders.harvest import Harvest, Visit
 from corpusmill.spiders.fates import Fate
+from corpusmill.spiders.harvest import Harvest, Visit
 from corpusmill.spiders.runs import Progress, Shift, Work, crawl_settings, run_outlets
 from corpusmill.transforms.urls import url_key
 from corpusmill.warehouse.removals import load_removals

@@ -8,18 +8,22 @@ from protego import Protego
 from corpusmill.spiders.settings import ROBOT_NAME
 
 _READ_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB.
+_AGENT = re.compile(r"\s*user[- ]?agent[\s:]+(\*(?![^\s#])|\*?[\w-]*)", re.IGNORECASE)
 _NO_TRAINING = re.compile(r"\b(?:ai-train|train-ai) ?= ?no?\b", re.IGNORECASE)
 _TRAINING = re.compile(r"\b(?:ai-train|train-ai) ?=", re.IGNORECASE)
 
 
 class Robots:
     def __init__(self, content: bytes = b"") -> None:
-        text = content[:_READ_BYTES].decode("utf-8-sig", "replace")
-        self._rules = Protego.parse(text)
-        self._signals = Protego.parse(_signals_as_rules(text))
-        self.crawl_delay = max(self._rules.crawl_delay(ROBOT_NAME) or 0.0, 0.0)
+        lines = content[:_READ_BYTES].decode("utf-8-sig", "replace").splitlines()
+        if len(content) > _READ_BYTES:
+            lines.pop()  # Half a rule would say something else.
+        lines = list(map(_with_plain_agent, lines))
+        self._rules = Protego.parse("\n".join(lines))
+        self._signals = Protego.parse(_signals_as_rules(lines))
+        self.crawl_delay = self._rules.crawl_delay(ROBOT_NAME) or 0.0
         if rate := self._rules.request_rate(ROBOT_NAME):
-            self.crawl_delay = max(self.crawl_delay, rate.seconds / max(rate.requests, 1))
+            self.crawl_delay = max(self.crawl_delay, min(rate.seconds, 10**9) / min(rate.requests, 10**9))
         self.sitemaps = list(self._rules.sitemaps)
 
     def allows(self, url: str) -> bool:
@@ -30,11 +34,19 @@ class Robots:
         return not self._signals.can_fetch(url, ROBOT_NAME)
 
 
-def _signals_as_rules(text: str) -> str:
+def _with_plain_agent(line: str) -> str:
+    """Protego would miss `corpusmill/1.0`, and would copy every rule for each of the other robots of its group."""
+    if not (found := _AGENT.match(line)):
+        return line
+    name = found[1].lower().lstrip("*") or found[1]
+    return f"User-agent: {name if name in ('*', ROBOT_NAME) else 'another'}"
+
+
+def _signals_as_rules(robots: list[str]) -> str:
     """Content signals have the groups and paths of crawl rules, so they are rewritten for the same parser."""
     lines: list[str] = []
     agents, previous = ["User-agent: *"], ""  # A signal above every group speaks to everyone.
-    for line in text.splitlines():
+    for line in robots:
         field, _, value = (part.strip() for part in line.partition("#")[0].partition(":"))
         field = field.lower()
         if field == "user-agent":

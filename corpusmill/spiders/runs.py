@@ -13,7 +13,7 @@ from msgspec import structs
 from corpusmill.config.home import Home
 from corpusmill.config.outlets import Outlet
 from corpusmill.config.settings import Settings
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import CorpusmillError, WriteError
 from corpusmill.spiders.engine import Web, run_job
 from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.ledger import Ledger, Status
@@ -109,8 +109,10 @@ def run_outlets(
 
     try:
         run_job(job, options, named, (clocks or home).state)
+    except WriteError:
+        raise
     except OSError as error:
-        raise CorpusmillError(f"Cannot write to the data folder {home.root}: {error}.") from error
+        raise WriteError(f"Cannot write to the data folder {home.root}: {error}.") from error
     return [rows[outlet.name] for outlet, _ in works]
 
 

@@ -21,7 +21,7 @@ BEGIN;
 
 
 class Scratch:
-    """SQLite's temporary database: 2 MB in memory, and the rest in a file with no name, which no crash leaves behind."""
+    """SQLite's temporary database: 2 MB in memory, and the rest in a nameless file that no crash leaves behind."""
 
     def __init__(self) -> None:
         self.numbers = itertools.count()

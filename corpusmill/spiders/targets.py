@@ -9,7 +9,7 @@ from msgspec import structs
 from yarl import URL
 
 from corpusmill.config.languages import find_language, load_languages
-from corpusmill.config.outlets import Outlet, load_outlets, outlet_for_url, outlets_of, site_name
+from corpusmill.config.outlets import Outlet, check_languages, load_outlets, outlet_for_url, outlets_of, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.spiders.guard import is_public, is_public_name
@@ -25,14 +25,13 @@ class Target:
     @property
     def named_addresses(self) -> list[str]:
         """Those that the user gave, on the command line or in the outlet's entry."""
-        outlet = self.outlet
-        hints = (*outlet.feeds, *outlet.sitemaps, *outlet.listings, *outlet.gma_listings)
-        return [*self.starts, outlet.url, *outlet.hosts, *(urljoin(outlet.url, hint) for hint in hints)]
+        return [*self.starts, self.outlet.url, *self.outlet.hosts, *self.outlet.hints]
 
 
 def find_targets(settings: Settings, names: Sequence[str], language: str | None, backfill: bool) -> list[Target]:
     """One target for each outlet, however many of its addresses were given."""
     outlets, languages = load_outlets(settings), load_languages(settings)
+    check_languages(outlets.values(), languages, settings)
     if language:
         find_language(language, languages)
     if not names:

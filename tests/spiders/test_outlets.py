@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 from corpusmill.config.outlets import load_outlets, outlet_for_url
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.spiders.probe import add_outlet
+from corpusmill.spiders.adding import add_outlet
 from corpusmill.spiders.targets import find_targets
 from tests.sites import Reply
 
@@ -91,6 +91,19 @@ def test_mistaken_targets(names, language, message):
 def test_mistaken_entries(entry):
     with pytest.raises(CorpusmillError, match=r"\[outlets.mine\].*`(url|zone)`"):
         load_outlets(Settings({"outlets": {"mine": entry}}))
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"language": "cebuano"}, "no language `cebuano`"),
+        ({"url": "https://me:secret@example.org/"}, "user name or password"),
+        ({"feeds": ["http://example.org:port/"]}, "is not a host, or an address"),
+    ],
+)
+def test_a_mistaken_entry_is_named_whichever_outlet_is_asked_for(entry, message):
+    with pytest.raises(CorpusmillError, match=rf"\[outlets.mine\].*{message}"):
+        find_targets(Settings({"outlets": {"mine": {"url": "https://example.org/"} | entry}}), [], "ro", False)
 
 
 def test_add_list_check_and_crawl(corpusmill, home, site):

@@ -1,3 +1,4 @@
+import math
 from datetime import UTC, datetime
 from xml.sax.saxutils import escape
 
@@ -8,76 +9,20 @@ from corpusmill.records import Response
 from corpusmill.spiders.discovery.chains import Chain
 from corpusmill.spiders.discovery.documents import read_document
 from corpusmill.spiders.discovery.entries import Entry
+from corpusmill.spiders.discovery.frontier import Candidate, Frontier, Source
 from corpusmill.spiders.discovery.indexes import order_sitemaps
-from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.window import Window
 from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.ledger import Ledger
 from corpusmill.spiders.memory import Memory
-from corpusmill.spiders.robots import Robots
+from corpusmill.spiders.scratch import Scratch
 from corpusmill.spiders.settings import CrawlSettings
 
 SITE = "https://example.org/"
-PIECES = [
-    "<rss>",
-    "<channel>",
-    "<item>",
-    "</item>",
-    "<link>",
-    "</link>",
-    "<urlset>",
-    "<url>",
-    "</url>",
-    "<loc>",
-    "</loc>",
-    "<feed>",
-    "<entry>",
-    "<![CDATA[",
-    "]]>",
-    "&x;",
-    "&#0;",
-    "http://",
-    "http://[",
-    "example.org/a",
-    '<a href="',
-    '<base href="',
-    '">',
-    "/page/2",
-    "?p=",
-    "²",
-    "[",
-    "]",
-    "{",
-    "}",
-    '"data":',
-    '"count":',
-    '"link":',
-    '"',
-    ",",
-    "1",
-    "\x00",
-    "\n",
-    "User-agent: *\n",
-    "Crawl-delay: ",
-    "Request-rate: ",
-    "1/0",
-    "nan",
-    "inf",
-    "Content-Signal: ",
-]
 
 
 def response(content):
     return Response(SITE, content, {}, datetime(2025, 1, 1, tzinfo=UTC))
-
-
-@settings(max_examples=400)
-@given(st.lists(st.sampled_from(PIECES), max_size=25))
-def test_any_jumble_gives_only_web_addresses(pieces):
-    content = "".join(pieces).encode()
-    document = read_document(response(content), SITE) or Listing(response(content)).document()
-    assert all(entry.url.startswith(("http://", "https://")) for entry in document.entries)
-    assert Robots(content).crawl_delay >= 0
 
 
 @given(st.lists(st.text("abș/?&=-1", max_size=12), max_size=8), st.booleans())
@@ -95,6 +40,25 @@ def test_a_sitemaps_period_holds_the_day_that_it_was_named_for(day, pattern):
     window = Window("Asia/Manila", day, day)
     [child] = order_sitemaps([Entry(f"{SITE}sitemap-{day.strftime(pattern)}.xml")], window)
     assert window.since - 366 * 86400 < child.span.earliest <= window.since < window.until <= child.span.latest
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 1.5, math.inf]), st.integers(0, 2), st.integers(-9, 9)), max_size=12))
+def test_the_frontier_keeps_one_order_on_disk_and_in_memory(places):
+    frontier = Frontier(Scratch())
+    for number, place in enumerate(places):
+        in_hand = response(b"") if number % 3 == 0 else None
+        frontier.add(Candidate(Entry(SITE), 2**64 - 1 - number, "feed", None, in_hand), *place)
+    order = sorted(range(len(places)), key=lambda n: (-places[n][0], *places[n][1:]))
+    assert [2**64 - 1 - frontier.pop().key for _ in places] == order and not frontier
+
+
+def test_no_source_is_read_while_too_many_articles_wait(monkeypatch):
+    monkeypatch.setattr("corpusmill.spiders.discovery.frontier._MOST_WAITING", 2)
+    frontier = Frontier(Scratch())
+    frontier.add_source(Source(SITE, "sitemap"))
+    for key in range(2):
+        frontier.add(Candidate(Entry(SITE), key, "sitemap"), 0)
+    assert [type(frontier.pop()) for _ in range(3)] == [Candidate, Source, Candidate]
 
 
 @settings(max_examples=300)

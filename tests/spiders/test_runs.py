@@ -9,8 +9,9 @@ import pytest
 from warcio import ArchiveIterator
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.spiders import scratch
 from corpusmill.spiders.refetch import Wanted, fetch_articles
-from tests.sites import Reply, Site, in_turn, listing, photo, story
+from tests.sites import Reply, Site, in_turn, listing, page, photo, story
 from tests.spiders.pages import CHALLENGE, paths, requested
 
 
@@ -59,12 +60,56 @@ def test_a_challenge_is_counted_not_stored_and_tried_again_later(mill, site, wal
     assert mill.crawl(site.url).kept == 1
 
 
+def test_what_a_long_outage_made_it_give_up_is_fetched_once_the_site_recovers(mill, site):
+    mends, never, _ = site.publish(3, photos=False)
+    mill.options |= {"tries": 1, "runs_to_retry": 1}
+    site.pages[mends.path] = site.pages[never.path] = Reply(status=403)
+    assert [mill.crawl(site.url).failed for _ in range(2)] == [2, 0]
+    site.pages[mends.path] = mends.html()
+    for _ in range(4):
+        site.publish(1, photos=False)
+        mill.crawl(site.url)
+    assert (mends.path in mill.stored(), site.count(never.path)) == (True, 2)
+
+
+@pytest.mark.parametrize("notice", [Reply(), Reply(status=304), page("<h1>Page not found</h1>", title="404")])
+def test_articles_that_a_passing_notice_stood_in_for_are_fetched_later(mill, site, notice):
+    mill.options["tries"] = 1
+    published = site.publish(6, photos=False)
+    site.pages |= {one.path: in_turn(notice, one.html()) for one in published}
+    mill.crawl(site.url)
+    assert mill.crawl(site.url).kept >= 5  # The first notice cannot be told from a page that is no article.
+
+
+def test_a_crawl_that_keeps_nothing_says_why(mill, site, caplog):
+    site.publish(2, "ro", photos=False)
+    mill.crawl(site.url, language="fil")
+    assert "every page was rejected (2 language)" in caplog.text
+
+
+def test_a_full_temporary_folder_is_named_and_loses_nothing(mill, site, monkeypatch):
+    published = site.publish(150, photos=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(scratch, "_SETUP", f"PRAGMA max_page_count = 6;{scratch._SETUP}")
+        assert "temporary folder: database or disk is full" in mill.crawl(site.url).error
+    mill.crawl(site.url)
+    assert mill.stored() == paths(published)
+
+
 def test_a_site_that_refuses_its_articles_is_soon_left_alone(mill, site):
     published = site.publish(60, photos=False)
     site.pages |= dict.fromkeys(paths(published), Reply(status=403))
     run = mill.crawl(site.url)
     assert (run.status, "HTTP 403" in run.error) == ("blocked", True)
     assert len(requested(site, published)) < 30
+
+
+def test_a_sitemap_of_dead_links_is_not_tried_to_its_end_in_one_run(mill, site, monkeypatch):
+    monkeypatch.setattr("corpusmill.spiders.ledger._MOST_DEAD", 20)
+    [alive] = site.add([story(0)])
+    site.pages["/sitemap.xml"] = site.sitemap([alive, *map(story, range(1, 36))])
+    assert "too many failures in a row" in mill.crawl(site.url, limit=1).error
+    assert mill.crawl(site.url, limit=1).kept == 1
 
 
 def test_failing_outlets_name_their_cause_and_stop_no_other(corpusmill, site, other_site):

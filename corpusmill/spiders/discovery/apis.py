@@ -1,6 +1,5 @@
 """Listings in JSON: the WordPress REST API, and the one behind GMA's pages."""
 
-import html
 import math
 from datetime import UTC, datetime
 from typing import Any
@@ -10,8 +9,11 @@ import msgspec
 from w3lib.url import add_or_replace_parameters, url_query_parameter
 
 from corpusmill.records import Response
-from corpusmill.spiders.discovery.entries import Document, Entry, absolute
+from corpusmill.spiders.discovery.entries import Document, Entry, absolute, plain
 from corpusmill.spiders.discovery.window import DAY
+from corpusmill.spiders.failures import FetchError
+
+_MOST_VALUES = 2_000_000  # A hundred posts have some tens of thousands.
 
 
 def wordpress_posts(api: str, until: float) -> str:
@@ -27,6 +29,8 @@ def gma_tracker(folder: str) -> str:
 
 
 def read_json(response: Response, site: str) -> Document | None:
+    if sum(map(response.body.count, b"[{,")) > _MOST_VALUES:
+        raise FetchError("refused", f"more than the limit of {_MOST_VALUES:,} JSON values")
     try:
         content = msgspec.json.decode(response.body.removeprefix(b"\xef\xbb\xbf"))
     except (ValueError, RecursionError):
@@ -44,9 +48,9 @@ def _wordpress(posts: list[Any], response: Response) -> Document:
         Entry(
             url,
             published=f"{moment}Z" if (moment := _text(post, "date_gmt")) else _text(post, "date"),
-            title=_text(post, "title", "rendered"),
-            author=_text(post, "_embedded", "author", 0, "name"),
-            category=_text(post, "_embedded", "wp:term", 0, 0, "name"),
+            title=plain(_text(post, "title", "rendered")),
+            author=plain(_text(post, "_embedded", "author", 0, "name")),
+            category=plain(_text(post, "_embedded", "wp:term", 0, 0, "name")),
         )
         for post in posts
         if (url := absolute(_text(post, "link"), response.url))
@@ -60,7 +64,9 @@ def _wordpress(posts: list[Any], response: Response) -> Document:
 
 def _gma(content: dict[str, Any], url: str, site: str) -> Document:
     entries = [
-        Entry(link, _text(row, "publish_timestamp"), title=_text(row, "title"), author=_text(row, "author"))
+        Entry(
+            link, _text(row, "publish_timestamp"), title=plain(_text(row, "title")), author=plain(_text(row, "author"))
+        )
         for row in content["data"]
         if _text(row, "type") in ("story", None)
         and (link := absolute(_text(row, "article_url"), urljoin(site, "/news/")))
@@ -83,7 +89,7 @@ def _at(value: Any, *path: str | int) -> Any:
 
 def _text(value: Any, *path: str | int) -> str | None:
     found = _at(value, *path)
-    return html.unescape(found).strip() or None if isinstance(found, str) else None
+    return found.strip() or None if isinstance(found, str) else None
 
 
 def _number(text: str | None) -> int | None:

@@ -1,5 +1,6 @@
 """What a feed, sitemap or listing says."""
 
+import html
 from typing import Literal
 from urllib.parse import urljoin
 
@@ -11,6 +12,7 @@ from corpusmill.transforms.urls import url_key
 Route = Literal["feed", "sitemap", "wordpress", "gma", "listing", "address", "retry"]
 
 _LONGEST_ADDRESS = 2000
+_LONGEST_TEXT = 1000
 
 
 class Entry(Struct, omit_defaults=True, gc=False):
@@ -36,6 +38,11 @@ class Document(Struct):
 def key_of(url: str) -> int:
     """A small stand-in for an address, the same for all its spellings."""
     return xxh3_64_intdigest(url_key(url).encode("utf-8", "replace"))
+
+
+def plain(text: str | None) -> str | None:
+    """A title, a name or a date, which sites often escape twice."""
+    return html.unescape(html.unescape(text[:_LONGEST_TEXT])).strip() or None if text else None
 
 
 def absolute(link: str | None, base: str) -> str | None:

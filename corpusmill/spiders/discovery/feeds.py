@@ -1,104 +1,123 @@
-"""RSS, Atom and sitemaps, read leniently and in little memory."""
+"""RSS, Atom and sitemaps, read leniently and in little memory.
+
+Each entry is parsed alone. After a fault, libxml2 misplaces or drops the elements that follow it.
+"""
 
 import html
-import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 
 from lxml import etree
+from w3lib.encoding import html_body_declared_encoding, to_unicode
 
-from corpusmill.spiders.discovery.entries import Document, Entry, absolute
+from corpusmill.spiders.discovery.entries import Document, Entry, absolute, plain
+from corpusmill.spiders.failures import FetchError
 
-_MOST_ENTRIES = 200_000  # Four times what the sitemap protocol allows.
-_ROOT = re.compile(rb"<(?:\w{1,20}:)?(rss|RDF|feed|urlset|sitemapindex|html)[\s>]")
-# Escaping these both mends the commonest fault of feeds and leaves no entity that could expand.
-_LOOSE_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});)")
+_MOST_ENTRIES = 500_000  # Ten times what the sitemap protocol allows.
+_MOST_MARKUP = 100_000  # Tags, attributes and entities in one entry, which is held as a tree.
+_ROOT = re.compile(rb"<(\w{1,20}:|)(rss|RDF|feed|urlset|sitemapindex|html)[\s>]")
+_NO_MARKUP = rb"!\[CDATA\[.*?(?:\]\]>|\Z)|!--.*?(?:-->|\Z)"
+_PAGER = rb"((?:\w{1,20}:)?link\s[^<>]*+>)"
+_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 
 
 def read_xml(content: bytes, url: str) -> Document | None:
     """The feed or sitemap that `content` is, whatever type it was sent as."""
     root = _ROOT.search(content, 0, 8192)
-    if not root or root[1] == b"html":
+    if not root or root[2] == b"html":
         return None
-    content = _LOOSE_AMPERSAND.sub(
-        b"&amp;", content[max(content.find(b"<?xml ", 0, root.start()), content.find(b"<")) :]
-    )
-    if root[1] in (b"urlset", b"sitemapindex"):
-        document = Document("sitemap")
-        for element in _elements(content, "url", "sitemap"):
-            if entry := _sitemap_entry(element, url):
-                (document.entries if _name(element) == "url" else document.sitemaps).append(entry)
-        return document
-    document = Document("feed")
-    for element in _elements(content, "item", "entry", "link"):
-        if _name(element) == "link":
-            if element.get("rel") in ("next", "prev-archive"):
+    is_sitemap = root[2] in (b"urlset", b"sitemapindex")
+    document = Document("sitemap" if is_sitemap else "feed")
+    for element in _elements(content, root[1], b"url|sitemap" if is_sitemap else b"item|entry"):
+        if (name := _name(element)) == "link":
+            if not is_sitemap and element.get("rel") in ("next", "prev-archive"):
                 document.next_page = _address(element.get("href"), url)
-        elif entry := _feed_entry(element, url):
-            document.entries.append(entry)
+        elif entry := (_sitemap_entry if is_sitemap else _feed_entry)(element, url):
+            (document.sitemaps if name == "sitemap" else document.entries).append(entry)
     return document
 
 
 def read_text_sitemap(content: bytes, url: str) -> Document | None:
     if not content.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"http://", b"https://")):
         return None
-    lines = content.decode("utf-8-sig", "replace").split()[:_MOST_ENTRIES]
+    lines = content.decode("utf-8-sig", "replace").split(maxsplit=_MOST_ENTRIES)
+    _check_count(len(lines))
     return Document("sitemap", [Entry(link) for line in lines if "://" in line and (link := absolute(line, url))])
 
 
-def _elements(content: bytes, *names: str) -> Iterator[etree._Element]:
-    """The records of a file; each is freed once it has been read."""
-    events = etree.iterparse(
-        io.BytesIO(content),
-        tag=[f"{{*}}{name}" for name in names],
-        recover=True,
-        resolve_entities=False,
-        remove_comments=True,
-        remove_pis=True,
-    )
-    with suppress(etree.XMLSyntaxError):
-        for _, (_, element) in zip(range(_MOST_ENTRIES), events, strict=False):
-            parent = element.getparent()
-            if parent is not None and _name(parent) in ("urlset", "sitemapindex", "channel", "feed", "RDF"):
+def _check_count(entries: int) -> None:
+    if entries > _MOST_ENTRIES:
+        raise FetchError("refused", f"more than the limit of {_MOST_ENTRIES:,} entries")
+
+
+def _elements(content: bytes, prefix: bytes, names: bytes) -> Iterator[etree._Element]:
+    encoding = html_body_declared_encoding(content) or "utf-8"
+    parser = etree.XMLParser(recover=True, resolve_entities=False, remove_comments=True, remove_pis=True)
+    for count, record in enumerate(_records(content, prefix, names), 1):
+        _check_count(count)
+        if len(record) > _MOST_MARKUP and sum(map(record.count, b"<=&")) > _MOST_MARKUP:
+            raise FetchError("refused", f"an entry has more than the limit of {_MOST_MARKUP:,} tags")
+        # Hiding every entity from the parser mends the commonest fault of feeds, and leaves none that could expand.
+        text = to_unicode(record, encoding).replace("&", "&#38;")
+        with suppress(etree.XMLSyntaxError):
+            if (element := etree.fromstring(text.encode("utf-8", "replace"), parser)) is not None:
                 yield element
-                element.clear()
-                while element.getprevious() is not None:
-                    del parent[0]
+
+
+def _records(content: bytes, prefix: bytes, names: bytes) -> Iterator[bytes]:
+    """The elements with these names, each ending where the next begins at the latest, and the links between them."""
+    tags = re.compile(rb"<(?:%b|(/?)(?:%b)?(?:%b)[\s>]|%b)" % (_NO_MARKUP, prefix, names, _PAGER), re.DOTALL)
+    start = None
+    for tag in tags.finditer(content):
+        closes, link = tag.groups()
+        if link and start is None:
+            yield tag[0]
+        elif closes is not None:
+            if start is not None:
+                yield content[start : tag.end() if closes else tag.start()]
+            start = None if closes else tag.start()
 
 
 def _sitemap_entry(element: etree._Element, base: str) -> Entry | None:
     fields = _fields(element)
-    news = _fields(found) if (found := element.find("{*}news")) is not None else {}
+    news = next(map(_fields, _children(element, "news")), {})
     url = _address(fields.get("loc"), base)
-    return Entry(url, news.get("publication_date"), fields.get("lastmod"), _plain(news.get("title"))) if url else None
+    published, modified = plain(news.get("publication_date")), plain(fields.get("lastmod"))
+    return Entry(url, published, modified, plain(news.get("title"))) if url else None
 
 
 def _feed_entry(element: etree._Element, base: str) -> Entry | None:
     fields = _fields(element)
-    alternates = (link.get("href") for link in element.iterfind("{*}link") if link.get("rel") in (None, "alternate"))
+    alternates = (link.get("href") for link in _children(element, "link") if link.get("rel") in (None, "alternate"))
     identifier = fields.get("guid") or fields.get("id") or ""
     link = fields.get("origLink") or fields.get("link") or next(filter(None, alternates), None)
     url = _address(link or (identifier if identifier.startswith("http") else None), base)
     if not url:
         return None
-    author = fields.get("creator") or element.findtext("{*}author/{*}name") or fields.get("author") or ""
+    person = next(map(_fields, _children(element, "author")), {})
+    author = fields.get("creator") or person.get("name") or fields.get("author") or ""
     if "@" in author:  # RSS writes an author as `address (Name)`.
         author = author.partition("(")[2].rstrip(")")
-    term = next((tag.get("label") or tag.get("term") for tag in element.iterfind("{*}category")), None)
+    term = next((tag.get("label") or tag.get("term") for tag in _children(element, "category")), None)
     return Entry(
         url,
-        published=fields.get("pubDate") or fields.get("published") or fields.get("date"),
-        modified=fields.get("updated"),
-        title=_plain(fields.get("title")),
-        author=_plain(author),
-        category=_plain(fields.get("category") or term),
+        published=plain(fields.get("pubDate") or fields.get("published") or fields.get("date")),
+        modified=plain(fields.get("updated")),
+        title=plain(fields.get("title")),
+        author=plain(author),
+        category=plain(fields.get("category") or term),
     )
 
 
 def _fields(element: etree._Element) -> dict[str, str]:
-    """The text of the first child of each name."""
-    return {_name(child): text for child in reversed(element) if (text := (child.text or "").strip())}
+    """The text of the first child of each name, with its entities as they were written."""
+    texts = ((child, child.text or "") for child in reversed(element))
+    return {_name(child): text.replace("&#38;", "&").strip() for child, text in texts if text.strip()}
+
+
+def _children(element: etree._Element, name: str) -> Iterator[etree._Element]:
+    return (child for child in element if _name(child) == name)
 
 
 def _name(element: etree._Element) -> str:
@@ -106,8 +125,5 @@ def _name(element: etree._Element) -> str:
 
 
 def _address(link: str | None, base: str) -> str | None:
-    return absolute(link and link.replace("&amp;", "&"), base)
-
-
-def _plain(text: str | None) -> str | None:
-    return html.unescape(html.unescape(text)).strip() or None if text else None
+    """Only XML's own entities are read, since `&section=1` is no `§`."""
+    return absolute(link and _ENTITY.sub(lambda found: html.unescape(found[0]), link).replace("&amp;", "&"), base)

@@ -159,7 +159,7 @@ class Reader:
         if not (source.is_guess or source.is_section) or error.kind == "unavailable":
             if source.tier == 0 or error.kind != "gone":
                 self._ledger.discovery_error = graver(self._ledger.discovery_error, error.at(source.url))
-            if source.tier and error.kind in ("failed", "refused"):
+            if error.kind == "refused" or (source.tier and error.kind == "failed"):
                 self._ledger.tell(f"could not read {error.at(source.url)}")
 
     def remember(self) -> None:
@@ -204,10 +204,12 @@ class Reader:
     def _queue_sitemaps(self, index: Source, listed: list[Entry], frontier: Frontier) -> None:
         if index.tier >= _DEEPEST_INDEX:
             return
-        for child in order_sitemaps(listed[: max(_MOST_SITEMAPS - len(self._queued), 0)], self._window):
+        for child in sorted(order_sitemaps(listed, self._window), key=lambda one: one.span.latest, reverse=True):
             if child.span.latest < self._window.since or child.span.earliest > self._window.until:
                 self._ledger.left_unread += 1
                 self.working.add("sitemap")
+            elif len(self._queued) >= _MOST_SITEMAPS:
+                self._ledger.tell(f"only the newest {_MOST_SITEMAPS:,} sitemaps are read; --until reaches the others")
             else:
                 rank = min(child.span.latest, index.rank)
                 source = Source(child.url, "sitemap", rank, index.tier + 1, stamp=child.stamp, inward=child.inward)
