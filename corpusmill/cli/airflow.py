@@ -51,11 +51,17 @@ def airflow(
 
 def _load(home: Path | None) -> "Pipeline":
     if not find_spec("airflow"):
-        raise CorpusmillError("Airflow is not installed. Install corpusmill with its `airflow` extra.")
+        raise CorpusmillError('This needs the `airflow` extra. In corpusmill\'s folder, run: pip install ".[airflow]"')
     from corpusmill.config.home import Home
+    from corpusmill.pipeline.preflight import check_training
     from corpusmill.pipeline.settings import Pipeline
 
-    return Pipeline.load(Home.find(home))
+    pipeline = Pipeline.load(Home.find(home))
+    if find_spec("torch"):
+        check_training(pipeline)
+    elif any(corpus.recipe for corpus in pipeline.corpora):
+        note('The train DAGs need the `train` extra where they run. To add it here: pip install ".[train]"')
+    return pipeline
 
 
 def _stop(*_: object) -> NoReturn:

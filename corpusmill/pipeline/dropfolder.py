@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import cast
@@ -40,10 +41,11 @@ class Delivery:
 
 def complete_deliveries(drop: Path, quiet_seconds: float) -> list[Delivery]:
     """Those that nothing has touched for a while, and that no process in sight still has open for writing."""
+    quiet_since, photos_changed = time.time() - quiet_seconds, cache(_last_photo)
     quiet = [
         Delivery(path, changed_at)
         for path in _placed(drop, depth=3)
-        if (changed_at := _last_change(path)) and changed_at <= time.time() - quiet_seconds
+        if (changed_at := _last_change(path)) and max(changed_at, photos_changed(path.parent)) <= quiet_since
     ]
     writing = _open_for_writing(drop.resolve()) if quiet else []
     return [one for one in quiet if not any(file.is_relative_to(one.path.resolve()) for file in writing)]
@@ -67,8 +69,15 @@ def _last_change(path: Path) -> float | None:
     if not parts or any(part.name.lower().endswith(_UNFINISHED) for part in (path, *parts)):
         return None
     with suppress(FileNotFoundError):
-        return max(part.lstat().st_ctime for part in (*parts, *path.with_name(_PHOTOS).rglob("*")))
+        return max(part.lstat().st_ctime for part in parts)
     return None
+
+
+def _last_photo(folder: Path) -> float:
+    try:
+        return max((photo.lstat().st_ctime for photo in (folder / _PHOTOS).rglob("*")), default=0)
+    except FileNotFoundError:  # One was renamed just now.
+        return time.time()
 
 
 def _open_for_writing(folder: Path) -> list[Path]:

@@ -49,7 +49,8 @@ def measure_growth(home: Home, corpus: Corpus, now: datetime | None = None) -> G
             unreleased += " AND id NOT IN (SELECT stored_id FROM released)"
             dropped = sum(n for reason, n in last.manifest.funnel.left_out.items() if reason not in _NOT_FOR_GOOD)
             wait = last.created_at + timedelta(hours=corpus.interval_hours) - (now or datetime.now(UTC))
-        hold_out = release_condition(outlet_health(home, sql))
+        # Only news is crawled.
+        hold_out = release_condition(outlet_health(home, sql)) if corpus.kind == "news" else None
         [(free, held, outlets)] = sql.execute(
             f"""SELECT count(*) FILTER (free), count(*) FILTER (NOT free), list(DISTINCT outlet) FILTER (NOT free)
             FROM (SELECT outlet, {hold_out or "true"} AS free FROM {KINDS[corpus.kind].kept_view} WHERE {unreleased})"""

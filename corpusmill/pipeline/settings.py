@@ -1,14 +1,15 @@
 """The `[airflow]` section of the settings, and the corpora and outlets that the DAGs are built from."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from croniter import croniter
 from msgspec import Meta, Struct
 
 from corpusmill.config.home import Home
-from corpusmill.config.languages import find_language, load_languages
-from corpusmill.config.outlets import Outlet, load_outlets
+from corpusmill.config.languages import Language, find_language, load_languages
+from corpusmill.config.outlets import Outlet, check_languages, load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Kind
@@ -31,6 +32,15 @@ BUILT_IN_CORPORA: dict[str, dict[str, Any]] = {
 }
 
 
+def airflow_folder(home: Home) -> Path:
+    """That of `corpusmill airflow`, and of the containers."""
+    return home.root / "airflow"
+
+
+def logs_folder(home: Home) -> Path:
+    return airflow_folder(home) / "logs"
+
+
 class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
     """One kind of document in one language, and what becomes of it."""
 
@@ -44,6 +54,7 @@ class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
     recipe: str = ""  # Without one, nothing is trained.
     training: dict[str, Any] = {}
     metrics: tuple[str, ...] = ("perplexity",)  # Measured on the test split, for the record.
+    keep_models: Count | None = None  # By default all.
     dataset_repo: str = ""
     model_repo: str = ""
 
@@ -70,6 +81,7 @@ class AirflowSettings(Struct, frozen=True, forbid_unknown_fields=True):
     retry_seconds: Amount = 120
     catch_up_minutes: PositiveAmount = 60
     drop_quiet_seconds: Amount = 15
+    keep_logs_days: PositiveAmount = 30
     hub_connection: str = "huggingface"
     corpora: dict[str, dict[str, Any]] = {}
 
@@ -91,12 +103,16 @@ class Pipeline:
         home = home or Home.find()
         settings = Settings.load(home)
         options = settings.section("airflow", AirflowSettings)
-        outlets = _scheduled_outlets(settings, options)
-        return cls(home, settings, options, outlets, _corpora(settings, options, list(outlets)))
+        languages = load_languages(settings)
+        outlets = _scheduled_outlets(settings, options, languages)
+        return cls(home, settings, options, outlets, _corpora(settings, options, languages, list(outlets)))
 
 
-def _scheduled_outlets(settings: Settings, options: AirflowSettings) -> dict[str, list[Outlet]]:
+def _scheduled_outlets(
+    settings: Settings, options: AirflowSettings, languages: dict[str, Language]
+) -> dict[str, list[Outlet]]:
     known = load_outlets(settings)
+    check_languages(known.values(), languages, settings)
     by_language: dict[str, list[Outlet]] = {}
     for name in dict.fromkeys(known if options.outlets is None else options.outlets):
         if name not in known:
@@ -112,11 +128,12 @@ def _scheduled_outlets(settings: Settings, options: AirflowSettings) -> dict[str
     return by_language
 
 
-def _corpora(settings: Settings, options: AirflowSettings, crawled_languages: list[str]) -> list[Corpus]:
+def _corpora(
+    settings: Settings, options: AirflowSettings, languages: dict[str, Language], crawled_languages: list[str]
+) -> list[Corpus]:
     built_in = {f"news-{code}": {"language": code} for code in crawled_languages} | BUILT_IN_CORPORA
     own = Settings({"airflow.corpora": options.corpora}, settings.origin)
     corpora = [c for c in own.registry("airflow.corpora", built_in, Corpus, key="name").values() if c.enabled]
-    languages = load_languages(settings)
     taken: dict[str, str] = {}
     for corpus in corpora:
         find_language(corpus.language, languages)

@@ -35,8 +35,12 @@ class Shelf:
         if product == "model":
             link = self.model("current")
             return link.readlink().name if link.exists() else None
-        names = (folder.name for folder in (self.home.releases / self.corpus.release_name).glob("v*"))
-        return max((name for name in names if re.fullmatch(VERSION, name)), key=lambda v: int(v[1:]), default=None)
+        return next(reversed(self.versions(product)), None)
+
+    def versions(self, product: Product) -> list[str]:
+        """Those on disk, oldest first."""
+        names = (folder.name for folder in self.folder(product, "v1").parent.glob("v*"))
+        return sorted((name for name in names if re.fullmatch(VERSION, name)), key=lambda name: int(name[1:]))
 
     def make_current(self, version: str) -> None:
         link, scratch = self.model("current"), self.model(".current")

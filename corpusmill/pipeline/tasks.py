@@ -176,6 +176,15 @@ def _hub_token(connection: str) -> str:
 
 
 @task
+def prune() -> dict[str, Any]:
+    from corpusmill.pipeline.pruning import prune_logs, prune_models
+
+    pipeline = Pipeline.load()
+    models = {corpus.name: prune_models(Shelf(pipeline.home, corpus)) for corpus in pipeline.corpora}
+    return {"logs_deleted": prune_logs(pipeline.home, pipeline.options.keep_logs_days), "models_deleted": models}
+
+
+@task
 def find_missed() -> list[dict[str, str]]:
     """A run's id names the version, so nothing is caught up with twice."""
     pipeline = Pipeline.load()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from itertools import count
 from urllib.parse import quote
 
 import httpx
@@ -80,7 +81,12 @@ class Api:
 
     def tasks(self, run):
         """By id, and a mapped one by its label once it has one."""
-        tasks = self("GET", f"{_path(run)}/taskInstances?limit=100")["task_instances"]
+        tasks = []
+        for offset in count(0, 100):
+            page = self("GET", f"{_path(run)}/taskInstances?limit=100&offset={offset}")
+            tasks += page["task_instances"]
+            if offset + 100 >= page["total_entries"]:
+                break
         return {task["rendered_map_index"] or task["task_id"]: task for task in tasks}
 
     def states(self, run):

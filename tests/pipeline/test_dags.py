@@ -73,7 +73,7 @@ def test_installing_again_drops_dag_files_that_are_no_longer_shipped(tmp_path):
     [
         ({"outlets": ["nowhere"]}, "no outlet `nowhere`"),
         ({"crawl_schedule": "nightly"}, "cron line"),
-        ({"grow": 5}, "unknown field `grow`"),
+        ({"grow": 5}, "`grow` is unknown"),
         ({"corpora": {"news-ro": {"recipe": "gpt"}}}, "no recipe named `gpt`"),
         ({"corpora": {"news-ro": {"growth": 0}}}, r"\[airflow.corpora.news-ro\].*growth"),
         ({"corpora": {"mine": {"language": "xx"}}}, "no language `xx`"),
@@ -87,6 +87,11 @@ def test_mistakes_in_the_settings_are_named(home, section, message):
     write_settings(home, airflow=section)
     with pytest.raises(CorpusmillError, match=message):
         Pipeline.load(home)
+
+
+def test_a_mistake_in_the_training_settings_stops_the_start(home, corpusmill):
+    write_settings(home, airflow={"corpora": {"news-ro": {"training": {"max_step": 5}}}})
+    assert "[airflow.corpora.news-ro], `training`" in corpusmill("airflow", ok=False).stderr
 
 
 def test_archives_are_crawled_only_in_a_backfill_and_removed_outlets_never(home):

@@ -11,6 +11,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.pipeline.promotion import score_model, settle
+from corpusmill.pipeline.pruning import prune_models
 from corpusmill.pipeline.releasing import measure_growth, release_growth
 from corpusmill.pipeline.settings import Corpus
 from corpusmill.pipeline.shelf import Shelf
@@ -114,3 +115,12 @@ def test_only_a_better_model_becomes_current(home, corpusmill):
     assert [row["n"] for row in counts] == [1] * 7 * 3
     trained_on, judged_on = Release(shelf.release("v3")), Release(shelf.release("v4"))
     assert not set(trained_on.column("train", "id")) & set(judged_on.column("validation", "id"))
+
+    assert prune_models(shelf) == []
+    thrifty = Shelf(home, replace(shelf.corpus, keep_models=1))
+    shelf.model("v0").mkdir()  # Not the DAG's.
+    shelf.note("offered", "model", "v1", value="a run that still waits")
+    assert prune_models(thrifty) == ["v2"]
+    shelf.note("offered", "model", "v3", value="the next run")
+    assert prune_models(thrifty) == ["v1"]
+    assert sorted(one.name for one in shelf.model("v0").parent.iterdir()) == ["current", "v0", "v3", "v4"]

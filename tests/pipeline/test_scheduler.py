@@ -62,6 +62,7 @@ def world(tmp_path_factory):
         with local_airflow(home, env) as api:
             dags = api.dags()
             assert api.finished(api.run("catch_up")) == "success"
+            assert api.finished(api.run("clean_up")) == "success"
             first = SimpleNamespace(dags=dags, requests=[hit for site in sites.values() for hit in site.log])
             yield SimpleNamespace(home=home, api=api, hub=hub, sites=sites, sql=Command(home).sql, at_first=first)
 

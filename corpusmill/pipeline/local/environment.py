@@ -6,16 +6,12 @@ import secrets
 from pathlib import Path
 
 from corpusmill.files import replacing
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.pipeline.settings import Pipeline, airflow_folder
 
 HOST, USER = "127.0.0.1", "admin"
 _SLOTS_BESIDE_CRAWLS = 4
 # These would point this Airflow, and its migrations, at the database or the DAGs of another.
 _FOREIGN = ("AIRFLOW_CONFIG", "AIRFLOW__DATABASE__", "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST")
-
-
-def airflow_home(pipeline: Pipeline) -> Path:
-    return pipeline.home.root / "airflow"
 
 
 def address(port: int) -> str:
@@ -24,7 +20,7 @@ def address(port: int) -> str:
 
 def environment(pipeline: Pipeline, port: int) -> dict[str, str]:
     """The user's own `AIRFLOW__*` variables can change the tuning, but not where Airflow listens or keeps its data."""
-    folder = airflow_home(pipeline)
+    folder = airflow_folder(pipeline.home)
     tuning = {
         "CORE__PARALLELISM": pipeline.options.crawl_slots + _SLOTS_BESIDE_CRAWLS,
         "CORE__MAX_MAP_LENGTH": 10_000,

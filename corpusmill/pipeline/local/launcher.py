@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -18,8 +19,10 @@ from filelock import FileLock, Timeout
 from corpusmill.errors import CorpusmillError
 from corpusmill.pipeline.install import copy_dags, create_folders, pools_file
 from corpusmill.pipeline.local import prepare, reaper
-from corpusmill.pipeline.local.environment import HOST, USER, address, airflow_home, environment, password
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.pipeline.local.environment import HOST, USER, address, environment, password
+from corpusmill.pipeline.settings import Pipeline, airflow_folder, logs_folder
+
+_LONGEST_LOG = 20 * 2**20
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Login:
 
 def serve(pipeline: Pipeline, port: int, on_ready: Callable[[Login], None]) -> NoReturn:
     """Run until an exception, such as Ctrl-C's, or until a part of Airflow stops. No process is left either way."""
-    folder = airflow_home(pipeline)
+    folder = airflow_folder(pipeline.home)
     create_folders(pipeline)
     folder.mkdir(exist_ok=True)
     folder.chmod(0o700)  # It holds the keys, and the database with the connections.
@@ -39,7 +42,7 @@ def serve(pipeline: Pipeline, port: int, on_ready: Callable[[Login], None]) -> N
         _check_port(port)
         login = Login(address(port), USER, password(folder))
         copy_dags(folder / "dags")
-        parts = _Parts(folder / "logs", environment(pipeline, port), sessions)
+        parts = _Parts(logs_folder(pipeline.home), environment(pipeline, port), sessions)
         with pools_file(pipeline) as pools:
             parts.run("prepare", prepare.__name__, pools)
         parts.start("api-server", "airflow", "api-server")
@@ -64,7 +67,7 @@ class _Parts:
 
     def start(self, name: str, module: str, *arguments: str) -> None:
         self.logs.mkdir(exist_ok=True)
-        with self._log(name).open("wb") as log:
+        with self._log(name).open("ab") as log:
             self.running[name] = process = subprocess.Popen(
                 [sys.executable, "-m", module, *arguments],
                 env=self.env,
@@ -86,9 +89,18 @@ class _Parts:
         for name, process in self.running.items():
             if process.poll() is not None:
                 raise CorpusmillError(f"Airflow's {name} ended, so Airflow was stopped. See {self._log(name)}.")
+            rotate(self._log(name))
 
     def _log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
+
+
+def rotate(log: Path) -> None:
+    """Keep one older part. Its writer holds it open for appending, so it is copied and emptied, not renamed."""
+    with suppress(OSError):  # Neither a deleted log nor a full disk is a reason to stop Airflow.
+        if log.stat().st_size > _LONGEST_LOG:
+            shutil.copyfile(log, log.with_suffix(".old.log"))
+            os.truncate(log, 0)
 
 
 @contextmanager
