@@ -2,6 +2,7 @@ import re
 import sys
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import partial
 from itertools import chain, islice
 from typing import Annotated, Any
 
@@ -43,14 +44,21 @@ def sql(
         result = connection.execute(query)
         if result is not None and result.description:
             columns = [column[0] for column in result.description]
-            rows = chain.from_iterable(iter(lambda: result.fetchmany(1000), []))
+            rows: Iterator[tuple[Any, ...]] = chain.from_iterable(iter(lambda: result.fetchmany(1000), []))
+            if singles := {n for n, column in enumerate(result.description) if str(column[1]) == "FLOAT"}:
+                rows = map(partial(_in_single_precision, singles), rows)
             {Format.table: _print_table, Format.csv: _print_csv, Format.jsonl: _print_jsonl}[output](columns, rows)
+
+
+def _in_single_precision(positions: set[int], row: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Python would print the FLOAT 0.037 as 0.03700000047683716."""
+    return tuple(float(f"{value:.7g}") if value and n in positions else value for n, value in enumerate(row))
 
 
 def _print_table(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     from corpusmill.cli.tables import print_table
 
-    print_table(columns, ([_shortened(value) for value in row] for row in islice(rows, _TABLE_ROWS)))
+    print_table(columns, ([_shortened(value) for value in row] for row in islice(rows, _TABLE_ROWS)), as_blocks=True)
     if next(rows, None):
         note(f"These are the first {_TABLE_ROWS:,} rows. --format csv or jsonl gives all of them.")
 

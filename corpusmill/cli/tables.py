@@ -10,6 +10,7 @@ from rich.text import Text
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PIPED_WIDTH = 200
+_LEAST_WIDTH, _GAP = 12, 3
 
 
 def plain(value: object) -> Text:
@@ -17,15 +18,32 @@ def plain(value: object) -> Text:
     return Text(_CONTROL_CHARACTERS.sub("\ufffd", "" if value is None else str(value)))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
-    rows = list(rows)
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None, *, as_blocks: bool = False
+) -> None:
+    """With `as_blocks`, a row that has too many columns to read comes a field a line."""
+    rows, console = list(rows), Console()
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    widths = (max(len(str(value)) for value in column) for column in zip(columns, *rows, strict=True))
+    if as_blocks and rows and sum(min(width, _LEAST_WIDTH) + _GAP for width in widths) > console.width:
+        console.print(_blocks(columns, rows), soft_wrap=True)
+        return
     table = Table(title=plain(title) if title else None, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for position, name in enumerate(columns):
         numeric = any(type(row[position]) in (int, float) for row in rows)
         table.add_column(plain(name), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(plain, row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = _PIPED_WIDTH
     console.print(table)
+
+
+def _blocks(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Text:
+    width = max(map(len, columns))
+    lines = []
+    for row in rows:
+        for name, value in zip(columns, row, strict=True):
+            text = plain(value).plain.replace("\n", "\n" + " " * (width + 2))
+            lines.append(f"{name:{width}}  {text}".rstrip())
+        lines.append("")
+    return plain("\n".join(lines[:-1]))

@@ -1,3 +1,5 @@
+import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -27,20 +29,39 @@ def remove(
     targets: Annotated[
         list[str], typer.Argument(metavar="TARGET...", help="An article's address, an id or an outlet.")
     ],
+    undo_import: Annotated[
+        bool, typer.Option("--undo-import", help="The targets are imported files. Their rows can be imported again.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what would go, and remove nothing.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first. Only a terminal is asked.")] = False,
     home: HomeOption = None,
 ) -> None:
     """Take documents down for good: from the tables, the photos and the archive, and from later crawls and imports.
 
     Example: corpusmill remove https://example.ro/stiri/un-articol-123
     """
+    from corpusmill.warehouse import takedown
     from corpusmill.warehouse.release import releases_holding_removed
-    from corpusmill.warehouse.takedown import remove
 
     found, settings = open_home(home)
-    takedown = remove(found, settings, targets)
-    typer.echo(f"Removed {takedown.documents:,} documents, copies included, and {takedown.photos:,} photos.")
-    if not takedown.documents:
+    job = partial(takedown.undo_imports if undo_import else takedown.remove, found, settings, targets)
+    if dry_run:
+        typer.echo(f"This would remove {_counted(job(dry_run=True).documents, 'document')}.")
+        return
+    if sys.stdin and sys.stdin.isatty() and not yes:
+        documents = _counted(job(dry_run=True).documents, "document")
+        typer.confirm(f"Remove {documents}{'' if undo_import else ' for good'}?", abort=True, err=True)
+    removed = job()
+    copies = "" if undo_import else ", copies included,"
+    typer.echo(f"Removed {_counted(removed.documents, 'document')}{copies} and {_counted(removed.photos, 'photo')}.")
+    if undo_import:
+        return
+    if not removed.documents:
         note("Nothing stored matched. What you named will not be stored in future either.")
-    if releases := releases_holding_removed(found):
-        typer.echo(f"These releases still hold removed text: {', '.join(release.label for release in releases)}.")
+    if releases := ", ".join(release.label for release in releases_holding_removed(found)):
+        typer.echo(f"These releases still hold text that was removed, now or earlier: {releases}.")
         typer.echo("`corpusmill releases withdraw` withdraws them, here and on the Hub.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -81,6 +81,9 @@ def load_languages(settings: Settings) -> dict[str, Language]:
 
 def find_language(code: str, languages: Mapping[str, Language]) -> Language:
     if code not in languages:
+        for known in languages.values():
+            if code.lower() in (known.code.lower(), known.name.lower(), known.detected_as):
+                raise CorpusmillError(f"There is no language `{code}`. The code of {known.name} is `{known.code}`.")
         raise CorpusmillError(
             f"There is no language `{code}`. Choose from {', '.join(languages)}, "
             f"or add [languages.{code}] to the corpusmill.toml in the data folder."

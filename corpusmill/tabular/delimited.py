@@ -22,7 +22,8 @@ def delimited_records(text: IO[str], columns: Columns) -> Iterator[Record]:
     size = 0
     for line in lines:
         sample.append(line)
-        if (size := size + len(line[1])) > _SAMPLE_CHARACTERS and len(sample) > HEAD_ROWS:
+        size += len(line[1])
+        if size > (_SAMPLE_CHARACTERS if len(sample) > HEAD_ROWS else MAX_ROW_CHARACTERS // 4):
             break
     if sample and sample[0][1].strip().strip('"').lower().startswith("sep="):
         del sample[0]

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from corpusmill.files import writing_to
 from corpusmill.tabular.columns import Columns
 from corpusmill.tabular.delimited import delimited_records
 from corpusmill.tabular.json_document import json_document_records
@@ -83,6 +84,7 @@ def _seekable(path: Path) -> Iterator[IO[bytes]]:
             yield stream
             return
         with tempfile.TemporaryFile() as unpacked:
-            shutil.copyfileobj(stream, unpacked)
-            unpacked.seek(0)
+            with writing_to(tempfile.gettempdir()):
+                shutil.copyfileobj(stream, unpacked)
+                unpacked.seek(0)
             yield unpacked

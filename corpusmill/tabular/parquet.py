@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 
 from corpusmill.tabular.source import Record, Unreadable
 
-_BATCH_ROWS = 256
+_BATCH_ROWS = 32  # Few, since a small file can repeat one huge value in every row.
 
 
 def parquet_records(stream: IO[bytes]) -> Iterator[Record]:

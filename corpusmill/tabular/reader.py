@@ -1,7 +1,7 @@
 """Rows of any table, with their columns recognised and their values as text."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -52,11 +52,13 @@ def read_table(
     `mapping` is the user's `--map`, from role to column name or number. Pass None if there is no such option.
     """
     wanted = Columns(columns, required, mapping)
+
+    def read() -> Iterator[Record]:
+        return (_flattened(record, wanted) for record in read_records(path, wanted, encoding))
+
     with explaining(path):
-        builder = _RowBuilder(wanted)
         try:
-            records = (_flattened(record, wanted) for record in read_records(path, wanted, encoding))
-            yield from map(builder.build, _checked(records, wanted))
+            yield from map(_RowBuilder(wanted).build, _checked(read, wanted))
         except RecursionError as error:
             raise Unreadable("its values are nested hundreds of levels deep, which is over the limit.") from error
 
@@ -82,21 +84,21 @@ def _flat(cells: dict[str, Any], columns: Columns, prefix: str = "") -> dict[str
     return flat
 
 
-def _checked(records: Iterator[Record], columns: Columns) -> Iterator[Record]:
-    """Hold rows back until they have shown every required column, since JSON has no header to check."""
-    held = []
+def _checked(read: Callable[[], Iterator[Record]], columns: Columns) -> Iterator[Record]:
+    """Give no row until the first ones have shown every required column, since JSON has no header to check."""
+    records, first = read(), None
     names: dict[str, None] = {}
     for record in islice(records, _ROWS_TO_FIND_COLUMNS):
-        held.append(record)
+        first = first or record
         names |= dict.fromkeys(record.cells)
         if names and not columns.missing(names):
-            break
-    else:
-        if names:
-            raise columns.complaint(list(names))
-        if held:
-            raise Unreadable(f"no row can be read. Line {held[0].line}: {held[0].problem or 'no columns'}.")
-    return chain(held, records)
+            # Reading again, since the rows that went by may be too large to hold.
+            return chain([first], records) if record is first else read()
+    if names:
+        raise columns.complaint(list(names))
+    if first:
+        raise Unreadable(f"no row can be read. Line {first.line}: {first.problem or 'no columns'}.")
+    return records
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,8 @@ def explaining(path: Path) -> Iterator[None]:
     """Turn each way in which reading `path` can fail into one line for the user."""
     try:
         yield
+    except CorpusmillError:
+        raise
     except Unreadable as error:
         raise CorpusmillError(f"{path}: {error}") from error
     except UnicodeError as error:

@@ -24,6 +24,10 @@ _HIDDEN = re.compile(
 # A list of paragraphs saved with ",".join: a comma straight after a sentence, and no space before the next.
 _SURE_JOIN = re.compile(r',[A-Z“"](?:(?<=[a-z]{3}\...)|(?<=[a-z]{3}\.[ ”"]..))')
 _JOIN = re.compile(r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)+(?=[A-Z“"‘]|$)|^[ ,]++$', re.M)
+# With ", ".join it takes two signs, since one "word., Next" may be an abbreviation.
+_LIKELY_SPACED_JOIN = re.compile(r'\., (?:,|(?<=[a-z]{5}\., )[A-Z“"])')
+_ABBREVIATION = r"(?<!\b[^\W\d])(?<!\b[A-Z][a-z])(?<!\b(?:Inc|Ave|Ltd|etc))(?<!\b(?:Corp|Blvd|Brgy))"
+_SPACED_JOIN = re.compile(rf'{_ABBREVIATION}([.!?][”"’]?) ?, (?=[A-Z“"‘])|(?:^ *+,|, ++,)[ ,]*+')
 
 
 def count_tags(text: str) -> int:
@@ -42,6 +46,8 @@ def strip_tags(text: str) -> str:
 def split_joined_paragraphs(text: str) -> str:
     if _SURE_JOIN.search(text):
         return _JOIN.sub("\\1\n", text)
+    if "., " in text and len(_LIKELY_SPACED_JOIN.findall(text)) > 1:
+        return _SPACED_JOIN.sub("\\1\n", text)
     return text
 
 

@@ -20,6 +20,8 @@ def url_key(url: str) -> str:
         return url
     parts = urlsplit(url if "//" in url else f"//{url}")
     path = _AMP_PATH.sub("", unquote(parts.path).rstrip("/"))
+    if not (parts.query or parts.fragment):
+        return site + path
     pairs = sorted(pair for pair in parse_qsl(parts.query, keep_blank_values=True) if not _TRACKING.fullmatch(pair[0]))
     # A fragment that starts like a path is how script-driven sites address their pages.
     route = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""

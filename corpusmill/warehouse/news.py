@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
+from corpusmill.config.outlets import outlet_for_url, site_name
 from corpusmill.records import Capture, Draft, Page
 from corpusmill.transforms.curate import curate
 from corpusmill.warehouse import schemas
@@ -49,7 +50,18 @@ def _from_row(entry: RowEntry) -> dict[str, Any]:
     }
 
 
+def _as_registered(entry: PageEntry, rules: Rules) -> PageEntry:
+    """A site that was crawled by its address, and has become an outlet since, takes the outlet's name and language."""
+    response, lead = entry.capture.response, entry.capture.lead
+    if entry.page or lead.source or lead.outlet in rules.outlets or lead.outlet != site_name(response.url):
+        return entry
+    if outlet := outlet_for_url(response.url, rules.outlets):
+        lead = structs.replace(lead, outlet=outlet.name, language=outlet.language or lead.language)
+    return PageEntry(entry.id, Capture(response, lead))
+
+
 def _from_page(entry: PageEntry, rules: Rules) -> dict[str, Any]:
+    entry = _as_registered(entry, rules)
     response, lead = entry.capture.response, entry.capture.lead
     page = entry.page or read_page(entry.capture, rules)
     return captured_columns(entry) | {

@@ -1,10 +1,11 @@
 """Taking documents down: from the tables, the photos and the archive, and for the future."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +24,16 @@ from corpusmill.warehouse.catalog import connect, extra_columns, note_extra_colu
 from corpusmill.warehouse.inbox import recover_inboxes
 from corpusmill.warehouse.kinds import KINDS, load_kind
 from corpusmill.warehouse.prepare import Prepared, with_columns
+from corpusmill.warehouse.quotations import forget_quotations
 from corpusmill.warehouse.removals import Removals, load_removals, save_removals
 from corpusmill.warehouse.segments import read_segment
 from corpusmill.warehouse.store import Store, is_removed
 
-_PURGE_COLUMNS = ("id", "outlet", "addresses", "body", "batch", "image_path")
+_PURGE_COLUMNS = ("id", "outlet", "addresses", "body", "source", "batch", "image_path")
+_DOCUMENTS = " UNION ALL BY NAME ".join(
+    f"FROM {view}" for names in KINDS.values() for view in (names.kept_view, names.rejects_view)
+)
+RowTest = Callable[[pa.Table], Any]  # Gives a mask.
 
 
 @dataclass
@@ -36,28 +42,44 @@ class Takedown:
     photos: int = 0
 
 
-def remove(home: Home, settings: Settings, targets: Sequence[str]) -> Takedown:
+def remove(home: Home, settings: Settings, targets: Sequence[str], *, dry_run: bool = False) -> Takedown:
     """Each target is an article's address, an id or an outlet. An article goes with all its copies."""
+    stores = _open_stores(home, settings)
+    with writing_to(home.root), FileLock(home.state / "removals.lock"):
+        removals = _widened(load_removals(home), home, settings, targets)
+        if not dry_run:
+            save_removals(home, removals)
+        return _purge(stores, partial(is_removed, removals=removals), dry_run, for_good=True)
+
+
+def undo_imports(home: Home, settings: Settings, files: Sequence[str], *, dry_run: bool = False) -> Takedown:
+    """Delete the rows that came from files of these names. Unlike removed ones, they can be imported again."""
+    stores, names = _open_stores(home, settings), [Path(file).name for file in files]
+    with connect(home) as sql:
+        imported = [name for (name,) in sql.execute(f"SELECT DISTINCT source FROM ({_DOCUMENTS})").fetchall() if name]
+    if unknown := [name for name in names if name not in imported]:
+        known = ", ".join(sorted(imported)[:10]) + (" and more" if len(imported) > 10 else "")
+        raise CorpusmillError(f"No stored row is from a file named `{unknown[0]}`. The files are: {known or 'none'}.")
+    return _purge(stores, partial(_is_from, names), dry_run, for_good=False)
+
+
+def _open_stores(home: Home, settings: Settings) -> list[Store]:
     home.require()
     stores = [Store(home, settings, kind) for kind in KINDS if (home.archive / kind).exists()]
     for store in stores:
         recover_inboxes(store)
-    result = Takedown()
-    with writing_to(home.root), FileLock(home.state / "removals.lock"):
-        save_removals(home, _widened(load_removals(home), home, settings, targets))
-        for store in stores:
-            with store.writing():
-                _purge(store, result)
-    return result
+    return stores
+
+
+def _is_from(files: list[str], rows: pa.Table) -> pa.ChunkedArray:
+    return pc.is_in(rows["source"], pa.array(files))
 
 
 def _widened(removals: Removals, home: Home, settings: Settings, targets: Sequence[str]) -> Removals:
     """Add the targets, and with each article the texts and addresses under which it could come back."""
-    views = [view for names in KINDS.values() for view in (names.kept_view, names.rejects_view)]
-    documents = " UNION ALL BY NAME ".join(f"FROM {view}" for view in views)
     ids, addresses = [], []
     with connect(home) as sql:
-        sql.execute(f"CREATE VIEW documents AS {documents}")
+        sql.execute(f"CREATE VIEW documents AS {_DOCUMENTS}")
         outlets = {name for (name,) in sql.execute("SELECT DISTINCT outlet FROM documents").fetchall()}
         outlets |= removals.outlets | load_outlets(settings).keys()
         for target in targets:
@@ -88,20 +110,27 @@ def _widened(removals: Removals, home: Home, settings: Settings, targets: Sequen
     return removals
 
 
-def _purge(store: Store, result: Takedown) -> None:
-    """The table goes last, so that after a crash the same command still finds what is left to do."""
-    segments = store.table.segments.paths()
-    columns = load_kind(store.kind).SCHEMA.names
-    needed = [name for name in columns if name in _PURGE_COLUMNS]
-    search = partial(_removed_rows, load_removals(store.home), needed, store.kind != "news")
-    gone = pa.concat_tables(parallel_map(search, segments))
-    if not len(gone):
-        return
-    ids = frozenset(gone["id"].to_pylist())
-    result.documents += len(ids)
-    result.photos += store.erase(gone)
-    store.home.report.unlink(missing_ok=True)  # It quotes articles and shows their photos.
+def _purge(stores: list[Store], test: RowTest, dry_run: bool, for_good: bool) -> Takedown:
+    result = Takedown()
+    for store in stores:
+        with store.writing():
+            is_quoted = for_good and store.kind != "news"
+            columns = [name for name in load_kind(store.kind).SCHEMA.names if name in _PURGE_COLUMNS]
+            search = partial(_matching_rows, test, columns, is_quoted)
+            gone = pa.concat_tables(parallel_map(search, store.table.segments.paths()))
+            result.documents += len(gone)
+            if len(gone) and not dry_run:
+                if is_quoted:
+                    forget_quotations(store.home, gone)
+                store.home.report.unlink(missing_ok=True)  # It quotes articles and shows their photos.
+                result.photos += store.erase(gone)
+                # The table goes last, so that after a crash the same command still finds what is left to do.
+                _drop_from_table(store, frozenset(gone["id"].to_pylist()))
+    return result
 
+
+def _drop_from_table(store: Store, ids: frozenset[str]) -> None:
+    segments, columns = store.table.segments.paths(), load_kind(store.kind).SCHEMA.names
     affected = _affected(segments, ids)
     with store.replacement() as table:
         note_extra_columns(table.segments.folder, list(extra_columns(segments[0].parent)), columns)
@@ -113,9 +142,9 @@ def _purge(store: Store, result: Takedown) -> None:
                     table.adopt(segment)
 
 
-def _removed_rows(removals: Removals, columns: list[str], with_text: bool, segment: Path) -> pa.Table:
+def _matching_rows(test: RowTest, columns: list[str], with_text: bool, segment: Path) -> pa.Table:
     rows = read_segment(segment, columns)
-    rows = rows.filter(is_removed(rows, removals))
+    rows = rows.filter(test(rows))
     return rows if with_text else rows.drop_columns("body")
 
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from corpusmill.transforms.markup import split_joined_paragraphs
 from corpusmill.transforms.normalise import normalise
 from tests.curation.samples import FILIPINO, LANGUAGES, ROMANIAN, curated
 
@@ -79,3 +80,14 @@ def test_every_field_is_cleaned():
 def test_paragraphs_joined_by_a_comma_are_parted():
     address = "Nasa Rizal St.,Barangay Uno ang tanggapan ni Cruz Jr., ang inhinyero."
     assert curated(",".join([*FILIPINO, address]), "fil").body.split("\n") == [*FILIPINO, address]
+
+
+def test_paragraphs_joined_by_a_comma_and_a_space_are_parted():
+    lines = [
+        "Nagsimula ang pulong kahapon.",
+        "Dumalo si Ben Cruz Jr., Alkalde ng bayan, at ang Asin Inc., Maynila.",
+        "Natapos ito bago gumabi.",
+        "Umuwi na ang lahat.",
+    ]
+    assert split_joined_paragraphs(" , {}, {}, , {}, {}".format(*lines)).strip().split("\n") == lines
+    assert split_joined_paragraphs(lines[1]) == lines[1]

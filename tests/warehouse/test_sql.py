@@ -73,4 +73,10 @@ def test_sql_starts_without_the_heavy_libraries(home, corpusmill):
     imports = corpusmill("sql", "SELECT 1", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "duckdb" in loaded
-    assert not loaded & {"scrapy", "airflow", "torch", "pyarrow", "pandas"}
+    assert not loaded & {"scrapy", "airflow", "torch", "pyarrow", "pandas", "pydantic"}
+
+
+def test_a_wide_row_comes_a_field_a_line(home, corpusmill):
+    store(home, [row(1)])
+    lines = corpusmill("sql", "SELECT *, 0.037::FLOAT AS rate FROM articles").stdout.splitlines()
+    assert {("outlet", "ziar"), ("rate", "0.037")} <= {tuple(line.split()) for line in lines}

@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +11,7 @@ from corpusmill.warehouse import segments
 from corpusmill.warehouse.intake import CrawlIntake
 from corpusmill.warehouse.rebuild import rebuild
 from corpusmill.warehouse.removals import Removals, save_removals
-from corpusmill.warehouse.takedown import remove
+from corpusmill.warehouse.takedown import remove, undo_imports
 from tests.sites import story
 from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
 
@@ -85,3 +86,38 @@ def test_a_rebuild_finishes_a_removal_that_was_only_recorded(corpus):
     rebuild(corpus, Settings())
     assert story(1, "ro").paragraphs[1].encode() not in stored_bytes(corpus)
     assert not list(corpus.root.glob("images/*/*"))
+
+
+def test_only_the_files_that_a_removal_touches_are_written_again(home, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 1000)
+    look_alike = "\n".join([*text(2).split("\n")[:3], text(9).split("\n")[0]])
+    for rows in ([row(1)], [row(2), row(3)], [row(4)], [row(5, body=look_alike)], [row(6, body=text(4))]):
+        store(home, rows)
+    assert query(home, "SELECT line FROM articles WHERE similar_to IS NOT NULL") == [(5,)]
+    before = [path.stat().st_ino for path in sorted(home.tables.glob("news/*.parquet"))]
+    assert remove(home, Settings(), [row(2).url], dry_run=True).documents == 1
+    assert remove(home, Settings(), [row(2).url]).documents == 1
+    after = [path.stat().st_ino for path in sorted(home.tables.glob("news/*.parquet"))]
+    assert [old == new for old, new in zip(before, after, strict=True)] == [True, False, True, False, True]
+    assert store(home, [row(7, body=text(4))]).reasons == {"duplicate": 1}
+    rows = every_row(home)
+    rebuild(home, Settings())
+    assert every_row(home) == rows
+
+
+def test_an_import_is_undone_and_can_be_made_again(corpus):
+    before = every_row(corpus, without="fetched_at, batch")
+    store(corpus, [row(20, source="wrong.csv"), row(21, source="wrong.csv", language="fil")])
+    with pytest.raises(CorpusmillError, match=r"`worng\.csv`.*scrape\.csv, wrong\.csv"):
+        undo_imports(corpus, Settings(), ["worng.csv"])
+    assert undo_imports(corpus, Settings(), ["some/folder/wrong.csv"]).documents == 2
+    assert every_row(corpus, without="fetched_at, batch") == before
+    assert store(corpus, [row(20, title="Un titlu")]).kept == 1
+    assert rebuild(corpus, Settings())["news"].kept == 7
+
+
+def test_a_terminal_is_asked_first(corpus, corpusmill):
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"n\n")
+    assert "Remove 3 documents for good?" in corpusmill("remove", "site", stdin=terminal, ok=False).stderr
+    assert len(every_row(corpus)) == 7

@@ -7,7 +7,7 @@ from pathlib import Path
 from corpusmill.config.outlets import site_name
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, Lead
-from corpusmill.warehouse.imports.naming import OutletNames
+from corpusmill.warehouse.imports.naming import OutletNames, source_name
 from corpusmill.warehouse.imports.options import ImportOptions
 from corpusmill.warehouse.warc import read_responses
 
@@ -24,7 +24,7 @@ def read_captures(path: Path, options: ImportOptions, names: OutletNames, counts
             counts["other_outlets"] += 1
             continue
         outlet = names.of_label(label, response.url) if label else names.of_url(response.url)
-        yield Capture(response, Lead(outlet, options.language, source=path.name))
+        yield Capture(response, Lead(outlet, options.language, source=source_name(path)))
 
 
 def _has_several_sites(path: Path) -> bool:

@@ -1,17 +1,19 @@
 import re
+import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from corpusmill.config.home import Home
-from corpusmill.config.languages import find_language, load_languages
+from corpusmill.config.languages import Language, find_language, load_languages
 from corpusmill.config.outlets import load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, ImportedRow
 from corpusmill.tabular import first_bytes
 from corpusmill.warehouse.importing import import_documents
+from corpusmill.warehouse.imports.fields import fields_of
 from corpusmill.warehouse.imports.naming import OutletNames
 from corpusmill.warehouse.imports.options import ImportOptions
 from corpusmill.warehouse.imports.rows import Findings, TableImport
@@ -22,6 +24,7 @@ _DATA_FILE = re.compile(
 )
 _DESCRIPTIONS = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "manifest.json", "state.json"}
 _PHOTOS_TO_DOUBT_FOLDER = 20
+_FILES_SHOWN, _COLUMNS_SHOWN = 5, 12
 _WARNINGS = {
     "bad_rows": "Rows that could not be read, kept in `rejects` as bad_row",
     "unread_dates": "Dates that could not be read, kept in the column `unread_date`",
@@ -82,7 +85,27 @@ def import_files(
     warnings = [
         f"{_WARNINGS[what]}: {findings.counts[what]:,}. First: {first}" for what, first in findings.first.items()
     ]
+    if doubts := _doubts(tally, findings, options, language):
+        undo = shlex.join(["corpusmill", "remove", "--undo-import", *(file.name for file in files[:_FILES_SHOWN])])
+        warnings += [*doubts, f"To import afresh, first run: {undo}{' ...' if files[_FILES_SHOWN:] else ''}"]
     return ImportResult(files, tally, findings.counts["other_outlets"], warnings)
+
+
+def _doubts(tally: Tally, findings: Findings, options: ImportOptions, language: Language) -> list[str]:
+    """Signs that the command was given the wrong language, or lacked a --map."""
+    doubts = []
+    if tally.reasons["language"] > tally.kept and not options.only_language:
+        doubts.append(
+            f"Most texts are not in {language.name}: check --language. `detail` in `rejects` tells what they are."
+        )
+    absent = [name for name in ("title", "published_at", "url") if name not in findings.columns]
+    others = sorted(findings.columns - fields_of(options.kind).keys())
+    if tally.kept and options.kind == "news" and absent and others:
+        doubts.append(
+            f"No column was found for {' or '.join(absent)}. If it is one of {', '.join(others[:_COLUMNS_SHOWN])}, "
+            f"name it, as in --map {absent[0]}={others[0]}."
+        )
+    return doubts
 
 
 def _data_files(path: Path, home: Home) -> list[Path]:

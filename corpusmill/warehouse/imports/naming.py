@@ -1,7 +1,9 @@
-"""Which outlet a row or a page belongs to."""
+"""Which outlet and file a row or a page belongs to."""
 
+import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from corpusmill.config.outlets import Outlet, outlet_for_url, site_name
 from corpusmill.errors import CorpusmillError
@@ -13,6 +15,11 @@ _ADDRESS = re.compile(r"https?://\S+|(?:[\w-]++\.)++[a-z]{2,}(?:/\S*)?", re.IGNO
 
 def is_address(text: str) -> bool:
     return _ADDRESS.fullmatch(text) is not None
+
+
+def source_name(path: Path) -> str:
+    """As text, even where the name on disk is not UTF-8."""
+    return os.fsencode(path.name).decode(errors="replace")
 
 
 class OutletNames:

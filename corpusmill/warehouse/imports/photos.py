@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path, PurePosixPath
 
+from corpusmill.files import writing_to
 from corpusmill.tabular import read_table
 
 
@@ -22,7 +23,8 @@ def find_photo(folder: Path, name: str) -> Path | None:
 
 def unpack_photo(scratch: Path, data: bytes) -> Path:
     photo = scratch / _digest(data)
-    photo.write_bytes(data)
+    with writing_to(scratch):
+        photo.write_bytes(data)
     return photo
 
 
@@ -35,7 +37,8 @@ def release_photo(scratch: Path, shard: Path, document_id: str) -> Path | None:
         for file in sorted(root.glob("images/*.parquet")) if shard.absolute().parent.name == "data" else ():
             for row in read_table(file, {"id": (), "image": ()}):
                 if "id" in row.values and "image" in row.files:
-                    (unpacked / _digest(row.values["id"].encode())).write_bytes(row.files["image"])
+                    with writing_to(scratch):
+                        (unpacked / _digest(row.values["id"].encode())).write_bytes(row.files["image"])
     photo = unpacked / _digest(document_id.encode())
     return photo if photo.exists() else None
 

@@ -11,7 +11,7 @@ from corpusmill.tabular import Row, is_url, read_table
 from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.imports.dates import DateColumn
 from corpusmill.warehouse.imports.fields import checked_mapping, fields_of
-from corpusmill.warehouse.imports.naming import OutletNames, is_address
+from corpusmill.warehouse.imports.naming import OutletNames, is_address, source_name
 from corpusmill.warehouse.imports.options import ImportOptions
 from corpusmill.warehouse.imports.photos import find_photo, release_photo, unpack_photo
 from corpusmill.warehouse.imports.splits import split_in_name, split_of_file, split_of_row
@@ -29,6 +29,7 @@ class Findings:
 
     counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, str] = field(default_factory=dict)
+    columns: set[str] = field(default_factory=set)  # The fields that had a column, and the other columns.
 
     def add(self, what: str, example: str) -> None:
         self.counts[what] += 1
@@ -57,10 +58,11 @@ class TableImport:
         self._images = (options.images or path.parent / "images").resolve()
 
     def __iter__(self) -> Iterator[ImportedRow]:
-        source = self._path.name
+        source = source_name(self._path)
         wanted = {self._names.of_label(label) for label in self._options.only_outlets}
         for row in self._read():
             document = ImportedRow(source, row.line, "", self._options.language)
+            self._findings.columns |= row.names
             self._set_origin(document, row.values)
             if row.problem or "body" not in row.names:
                 self._set_problem(document, row)
