@@ -19,14 +19,14 @@ from measure import corpusmill, measure
 GROUP_BY = "SELECT outlet, category, count(*) FROM articles GROUP BY ALL"
 
 
-def real_articles(data: Path) -> list[dict]:
-    with gzip.open(data / "news/ro.jsonl.gz", "rt", encoding="utf-8") as lines:
+def real_articles(data: Path, language: str = "ro") -> list[dict]:
+    with gzip.open(data / f"news/{language}.jsonl.gz", "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 
 
-def synthetic_articles(data: Path) -> Iterator[dict]:
+def synthetic_articles(data: Path, language: str = "ro") -> Iterator[dict]:
     """Real sentences dealt out at random, 2,300 characters an article. One in twenty is an edited copy."""
-    bodies = {article["body"] or "" for article in real_articles(data)}
+    bodies = {article["body"] or "" for article in real_articles(data, language)}
     sentences = sorted(
         {found for body in bodies for found in re.split(r"(?<=[.!?])\s+", body) if 40 < len(found) < 400}
     )

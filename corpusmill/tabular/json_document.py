@@ -15,6 +15,8 @@ from corpusmill.tabular.source import MAX_ROW_CHARACTERS, Record, Unreadable, to
 _CHUNK = 1 << 18
 _SPACE = re.compile(r"[\s\ufeff]*")
 _MAX_WRAPPERS = 8
+MAX_HELD_BYTES = 1_000_000_000  # Of JSON saved column by column, whose first row is whole only at its end.
+_BYTES_A_CHARACTER, _BYTES_A_VALUE = 2, 100
 
 
 class _Cursor:
@@ -28,6 +30,7 @@ class _Cursor:
         self._buffer = ""
         self._position = 0
         self.line = 1
+        self.held = 0  # Roughly the memory of the values read since the last row.
 
     def _read_more(self) -> bool:
         more = self._text.read(max(_CHUNK, len(self._buffer) - self._position))
@@ -71,6 +74,12 @@ class _Cursor:
         if (found := self.look()) is None:
             raise too_long(self.line)
         self.advance(found[1])
+        self.held += _BYTES_A_VALUE + _BYTES_A_CHARACTER * found[1]
+        if self.held > MAX_HELD_BYTES:
+            raise Unreadable(
+                f"by line {self.line} it has filled the limit of 1 GB of memory without one whole row. "
+                "Save it as JSON Lines."
+            )
         return found[0]
 
     def expect(self, character: str) -> None:
@@ -93,6 +102,12 @@ class _Cursor:
 
 def json_document_records(text: IO[str], columns: Columns) -> Iterator[Record]:
     cursor = _Cursor(text)
+    for record in _records(cursor, columns):
+        cursor.held = 0
+        yield record
+
+
+def _records(cursor: _Cursor, columns: Columns) -> Iterator[Record]:
     while opener := cursor.peek():  # Appending to a file, or `jq`, leaves several documents in it.
         if opener == "[":
             yield from _array_records(((line, cursor.value()) for line in cursor.members("]")), columns)

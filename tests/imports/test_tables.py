@@ -4,8 +4,10 @@ import io
 import json
 import lzma
 import zipfile
+from contextlib import nullcontext
 from datetime import date
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -246,3 +248,20 @@ def test_no_text_vanishes_from_a_csv_however_it_is_quoted(tmp_path_factory, cell
     rows = read_table(save(tmp_path_factory.getbasetemp() / "quotes.csv", content), COLUMNS, required=["body"])
     kept = "".join(row.raw + "".join((row.values | row.extra).values()) for row in rows)
     assert kept.count("a") == content.count("a")
+
+
+@pytest.mark.parametrize("value", [None, "stray"])
+def test_a_far_cell_counts_only_if_it_is_filled(read, value):
+    book = openpyxl.load_workbook(io.BytesIO(as_xlsx(Sheet=as_grid(ARTICLES))))
+    book.active["Z1000000"] = value
+    book.active["Z1000000"].number_format = "0.00"
+    book.save(file := io.BytesIO())
+    with pytest.raises(CorpusmillError, match="stray value") if value else nullcontext():
+        assert len(read(file.getvalue())) == 3
+
+
+def test_json_that_never_completes_a_row_is_refused_before_it_fills_memory(read, monkeypatch):
+    monkeypatch.setattr(json_document, "MAX_HELD_BYTES", 20_000)
+    assert len(read(json.dumps(ARTICLES * 200))) == 600
+    with pytest.raises(CorpusmillError, match="JSON Lines"):
+        read(json.dumps({"body": ["text"] * 100_000}))
