@@ -5,11 +5,11 @@ import tomllib
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 from importlib.resources import files
-from urllib.parse import urljoin, urlsplit
-from zoneinfo import ZoneInfo
+from urllib.parse import SplitResult, urljoin, urlsplit
 
 from msgspec import Struct
 
+from corpusmill.config.languages import check_zone
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 
@@ -36,18 +36,15 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     note: str | None = None
 
     def __post_init__(self) -> None:
-        if not self.url.startswith(("http://", "https://")) or not _split(self.url)[0]:
+        if not self.url.startswith(("http://", "https://")) or not site_name(self.url):
             raise ValueError(f"`url` must be an http:// or https:// address, not {self.url!r}")
         if "@" in urlsplit(self.url).netloc:  # It would end up in the address of every article.
             raise ValueError("`url` cannot hold a user name or password: corpusmill does not log in")
         for address in (*self.hosts, *self.hints):
-            if not _split(address)[0]:
+            if not site_name(address):
                 raise ValueError(f"{address!r} is not a host, or an address on the web")
         if self.zone:
-            try:
-                ZoneInfo(self.zone)
-            except (KeyError, ValueError, OSError):
-                raise ValueError(f"`zone` must be a name such as Asia/Manila, not {self.zone!r}") from None
+            check_zone(self.zone)
 
     @property
     def hints(self) -> list[str]:
@@ -56,16 +53,15 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
     @cached_property
     def sites(self) -> frozenset[str]:
-        return frozenset(_split(address)[0] for address in (self.url, *self.hosts))
+        return frozenset(map(site_name, (self.url, *self.hosts)))
 
     def claim(self, url: str) -> int:
         """0 for an address that is not this outlet's; otherwise the higher, the narrower the folder that it is in."""
-        site, path = _split(url)
-        if site not in self.sites or _longest_folder(path, self.skip):
+        if site_name(url) not in self.sites or _longest_folder(path := _path(url), self.skip):
             return 0
         if self.paths:
             return _longest_folder(path, self.paths)
-        return max(_longest_folder(path, (_split(self.url)[1],)), 1)
+        return max(_longest_folder(path, (_path(self.url),)), 1)
 
 
 def _longest_folder(path: str, folders: tuple[str, ...]) -> int:
@@ -73,22 +69,31 @@ def _longest_folder(path: str, folders: tuple[str, ...]) -> int:
     return max((len(prefix) for prefix in prefixes if path.startswith(prefix)), default=0)
 
 
+_ORIGIN = re.compile(r"https?://[^/?#]*")
 _COPY_HOST = re.compile(r"^(?:www|m|amp)\.(?=.+\.)")
 
 
 def site_name(url: str) -> str:
     """The host without `www.` and its kin, and with the port where it is not the usual one. Empty if there is none."""
-    return _split(url)[0]
+    return _site_name(origin[0] if (origin := _ORIGIN.match(url)) else url)
 
 
 @lru_cache(maxsize=256)
-def _split(url: str) -> tuple[str, str]:
+def _site_name(origin: str) -> str:
     try:
-        parts = urlsplit(url if "//" in url else f"//{url}")
+        parts = _split(origin)
         port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
     except ValueError:
-        return "", ""
-    return _COPY_HOST.sub("", parts.hostname or "") + port, f"{parts.path.lower()}/"
+        return ""
+    return _COPY_HOST.sub("", parts.hostname or "") + port
+
+
+def _path(url: str) -> str:
+    return f"{_split(url).path.lower()}/"
+
+
+def _split(url: str) -> SplitResult:
+    return urlsplit(url if "//" in url else f"//{url}")
 
 
 def load_outlets(settings: Settings) -> dict[str, Outlet]:

@@ -102,7 +102,7 @@ class Harvest:
             ledger.mark(key, Fate.KNOWN)
             visit = Visit(candidate, Fate.KNOWN)
         except FetchError as error:
-            visit = Visit(candidate, ledger.fail(key, candidate.entry, error), error=error)
+            visit = Visit(candidate, ledger.fail(key, candidate.entry, candidate.route, error), error=error)
         self._started.discard(key)
         if candidate.chain:
             is_dead_link = candidate.route == "listing" and visit.error is not None and visit.error.kind == "gone"

@@ -59,7 +59,7 @@ class Ledger:
         failure = self.memory.failures.get(key)
         return bool(failure and failure.runs >= self._settings.runs_to_retry)
 
-    def fail(self, key: int, entry: Entry, error: FetchError) -> Fate:
+    def fail(self, key: int, entry: Entry, route: Route, error: FetchError) -> Fate:
         if error.kind == "disallowed":
             self.mark(key, Fate.DISALLOWED)
             return Fate.DISALLOWED
@@ -78,7 +78,7 @@ class Ledger:
         if error.kind == "unavailable" or not (earlier or error.kind in ("gone", "refused")):
             self._new_failures += 1
             self._strain += self._settings.tries if error.passing else 2
-        elif not earlier:
+        elif not earlier and route != "address":  # A list that was given is tried to its end.
             self._dead += 1
         if self._strain >= _MOST_STRAIN or self._dead >= _MOST_DEAD:
             self.stop = self._page_error

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from urllib.parse import urljoin
 
 from msgspec import structs
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 from yarl import URL
 
 from corpusmill.config.languages import find_language, load_languages
@@ -46,6 +47,7 @@ def find_targets(settings: Settings, names: Sequence[str], language: str | None,
         outlet, start = _find(name.strip(), outlets)
         if language and outlet.language not in (None, language):
             raise CorpusmillError(f"{outlet.name} is in `{outlet.language}`, not `{language}`. Leave out --language.")
+        _check_selector(outlet, settings)
         code = outlet.language or language
         zone = outlet.zone or (find_language(code, languages).zone if code else None)
         target = Target(structs.replace(outlet, language=code, zone=zone), outlet.name in outlets)
@@ -53,6 +55,15 @@ def find_targets(settings: Settings, names: Sequence[str], language: str | None,
         if start not in starts:
             starts.append(start)
     return list(targets.values())
+
+
+def _check_selector(outlet: Outlet, settings: Settings) -> None:
+    """Extraction would go on without it, in silence."""
+    try:
+        LexborHTMLParser("").css(outlet.body or "p")
+    except SelectolaxError:
+        place = f"{settings.origin}, [outlets.{outlet.name}]"
+        raise CorpusmillError(f"{place}: `body` must be a CSS selector, not {outlet.body!r}.") from None
 
 
 def _find(name: str, outlets: dict[str, Outlet]) -> tuple[Outlet, str]:

@@ -96,12 +96,13 @@ def test_mistaken_entries(entry):
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
+        ({"language": "ro", "body": "//div[@id]"}, "must be a CSS selector"),
         ({"language": "cebuano"}, "no language `cebuano`"),
         ({"url": "https://me:secret@example.org/"}, "user name or password"),
         ({"feeds": ["http://example.org:port/"]}, "is not a host, or an address"),
     ],
 )
-def test_a_mistaken_entry_is_named_whichever_outlet_is_asked_for(entry, message):
+def test_a_mistaken_entry_is_named_before_a_crawl(entry, message):
     with pytest.raises(CorpusmillError, match=rf"\[outlets.mine\].*{message}"):
         find_targets(Settings({"outlets": {"mine": {"url": "https://example.org/"} | entry}}), [], "ro", False)
 
