@@ -33,6 +33,7 @@ class HostClock:
         self._file = folder / quote(host, safe="")[:200]
         self._host, self._delay, self._max_wait = host, delay, max_wait
         self._queue = asyncio.Lock()
+        self._crawl_delay = 0.0
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -49,8 +50,10 @@ class HostClock:
                     times.last_request, times.busy_until = time.time(), 0
 
     def set_crawl_delay(self, seconds: float) -> None:
+        """The longest counts, since a host's `www.` and `http:` forms may each have a robots.txt."""
+        self._crawl_delay = max(self._crawl_delay, min(seconds, _LONGEST_PAUSE))
         with self._times() as times:
-            times.crawl_delay = min(seconds, _LONGEST_PAUSE)
+            times.crawl_delay = self._crawl_delay
 
     def pause(self, seconds: float) -> None:
         with self._times() as times:

@@ -61,6 +61,20 @@ def test_no_source_is_read_while_too_many_articles_wait(monkeypatch):
     assert [type(frontier.pop()) for _ in range(3)] == [Candidate, Source, Candidate]
 
 
+def test_thousands_of_sitemaps_with_one_date_do_not_hold_up_the_articles():
+    frontier = Frontier(Scratch())
+    for _ in range(1000):
+        frontier.add_source(Source(SITE, "sitemap"))
+    for key in range(2):
+        frontier.add(Candidate(Entry(SITE), key, "sitemap"), 0)
+    assert [type(frontier.pop()) for _ in range(204)] == [Source] * 200 + [Candidate] * 2 + [Source] * 2
+
+
+def test_sitemaps_that_were_written_anew_together_are_read_from_both_ends():
+    listed = [Entry(f"{SITE}posts-{n}.xml", modified=f"2024-03-05T03:{n:02}:00Z") for n in range(1, 31)]
+    assert [child.url for child in order_sitemaps(listed, Window(None))] == [listed[0].url, listed[-1].url]
+
+
 @settings(max_examples=300)
 @given(
     st.integers(1, 30),

@@ -12,7 +12,9 @@ from corpusmill.spiders.discovery.chains import Chain
 from corpusmill.spiders.discovery.entries import Entry, Route
 from corpusmill.spiders.scratch import Scratch
 
-_MOST_WAITING = 2_000_000  # Beyond this, articles are fetched before another source is read, however new it may be.
+# Past either, articles are fetched before another source is read, however new it may be.
+_MOST_WAITING = 2_000_000
+_MOST_READ_AHEAD = 200  # Sources in a row. Thousands with one date would take up every run.
 _CANDIDATE = msgpack.Decoder(tuple[Entry, int, Route, int])
 _ORDER = "age, tier, position, arrival"
 
@@ -55,6 +57,7 @@ class Frontier:
         self._scratch, self._number = scratch, next(scratch.numbers)
         self._heap: list[tuple[_Order, Source | Candidate]] = []  # Sources, and the few pages that are in hand.
         self._waiting = 0  # The other candidates, which are on disk.
+        self._read_ahead = 0
         self._chains: dict[int, Chain | None] = {}
 
     def __bool__(self) -> bool:
@@ -79,7 +82,10 @@ class Frontier:
 
     def pop(self) -> Source | Candidate:
         if not (found := self._next_on_disk()):
+            self._read_ahead = self._read_ahead + 1 if self._waiting else 0
             return heapq.heappop(self._heap)[1]
+        if self._read_ahead < _MOST_READ_AHEAD:
+            self._read_ahead = 0
         order, packed = found
         self._scratch.run(f"DELETE FROM waiting WHERE (frontier, {_ORDER}) = (?, ?, ?, ?, ?)", self._number, *order)
         self._waiting -= 1
@@ -93,5 +99,6 @@ class Frontier:
         [row] = self._scratch.run(
             f"SELECT {_ORDER}, candidate FROM waiting WHERE frontier = ? ORDER BY {_ORDER} LIMIT 1", self._number
         )
-        is_first = not self._heap or row[:4] < self._heap[0][0] or self._waiting >= _MOST_WAITING
+        is_overdue = self._waiting >= _MOST_WAITING or self._read_ahead >= _MOST_READ_AHEAD
+        is_first = is_overdue or not self._heap or row[:4] < self._heap[0][0]
         return (row[:4], row[4]) if is_first else None

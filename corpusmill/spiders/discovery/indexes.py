@@ -43,10 +43,12 @@ def order_sitemaps(listed: list[Entry], window: Window) -> Iterator[Child]:
 
 def _order_series(members: list[Entry], window: Window) -> list[Child]:
     modified = [span.latest if (span := window.read(member.modified)) else None for member in members]
+    dates = [moment for moment in modified if moment is not None]
     if periods := _periods(members, window):
         spans = list(map(_stretched, periods, modified))
-    elif None not in modified and (len(set(modified)) > 1 or len(members) <= _FEW):
-        spans = [Span(-math.inf, moment or 0) for moment in modified]
+    # Many sitemaps with the dates of one day were only written anew together, which says nothing of their stories.
+    elif len(dates) == len(members) and (max(dates) - min(dates) > DAY or len(members) <= _FEW):
+        spans = [Span(-math.inf, moment) for moment in dates]
     elif len(members) <= _FEW:
         return [Child(member.url) for member in members]
     else:
