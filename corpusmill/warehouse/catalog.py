@@ -24,6 +24,7 @@ _TABLES = (*KINDS, *_HISTORY_TABLES)
 _EXTRA_COLUMNS_FILE = ".extra-columns.json"
 _MAX_EXTRA_COLUMNS = 200  # Further ones are still in the `extra` map.
 _SWAP_RETRIES = 20
+_SIGN_OF_DAMAGE = re.compile(r"TProtocol|ZSTD|decompress|corrupt|INTERNAL Error", re.IGNORECASE)
 
 
 def sql_text(text: str) -> str:
@@ -73,6 +74,11 @@ def connect(home: Home, *, with_views: bool = True) -> Iterator["duckdb.DuckDBPy
             if (alias := re.search(r"/dev/fd/\d+", str(error))) and (path := paths.get(alias[0])):
                 cause = str(error).splitlines()[0].replace(alias[0], path.name)
                 raise CorpusmillError(f"{path} is damaged ({cause}). {table_remedy(path.parent)}") from error
+            if type(error) is duckdb.Error or _SIGN_OF_DAMAGE.search(str(error).partition("\n")[0]):
+                from corpusmill.warehouse.segments import read_segment
+
+                for path in paths.values():  # DuckDB does not say which file it was. This checks every page's sum.
+                    read_segment(path)
             raise CorpusmillError(str(error)) from error
 
 

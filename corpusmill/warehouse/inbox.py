@@ -25,6 +25,7 @@ from corpusmill.warehouse.tally import Tally
 from corpusmill.warehouse.warc import READ_ERRORS
 
 _ONLY_LANGUAGE = b"only language"
+_PREPARED = ".prepared"
 
 
 class Inbox:
@@ -65,6 +66,8 @@ class Inbox:
         self.delete_if_spent()
 
     def delete_if_spent(self) -> None:
+        for prepared in self.folder.glob(f"*{_PREPARED}"):
+            prepared.unlink(missing_ok=True)
         if not (self._accepted.exists() and (self._batches() or self.journal.exists())):
             shutil.rmtree(self.folder, ignore_errors=True)
             _lock_path(self.folder).unlink(missing_ok=True)
@@ -100,14 +103,14 @@ def recover_inboxes(store: Store, own_folder: Path | None = None) -> Tally:
 def _prepare_to_disk(kind: Kind, rules: Rules, batch: Path) -> Path:
     """Workers can be a whole import ahead of the commits, which is too much to hold in memory."""
     prepared = prepare_batches(kind, rules, [batch])
-    with writing_to(batch.parent), pa.output_stream(batch.with_suffix(".prepared"), "lz4") as stream:
+    with writing_to(batch.parent), pa.output_stream(batch.with_suffix(_PREPARED), "lz4") as stream:
         pickle.dump(prepared, stream, protocol=5)
     return batch
 
 
 def _take_from_disk(batch: Path) -> Prepared:
     """Only ever what this process's own workers have just written."""
-    path = batch.with_suffix(".prepared")
+    path = batch.with_suffix(_PREPARED)
     with pa.input_stream(path, "lz4") as stream:
         prepared = pickle.loads(stream.read())
     path.unlink()

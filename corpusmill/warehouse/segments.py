@@ -77,7 +77,9 @@ def opened(path: Path) -> Iterator[pq.ParquetFile]:
         except (pa.ArrowInvalid, OSError) as error:
             if getattr(error, "errno", None):  # The disk's complaint, not the file's.
                 raise
-            raise CorpusmillError(f"{path} is damaged ({error}). {table_remedy(path.parent)}") from error
+            raise CorpusmillError(
+                f"{path} is damaged ({' '.join(str(error).split())}). {table_remedy(path.parent)}"
+            ) from error
 
 
 def read_segment(path: Path, columns: Sequence[str] | None = None) -> pa.Table:

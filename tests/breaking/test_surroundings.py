@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 import typer
 
@@ -111,3 +112,14 @@ def test_every_command_has_plain_help_with_an_example():
 def test_a_usage_error_is_one_line(corpusmill):
     errors = corpusmill("import", "stiri.csv", ok=False).stderr
     assert errors == "Error: Missing option '--language'. See `corpusmill import --help`.\n"
+
+
+def test_damage_inside_a_table_file_is_traced_to_it(home):
+    store(home, map(row, range(30)))
+    segment = home.tables / "news/000001.parquet"
+    body = pq.read_metadata(segment).row_group(0).column(5)
+    with segment.open("r+b") as file:
+        file.seek(body.data_page_offset + 20)
+        file.write(bytes(body.total_compressed_size - 20))
+    with pytest.raises(CorpusmillError, match=r"000001\.parquet is damaged.*rebuild"):
+        query(home, "SELECT max(body) FROM articles")
