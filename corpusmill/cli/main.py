@@ -43,7 +43,8 @@ def corpusmill(
 def main() -> None:
     _use_utf8()
     status = _run()
-    gc.freeze()  # Python would otherwise walk every object on its way out.
+    if "torch" not in sys.modules:  # Its extensions would report their objects as leaked.
+        gc.freeze()  # Python would otherwise walk every object on its way out.
     sys.exit(status)
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.tabular.source import Unreadable
+from corpusmill.text import composed
 
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
@@ -15,7 +16,7 @@ _NAMES_SHOWN = 12
 
 def snake_case(name: str) -> str:
     """` Date Scraped`, `dateScraped` and `DATE-SCRAPED` are all `date_scraped`."""
-    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", name)))
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", composed(name))))
     return "_".join(word for word in _WORD_BREAK.split(plain) if word).lower()
 
 

@@ -1,6 +1,5 @@
 """Rows of any table, with their columns recognised and their values as text."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -18,6 +17,7 @@ from corpusmill.tabular.source import (
     explaining,
     too_long,
 )
+from corpusmill.text import composed
 
 _ROWS_TO_FIND_COLUMNS = 1_000
 _METADATA = ("meta", "metadata")
@@ -141,7 +141,7 @@ class _RowBuilder:
             elif text and place.role in self._columns.required:
                 text = self._settle(row, chosen[place.role], place, text)
             if text:
-                row.extra[place.name] = unicodedata.normalize("NFC", text)
+                row.extra[place.name] = composed(text)
         if sum(map(len, chain(row.values.values(), row.extra.values()))) > MAX_ROW_CHARACTERS:
             raise too_long(line)
         return row

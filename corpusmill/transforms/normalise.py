@@ -2,9 +2,9 @@
 
 import html.entities
 import re
-import unicodedata
 
 from corpusmill.config.languages import Language
+from corpusmill.text import composed
 from corpusmill.transforms.characters import special_characters, utf8
 from corpusmill.transforms.mojibake import repair_mojibake
 
@@ -26,7 +26,6 @@ _COMMON_DEBRIS = "\xad\xa0\t"
 _UNUSUAL = re.compile(f"[^ăâîșțşţĂÎȘȚŞŢñÑáéíóúàèüöç„“”‘’«»–—…•♦►°€₱\r{_COMMON_DEBRIS}]")
 # Joiners carry meaning in emoji and in Persian and Indic scripts, and none after Latin letters or punctuation.
 _IDLE_JOINERS = re.compile("(?<![\u0600-\u0dff\u2190-\U0010ffff\u200c\u200d])[\u200c\u200d]+")
-_LONGEST_UNCHECKED = 500
 _SPACE_RUN = re.compile("  +")
 
 
@@ -52,7 +51,7 @@ def clean_characters(text: str, language: Language | None) -> str:
     if unusual:
         if "\u200c" in text or "\u200d" in text:
             text = _IDLE_JOINERS.sub("", text)
-        text = unicodedata.normalize("NFC", _without_piled_marks(text, unusual))
+        text = composed(text)
     if language:
         for old, new in language.respell.items():
             text = text.replace(old, new)
@@ -70,14 +69,6 @@ def count_words(text: str) -> int:
 
 def _unusual_characters(text: str) -> list[str]:
     return _UNUSUAL.findall(special_characters(utf8(text)))
-
-
-def _without_piled_marks(text: str, unusual: list[str]) -> str:
-    """NFC takes quadratic time over a pile of accents on one letter. Unicode's own limit for a pile is 30."""
-    if len(unusual) <= _LONGEST_UNCHECKED:
-        return text
-    marks = "".join(sorted(mark for mark in set(_unusual_characters(text)) if unicodedata.category(mark) == "Mn"))
-    return re.sub(f"([{marks}]{{30}})[{marks}]+", r"\1", text) if marks else text
 
 
 def _character(entity: re.Match[str]) -> str:

@@ -1,6 +1,5 @@
 """Taking in a whole file's documents, or none of them."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.parallel import worker_count
 from corpusmill.records import Capture, ImportedRow, Kind
+from corpusmill.text import composed
 from corpusmill.warehouse.batches import PAGES, ROWS, Entry, PageEntry, RowEntry, encode
 from corpusmill.warehouse.inbox import Inbox, open_inbox
 from corpusmill.warehouse.index import id_key
@@ -91,7 +91,7 @@ def _identity(document: ImportedRow | Capture) -> tuple[object, ...]:
         return document.lead.outlet, document.lead.language, document.response.url, document.response.body
     row = document
     texts = (row.url, row.title, row.body, row.author, row.category_raw, *chain(*sorted(row.extra.items())))
-    return row.outlet, row.language, *(unicodedata.normalize("NFC", text or "") for text in texts)
+    return row.outlet, row.language, *(composed(text or "") for text in texts)
 
 
 def _stage_photos(entries: list[Entry], folder: Path) -> None:

@@ -12,7 +12,7 @@ from corpusmill.config.outlets import load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.transforms.dates import parse_date
-from corpusmill.warehouse.imports import ImportOptions
+from corpusmill.warehouse.imports import ImportOptions, import_files
 from corpusmill.warehouse.imports.dates import DateColumn
 from corpusmill.warehouse.imports.naming import OutletNames
 from corpusmill.warehouse.imports.rows import Findings, TableImport
@@ -146,3 +146,11 @@ def test_photos_come_only_from_the_images_folder(documents, tmp_path):
     }  # fmt: skip
     found = [row.image_file for row in documents([{"img_path": name} for name in names])]
     assert found == [path and str(path) for path in names.values()]
+
+
+@pytest.mark.timeout(60)
+def test_a_pile_of_accents_takes_linear_time(home, tmp_path):
+    pile = "a" + "\u0301\u0323" * 500_000
+    file = tmp_path / "pile.jsonl"
+    file.write_text(json.dumps({"body": pile, "title": pile, "note": pile, "outlet": pile, pile: 1}))
+    assert import_files(home, Settings(), [file], ImportOptions("ro")).tally.rejected == 1
