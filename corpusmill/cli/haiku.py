@@ -138,7 +138,9 @@ def select(
 
 @app.command("prompts")
 def copy_prompts(
-    folder: Annotated[Path | None, typer.Argument(help="By default prompts/haiku in the data folder.")] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(file_okay=False, help="By default prompts/haiku in the data folder.")
+    ] = None,
     home: HomeOption = None,
 ) -> None:
     """Write out the built-in prompts for you to edit. Files that are already there stay as they are.

@@ -101,12 +101,10 @@ def _print_marked(poems: Iterable[_Scored]) -> None:
     from corpusmill.cli.tables import plain
     from corpusmill.verse.vietnamese.marking import marked, summary
 
-    console = Console(soft_wrap=True)
+    console = Console()
+    colour = console.is_terminal and not console.no_color
     for row, result, faults in poems:
         name = row.values.get("title") or row.values.get("id") or f"Line {row.line}"
-        heading, body = plain(f"{name} · {summary(result)}"), marked(row.values.get("poem", ""), faults or [])
-        if console.is_terminal:
-            console.print(heading, style="bold")
-            console.print(body, end="\n\n")
-        else:
-            print(heading.plain, body.plain, sep="\n", end="\n\n")
+        heading = plain(f"{name} · {summary(result)}").plain
+        body = marked(row.values.get("poem", ""), faults or [], colour=colour)
+        print(typer.style(heading, bold=True) if colour else heading, body, sep="\n", end="\n\n")

@@ -34,7 +34,7 @@ def score_every_way(text, genres):
         assert all(0 <= part <= 1 for part in (standard.score, standard.length, standard.tone, standard.rhyme))
         assert 0 <= paper.score < 1.03  # The authors' tone score can pass 1.
         assert standard == score_poem(text, genre)
-    assert marked(text, faults).plain.count("^") >= bool(faults)
+    assert marked(text, faults).count("^") >= bool(faults)
 
 
 def read_as_prompt_and_reply(text):

@@ -180,5 +180,5 @@ def test_any_text_gets_a_score_and_what_it_loses_is_explained(text, genre):
     assert all(0 <= part <= 1 for part in (scored.score, scored.length, scored.tone, scored.rhyme))
     assert scored == score_poem(text, genre)
     assert not faults or scored.score < 1
-    assert "\x1b" not in marked(text, faults).plain
+    assert "\x1b" not in marked(text, faults)
     assert 0 <= score_poem(text, genre, "paper").score <= 1.03  # Its three lines of 7 chữ can earn too much.

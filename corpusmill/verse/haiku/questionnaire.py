@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,8 +67,10 @@ def write_sheet(sources: Mapping[str, Sequence[str]], theme: str, out: Path, see
             items.setdefault(text, Item(f"item-{digest(theme, text, seed)[:10]}", text, [])).sources.append(source)
     shuffled = random.Random(seed).sample(list(items.values()), len(items))
     key, key_lines = out.with_suffix(".key.jsonl"), msgspec.json.Encoder().encode_lines(shuffled)
-    if out.suffix.lower() != ".csv" or out.exists() or (key.exists() and key.read_bytes() != key_lines):
-        raise CorpusmillError(f"Give --out a new name that ends in .csv. Answers may depend on an existing {key.name}.")
+    if out.suffix.lower() != ".csv":
+        raise CorpusmillError("The sheet is written as CSV. Give --out a name that ends in .csv.")
+    if out.exists() or (key.exists() and key.read_bytes() != key_lines):
+        raise CorpusmillError(f"{out} or its key exists, and answers may depend on it. Give --out a new name.")
     write_atomically(key, key_lines)
     columns = ["item", "お題", "俳句", *(question.heading for question in QUESTIONS.values())]
     with replacing(out) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
@@ -103,7 +106,9 @@ def _answers(sheet: Path, items: Mapping[str, Item], encoding: str) -> Iterator[
 
 
 def _option(question: Question, answer: str, place: str) -> int:
-    plain = tidy(answer).replace(",", ".").removesuffix(".0").removesuffix(".00")
+    plain = tidy(answer)
+    with suppress(ValueError):
+        plain = f"{float(plain.replace(',', '.')):g}"
     for number, text in enumerate(question.options, 1):
         if plain in (str(number), text, f"{number} {text}"):
             return number

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.cells import cell_len
-from rich.text import Text
+from rich.style import Style
 
 from corpusmill.transforms.vietnamese.forms import FORMS, FREE_VERSE
 from corpusmill.transforms.vietnamese.lines import WORD, read_line
@@ -24,34 +24,34 @@ def summary(scored: PoemScore) -> str:
     return f"{genre}: {scored.score:.3f} ({parts})"
 
 
-def marked(poem: str, faults: Sequence[Fault]) -> Text:
+def marked(poem: str, faults: Sequence[Fault], *, colour: bool = False) -> str:
     by_line = defaultdict(list)
     for fault in faults:
         by_line[fault.line].append(fault)
-    shown: list[Text] = []
-    number = 0
+    shown: list[str] = []
+    number, paint = 0, _in_colour if colour else _unpainted
     for line in poem.strip().splitlines():
+        printable = _CONTROLS.sub(" ", line).strip()  # Each word stays one word, since the faults count them.
         if read_line(line):
             number += 1
-            shown += _marked_line(number, _printable(line), by_line[number])
+            shown.append(f"{paint(f'{number:>4}', 'dim')}  {printable}")
+            shown += _notes(printable, by_line[number], paint) if number in by_line else ()
         else:
-            shown.append(Text(f"{_MARGIN}{_printable(line)}".rstrip()))
-    return Text("\n").join(shown)
+            shown.append(f"{_MARGIN}{printable}".rstrip())
+    return "\n".join(shown)
 
 
-def _printable(line: str) -> str:
-    """Each word stays one word, so that the faults' numbers still count them."""
-    return _CONTROLS.sub(" ", line).strip()
-
-
-def _marked_line(number: int, line: str, faults: list[Fault]) -> Iterator[Text]:
+def _notes(line: str, faults: list[Fault], paint: Callable[[str, str], str]) -> Iterator[str]:
     spans = [word.span() for word in WORD.finditer(line)]
-    text, notes = Text(line), []
     for fault in sorted(faults, key=lambda fault: fault.word or 0):
         start, end = spans[min(fault.word, len(spans)) - 1] if fault.word else (0, len(line))
-        colour = _COLOURS[fault.rule]
-        text.stylize(f"bold {colour}", start, end)
         carets = " " * cell_len(line[:start]) + "^" * cell_len(line[start:end])
-        notes.append(Text(f"{_MARGIN}{carets} {fault.rule}: {fault.message}", colour))
-    yield Text.assemble((f"{number:>4}  ", "dim"), text)
-    yield from notes
+        yield paint(f"{_MARGIN}{carets} {fault.rule}: {fault.message}", _COLOURS[fault.rule])
+
+
+def _in_colour(text: str, style: str) -> str:
+    return Style.parse(style).render(text)
+
+
+def _unpainted(text: str, style: str) -> str:
+    return text
