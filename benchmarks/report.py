@@ -1,4 +1,4 @@
-"""Time `report` and `status` on a synthetic warehouse, and check the estimate of unique words.
+"""Time `report` on a synthetic warehouse, and check the estimate of unique words.
 
 python benchmarks/report.py SCRATCH_FOLDER [--articles 350000] [--outlets 26] [--days 365]
 
@@ -52,6 +52,11 @@ def texts(words: pa.Array, lengths: np.ndarray) -> pa.Array:
     return pc.binary_join(pa.ListArray.from_arrays(np.append(0, lengths.cumsum()).astype(np.int32), tokens), " ")
 
 
+def run_names(hours: np.ndarray) -> np.ndarray:
+    """They sort by time, as real ones do."""
+    return np.char.zfill(hours.astype(str), 5)
+
+
 def fill(home: Home, articles: int, outlets: int, hours: int) -> None:
     prepare_home(home)
     words, names = vocabulary(), np.array([f"outlet-{number}" for number in range(outlets)])
@@ -81,12 +86,12 @@ def fill(home: Home, articles: int, outlets: int, hours: int) -> None:
             category=chance.choice(CATEGORIES, size, p=[0.45, 0.15, 0.2, 0.08, 0.12]),
             split=chance.choice(SPLITS, size, p=[0.8, 0.1, 0.1]),
             reason=np.where(numbers % 11 == 10, reasons, None),
-            run=hour.astype(str),
+            run=run_names(hour),
             batch=hour + 1,
         )
         Segments(home.tables / "news").append(rows)
     outlet, hour = np.divmod(np.arange(outlets * hours), hours)
-    facts = {"run": hour.astype(str), "outlet": names[outlet], "started_at": START + hour * HOUR}
+    facts = {"run": run_names(hour), "outlet": names[outlet], "started_at": START + hour * HOUR}
     Segments(home.tables / "runs").append(table(schemas.RUNS, len(hour), status=["ok"] * len(hour), **facts))
 
 
@@ -103,7 +108,6 @@ def main() -> None:
 
     print(f"report: {corpusmill(home.root, 'report')} (target: under {TARGET_SECONDS} s at 350,000 articles)")
     print(f"report --exact: {corpusmill(home.root, 'report', '--exact')}")
-    print(f"status: {corpusmill(home.root, 'status')}")
     with connect(home) as sql:
         for estimate, exact in zip(split_sizes(sql), split_sizes(sql, exact=True), strict=True):
             error = estimate.unique_words / exact.unique_words - 1

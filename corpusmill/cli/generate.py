@@ -16,7 +16,7 @@ def generate(
     category: Annotated[str | None, typer.Option(help="News, Sports, Entertainment, Crime or Other.")] = None,
     title: Annotated[str | None, typer.Option(help="Write the body for this title.")] = None,
     prompt: Annotated[str, typer.Option(help="The words that the body begins with.")] = "",
-    count: Annotated[int, typer.Option("--count", "-n", min=1, help="How many articles.")] = 1,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=100_000, help="How many articles.")] = 1,
     temperature: shared.TemperatureOption = None,
     top_k: shared.TopKOption = None,
     top_p: shared.TopPOption = None,
@@ -38,6 +38,7 @@ def generate(
     from corpusmill.cli.tables import plain
 
     with shared.model_work() as progress:
+        _check(model, category)
         from corpusmill.training.writer import Writer
 
         sampling = shared.sampling_from(
@@ -65,3 +66,14 @@ def generate(
         typer.echo(plain("\n\n* * *\n\n".join(map(str, articles))).plain)
     if cut := sum(not article.stopped for article in articles):
         note(f"{cut} of {len(articles)} reached the length limit before the model ended them.")
+
+
+def _check(model: str, category: str | None) -> None:
+    """What can be known before the seconds that importing torch takes."""
+    from corpusmill.training.record import ModelRecord
+    from corpusmill.training.release import category_named
+
+    if category:
+        category_named(category)
+    if Path(model).is_dir():
+        ModelRecord.locate(model)

@@ -77,6 +77,12 @@ def settings_from(assignments: list[str] | None, **options: Any) -> dict[str, An
     return settings | {name: value for name, value in options.items() if value is not None}
 
 
+def hide_hub_bars_from_logs() -> None:
+    """Call it before the Hub's client is imported."""
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
 @contextmanager
 def model_work() -> Iterator["Progress"]:
     """Check that the training packages are there, quieten them, and yield a callback that shows progress.
@@ -90,8 +96,7 @@ def model_work() -> Iterator["Progress"]:
         raise CorpusmillError('This needs the `train` extra. In corpusmill\'s folder, run: pip install ".[train]"')
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    hide_hub_bars_from_logs()
     if not is_first_process():
         yield silent
         return

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from corpusmill.cli.common import HomeOption, note, open_home
+from corpusmill.cli.model_common import hide_hub_bars_from_logs
 
 app = typer.Typer()
 
@@ -23,6 +24,7 @@ def publish(
 
     Example: corpusmill publish news-ro my-lab/news-ro
     """
+    hide_hub_bars_from_logs()
     from corpusmill.cli.tables import print_table
     from corpusmill.warehouse.hub import publish
 

@@ -29,16 +29,14 @@ class _RoomyLayer(DynamicLayer):
     _store: list[Tensor]  # Keys and values, each (row, head, position, head width).
 
     def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        start = self.get_seq_length()
+        new, start = (key_states, value_states), self.get_seq_length()
         end = start + key_states.shape[2]
-        if not start or end > self._store[0].shape[2]:
-            self._store = [
-                functional.pad(torch.cat([old, new], 2) if start else new, (0, 0, 0, _ROOM))
-                for old, new in ((self.keys, key_states), (self.values, value_states))
-            ]
-        else:
-            for store, states in zip(self._store, (key_states, value_states), strict=True):
-                store[:, :, start:end] = states
+        if not start:
+            self._store = [states[:, :, :0] for states in new]
+        if (lacking := end - self._store[0].shape[2]) > 0:
+            self._store = [functional.pad(store, (0, 0, 0, lacking + _ROOM)) for store in self._store]
+        for store, states in zip(self._store, new, strict=True):
+            store[:, :, start:end] = states
         self.is_initialized = True
         return self._show(end)
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from corpusmill.config.home import Home
+from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.training.cache import digest
@@ -60,6 +61,9 @@ class ModelRecord(Struct, kw_only=True):
             folder = downloaded
         if record := cls.find(folder):
             record.require_whole(folder)
+        elif not any(folder.glob("*config.json")):
+            what = "a release" if (folder / MANIFEST).exists() else "a folder without config.json"
+            raise CorpusmillError(f"{folder} is {what}, not a model. Give the folder that `train --out` wrote.")
         return folder, record
 
     def require_whole(self, folder: Path) -> None:

@@ -10,19 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.tensorboard import SummaryWriter
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.checkpoints import Checkpoints, State
 from corpusmill.training.data import Dataset, passes, sample, scored_tokens
 from corpusmill.training.devices import bf16_pays, compiling_pays, seed_device, total_memory
+from corpusmill.training.logs import Logs
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.packing import make_batch
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.record import Outcome
 from corpusmill.training.settings import TrainSettings
 
-LOGS_FOLDER = "logs"
 _STEPS_A_REPORT = 10
 _FEWEST_STEPS_A_VALIDATION = 20
 
@@ -71,25 +70,23 @@ class Trainer:
         leads = self.rank == 0
         progress = progress if leads else silent
         saved_at, detail = time.monotonic(), ""
-        with SummaryWriter(str(out / LOGS_FOLDER), purge_step=state.step + 1) if leads else nullcontext() as logs:
-            while state.step < self.steps:
-                stop = min(self.steps, *((state.step // n + 1) * n for n in (_STEPS_A_REPORT, validate_every)))
-                figures = self._advance(state, stop, progress, detail)
-                validates = state.step % validate_every == 0 or state.step == self.steps
-                if validates:
-                    figures["validation/loss"] = loss = self.validate()
-                    if loss < state.best_loss:
-                        state.best_loss, state.best_step = loss, state.step
-                if logs is None:
-                    continue
-                for name, value in figures.items():
-                    logs.add_scalar(name, value, state.step)
-                progress("Training", state.step, self.steps, detail := _describe(figures, state))
-                overdue = time.monotonic() - saved_at >= self.settings.checkpoint_seconds
-                if state.step < self.steps and (validates or overdue):
-                    logs.flush()
-                    checkpoints.save(state)
-                    saved_at = time.monotonic()
+        logs = Logs(out, state.step + 1) if leads else None
+        while state.step < self.steps:
+            stop = min(self.steps, *((state.step // n + 1) * n for n in (_STEPS_A_REPORT, validate_every)))
+            figures = self._advance(state, stop, progress, detail)
+            validates = state.step % validate_every == 0 or state.step == self.steps
+            if validates:
+                figures["validation/loss"] = loss = self.validate()
+                if loss < state.best_loss:
+                    state.best_loss, state.best_step = loss, state.step
+            if logs is None:
+                continue
+            logs.add(state.step, figures)
+            progress("Training", state.step, self.steps, detail := _describe(figures, state))
+            overdue = time.monotonic() - saved_at >= self.settings.checkpoint_seconds
+            if state.step < self.steps and (validates or overdue):
+                checkpoints.save(state)
+                saved_at = time.monotonic()
         if leads:
             checkpoints.restore_best(state)
         device = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type

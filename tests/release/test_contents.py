@@ -56,7 +56,7 @@ def test_selection(home, choice, numbers):
         ({"where": "true)) OR ((true"}, "not a SQL condition"),
         ({"where": "title::INT > 1"}, "not a SQL condition"),
         ({"where": "split <> 'test'"}, "test split would be empty.*2 not_selected"),
-        ({"since": date(2030, 1, 1)}, "train and validation and test splits would be empty"),
+        ({"since": date(2030, 1, 1)}, "Every split would be empty"),
         ({"since": date(2024, 2, 1), "until": date(2024, 1, 1)}, "is after"),
     ],
 )

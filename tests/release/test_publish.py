@@ -2,6 +2,7 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -187,3 +188,12 @@ def test_a_repository_takes_neither_another_language_nor_the_text_of_its_links(h
         with pytest.raises(CorpusmillError, match=r"holds news@v1 \(Filipino news, links only\)"):
             publish(home, slip.folder, "tester/links", public=True)
     assert hub.files("datasets/tester/links") == before
+
+
+def test_two_at_once_make_one_commit(home, hub):
+    store(home, range(10))
+    release(home)
+    with ThreadPoolExecutor(2) as pool:
+        both = list(pool.map(lambda _: publish(home, "news", "tester/twice"), range(2)))
+    assert sorted(one.is_new for one in both) == [False, True]
+    assert len(hub.repos["datasets/tester/twice"].commits()) == 2  # With the Hub's own first one.

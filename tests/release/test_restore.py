@@ -1,4 +1,5 @@
 import csv
+import tomllib
 
 import pytest
 
@@ -7,6 +8,7 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.spiders.restore import restore_release
 from corpusmill.warehouse.release import releases_holding_removed
+from corpusmill.warehouse.release.relink import Links
 from corpusmill.warehouse.release.upkeep import verify
 from tests.release.corpus import by_number, release, row, rows_of, store, take_down
 from tests.sites import Reply, Site, story
@@ -64,3 +66,13 @@ def test_a_list_from_elsewhere_cannot_name_a_private_host(home, tmp_path):
         with pytest.raises(CorpusmillError, match="would be empty"):
             restore_release(home, Settings(), release(maker, links_only=True).folder, delay=0)
         assert not site.log
+
+
+def test_the_makers_language_settings_are_in_the_card_and_are_required(home):
+    tables = {"languages": {"fil": {"read_also": ["Basaha usab"], "categories": {"Sports": ["dula"]}}}}
+    store(home, range(10), **tables)
+    folder = release(home, settings=tables, links_only=True).folder
+    with pytest.raises(CorpusmillError, match=r"another `read_also`.*README"):
+        Links.read(folder).language(Settings())
+    shown = (folder / "README.md").read_text().split("as it was here:")[1].split("Cite it")[0]
+    assert Links.read(folder).language(Settings(tomllib.loads(shown))).read_also == ("Basaha usab",)

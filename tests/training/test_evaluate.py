@@ -16,7 +16,7 @@ from corpusmill.training.evaluation.measures import Measures
 from corpusmill.training.sampling import Sampling
 from corpusmill.training.train import train
 from corpusmill.training.writer import Writer
-from tests.training.releases import TOPICS, articles, photo, write_release
+from tests.training.releases import SCHEMA, TOPICS, articles, photo, write_release, write_shard
 
 SHORT = Options(prompt_words=10, sampling=Sampling(max_tokens=20))
 
@@ -204,3 +204,9 @@ def test_a_missing_model_or_judge_shows_before_any_scoring(command, plain_model,
         command("evaluate", plain_model, "./no/such/model")
     with pytest.raises(CorpusmillError, match="Cannot measure bleurt"):
         command("evaluate", plain_model, "--metrics", "bleu,bleurt", "--bleurt-model", "./no/such/bleurt")
+
+
+def test_documents_that_the_model_was_trained_on_are_pointed_out(plain_model, tmp_path):
+    write_shard(tmp_path, "data", "test", [*articles("train", 3), *articles("test", 2)], SCHEMA)
+    assert "trained on 3 of these" in evaluate(plain_model, tmp_path, metrics=["perplexity"]).notes[0]
+    assert not evaluate(plain_model, metrics=["perplexity"], limit=2).notes

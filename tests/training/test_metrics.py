@@ -16,7 +16,7 @@ from corpusmill.training.evaluation import copying, overlap
 from corpusmill.training.evaluation.bertscore import BertScore
 from corpusmill.training.evaluation.bleurt import Bleurt
 from corpusmill.training.evaluation.likelihood import first_place_credit, rank_categories
-from corpusmill.training.evaluation.scores import mean
+from corpusmill.training.evaluation.scores import mean, share
 from corpusmill.training.progress import silent
 from tests.training import models
 from tests.training.models import CPU
@@ -143,3 +143,8 @@ def test_ranking_that_stops_at_the_first_better_rival_equals_scoring_them_all():
     expected = np.mean(np.argmin(losses, 0) == data.categories)
     assert 0 < expected < 1
     assert rank_categories(model, data, False, silent)["category_rank_accuracy"].value == pytest.approx(expected)
+
+
+def test_all_misses_or_all_hits_get_wilsons_interval():
+    assert (share([0] * 9).high, share([1] * 9).low) == pytest.approx((0.299, 0.701), abs=1e-3)
+    assert share([0.2] * 9).high == 0.2  # A model without a context ties by construction.

@@ -8,7 +8,9 @@ from torch.nn import functional
 from corpusmill.training import loss
 from corpusmill.training.data import passes, scored_tokens
 from corpusmill.training.decoder import Decoder, Prompt
+from corpusmill.training.model import LanguageModel
 from corpusmill.training.packing import make_batch
+from corpusmill.training.sampling import Sampling, choose, sample_texts
 from tests.training import models
 from tests.training.models import CPU, dataset, tokens_of
 
@@ -146,3 +148,33 @@ def test_passes_cover_everything_within_their_budget(lengths, budget):
     groups = list(passes(lengths, budget))
     assert sorted(index for group in groups for index in group) == list(range(len(lengths)))
     assert all(len(group) == 1 or len(group) * lengths[group].max() <= budget for group in groups)
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "qwen3", "bloom"])
+def test_no_tensor_stays_on_the_cpu_when_the_model_is_elsewhere(kind, monkeypatch):
+    """`meta` refuses to mix with the CPU, as a GPU does. It has no autocast and no values, hence the patches."""
+    monkeypatch.setitem(loss._LOGITS_A_CHUNK, "meta", 5000)
+    monkeypatch.setattr(loss, "_in_working_precision", lambda hidden, head: (hidden.bfloat16(), head.bfloat16()))
+    monkeypatch.setattr("transformers.masking_utils.fast_all", lambda mask: False)
+    model, data = models.model(kind, {} if kind == "gpt2" else None).place(torch.device("meta")), dataset([9, 30, 17])
+    model(make_batch(data, data.pieces(48), model.device)).backward()
+    assert {(weight.grad.device.type, weight.grad.dtype) for weight in model.parameters()} == {("meta", torch.float32)}
+    with torch.no_grad():
+        decoder = Decoder(model, [Prompt([0, 4, 5], 1, data.photos.at(0)), Prompt([0])])
+        decoder.advance(choose(decoder.logits, torch.rand(2, device="meta"), Sampling()))
+    assert decoder.logits.is_meta
+
+
+@pytest.mark.parametrize("kind", ["qwen3", "bloom"])
+def test_an_adapter_on_weights_in_bf16_trains_scores_and_writes_as_on_a_gpu(kind):
+    from peft import LoraConfig, get_peft_model
+
+    adapter = LoraConfig(task_type="CAUSAL_LM", r=2, target_modules="all-linear")
+    model = LanguageModel(get_peft_model(models.network(kind).bfloat16(), adapter), models.tokenizer())
+    data = dataset([9, 30, 17])
+    with torch.autocast("cpu", torch.bfloat16):
+        total = model(make_batch(data, data.pieces(48), CPU))
+    assert {gradient.dtype for gradient in gradients(model, total).values()} == {torch.float32}
+    exact = models.model(kind).score(data, data.pieces(48)).sum()
+    assert [total.item(), model.score(data, data.pieces(48)).sum()] == pytest.approx([exact] * 2, rel=0.02)
+    assert all(one.tokens for one in sample_texts(model, [Prompt([0, 4, 5]), Prompt([0])], Sampling(max_tokens=5)))

@@ -1,7 +1,7 @@
 """Scores one model on one split of a release."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from transformers import AutoConfig
@@ -37,24 +37,30 @@ def evaluate(
     options, wanted = options or Options(), _metric_names(metrics or ())
     source = Release(release) if release else release_of([model])
     writer = Writer.load(model, options.device)
-    writer.model.context_tokens = min(
-        writer.model.context_tokens, options.context_tokens or writer.model.context_tokens
-    )
+    if options.context_tokens:
+        writer.model.context_tokens = min(writer.model.context_tokens, options.context_tokens)
+    strict = bool(wanted) and required
+
+    @contextmanager
+    def attempting(name: str) -> Iterator[None]:
+        try:
+            yield
+        except (NotMeasurableError, ModelUnavailableError) as error:
+            cause = str(error).rstrip(".")
+            if strict:
+                raise CorpusmillError(f"Cannot measure {name} for {model}: {cause}.") from error
+            measures.result.notes.append(f"No {name}: {cause}.")
+
     with explaining_memory(MEMORY_REMEDY):
         measures = Measures(writer, source, split, limit, options, progress)
-        result = measures.result
-        names = wanted or measures.default_metrics()
-        # The judges that must be had are loaded first, before hours are spent on writing.
-        steps = [(name, partial(measures.judge, name)) for name in wanted if required and name in JUDGES]
-        for name, step in [*steps, *((name, partial(measures.measure, name)) for name in names)]:
-            try:
-                step()
-            except (NotMeasurableError, ModelUnavailableError) as error:
-                cause = str(error).rstrip(".")
-                if wanted and required:
-                    raise CorpusmillError(f"Cannot measure {name} for {model}: {cause}.") from error
-                result.notes.append(f"No {name}: {cause}.")
-    return result
+        for name in wanted:
+            if strict and name in JUDGES:
+                with attempting(name):
+                    measures.judge(name)  # Before hours are spent on writing.
+        for name in wanted or measures.default_metrics():
+            with attempting(name):
+                measures.measure(name)
+    return measures.result
 
 
 def check_models(models: Sequence[Path | str]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from corpusmill.records import CATEGORIES
 from corpusmill.training.data import Dataset, scored_tokens
-from corpusmill.training.evaluation.scores import NotMeasurableError, Score, mean, ratio
+from corpusmill.training.evaluation.scores import NotMeasurableError, Score, ratio, share
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.photos import NO_PHOTO, Photos
 from corpusmill.training.progress import Progress
@@ -46,9 +46,9 @@ def rank_categories(model: LanguageModel, data: Dataset, truncate: bool, progres
         credit = np.full(len(truth), 1 / len(CATEGORIES))
     by_class = {name.lower(): credit[truth == number] for number, name in enumerate(CATEGORIES) if number in truth}
     return {
-        "category_rank_accuracy": mean(credit),
+        "category_rank_accuracy": share(credit),
         "category_majority_share": Score(float(np.bincount(truth).max() / len(truth)), documents=len(truth)),
-        **{f"category_rank_accuracy_{name}": mean(credits) for name, credits in by_class.items()},
+        **{f"category_rank_accuracy_{name}": share(credits) for name, credits in by_class.items()},
     }
 
 
@@ -64,7 +64,7 @@ def rank_photos(model: LanguageModel, data: Dataset, truncate: bool, progress: P
         truth = photos.of_row[row]
         others = np.random.default_rng(row).choice(len(photos.features) - 1, PHOTO_CANDIDATES - 1, replace=False)
         candidates[number] = [truth, *(others + (others >= truth))]
-    return {"image_rank_accuracy": mean(_rank(model, data, "photo", candidates, truncate, progress))}
+    return {"image_rank_accuracy": share(_rank(model, data, "photo", candidates, truncate, progress))}
 
 
 def with_spare_photos(data: Dataset, spare: Photos) -> Dataset:

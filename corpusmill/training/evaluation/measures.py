@@ -13,7 +13,7 @@ from corpusmill.training.evaluation.bertscore import MULTILINGUAL_BERT, BertScor
 from corpusmill.training.evaluation.bleurt import BLEURT_20, Bleurt
 from corpusmill.training.evaluation.continuing import continue_articles, workable_prompt_words
 from corpusmill.training.evaluation.copying import copies
-from corpusmill.training.evaluation.scores import Continuation, Evaluated, NotMeasurableError, Score, mean
+from corpusmill.training.evaluation.scores import Continuation, Evaluated, NotMeasurableError, Score, mean, share
 from corpusmill.training.photos import PhotoEncoder
 from corpusmill.training.pretrained import encode_texts
 from corpusmill.training.progress import Progress
@@ -64,6 +64,8 @@ class Measures:
         recipe = writer.record.recipe if writer.record else None
         self.result = Evaluated(writer.name, recipe, str(release.folder), release.hash, split, len(self.data.examples))
         self._judges: dict[str, BertScore | Bleurt] = {}
+        if seen := self._seen_in_training():
+            self.result.notes.append(f"{writer.name} was trained on {seen:,} of these documents, which flatters it.")
 
     def measure(self, name: str) -> None:
         self.result.scores |= self._judged(name) if name in JUDGES else getattr(self, name)()
@@ -113,23 +115,39 @@ class Measures:
         return {
             **overlap.word_statistics(texts, "generated"),
             **overlap.word_statistics(references, "reference"),
-            "stop_rate": mean([continuation.stopped for continuation in self._continuations]),
+            "stop_rate": share([continuation.stopped for continuation in self._continuations]),
         }
 
     def copy_rate(self) -> dict[str, Score]:
         """Always of the continuation alone. The real articles' own rate shows how much is boilerplate or quotation."""
-        writer, tokenizer, source = self.writer, self.writer.model.tokenizer, self.release
-        if writer.record and writer.record.release_hash != source.hash:
-            try:
-                source = writer.record.open_release(Path(writer.name).expanduser())
-            except CorpusmillError as error:
-                raise NotMeasurableError("the release that the model was trained on is gone") from error
+        writer, tokenizer, source = self.writer, self.writer.model.tokenizer, self._trained_on
+        if not source:
+            raise NotMeasurableError("the release that the model was trained on is gone")
         if not source.size("train"):
             raise NotMeasurableError("the release has no training text")
         texts = [text for one in self._continuations for text in (one.text, one.reference)]
         corpus = writer.recipe.tokenised(source, "train", tokenizer, writer.settings, self.progress).tokens
         copied = copies(encode_texts(tokenizer, texts), corpus)
-        return self._means(copy_rate=copied[::2].tolist()) | {"reference_copy_rate": mean(copied[1::2])}
+        self._note("copy_rate", copied[::2].tolist())
+        return {"copy_rate": share(copied[::2]), "reference_copy_rate": share(copied[1::2])}
+
+    @cached_property
+    def _trained_on(self) -> Release | None:
+        """For a model from elsewhere, the release in hand stands in."""
+        record = self.writer.record
+        if not record or record.release_hash == self.release.hash:
+            return self.release
+        try:
+            return record.open_release(Path(self.writer.name).expanduser())
+        except CorpusmillError:
+            return None
+
+    def _seen_in_training(self) -> int:
+        """Another release may hold the same documents in other splits."""
+        if not self._trained_on or self._trained_on is self.release:
+            return 0
+        trained = set(self._trained_on.column("train", "id")) - {None}
+        return sum(row["id"] in trained for row in self.release.rows_at(self.split, ["id"], self.data.examples["row"]))
 
     @cached_property
     def _continuations(self) -> list[Continuation]:
@@ -158,6 +176,9 @@ class Measures:
 
     def _means(self, **each: list[float]) -> dict[str, Score]:
         for name, values in each.items():
-            for continuation, value in zip(self._continuations, values, strict=True):
-                continuation.scores[name] = float(value)
+            self._note(name, values)
         return {name: mean(values) for name, values in each.items()}
+
+    def _note(self, name: str, values: list[float]) -> None:
+        for continuation, value in zip(self._continuations, values, strict=True):
+            continuation.scores[name] = float(value)

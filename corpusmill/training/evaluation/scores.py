@@ -11,6 +11,7 @@ from corpusmill.errors import CorpusmillError
 
 GENERATIONS_FILE = "generations.jsonl"
 _RESAMPLES = 1000
+_Z = 1.96
 
 
 class Score(Struct):
@@ -90,3 +91,11 @@ def ratio(numerators: Any, denominators: Any, then: Callable[[float], float] = f
 
 def mean(values: Any) -> Score:
     return ratio(values, np.ones(len(values)))
+
+
+def share(values: Any) -> Score:
+    """Resampling all misses or all hits would claim certainty, so those get Wilson's interval."""
+    score, reach = mean(values), _Z**2 / (len(values) + _Z**2)
+    if score.value in (0, 1):
+        score.low, score.high = (0.0, reach) if score.value == 0 else (1 - reach, 1.0)
+    return score

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from filelock import FileLock
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
@@ -45,11 +47,18 @@ def publish(
         raise CorpusmillError(
             f"`{repo_id}` cannot name a repository. Give OWNER/NAME, as in my-lab/news-ro."
         ) from error
-    parcel, remember = _prepare(home, source)
     if dry_run:
+        parcel, _ = _prepare(home, source)
         return Published(parcel.sizes, tag=f"v{parcel.version}" if parcel.version else None, public=public)
-    repo = Repo.open(repo_id, parcel.kind, token)
-    return repo.persist(partial(_send, repo, parcel, public, remember))
+    with taking_turns(home):
+        parcel, remember = _prepare(home, source)
+        repo = Repo.open(repo_id, parcel.kind, token)
+        return repo.persist(partial(_send, repo, parcel, public, remember))
+
+
+def taking_turns(home: Home) -> AbstractContextManager[object]:
+    """Two uploads would race for one tag, and an upload could outlast the withdrawal of its release."""
+    return FileLock(home.state / "hub.lock") if home.exists else nullcontext()
 
 
 def _prepare(home: Home, source: str | Path) -> tuple[Parcel, Callable[[str], None]]:

@@ -16,6 +16,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.training.cache import forget_release
 from corpusmill.warehouse.hub.client import Repo, content_id, endpoint
 from corpusmill.warehouse.hub.parcels import SHARDS, matches
+from corpusmill.warehouse.hub.publishing import taking_turns
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.ledger import Record, editing, find_record, list_releases
 from corpusmill.warehouse.release.manifest import holds
@@ -50,7 +51,7 @@ def to_withdraw(home: Home, references: Sequence[str] = ()) -> list[Record]:
 
 def withdraw(home: Home, records: Sequence[Record], *, token: str | None = None) -> Withdrawal:
     result = Withdrawal()
-    with folders.exclusively(home):
+    with taking_turns(home), folders.exclusively(home):
         trained = models_by_release(home)
         for record in records:
             with editing(home, record) as current:

@@ -1,8 +1,9 @@
-"""Cards for the Hub, from Markdown templates in which every value stays text."""
+"""The dataset card, from a Markdown template in which every value stays text."""
 
 import re
 from typing import Any
 
+import tomlkit
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -17,9 +18,9 @@ def _text(value: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
 
 
-def render_card(package: str, template: str, header: dict[str, Any], **values: object) -> str:
+def _render(header: dict[str, Any], **values: object) -> str:
     templates = Environment(
-        loader=PackageLoader(package, "."),
+        loader=PackageLoader(__package__, "."),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -27,10 +28,10 @@ def render_card(package: str, template: str, header: dict[str, Any], **values: o
     )
     templates.filters |= {"text": _text, "number": "{:,}".format}
     front = yaml.safe_dump(header, sort_keys=False, allow_unicode=True)
-    return f"---\n{front}---\n\n{templates.get_template(template).render(values)}"
+    return f"---\n{front}---\n\n{templates.get_template('card.md.jinja').render(values)}"
 
 
-def licence_header(licence: str | None) -> dict[str, str]:
+def _licence_header(licence: str | None) -> dict[str, str]:
     """The Hub takes its own ids, such as `cc-by-4.0`. Terms given in words are `other`, and stand in the text."""
     if not licence:
         return {}
@@ -43,7 +44,7 @@ def dataset_card(manifest: Manifest) -> str:
     header = {
         "pretty_name": manifest.name,
         "language": [manifest.language],
-        **licence_header(manifest.licence),
+        **_licence_header(manifest.licence),
         "task_categories": ["text-generation", *(["text-classification"] if manifest.classes else [])],
         "size_categories": [_SIZES[min(max(len(str(manifest.rows)) - 3, 0), len(_SIZES) - 1)]],
         "tags": [manifest.kind, "corpusmill"],
@@ -60,9 +61,8 @@ def dataset_card(manifest: Manifest) -> str:
     }
     dated = [source for source in manifest.sources if source.first and source.last]
     span = (min(str(one.first) for one in dated), max(str(one.last) for one in dated)) if dated else None
-    return render_card(
-        __package__, "card.md.jinja", header, release=manifest, layout=layout_of(manifest.kind), span=span
-    )
+    profile = tomlkit.dumps({"languages": {manifest.language: manifest.profile}})
+    return _render(header, release=manifest, layout=layout_of(manifest.kind), span=span, profile=profile)
 
 
 def _features(manifest: Manifest, config: str) -> list[dict[str, object]]:

@@ -67,6 +67,8 @@ def is_free(folder: Path) -> bool:
 
 def check_target(out: Path, manifest: Manifest | None = None) -> None:
     """Without a manifest, only what can be known before the release is made."""
+    if file := next(filter(Path.is_file, out.parents), None):
+        raise CorpusmillError(f"{file} is a file, so it cannot hold a release. Give another folder.")
     if is_free(out):
         if out.is_mount() or out == Path.cwd():
             raise CorpusmillError(f"A release cannot take the place of {out} itself. Give a new folder inside it.")

@@ -19,6 +19,7 @@ from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.parallel import core_count
+from corpusmill.records import SPLITS
 from corpusmill.transforms import masking
 from corpusmill.transforms.curate import CurationSettings
 from corpusmill.warehouse.catalog import connect, extra_columns
@@ -107,6 +108,7 @@ def make_release(
         links_only=links_only,
         selection=msgspec.structs.replace(selection, where=where),
         settings=msgspec.to_builtins({"curation": curation, "release": options, "language": _thresholds(language)}),
+        profile=settings.tables.get("languages", {}).get(language.code, {}),
     )
     _check_omitted(home, options.omit_columns)
     with workshop(home, name, out) as shop:
@@ -151,8 +153,11 @@ def refuse_empty_splits(manifest: Manifest, remedy: str) -> None:
         funnel = manifest.funnel
         losses = "".join(f", {count:,} {reason}" for reason, count in (funnel.rejected | funnel.left_out).items())
         kept = ", ".join(f"{count:,} {split}" for split, count in manifest.counts.items())
+        which = (
+            "Every split" if len(empty) == len(SPLITS) else f"The {' and '.join(empty)} split{'s' * (len(empty) > 1)}"
+        )
         raise CorpusmillError(
-            f"The {' and '.join(empty)} split{'s' * (len(empty) > 1)} would be empty, so nothing was released "
+            f"{which} would be empty, so nothing was released "
             f"({funnel.stored:,} stored in this selection{losses}; leaving {kept}). {remedy}"
         )
 

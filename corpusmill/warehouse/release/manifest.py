@@ -83,6 +83,7 @@ class Manifest(Struct, kw_only=True):
     software: dict[str, str] = {}
     selection: Selection
     settings: dict[str, dict[str, object]] = {}
+    profile: dict[str, object] = {}  # The maker's own `[languages.CODE]` table.
     counts: dict[str, int] = {}
     image_counts: dict[str, int] = {}
     columns: dict[str, str] = {}

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from pyarrow import dataset
 
 from corpusmill.config.home import Home
-from corpusmill.config.languages import Language
+from corpusmill.config.languages import Language, find_language, load_languages
+from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
 from corpusmill.tabular import write_csv
@@ -26,6 +27,7 @@ from corpusmill.warehouse.release.manifest import Funnel, Manifest, read_manifes
 from corpusmill.warehouse.release.upkeep import require_intact
 
 _KEPT_AS_LISTED = ("id", "url", "outlet", "language", "split", "published_at", "published_on", "category_raw")
+_NOT_ABOUT_TEXT = ("name", "splits")
 _BATCH_ROWS = 2048
 
 
@@ -44,6 +46,18 @@ class Links:
         require_intact(folder)
         return cls(manifest, dataset.dataset([folder / path for path in manifest.files]).to_table())
 
+    def language(self, settings: Settings) -> Language:
+        """Under other settings than its maker's, the pages would give other text."""
+        code = self.manifest.language
+        own = settings.tables.get("languages", {}).get(code, {})
+        needed = {key: value for key, value in self.manifest.profile.items() if key not in _NOT_ABOUT_TEXT}
+        if differing := [key for key, value in needed.items() if own.get(key) != value]:
+            raise CorpusmillError(
+                f"{self.manifest.label} was made with another `{differing[0]}` for `{code}`. "
+                f"Copy the [languages.{code}] table from its README.md into corpusmill.toml."
+            )
+        return find_language(code, load_languages(settings))
+
 
 @dataclass(frozen=True)
 class Restored:
@@ -57,7 +71,7 @@ def relink(
 ) -> Restored:
     """Ids, splits and labels stay as listed. The text is masked and stripped of boilerplate as the original was."""
     original = links.manifest
-    fields = ("kind", "language", "language_name", "description", "selection", "settings", "boilerplate")
+    fields = ("kind", "language", "language_name", "description", "selection", "settings", "profile", "boilerplate")
     manifest = Manifest(name=name, restored_from=original.hash, **{field: getattr(original, field) for field in fields})
     columns = Columns(original.kind, extras=(), omit=(), links_only=False)
     cleaner = Cleaner(original.masked is not None, original.boilerplate, language)
@@ -69,7 +83,8 @@ def relink(
         outcomes = _report(shop.sql, shop.staged, manifest, report)
         lost = {outcome: count for outcome, count in outcomes.items() if outcome not in ("same", "changed")}
         manifest.funnel = Funnel(stored=original.rows, left_out=lost)
-        refuse_empty_splits(manifest, f"{report} says what became of each address, and `corpusmill status` why.")
+        remedy = f"{report} says what became of each address, and `corpusmill status` why."
+        refuse_empty_splits(manifest, remedy + " A private host needs --allow-host." * ("failed" in lost))
         return Restored(shop.commit(manifest, damaged_photos), outcomes, report)
 
 
