@@ -7,6 +7,7 @@ The rows are random words, written straight into the real schema in segments of 
 have no archive behind them, so never run `rebuild` or `import` on that folder.
 """
 
+import os
 import sys
 import time
 from datetime import UTC, datetime
@@ -41,6 +42,7 @@ ABSENT = [
     "ワイパー",
     "給油所",
 ]
+COLD = "Ten keywords, with none of the copy in the page cache"
 KANA = "のやにしかるりなもてをたくけはとらきつうがすまれいさみばふこあ"
 
 
@@ -92,6 +94,12 @@ def search(home: Home, keywords: list[str]) -> None:
     print(f"{len(distinct):,} haiku; peak resident {peak:,.0f} MB")
 
 
+def leave_page_cache(home: Home) -> None:
+    for path in home.tables.glob("haiku/.texts/*"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> None:
     home = Home.find(sys.argv[1])
     if sys.argv[2:3] == ["--search"]:
@@ -102,7 +110,9 @@ def main() -> None:
         make(home, int(sys.argv[2]) if sys.argv[2:] else 100_000_000)
         print(f"Made the table in {time.process_time() - start:.0f} CPU-s", flush=True)
         cases = {"The first search, which also copies the texts": KEYWORDS} | cases
-    for name, keywords in cases.items():
+    for name, keywords in (cases | {COLD: KEYWORDS}).items():
+        if name == COLD:
+            leave_page_cache(home)
         run = measure(sys.executable, Path(__file__), home.root, "--search", *keywords)
         print(f"{name}: {run.wall:.2f} s, {run.cpu:.2f} CPU-s; {run.output} (target: 5 s, 2,000 MB)", flush=True)
 

@@ -20,7 +20,7 @@ app = typer.Typer(
 )
 
 _FILE_HELP = "A table with `text`, a .txt file with one haiku a line, or - for standard input."
-_FormatOption = Annotated[Literal["table", "jsonl", "csv"], typer.Option("--format")]
+_FormatOption = Annotated[Literal["table", "jsonl", "csv"], typer.Option("--format", help="How to print the result.")]
 
 
 @app.command()

@@ -31,7 +31,9 @@ def score(
     rules: Annotated[
         Literal["standard", "paper"], typer.Option(help="`paper` compares with its Table 1.")
     ] = "standard",
-    output_format: Annotated[Literal["text", "table", "jsonl", "csv"], typer.Option("--format")] = "text",
+    output_format: Annotated[
+        Literal["text", "table", "jsonl", "csv"], typer.Option("--format", help="How to print the result.")
+    ] = "text",
     genre: GenreOption = None,
     faults: Annotated[bool, typer.Option("--faults", help="List each poem's faults in JSON Lines too.")] = False,
     encoding: EncodingOption = "utf-8",

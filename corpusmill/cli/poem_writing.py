@@ -36,7 +36,9 @@ class Writing:
     near_rhymes: Annotated[
         bool, typer.Option("--near-rhymes", help="Allow traditional near-rhymes, which the paper's rules reject.")
     ] = False
-    output_format: Annotated[Literal["text", "jsonl"], typer.Option("--format")] = "text"
+    output_format: Annotated[Literal["text", "jsonl"], typer.Option("--format", help="How to print the result.")] = (
+        "text"
+    )
     device: DeviceOption = "auto"
 
     def form(self, otherwise: "Form | None" = None) -> "Form":
@@ -146,7 +148,9 @@ def evaluate(
     release: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, the one it was trained on.")] = None,
     baseline: Annotated[bool, typer.Option("--baseline", help="Add the LLM, zero-shot. --llm implies it.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many prompts in each test.")] = None,
-    output_format: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    output_format: Annotated[
+        Literal["table", "json"], typer.Option("--format", help="How to print the result.")
+    ] = "table",
     out: Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Save every poem here.")] = None,
     device: DeviceOption = "auto",
     sampling: SamplingOptions,

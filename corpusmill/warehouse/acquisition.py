@@ -4,8 +4,10 @@ Decompressing 100 million texts takes far longer than a search should, so each s
 uncompressed, in UTF-16, and best first. A search reads each copy only down to the score that it has to beat.
 """
 
+import mmap
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from operator import neg
 from pathlib import Path
@@ -23,6 +25,8 @@ from corpusmill.warehouse.segments import Segments, read_segment
 
 _UTF16 = "utf-16-le"
 _SAMPLE_CHARACTERS = 2000
+_READ_AHEAD = 8  # Copies.
+_ADVICE_BYTES = 1 << 19  # Linux reads only so much ahead for each call.
 _UNSCORED = float(np.finfo(np.float32).min)
 
 
@@ -108,7 +112,11 @@ def _texts_by_segment(home: Home, on_segment: Callable[[int, int], None] | None)
         with suppress(OSError):
             for outdated in set(folder.glob(".texts/*")) - set(copies.values()):
                 outdated.unlink()
+        ahead = list(copies.values())
+        readers = stack.enter_context(ThreadPoolExecutor(_READ_AHEAD))
         for done, (segment, copy) in enumerate(copies.items(), 1):
+            for later in ahead[done + _READ_AHEAD - 1 : done + _READ_AHEAD]:
+                readers.submit(_read_ahead, later)
             if len(rows := _stored(copy) or _derived(segment, copy)):
                 yield _Texts(rows)
             if on_segment:
@@ -118,6 +126,17 @@ def _texts_by_segment(home: Home, on_segment: Callable[[int, int], None] | None)
 def _copy_path(segment: Path) -> Path:
     status = segment.stat()
     return segment.parent / ".texts" / f"{segment.stem}-{status.st_size}-{status.st_mtime_ns}.arrow"
+
+
+def _read_ahead(copy: Path) -> None:
+    """Have the disk fetch a copy while earlier ones are searched. Page faults alone would leave it mostly idle."""
+    with (
+        suppress(OSError, ValueError),
+        copy.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as pages,
+    ):
+        for start in range(0, len(pages), _ADVICE_BYTES):
+            pages.madvise(mmap.MADV_WILLNEED, start, _ADVICE_BYTES)
 
 
 def _stored(copy: Path) -> pa.RecordBatch | None:

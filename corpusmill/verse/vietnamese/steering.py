@@ -5,6 +5,7 @@ knowledge of bytes, merges or word markers is needed, and the model sees only se
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -57,6 +58,10 @@ class _Word:
         own = self._next_tokens[self._next_tokens != _DONE]
         return np.concatenate([own, self.following.tokens()]) if self.following else own
 
+    def at_rest(self) -> "_Word":
+        """The same, without the lists of what may follow, which take up to half a megabyte."""
+        return _Word(replace(self.draft), self._spellings, self._left, self._depth)
+
     def after(self, token: int) -> "_Word":
         left = self._left[self._next_tokens == token]
         if len(left):
@@ -69,10 +74,15 @@ class Steering:
     """A `steer` for `sample_texts`, with a draft for each prompt."""
 
     def __init__(self, drafts: Sequence[Draft], spellings: Spellings, end_token: int) -> None:
-        self._words = [_Word(draft, spellings) for draft in drafts]
-        self._read, self._end_token = [0] * len(drafts), end_token
+        self._drafts, self._spellings, self._end_token = drafts, spellings, end_token
+        self._words: dict[int, _Word] = {}
+        self._read = [0] * len(drafts)
+        self._batch: set[int] = set()
 
     def __call__(self, written: Sequence[Written], logits: Tensor) -> None:
+        before, self._batch = self._batch, {text.number for text in written}
+        for number in before - self._batch:
+            self._words[number] = self._words[number].at_rest()
         barred = np.ones(logits.shape, bool)
         for row, text in enumerate(written):
             word = self._catch_up(text)
@@ -82,11 +92,12 @@ class Steering:
 
     def poem(self, written: Written) -> str:
         """From the syllables and not the tokens, since some tokenizers have no line break."""
-        word = self._catch_up(written)
+        word = self._catch_up(written).at_rest()
         return (word.following or word).draft.text
 
     def _catch_up(self, text: Written) -> _Word:
+        word = self._words.get(text.number) or _Word(self._drafts[text.number], self._spellings)
         for token in text.tokens[self._read[text.number] :]:
-            self._words[text.number] = self._words[text.number].after(token)
-        self._read[text.number] = len(text.tokens)
-        return self._words[text.number]
+            word = word.after(token)
+        self._words[text.number], self._read[text.number] = word, len(text.tokens)
+        return word
