@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from corpusmill.config.home import Home
-from corpusmill.config.languages import find_language, load_languages
 from corpusmill.config.settings import Settings
 from corpusmill.spiders.refetch import Wanted, fetch_articles
 from corpusmill.spiders.runs import Progress
@@ -27,7 +26,7 @@ def restore_release(
 ) -> Restored:
     """Pages go into the warehouse like any crawl's, so a second call fetches only what is still missing."""
     links = Links.read(find_folder(home, source)[0])
-    language = find_language(links.manifest.language, load_languages(settings))
+    language = links.language(settings)
     check_name(name := name or f"{links.manifest.name[:70]}-restored")
     if out:
         check_target(out.expanduser().resolve())
