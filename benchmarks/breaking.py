@@ -31,7 +31,7 @@ def main() -> int:
     chance, failures = random.Random(options.seed), 0
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        bench = Bench(folder, stack.enter_context(Site()), rows=2600, pages=120)
+        bench = Bench(folder, stack.enter_context(Site()), rows=1600, pages=100)
         disk = stack.enter_context(SmallDisk(folder / "disk")) if options.full_disks and os.geteuid() == 0 else None
         trials = [
             (f"kill {name}, {'parent alone' if alone else 'whole group'}", bench.kill, (name, chance.random(), alone))

@@ -25,7 +25,7 @@ from corpusmill.tabular.source import MAX_COLUMNS, MAX_ROW_CHARACTERS
 from corpusmill.tabular.workbook import MAX_UNPACKED_BYTES
 from tests.sites import story
 
-CAP_BYTES = 2 << 30
+CAP_BYTES = 3 << 30  # Of address space for data, in which Arrow's allocator reserves 1 GB whether it needs it or not.
 STORY = " ".join(story(1, "fil").paragraphs)
 BELOW, PAST = MAX_ROW_CHARACTERS - 100, MAX_ROW_CHARACTERS + 100
 Writer = Callable[[Path], None]

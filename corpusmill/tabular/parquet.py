@@ -4,7 +4,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpusmill.tabular.source import Record, Unreadable
+from corpusmill.tabular.source import MAX_ROW_CHARACTERS, Record, Unreadable
 
 _BATCH_ROWS = 32  # Few, since a small file can repeat one huge value in every row.
 
@@ -14,17 +14,23 @@ def parquet_records(stream: IO[bytes]) -> Iterator[Record]:
         file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         batches = file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False)
-        rows = (row for batch in batches for row in _in_microseconds(batch).to_pylist(maps_as_pydicts="lossy"))
+        parts = (part for batch in batches for part in _small_parts(_in_microseconds(batch)))
+        rows = (row for part in parts for row in part.to_pylist(maps_as_pydicts="lossy"))
         for number, row in enumerate(rows, start=1):
             yield Record(number, row)
     except (pa.ArrowException, ValueError, OverflowError) as error:
         raise Unreadable(f"this Parquet file is cut short or damaged ({error}). Copy or export it again.") from error
 
 
+def _small_parts(batch: pa.RecordBatch) -> list[pa.RecordBatch]:
+    is_large = batch.get_total_buffer_size() > MAX_ROW_CHARACTERS
+    return [batch.slice(row, 1) for row in range(len(batch))] if is_large else [batch]
+
+
 def _in_microseconds(batch: pa.RecordBatch) -> pa.RecordBatch:
     """pandas saves nanoseconds, which a Python datetime cannot hold."""
-    fields = [
-        field.with_type(pa.timestamp("us", field.type.tz)) if pa.types.is_timestamp(field.type) else field
-        for field in batch.schema
-    ]
-    return batch.cast(pa.schema(fields), safe=False)
+    for position, field in enumerate(batch.schema):
+        if pa.types.is_timestamp(field.type):
+            column = batch.column(position).cast(pa.timestamp("us", field.type.tz), safe=False)
+            batch = batch.set_column(position, field.name, column)
+    return batch

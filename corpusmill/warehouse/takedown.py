@@ -150,7 +150,7 @@ def _matching_rows(test: RowTest, columns: list[str], with_text: bool, segment: 
 
 def _affected(segments: list[Path], removed: frozenset[str]) -> list[Path]:
     """The files whose rows are admitted again, as a rebuild would admit them: those that hold or name a removed row."""
-    affected = []
+    affected: list[Path] = []
     ids = pa.array(removed, pa.string())
     for position, segment in enumerate(segments):
         rows = read_segment(segment, ["id", "duplicate_of", "similar_to", "crosses"])
