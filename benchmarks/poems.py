@@ -8,14 +8,14 @@ DATA holds vi_logged_generations.jsonl.gz, vi_poems.jsonl.gz and truyen_kieu.txt
 import gzip
 import json
 import random
-import resource
-import subprocess
 import sys
 import time
 from collections import defaultdict
 from itertools import cycle
 from pathlib import Path
 from statistics import fmean
+
+from measure import measure
 
 from corpusmill.transforms.vietnamese.forms import FORMS, FREE_VERSE
 from corpusmill.transforms.vietnamese.lines import lines_of, plain_text, read_stanzas
@@ -77,9 +77,8 @@ def speed(rows, path):
         rate = len(rows) / (time.process_time() - started)
         print(f"{rules} rules: {rate:,.0f} poems a CPU second, of {lines:.1f} lines each (target 7,500)")
     command = [sys.executable, "-m", "corpusmill", "poem", "score", path, "--format", "jsonl"]
-    subprocess.run(command, check=True, capture_output=True)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"The whole command, with start-up and reading: {len(rows) / (used.ru_utime + used.ru_stime):,.0f}")
+    quickest = min(measure(*command).cpu for _ in range(3))
+    print(f"The whole command, with start-up and reading, at best of three: {len(rows) / quickest:,.0f} (target 7,500)")
 
 
 if __name__ == "__main__":

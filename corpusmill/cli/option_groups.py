@@ -10,7 +10,7 @@ from typing import Any
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """A parameter whose type is a dataclass becomes an option for each field, and the command gets the dataclass."""
     own = signature(command).parameters
-    groups = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
+    groups: dict[str, Any] = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
     members = {name: signature(group).parameters for name, group in groups.items()}
     flat = [
         parameter.replace(kind=Parameter.KEYWORD_ONLY)
