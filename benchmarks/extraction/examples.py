@@ -1,19 +1,22 @@
 """Training examples: a page's blocks, labelled by aligning them with its true body, and harder copies of the page."""
 
 import random
-import re
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from invented import invent_page
+from alignment import label_blocks, words_of
+from invented import invent_page, prose_of
 from selectolax.lexbor import LexborHTMLParser
 
+from corpusmill.transforms.extract.blocks import Blocks
 from corpusmill.transforms.extract.body import read_blocks, story_region
-from corpusmill.transforms.extract.cues import TAG_CUES
+from corpusmill.transforms.extract.cues import CUES, TAG_CUES, name_number
 from corpusmill.transforms.extract.declared import Declared
-from corpusmill.transforms.extract.features import Blocks
 from corpusmill.transforms.extract.layout import Layout, read_layout
+
+_TAG_CUES = {name_number(tag): cues for tag, cues in TAG_CUES.items()}
+_MISLEADING = ("onward", "onward", "media", "aside", "box", "byline", "share", "advert", "appeal", "related", "lead")
 
 
 @dataclass
@@ -31,18 +34,28 @@ class Example:
         return np.where(np.isnan(self.labels), 0, shares * (0.5 if self.is_copy else 1))
 
 
-def make_examples(page: dict) -> list[Example]:
-    """The page as it is, cut down, and with its story in invented layouts."""
-    invented = filter(None, (invent_page(page, seed) for seed in range(3)))
-    as_read = _read(page, is_copy=False)[0]
-    return [as_read, *_cut_down(page), *(_read(copy, is_copy=True)[0] for copy in invented)]
+def make_examples(pages: list[dict]) -> list[Example]:
+    """Each page as it is, cut down, and with its story in invented layouts."""
+    languages = [(page, _commonest_words(page["body"])) for page in pages]
+    examples = []
+    for page, words in languages:
+        alike = [other for other, its in languages if other is not page and len(words & its) > 3]
+        others = [paragraph for other in alike[:40] for paragraph in prose_of(other)[:10]]
+        invented = filter(None, (invent_page(page, others, seed) for seed in range(3)))
+        examples += [_read(page, is_copy=False)[0], *_altered(page)]
+        examples += [_read(copy, is_copy=True)[0] for copy in invented]
+    return examples
+
+
+def _commonest_words(text: str) -> set[str]:
+    return {word for word, _ in Counter(words_of(text)).most_common(10)}
 
 
 def _read(page: dict, *, is_copy: bool, entire: bool = False) -> tuple[Example, Layout, Declared]:
     tree = LexborHTMLParser(page["html"])
     declared = Declared(tree)
     layout = read_layout(tree.body if entire else story_region(tree, declared))
-    labels = _label(layout.texts, page["body"], page.get("optional") or "")
+    labels = label_blocks(layout.texts, page["body"], page.get("optional") or "")
     blocks = read_blocks(layout, declared)
     labels[_left_out_by_mistake(blocks, labels)] = np.nan
     if blocks.sizes[labels == 1].sum() < 0.7 * len(page["body"]):
@@ -50,15 +63,15 @@ def _read(page: dict, *, is_copy: bool, entire: bool = False) -> tuple[Example, 
     return Example(page, blocks, labels, is_copy), layout, declared
 
 
-def _cut_down(page: dict) -> list[Example]:
-    """The page as a brief story, and as a site with no telling class names might serve it."""
+def _altered(page: dict) -> list[Example]:
+    """The page as a brief story, and as sites with no telling class names, or misleading ones, might serve it."""
     whole, layout, declared = _read(page, is_copy=True, entire=True)
     blocks, labels = whole.blocks, whole.labels
     story = np.flatnonzero(labels == 1)
     if not len(story):
         return []
-    examples = []
     chance = random.Random(page["url"])
+    examples = [Example(page, read_blocks(_with_misleading_cues(layout, labels, chance), declared), labels, True)]
     # A story is cut after a paragraph of its main text, not after a summary or a list of key points.
     main_style = blocks.styles == _story_style(blocks, labels)
     long_ones = [place for place in story if main_style[place] and blocks.sizes[place] > 80] or story
@@ -79,6 +92,19 @@ def _cut_down(page: dict) -> list[Example]:
     return examples
 
 
+def _with_misleading_cues(layout: Layout, labels: np.ndarray, chance: random.Random) -> Layout:
+    """Some kinds of element lose their cues, and one that holds the story's paragraphs gains a wrong one."""
+    kinds = sorted({element[4:] for element in layout.elements})
+    of_story = [element[4:] for element in layout.elements if (labels[element[1] : element[2]] == 1).sum() > 1]
+    wrong, cue = chance.choice(of_story or kinds), CUES[chance.choice(_MISLEADING)]
+    muted = set(chance.sample(kinds, len(kinds) // 3))
+    elements = []
+    for parent, first, end, cues, tag, classes in layout.elements:
+        cues = _TAG_CUES.get(tag, 0) if (tag, classes) in muted else cues
+        elements.append((parent, first, end, cues | cue * ((tag, classes) == wrong), tag, classes))
+    return Layout(layout.texts, layout.counts, elements)
+
+
 def _story_style(blocks: Blocks, labels: np.ndarray) -> int:
     return int(np.bincount(blocks.styles, (labels == 1) * blocks.sizes).argmax())
 
@@ -90,6 +116,8 @@ def _left_out_by_mistake(blocks: Blocks, labels: np.ndarray) -> np.ndarray:
     between = np.zeros(blocks.count, bool)
     if len(suspects) >= 3:
         between[suspects[0] : suspects[-1] + 1] = True
+    # Of a live blog, some hold only the summary.
+    between |= (blocks.cues & CUES["live"] != 0) & (blocks.sizes > 80)
     return between & (labels == 0) & (blocks.link_shares < 0.5)
 
 
@@ -99,55 +127,8 @@ def _cut(layout: Layout, keep: np.ndarray, nameless: bool) -> Layout:
     for number, (parent, first, end, cues, tag, classes) in enumerate(layout.elements):
         if places[end] > places[first]:
             numbers[number] = len(elements)
-            cues = TAG_CUES.get(tag, 0) if nameless else cues
+            cues = _TAG_CUES.get(tag, 0) if nameless else cues
             elements.append((numbers[parent], places[first], places[end], cues, tag, classes))
     counts = np.array(layout.counts).reshape(len(keep), -1)[keep]
     counts[:, 0] = [numbers[number] for number in counts[:, 0]]
     return Layout([text for text, kept in zip(layout.texts, keep, strict=True) if kept], list(counts.flat), elements)
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.replace("\u00ad", ""))
-
-
-def _label(texts: list[str], body: str, optional: str) -> np.ndarray:
-    """Pick the run of blocks that covers most of the body in order, so that a pull quote is not taken for it."""
-    truth = _words(body)
-    starts, lines, at = defaultdict(list), defaultdict(list), 0
-    for place in range(len(truth) - 2):
-        starts[tuple(truth[place : place + 3])].append(place)
-    for line in map(_words, body.split("\n")):
-        lines[tuple(line)].append(at)
-        at += len(line)
-
-    matches = []  # A block, where it starts and ends in the body, and the words that it gets right.
-    labels = np.zeros(len(texts))
-    spare = f" {' '.join(_words(optional))} "
-    for block, words in enumerate(map(_words, texts)):
-        found = [(at, starts.get(tuple(words[at : at + 3]))) for at in range(len(words) - 2)]
-        found = [(at, places) for at, places in found if places]
-        if not words or (f" {' '.join(words)} " in spare and (len(words) > 3 or texts[block] in optional.split("\n"))):
-            labels[block] = np.nan if words else 0
-        elif tuple(words) in lines:
-            matches += [(block, start, start + len(words), len(words)) for start in lines[tuple(words)][:8]]
-        elif len(words) > 3 and len(found) > 0.6 * (len(words) - 2):
-            offset, places = min(found, key=lambda pair: len(pair[1]))
-            matches += [(block, at - offset, at - offset + len(words), len(found)) for at in places[:3]]
-    if not matches:
-        return labels
-
-    block, start, end, gain = np.array(matches).T
-    best, previous = gain.astype(float), np.full(len(matches), -1)
-    for match in range(1, len(matches)):
-        slack = (end[match] - start[match]) * 0.3
-        fits = (block[:match] < block[match]) & (end[:match] <= start[match] + slack) & (start[:match] < start[match])
-        totals = np.where(fits, best[:match] - 0.05 * (block[match] - block[:match]), 0)
-        if totals.max() > 0:
-            previous[match] = totals.argmax()
-            best[match] += totals.max()
-    labels[block[gain > 25]] = np.nan  # A long block that is out of order or repeated is not furniture either.
-    match = int(best.argmax())
-    while match >= 0:
-        labels[block[match]] = 1
-        match = previous[match]
-    return labels

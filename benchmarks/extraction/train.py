@@ -11,26 +11,33 @@ from examples import Example, make_examples
 from page_sets import load_pages, load_scoring, site_number
 
 from corpusmill.transforms.extract.body import choose, story
-from corpusmill.transforms.extract.scorer import WEIGHTS, Network, Scorer, logistic, squash, worth_a_second_look
+from corpusmill.transforms.extract.features import own_features
+from corpusmill.transforms.extract.scorer import WEIGHTS, Network, Scorer, combined, first_rows, logistic, second_rows
 
-FOLDS = 5
-UNITS, STEPS, BATCH, RATE, DECAY, DROPOUT = 32, 2400, 256, 4e-3, 1.0, 0.2
+FOLDS, SEEDS = 5, 3
+UNITS, STEPS, BATCH, RATE, DECAY, DROPOUT = 32, 3000, 256, 4e-3, 0.4, 0.3
 
 
 def fit(rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Network:
+    """Several networks side by side in one. Their mean depends less on the luck of training."""
+    networks = [fit_one(rows, labels, weights, seed) for seed in range(SEEDS)]
+    hidden, hidden_bias, output, output_bias = zip(*networks, strict=True)
+    return Network(np.hstack(hidden), np.hstack(hidden_bias), np.hstack(output) / SEEDS, sum(output_bias) / SEEDS)
+
+
+def fit_one(rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, seed: int) -> Network:
     """AdamW on the logistic loss, with rows drawn by their weight and features dropped at random."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     batches = random.choice(len(rows), (STEPS, BATCH), p=weights / weights.sum())
     sample = rows[batches[:40].ravel()]
     centre, spread = sample.mean(axis=0), sample.std(axis=0) + 0.1
-    rows = (rows - centre) / spread
-    kept = (random.random((16 * BATCH, len(centre))) > DROPOUT) / np.float32(1 - DROPOUT)
+    kept = (random.random((16 * BATCH, len(centre))) > DROPOUT) / np.float32(1 - DROPOUT) / spread
 
     starts = random.normal(0, 0.04, (len(centre), UNITS)), np.zeros(UNITS), random.normal(0, 0.1, UNITS), np.zeros(1)
     parts = hidden, hidden_bias, output, output_bias = [start.astype(np.float32) for start in starts]
     moments = [(np.zeros_like(part), np.zeros_like(part)) for part in parts]
     for step, batch in enumerate(batches, start=1):
-        inputs = rows[batch] * kept[random.integers(15 * BATCH) :][:BATCH]
+        inputs = (rows[batch] - centre) * kept[random.integers(15 * BATCH) :][:BATCH]
         units = np.maximum(inputs @ hidden + hidden_bias, 0)
         errors = (logistic(units @ output + output_bias) - labels[batch]) / BATCH
         unit_errors = np.outer(errors, output) * (units > 0)
@@ -48,8 +55,8 @@ def fit_stage(
 ) -> tuple[Network, list[np.ndarray]]:
     """A network fitted to every site, and each example's chances from one that never saw its site."""
     folds = [site_number(example.page["url"], 1) % FOLDS for example in examples]
-    row_folds = np.repeat(folds, [len(place) for place in places])
-    rows = np.ascontiguousarray(squash(np.hstack(matrices)).T)
+    row_folds = np.repeat(folds, [len(matrix) for matrix in matrices])
+    rows = np.vstack(matrices)
     labels = np.hstack([example.labels[place] for example, place in zip(examples, places, strict=True)])
     weights = np.hstack([example.weights[place] for example, place in zip(examples, places, strict=True)])
     *unseen, whole = (fit(rows, labels.astype(np.float32), weights * (row_folds != fold)) for fold in range(FOLDS + 1))
@@ -58,13 +65,14 @@ def fit_stage(
 
 def train(examples: list[Example]) -> tuple[Scorer, list[np.ndarray]]:
     """The scorer, and each example's cross-validated chances."""
-    everywhere = [np.arange(example.blocks.count) for example in examples]
-    first, chances = fit_stage(examples, [example.blocks.first_pass() for example in examples], everywhere)
-    places = [worth_a_second_look(chance) for chance in chances]
-    matrices = [each.blocks.second_pass(*guess) for each, *guess in zip(examples, chances, places, strict=True)]
-    second, revised = fit_stage(examples, matrices, places)
-    spread = zip(places, revised, (example.blocks for example in examples), strict=True)
-    return Scorer(first, second), [np.bincount(at, new, blocks.count) * blocks.eligible for at, new, blocks in spread]
+    blocks = [example.blocks for example in examples]
+    everywhere = [np.ones(each.count, bool) for each in blocks]
+    own = list(map(own_features, blocks))
+    first, chances = fit_stage(examples, list(map(first_rows, blocks, own)), everywhere)
+    chances = [chance * each.eligible for chance, each in zip(chances, blocks, strict=True)]
+    likely, matrices = zip(*map(second_rows, blocks, own, chances), strict=True)
+    second, revised = fit_stage(examples, matrices, likely)
+    return Scorer(first, second), list(map(combined, chances, likely, revised))
 
 
 def save(scorer: Scorer) -> None:
@@ -79,7 +87,7 @@ def main() -> None:
     parser.add_argument("sets", type=Path, nargs="+")
     arguments = parser.parse_args()
     pages = [page for path in arguments.sets for page in load_pages(path, held_out=False)]
-    examples = [example for page in pages for example in make_examples(page)]
+    examples = make_examples(pages)
     scorer, chances = train(examples)
     save(scorer)
     found = [

@@ -76,6 +76,13 @@ def test_inline_markup_neither_joins_nor_splits_words():
     assert extract(article(paragraphs([*STORY, markup]))).body.endswith("\nPodul se redeschide luni.")
 
 
+def test_a_card_that_opens_over_a_name_is_not_part_of_the_sentence():
+    card = f"<span class=popover-body><img src=/a.jpg>{OTHER_PROSE[0]}</span>"
+    markup = f"Lucrarea a fost verificată ieri de <span class=popover>inginerul șef{card}</span> al județului."
+    found = extract(article(paragraphs([STORY[0], markup, *STORY[1:]])))
+    assert "Lucrarea a fost verificată ieri de inginerul șef al județului." in found.body.split("\n")
+
+
 def test_a_story_about_cookies_is_not_a_cookie_notice():
     line = "„Folosim cookie-uri doar cu acordul cititorilor”, a spus directorul firmei amendate ieri de autoritate."
     assert line in extract(article(paragraphs([line, *STORY]), title="Amendă pentru cookie-uri ascunse")).body

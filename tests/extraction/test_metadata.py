@@ -67,6 +67,10 @@ def test_the_article_survives_broken_json_ld(text):
         (json_ld(headline=TITLE[:30]), H1, TITLE),
         (json_ld(headline=TITLE), f"<h1><span>Video</span> {TITLE}</h1>", TITLE),
         ("<title>Știri de ultimă oră</title>", H1, TITLE),
+        (meta("og:title", "Podul peste Olt se redeschide dupa doi ani de lucrari"), H1, TITLE),
+        (meta("og:title", TITLE.encode().decode("cp1252")), H1, TITLE),
+        (meta("og:title", "Nu o să-ți vină să crezi ce urmează luni"), H1, TITLE),
+        (meta("og:title", TITLE), f"<h1>{TITLE.replace('doi ani', '<b>FOTO</b> 2 ani')}</h1>", TITLE),
         ("", "", None),
     ],
 )

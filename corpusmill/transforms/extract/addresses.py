@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborNode
 
 from corpusmill.config.outlets import site_name
 from corpusmill.transforms.extract.article import Article
-from corpusmill.transforms.extract.cues import CUES
+from corpusmill.transforms.extract.cues import cue_bits
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import describe
 from corpusmill.transforms.urls import article_key, url_key
@@ -26,7 +26,7 @@ _FURNITURE_FOLDERS = {"logo", "logos", "icons", "avatar", "avatars", "authors", 
 _FURNITURE_CLASS = re.compile(r"logo|avatar|icon|emoji|author|autor", re.IGNORECASE)
 _SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "src", "data-srcset", "srcset")
 _SMALLEST_SIDE = 150
-_NOT_THE_PHOTO = sum(CUES[name] for name in ("related", "advert", "byline", "share", "aside", "appeal", "menu"))
+_NOT_THE_PHOTO = cue_bits("related onward advert byline share aside appeal menu")
 
 
 def absolute(base: str, address: str | None) -> str | None:

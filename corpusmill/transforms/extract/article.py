@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from corpusmill.transforms.extract.cues import CUES
-from corpusmill.transforms.extract.features import HEADLINE, Blocks
+from corpusmill.transforms.extract.blocks import HEADLINE, Blocks
+from corpusmill.transforms.extract.cues import CUES, cue_bits
 from corpusmill.transforms.extract.layout import Layout
-from corpusmill.transforms.extract.text_features import Flags, Floats
+from corpusmill.transforms.extract.outline import Flags, Floats
 
-_ELSEWHERE = sum(CUES[name] for name in ("related", "comments", "aside", "advert", "menu", "consent", "appeal"))
+_ELSEWHERE = cue_bits("related onward comments aside advert menu consent appeal")
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Article:
     @cached_property
     def elsewhere(self) -> Flags:
         """The blocks that belong to other stories or to the site."""
-        return self.blocks.inside(_ELSEWHERE, self.blocks.shares(self.keep * self.blocks.sizes) < 0.5)
+        return self.blocks.cues_apart_from(self.keep) & _ELSEWHERE != 0
 
     @cached_property
     def credit_places(self) -> list[int]:
@@ -64,7 +64,7 @@ class Article:
         over = range(self.top - 1, self.top - 5, -1)
         after = range(self.span.stop - 1, self.span.stop + 4)
         blocks = self.blocks
-        apart = self.elsewhere | (blocks.inside(CUES["header"]) & (blocks.from_title < 0))
+        apart = self.elsewhere | ((blocks.cues & CUES["header"] != 0) & (blocks.from_title < 0))
         return [
             place
             for place in dict.fromkeys((*under, *over, *after))

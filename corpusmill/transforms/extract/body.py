@@ -6,15 +6,15 @@ import numpy as np
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from corpusmill.transforms.dates import parse_date
-from corpusmill.transforms.extract.cues import BOILERPLATE, CUES, FURNITURE
+from corpusmill.transforms.extract.blocks import HEADLINE, OTHER, PARAGRAPH, SUBHEADING, Blocks
+from corpusmill.transforms.extract.cues import BOILERPLATE, FURNITURE, cue_bits
 from corpusmill.transforms.extract.declared import Declared, tidy
-from corpusmill.transforms.extract.features import HEADLINE, OTHER, PARAGRAPH, SUBHEADING, Blocks
 from corpusmill.transforms.extract.layout import Layout
-from corpusmill.transforms.extract.text_features import Flags, Floats
+from corpusmill.transforms.extract.outline import Flags, Floats
 from corpusmill.transforms.extract.title import declared_titles
 
-_LIKELY, _POSSIBLE, _CONCEIVABLE = 0.4, 0.2, 0.03
-_NEVER_STORY = CUES["caption"] | CUES["comments"] | CUES["consent"] | CUES["undisplayed"]
+_LIKELY, _POSSIBLE, _CONCEIVABLE = 0.35, 0.2, 0.05
+_NEVER_STORY = cue_bits("caption comments consent undisplayed")
 _SHORTEST_REPEAT = 60
 _PHOTO_CREDIT = re.compile(r"[/(|] ?(?:foto|photo)\b", re.IGNORECASE)
 
@@ -56,16 +56,16 @@ def choose(blocks: Blocks, chances: Floats) -> Flags:
     if not keep.any():
         return keep
     mass = keep * blocks.sizes
-    minor = blocks.shares(mass) < 0.5
-    plain = (blocks.link_shares < 0.5) & ~blocks.inside(FURNITURE, minor)
+    cues = blocks.cues_apart_from(keep)
+    plain = (blocks.link_shares < 0.5) & (cues & FURNITURE == 0)
 
     # What is dressed like the story, or stands between its paragraphs, needs less evidence.
-    keep |= plain & (blocks.names == np.bincount(blocks.names, mass).argmax()) & (chances > _POSSIBLE)
+    dressed_alike = (blocks.names == np.bincount(blocks.names, mass).argmax()) & (blocks.link_shares < 0.5)
+    keep |= dressed_alike & plain & (chances > _POSSIBLE)
+    keep |= dressed_alike & ~blocks.unstyled & (blocks.sizes > 150) & (chances > _CONCEIVABLE)
     keep |= plain & _between(keep) & (blocks.kinds != OTHER) & (chances > _CONCEIVABLE)
-    keep |= (
-        plain & _standfirst(blocks, keep) & (chances > np.where(blocks.described > 0, _CONCEIVABLE, _CONCEIVABLE * 2))
-    )
-    keep &= ~blocks.inside(_NEVER_STORY, minor) & ~_pointers(blocks)
+    keep |= plain & _standfirst(blocks, keep) & (chances > _CONCEIVABLE * np.where(blocks.described > 0, 0.5, 2))
+    keep &= (cues & _NEVER_STORY == 0) & ~_pointers(blocks)
     keep[blocks.title_place] &= not (
         blocks.is_title[blocks.title_place] or blocks.kinds[blocks.title_place] == HEADLINE
     )

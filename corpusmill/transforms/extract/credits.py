@@ -65,7 +65,8 @@ def _section_lists(tree: LexborHTMLParser, declared: Declared) -> Iterator[list[
     for source in ("article:section", "ld:articleSection", "parsely-section", "section", "category"):
         yield [name.strip() for value in declared.values(source) for name in value.split(",")]
     yield _below_front_page(declared.breadcrumbs())
-    links = tree.css('[class*="breadcrumb"] a, [id*="crumb"] a, [aria-label*="readcrumb"] a, a[rel~="category"]')
+    trails = tree.css('[class*="breadcrumb"], [id*="crumb"], [aria-label*="readcrumb"], a[rel~="category"]')
+    links = list(dict.fromkeys(link for trail in trails[:8] for link in trail.css("a")[:8]))
     yield _below_front_page((link.text()[:400], link.attrs.get("href") or "") for link in links[:8])
 
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from zlib import crc32
 
 # A cue's tags, and the words of a class, id or role that give it. A word that ends in * may be part of a longer one.
 _MARKUP = {
@@ -26,7 +27,7 @@ _MARKUP = {
     "table": ("table", "table"),
     "box": (
         "details",
-        "box fact facts note info callout highlight highlights widget factbox infobox accordion* discl*",
+        "box fact facts note info callout highlight highlights widget factbox infobox accordion*",
     ),
     # From here on they speak against the story.
     "media": (
@@ -41,20 +42,23 @@ _MARKUP = {
     "related": (
         "",
         "related* relacion* recomm* recoman* similar* popular* trending* outbrain* taboola* recirc* citeste* basahin* "
-        "readalso* readmore* also more latest next prev previous most suggested teaser teasers card cards yarpp "
-        "crp links",
+        "readalso* readmore* also latest most suggested teaser teasers yarpp crp",
     ),
+    "onward": ("", "more next prev previous card cards links"),
     "comments": ("", "comment comments* commentlist coment* komment* disqus* reply replies respond discussion"),
     "share": ("", "share* sharing* social* follow* whatsapp* print tools toolbar actions like rating btn button"),
     "menu": ("nav menu", "menu* breadcrumb* paginat* navig* nav navbar tags topics keywords categories toc pager"),
-    "footer": ("footer", "footer* foot legal colophon"),
+    "footer": ("footer", "footer* foot legal colophon discl*"),
     "aside": ("aside", "sidebar* complementary aside rail"),
     "advert": ("ins", "advert* promo* sponsor* banner* publicit* affiliate* ad ads adv dfp gpt commerce product"),
     "appeal": (
         "form label",
         "newsletter* subscri* signup* donat* abonare* regist* login* cta member membership support",
     ),
-    "overlay": ("dialog", "modal* popup* overlay* dialog* tooltip* lightbox* dropdown* alert notification toast"),
+    "overlay": (
+        "dialog",
+        "modal* popup* overlay* dialog* tooltip* popover* rollover* lightbox* dropdown* alert notification toast",
+    ),
     "consent": ("", "cookie* consent* gdpr* onetrust* didomi*"),
     "hidden": ("", "hidden hide invisible offscreen nocontent sronly screenreader* visuallyhidden"),
     "undisplayed": ("", ""),  # By an attribute or inline style, which unlike a class holds at every screen width.
@@ -69,6 +73,16 @@ _WORD = re.compile(r"[A-Z]?[a-z]{2,30}")
 # Names that tell what an element has, lacks or is filed under, or how it looks in some state, and not what it is.
 _INCIDENTAL = re.compile(r"[:[@]|(?:^|[-_])(?:has|with|without|no|not|overflow|label)[-_]|^(?:tag|category)-.*-")
 _SECOND_HALVES = {"body", "Body", "content", "Content", "text", "Text", "writeup", "only", "Only", "reader", "Reader"}
+
+
+def cue_bits(names: str) -> int:
+    return sum(CUES[name] for name in names.split())
+
+
+@lru_cache(maxsize=8192)
+def name_number(name: str) -> int:
+    """A number that stands for a tag or a class in arrays. It is 0 for none."""
+    return crc32(name.encode(errors="replace"))
 
 
 @lru_cache(maxsize=8192)
@@ -100,22 +114,26 @@ def _word_cues(word: str) -> int:
 # Words that are common in a page's furniture and rare in its story, in the languages that most news is in.
 _VOCABULARY = {
     "appeal": """subscribe subscription subscriber subscribers newsletter newsletters inbox signup sign follow click
-        download app donate donation membership login unlimited podcast telegram whatsapp tap comments share
-        abonează aboneaza abonare abonament urmărește urmăreşte urmareste urmăriți urmăriţi descarcă donează susține
-        aplicația click comentarii sundan i-follow mag-subscribe i-click abonnieren folgen abonnez suivez suscríbete
-        síguenos iscriviti assine siga""",
-    "pointer": """read related also more watch see recommended next previous citește citeşte citeste citiți citiţi
-        vezi recomandări basahin panoorin kaugnay lesen auch mehr lire aussi lee leer también leia leggi anche lees
-        læs les läs""",
+        download app donate donation membership login unlimited podcast telegram whatsapp tap comments share paywall
+        journalism readers tips tip abonează aboneaza abonează-te abonare abonament urmărește urmăreşte urmareste
+        urmărește-ne urmăriți urmăriţi descarcă donează susține aplicația trimite-ne scrie-ne jurnalismul comentarii
+        comentariile sundan i-follow mag-subscribe i-click mag-email abonnieren folgen unterstützen spende abonnez-vous
+        suivez suscríbete síguenos comentarios iscriviti assine siga comentários""",
+    "pointer": """read related also more watch see recommended next previous latest here citește citeşte citeste citiți
+        citiţi vezi recomandări aici basahin panoorin kaugnay lesen auch mehr hier lire aussi lee leer también leia
+        leggi anche lees læs les läs""",
     "credit": """photo photos photograph image images getty credit courtesy illustration screenshot shutterstock afp
-        reuters ap epa file pictured foto sursa sursă captură profimedia inquam hepta larawan kuha bild quelle dpa
-        imagen crédit source""",
+        reuters ap epa file pictured left foto sursa sursă captură profimedia inquam hepta larawan kuha bild quelle dpa
+        imago imagen crédit source""",
     "legal": """copyright © rights reserved cookies cookie privacy policy terms affiliate commission advertisement
-        sponsored javascript browser republished redistributed consent publicitate drepturile confidențialitate
-        cookie-uri reproducerea preluarea anzeige publicidad publicité""",
+        sponsored javascript browser republished redistributed consent disclaimer disclosure expressed necessarily
+        permission publicitate drepturile drepturilor confidențialitate cookie-uri reproducerea preluarea citarea
+        conținutul conţinutul anzeige publicidad publicité""",
     "staff": """reporting editing contributed reporter correspondent editor writer journalist author email contact
-        reach twitter originally published updated posted by autor redactor publicat actualizat""",
-    "reader": "you your our us we ne noastre nostru te amin aming sie unsere vous notre nuestra",
+        reach twitter originally published updated posted by covers covering writes freelance columnist contributor
+        correction clarification article story autor redactor jurnalist publicat actualizat articol articolul redaktion
+        artikel""",
+    "reader": "you your our us we ne noastre nostru te amin aming sie uns unsere vous notre nuestra",
 }
 VOCABULARIES = [frozenset(words.split()) for words in _VOCABULARY.values()]
 

@@ -105,11 +105,18 @@ def _read_json(text: str) -> Any:
     except (ValueError, RecursionError):
         pass
     try:
-        start = re.search(r"[{[]|$", text).start()  # type: ignore[union-attr]
+        start = re.search(r"(?<!<!)(?<!CDATA)[{[]|$", text).start()  # type: ignore[union-attr]
         return json.JSONDecoder(strict=False).raw_decode(_TRAILING_COMMA.sub("", text[start:]))[0]
     except (ValueError, RecursionError):
         # Unescaped quotes are common, and leave the short fields around them readable.
-        return {name: value or literal for name, value, literal in reversed(_SALVAGEABLE.findall(text))}
+        return {name: _unescaped(value) or literal for name, value, literal in reversed(_SALVAGEABLE.findall(text))}
+
+
+def _unescaped(spelling: str) -> str:
+    try:
+        return json.loads(f'"{spelling}"', strict=False)
+    except ValueError:
+        return spelling
 
 
 def _entities(value: Any, depth: int = 0) -> Iterator[Entity]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborNode
 
-from corpusmill.transforms.extract.cues import CUES, TAG_CUES, name_cues
+from corpusmill.transforms.extract.cues import CUES, TAG_CUES, cue_bits, name_cues, name_number
 from corpusmill.transforms.extract.parsing import TooLarge
 
 MOST_BLOCKS = 60_000
@@ -33,9 +33,9 @@ _ROLES = {
     for tag in tags.split()
 }
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
-_ASIDE = CUES["caption"] | CUES["byline"] | CUES["media"] | CUES["related"] | CUES["advert"] | CUES["share"]
+_ASIDE = cue_bits("caption byline media related onward advert share")
 _DEEPEST_MENU = 40  # Looking into each of many nested lists would take quadratic time.
-_HIDDEN = CUES["hidden"]
+_HIDDEN, _OVERLAY = CUES["hidden"], CUES["overlay"]
 
 
 @dataclass
@@ -43,11 +43,11 @@ class Layout:
     """Blocks in reading order, and the elements that hold any, parents before their children."""
 
     texts: list[str] = field(default_factory=list)
-    # A block's element; its characters in links, bold, italics and inline asides; its links; the images since the
-    # block before; whether a line break began it; and its characters after the last link. Nine numbers a block.
+    # A block's element; its links; the images since the block before; whether a line break began it; its characters
+    # after the last link; and those in links, bold, italics and inline asides. Nine numbers a block.
     counts: list[int] = field(default_factory=list)
     # An element's parent, first block, the block after its last, cues, tag and class. The first is the root.
-    elements: list[tuple[int, int, int, int, str, str]] = field(default_factory=list)
+    elements: list[tuple[int, int, int, int, int, int]] = field(default_factory=list)
     marked: list[tuple[int, int]] = field(default_factory=list)  # The blocks of each node that was asked for.
     images: list[tuple[int, LexborNode]] = field(default_factory=list)  # Each with the block that follows it.
     times: dict[int, list[LexborNode]] = field(default_factory=dict)  # The <time> elements of a block.
@@ -65,8 +65,10 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
 
     def close_block() -> None:
         nonlocal linked, bold, italic, aside, links, images, broken, after_links
-        texts.append(" ".join("".join(parts).split()))
-        counts.extend((element, linked, bold, italic, aside, links, images, broken, after_links))
+        text = "".join(parts).strip()
+        # Most text has only single spaces, and finding that out is quicker than making it so.
+        texts.append(text if text.isprintable() and "  " not in text else " ".join(text.split()))
+        counts.extend((element, links, images, broken, after_links, linked, bold, italic, aside))
         linked = bold = italic = aside = links = images = broken = after_links = 0
         parts.clear()
         if len(texts) > MOST_BLOCKS:
@@ -152,7 +154,7 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                     close_block()
                 if len(texts) > first:
                     cues, classes = describe(node, tag)
-                    elements[element] = (before, first, len(texts), cues, tag, classes)
+                    elements[element] = (before, first, len(texts), cues, name_number(tag), name_number(classes[:24]))
                 else:
                     elements.pop()
                 element = before
@@ -165,7 +167,9 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                 in_italic -= 1
             elif len(parts) > before and len(texts) == first:
                 cues = describe(node, tag)[0]
-                if cues & _HIDDEN and before:
+                # A short run with a tooltip's class is the word that opens it, and a long one is what opens.
+                if before and (cues & _HIDDEN or (cues & _OVERLAY and len("".join(parts[before : before + 40])) > 80)):
+                    linked = max(linked - sum(map(len, parts[before:])), 0)
                     del parts[before:]
                 elif cues & (_ASIDE | _HIDDEN):
                     aside += sum(map(len, parts[before : before + 20]))
@@ -173,7 +177,7 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                 layout.marked.append((first, len(texts) + bool(parts)))
     if parts:
         close_block()
-    elements[0] = (0, 0, len(texts), 0, "body", "")
+    elements[0] = (0, 0, len(texts), 0, 0, 0)
     if root.mem_id in wanted:
         layout.marked.append((0, len(texts)))
     return layout

@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 from collections import Counter
 
 import numpy as np
+from numpy.typing import NDArray
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib.encoding import html_encoding, to_unicode
 
@@ -15,24 +16,11 @@ _MOST_REOPENED = 1_000_000
 
 _TAG = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/<>]*)([^<>]*)", re.I | re.S)
 _TOO_MANY_ATTRIBUTES = re.compile(rb"""<\w++(?:[\s/]*+[^\s/=>]++(?:=(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+){1000}""")
-_NEED_NO_END = {
-    "br",
-    "hr",
-    "img",
-    "input",
-    "meta",
-    "link",
-    "source",
-    "wbr",
-    "area",
-    "p",
-    "li",
-    "td",
-    "th",
-    "tr",
-    "option",
-}
+_NEED_NO_END = set("br hr img input meta link source wbr area p li td th tr option".split())  # noqa: SIM905
 _FORMATTING = {"b", "i", "s", "u", "em", "strong", "font", "big", "small", "code", "tt", "strike"}
+
+# Once a block this large has been freed, glibc keeps a page's memory for the next instead of faulting it in again.
+bytes(MOST_BYTES)
 
 
 class TooLarge(Exception):
@@ -54,15 +42,22 @@ def parse_html(
 
 def _check_limits(body: bytes) -> None:
     octets = np.frombuffer(body, np.uint8)
-    starts = np.flatnonzero(octets == ord("<"))
+    starts = (octets == ord("<")).nonzero()[0]
     tags = len(starts)
-    long_runs = starts[np.diff(starts, append=len(body)) > 8_000].tolist()
+    long_runs = [*starts[:-1][starts[1:] - starts[:-1] > 8_000].tolist(), *starts[-1:].tolist()]
     if tags > MOST_TAGS or any(_TOO_MANY_ATTRIBUTES.match(body, start) for start in long_runs):
         raise TooLarge
-    end_tags = np.count_nonzero(octets.take(starts + 1, mode="clip") == ord("/")) if tags else 0
     # Following the tags in Python is slow, so it is kept for the few pages that have enough to do harm.
-    if tags > 30_000 or (tags > DEEPEST and tags - 2 * end_tags > 1_000):
+    if tags > 30_000 or (tags > DEEPEST and _left_open(octets, starts) > 1_000):
         _check_nesting(body.decode("latin-1"), tags)
+
+
+def _left_open(octets: NDArray[np.uint8], starts: NDArray[np.intp]) -> int:
+    """Start tags less end tags, going by the first two characters of each."""
+    first, second = octets.take(starts + 1, mode="clip") | 32, octets.take(starts + 2, mode="clip") | 32
+    is_void = (first == ord("b")) & (second == ord("r")) | (first == ord("i")) & (second == ord("m"))
+    opens = (first >= ord("a")) & (first <= ord("z")) & ~is_void
+    return int(np.count_nonzero(opens) - np.count_nonzero(first == ord("/")))
 
 
 def _check_nesting(html: str, tags: int) -> None:

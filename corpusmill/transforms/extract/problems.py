@@ -111,14 +111,15 @@ def _is_listing(url: str, tree: LexborHTMLParser, declared: Declared, article: A
         return True
 
     # A summary stands beside its linked headline, perhaps with a date between, and has no paragraph for a sibling.
-    places = np.flatnonzero(article.keep)
-    holders = blocks.ancestors[0, places]
-    alone = np.bincount(holders, blocks.sizes[places] > 60)[holders] <= 1
-    near_headline = np.convolve(headlines, [1, 0, 1, 1, 1])[places + 1] > 0
-    under_headline = np.convolve(headlines, [0, 1])[places] > 0
-    summaries = (alone & near_headline) | under_headline
-    if blocks.sizes[places[summaries]].sum() > 0.7 * article.size and summaries.sum() >= 3:
-        return True
+    is_prose = (blocks.sizes > 60) & ~headlines
+    alone = np.bincount(blocks.ancestors[0], is_prose)[blocks.ancestors[0]] <= 1
+    near_headline = np.convolve(headlines, [1, 0, 1, 1, 1])[1:-3] > 0
+    under_headline = np.convolve(headlines, [0, 1])[:-1] > 0
+    summaries = ((alone & near_headline) | under_headline) & (is_prose | article.keep)
+    if blocks.sizes[summaries & article.keep].sum() > 0.7 * article.size:
+        styles = blocks.styles[summaries & article.keep]
+        if (summaries & (article.keep | np.isin(blocks.styles, styles))).sum() >= 3:
+            return True
     is_scrap = article.size < 400 and article.chances.max() < 0.5
     return bool(is_scrap and headlines.sum() >= 5 and declared.first("og:type") != "article")
 

@@ -81,10 +81,9 @@ def _puts_day_first(url: str, tree: LexborHTMLParser) -> bool:
 
 def _printed(article: Article, day_first: bool) -> Iterator[str]:
     """Dates shown around the story, leaving out those labelled as updates."""
-    captions = article.blocks.inside(CUES["caption"])
     for place in article.credit_places:
         text = article.blocks.texts[place]
-        if len(text) > 250 or captions[place]:
+        if len(text) > 250 or article.blocks.cues[place] & CUES["caption"]:
             continue
         published, updated = _PUBLISHED_LABEL.search(text), _UPDATED_LABEL.search(text)
         start = published.end() if published else 0

@@ -1,15 +1,16 @@
 """The learned scorer: one small network judges every block, and a second judges the likely ones in that light."""
 
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from corpusmill.transforms.extract.features import Blocks
-from corpusmill.transforms.extract.text_features import Flags, Floats, Indexes
+from corpusmill.transforms.extract.blocks import Blocks
+from corpusmill.transforms.extract.features import first_features, own_features, second_features
+from corpusmill.transforms.extract.outline import Flags, Floats
 
-WEIGHTS = files(__package__) / "scorer.npz"
+WEIGHTS = Path(__file__).with_name("scorer.npz")
 
 
 class Network(NamedTuple):
@@ -20,15 +21,10 @@ class Network(NamedTuple):
     output: Floats
     output_bias: Floats
 
-    def chances(self, features: Floats) -> Floats:
-        # einsum keeps to one thread, where BLAS would spin up one a core for so small a product.
-        units = np.einsum("fh,fb->hb", self.hidden, squash(features)) + self.hidden_bias[:, None]
-        return logistic(np.einsum("h,hb->b", self.output, np.maximum(units, 0)) + self.output_bias)
-
-
-def squash(features: Floats) -> Floats:
-    """Counts matter by their order of magnitude, and not at all past a point."""
-    return np.copysign(np.log1p(np.minimum(np.abs(features), 30)), features)
+    def chances(self, rows: Floats) -> Floats:
+        # A product for each row keeps BLAS to one thread, where it would spin up one a core for the whole matrix.
+        units = np.maximum(np.vecmat(rows, self.hidden) + self.hidden_bias, 0)
+        return logistic(np.vecdot(units, self.output) + self.output_bias)
 
 
 def logistic(scores: Floats) -> Floats:
@@ -41,17 +37,30 @@ class Scorer(NamedTuple):
 
     def chances(self, blocks: Blocks, within: Flags | bool = True) -> Floats:
         """How likely each block is to be part of the story, given that the story is `within` these blocks."""
-        chances = self.first.chances(blocks.first_pass(within)) * within * blocks.eligible
-        places = worth_a_second_look(chances)
-        revised = self.second.chances(blocks.second_pass(chances, places))
-        return np.bincount(places, revised, blocks.count) * blocks.eligible
+        own = own_features(blocks)
+        chances = self.first.chances(first_rows(blocks, own, within)) * within * blocks.eligible
+        likely, rows = second_rows(blocks, own, chances)
+        return combined(chances, likely, self.second.chances(rows))
 
 
-def worth_a_second_look(chances: Floats) -> Indexes:
-    return np.flatnonzero(chances >= 0.01 * chances.max())
+def first_rows(blocks: Blocks, own: Floats, within: Flags | bool = True) -> Floats:
+    return np.concatenate((own, first_features(blocks, within))).T.copy()
+
+
+def second_rows(blocks: Blocks, own: Floats, chances: Floats) -> tuple[Flags, Floats]:
+    """The blocks that are worth a second look, and a row of features for each."""
+    likely = chances > 0.01 * chances.max()
+    return likely, np.concatenate((own, second_features(blocks, chances, likely))).T[likely]
+
+
+def combined(first: Floats, likely: Flags, second: Floats) -> Floats:
+    """The two networks err differently, so the first keeps a say."""
+    chances = np.zeros(len(first))
+    chances[likely] = first[likely] ** 0.25 * second**0.75
+    return chances
 
 
 @cache
 def trained_scorer() -> Scorer:
-    with WEIGHTS.open("rb") as file, np.load(file) as arrays:
+    with np.load(WEIGHTS) as arrays:
         return Scorer(*(Network(*(arrays[f"{stage}.{part}"] for part in Network._fields)) for stage in Scorer._fields))

@@ -30,12 +30,12 @@ def selected_article(generic: Article) -> Article | None:
         within[first:end] = True
     if blocks.sizes[generic.keep & within].sum() * 2 <= generic.size:
         # After a redesign, the old class may be on a teaser or a notice.
-        within &= ~generic.elsewhere & ~blocks.inside(CUES["footer"])
+        within &= ~generic.elsewhere & (blocks.cues & CUES["footer"] == 0)
         if not within.any():
             return None
         chances = trained_scorer().chances(blocks, within)
     # The selector vouches for its text, so less evidence will do.
     keep = choose(blocks, chances**0.6 * within) & within
-    standfirst = generic.keep & blocks.inside(CUES["lead"]) & ~np.logical_or.accumulate(within) & keep.any()
+    standfirst = generic.keep & (blocks.cues & CUES["lead"] != 0) & ~np.logical_or.accumulate(within) & keep.any()
     selected = Article(generic.layout, blocks, chances, keep | standfirst)
     return selected if selected.size > generic.size / 3 else None

@@ -1,15 +1,9 @@
 """Features of a block's text alone."""
 
-import re
-
 import numpy as np
-from numpy.typing import NDArray
 
 from corpusmill.transforms.extract.cues import VOCABULARIES
-
-Floats = NDArray[np.floating]
-Indexes = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+from corpusmill.transforms.extract.outline import Flags, Floats, Integers
 
 _LETTER, _UPPER, _DIGIT, _SPACE, _COMMA, _STOP, _QUOTE, _COLON, _ELLIPSIS, _BRACKET, _SYMBOL, WIDE = range(12)
 _CHARACTERS = np.full(0x10000, _LETTER, np.uint8)
@@ -29,24 +23,28 @@ for _class, _members in {
 }.items():
     _CHARACTERS[list(map(ord, _members))] = _class
 
+_OPENERS = np.array([[_LETTER], [_DIGIT], [_QUOTE], [_BRACKET], [_SYMBOL]], np.uint8)
+_CLOSERS = np.array([[_STOP], [_QUOTE], [_COLON], [_BRACKET], [_SYMBOL]], np.uint8)
 _TELLING = frozenset().union(*VOCABULARIES)
-_TOKEN = re.compile(r"[\w©-]+")
-WORD_FEATURES = len(VOCABULARIES) + 5
+_NO_HITS = (0,) * len(VOCABULARIES)
 
 
-def character_features(texts: list[str], lengths: Indexes) -> Floats:
-    """The share of each class of character in each block, then the classes of its first and last."""
+def squash(counts: Floats | Integers) -> Floats:
+    """A difference matters less the larger the count. The result is between -1 and 1."""
+    return counts / (np.abs(counts) + 4)
+
+
+def character_features(texts: list[str], lengths: Integers) -> Floats:
+    """The share of each class of character in each block, the classes of its first and last, and its clauses."""
     points = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
     classes = _CHARACTERS.take(points, mode="clip")
     ends = lengths.cumsum()
-    cells = np.repeat(np.arange(0, 12 * len(texts), 12), lengths) + classes
-    shares = np.bincount(cells, minlength=12 * len(texts)).reshape(-1, 12).T / lengths
-    first, last, last_but_one = classes[ends - lengths], classes[ends - 1], classes[np.maximum(ends - 2, 0)]
+    cells = np.arange(0, 12 * len(texts), 12).repeat(lengths) + classes
+    counts = np.bincount(cells, minlength=12 * len(texts)).reshape(-1, 12).T
+    first, last, last_but_one = classes[ends - lengths], classes[ends - 1], classes[ends - 2]
     trails_off = (last == _ELLIPSIS) | (last_but_one == _ELLIPSIS) | ((last == _STOP) & (last_but_one == _STOP))
-    closes = (last == _STOP) | (last == _QUOTE)
-    opens = first == np.array([[_LETTER], [_DIGIT], [_QUOTE], [_BRACKET], [_SYMBOL]])
-    stops = last == np.array([[_COLON], [_BRACKET], [_SYMBOL]])
-    return np.vstack((shares, opens, stops, closes, trails_off, shares[_STOP] * lengths, shares[_COMMA] * lengths))
+    clauses = squash(counts[_COMMA : _STOP + 1])
+    return np.concatenate((counts / lengths, first == _OPENERS, last == _CLOSERS, trails_off[None], clauses))
 
 
 def title_blocks(titles: list[str], texts: list[str]) -> Flags:
@@ -68,10 +66,21 @@ def found_in(source: str, texts: list[str]) -> Floats:
     return np.array([text[:24] in source or text[-24:] in source if len(text) > 25 else -1 for text in texts], float)
 
 
-def word_features(text: str, credits: list[str]) -> tuple[float, ...]:
-    words = _TOKEN.findall(text[:240].lower())
+def word_features(texts: list[str], wanted: Flags, credits: list[str]) -> Floats:
+    """For the `wanted` blocks: their words of each kind of furniture, and whether they name the writer or the site."""
+    rows = np.zeros((len(texts), len(VOCABULARIES) + 5), np.float32)
+    if read := [_read(texts[place], credits) for place in wanted.nonzero()[0].tolist()]:
+        rows[wanted] = read
+    return squash(4 * rows.T)
+
+
+def _read(text: str, credits: list[str]) -> tuple[float, ...]:
+    plain = text[:240]
+    for mark in ".,:/()!":
+        plain = plain.replace(mark, " ")
+    words = plain.lower().split()
     known = _TELLING.intersection(words)
-    hits = [len(known & vocabulary) for vocabulary in VOCABULARIES] if known else [0] * len(VOCABULARIES)
+    hits = [len(known & vocabulary) for vocabulary in VOCABULARIES] if known else _NO_HITS
     furniture = sum(hits[:-1])
     opens_with = furniture > 0 and words[0] in known - VOCABULARIES[-1]
     has_address = "@" in text or "http" in text or "www." in text

@@ -1,12 +1,15 @@
 """The article's headline, without the site's name."""
 
 import re
+import unicodedata
+from difflib import SequenceMatcher
 
 from corpusmill.config.outlets import site_name
 from corpusmill.transforms.extract.declared import Declared
 
 _SEPARATOR = re.compile(r"( (?:[-–—·•»«/~]|::|//) | ?[|｜ㅣ] ?)")
 _NOT_LETTERS = re.compile(r"[\W_]+")
+_CUT_OR_GARBLED = re.compile(r"(?:\.\.\.|…|:)$|\\|&#?\w+;|[ÃÄÅÈâ][\x80-\xbf€™›ƒŸ]|\ufffd|\w\?\w")
 _LONGEST = 500
 
 
@@ -26,15 +29,11 @@ def find_title(declared: Declared, url: str, printed: list[str], headline: str |
         headline = None
 
     if titles and headline and not only_tab:
-        title = _without_site(titles[0], site)
-        shown, key = _key(headline), _key(title)
-        if key in shown:
-            # The h1 may open with a label, such as "Video", and a declared title may have been cut short.
-            return title if shown != key and shown.endswith(key) else headline
+        return _better(_without_site(titles[0], site), headline, site)
     for text in filter(None, (headline, *printed)):
         if any(_is_main_part(text, title) for title in titles) and _key(text) not in site:
             return _without_site(text, site)
-    if headline and (only_tab or not titles or titles[0].endswith(("...", "…"))):
+    if headline:
         return headline
     if not titles:
         return None
@@ -42,8 +41,22 @@ def find_title(declared: Declared, url: str, printed: list[str], headline: str |
     return max(_SEPARATOR.split(title), key=len) if only_tab and title == titles[0] else title
 
 
+def _better(title: str, headline: str, site: set[str]) -> str:
+    """Choose between the declared title and the h1."""
+    shown, key = _key(headline), _key(title)
+    if key in shown:
+        # The h1 may open with a label, such as "Video", and a declared title may have been cut short.
+        return title if shown != key and shown.endswith(key) else headline
+    if _is_main_part(headline, title) or _CUT_OR_GARBLED.search(title):
+        return _without_site(headline, site)
+    # One headline in two wordings is cleaner as declared. An unlike one was written for search engines.
+    alike = SequenceMatcher(None, title.lower().split(), headline.lower().split()).ratio() > 0.4
+    return title if alike else _without_site(headline, site)
+
+
 def _key(text: str) -> str:
-    return _NOT_LETTERS.sub("", text.lower())
+    """Letters without their accents, which some sites leave out of their metadata."""
+    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", text.lower()))
 
 
 def _is_main_part(text: str, title: str) -> bool:
