@@ -124,6 +124,8 @@ def test_no_date_is_better_than_another():
         (json_ld(author=[{"name": "Ioana Marin"}, "Rosa Dizon"]), "", "Ioana Marin, Rosa Dizon"),
         (json_ld(author={"@id": "#a"}) + script('{"@id": "#a", "name": "Ioana Marin"}'), "", "Ioana Marin"),
         (meta("article:author", "https://social.example/ziar"), BYLINE, "Ioana Marin"),
+        (meta("author", "Vestea") + meta("og:site_name", "Vestea"), BYLINE, "Ioana Marin"),
+        (meta("author", "Vestea") + meta("og:site_name", "Vestea"), "", "Vestea"),
         (meta("author", "De Leon"), "", "De Leon"),
         ("", "<p class=meta>Posted by: <a rel=author>Rosa Dizon</a> on March 4, 2024</p>", "Rosa Dizon"),
         ("", "<p class=byline>Ni Rosa Dizon | Marso 4, 2024</p>", "Rosa Dizon"),

@@ -25,11 +25,19 @@ _ALL_NEWS = re.compile(r"[sșş]tiri|(?:all |latest |recent )?news|articole|feat
 
 
 def find_author(tree: LexborHTMLParser, declared: Declared, article: Article | None) -> str | None:
+    name = _declared_author(declared)
+    is_the_site = name and name.lower() in map(str.lower, declared.values("og:site_name", "ld:publisher"))
+    if article and (is_the_site or not name):
+        return next(_printed_authors(tree, article), name)
+    return name
+
+
+def _declared_author(declared: Declared) -> str | None:
     for source in ("ld:author", "author", "article:author", "parsely-author", "dc.creator", "sailthru.author", "byl"):
         names = [_without_by(name) for name in declared.values(source) if not _NOT_A_NAME.search(name)]
         if names := [name for name in names if 1 < len(name) < 150]:
             return ", ".join(list(dict.fromkeys(names))[:20])
-    return next(_printed_authors(tree, article), None) if article else None
+    return None
 
 
 def _without_by(text: str) -> str:

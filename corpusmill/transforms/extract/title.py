@@ -50,7 +50,7 @@ def _better(title: str, headline: str, site: set[str]) -> str:
     if _is_main_part(headline, title) or _CUT_OR_GARBLED.search(title):
         return _without_site(headline, site)
     # One headline in two wordings is cleaner as declared. An unlike one was written for search engines.
-    alike = SequenceMatcher(None, title.lower().split(), headline.lower().split()).ratio() > 0.4
+    alike = SequenceMatcher(None, title.lower().split(), headline.lower().split()).ratio() > 0.3
     return title if alike else _without_site(headline, site)
 
 
