@@ -115,7 +115,8 @@ class Release:
         blank = dict.fromkeys(columns)
         for shard in shards:
             present = [name for name in self._columns(shard) if name in blank]
-            with _naming_damage(shard), pq.ParquetFile(shard) as file:
+            # Buffering ahead would hold a whole shard of photos in memory.
+            with _naming_damage(shard), pq.ParquetFile(shard, pre_buffer=False) as file:
                 for batch in file.iter_batches(batch_size, columns=present):
                     yield [blank | row for row in batch.to_pylist()]
 
