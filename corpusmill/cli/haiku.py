@@ -61,7 +61,7 @@ def check(
         count, first = len(unused_readings), unused_readings[0]
         note(f"Readings that are not in kana, and so were guessed: {count:,}. First: line {first}.")
     if broken:
-        raise CorpusmillError(f"{broken:,} rows of {file} could not be read, and {checked:,} were checked.")
+        raise CorpusmillError(f"{broken:,} of the {broken + checked:,} rows in {file} could not be read.")
     if not checked:
         raise CorpusmillError(f"{file} holds no haiku.")
 

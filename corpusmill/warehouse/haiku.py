@@ -13,7 +13,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.transforms.haiku.dictionary import require_dictionary
 from corpusmill.transforms.haiku.form import READING_NAMES, check, exact_phrases, fault_of
 from corpusmill.transforms.haiku.seasons import SeasonWord, SeasonWords
-from corpusmill.transforms.haiku.text import one_line
+from corpusmill.transforms.haiku.text import MAX_CHARACTERS, one_line
 from corpusmill.warehouse.batches import Entry, RowEntry
 from corpusmill.warehouse.columns import date_columns, imported_columns
 from corpusmill.warehouse.rules import Rules
@@ -56,7 +56,7 @@ def _make_row(rules: Rules, words: SeasonWords, entry: RowEntry) -> dict[str, An
     given, row = entry.row, imported_columns(entry)
     row |= date_columns([given.date_text], given.outlet, given.language, rules)
     if reason := row["reason"] or fault_of(given.body):
-        return row | {"reason": reason}
+        return row | {"reason": reason} | ({"body": given.body[:MAX_CHARACTERS]} if reason == "too_long" else {})
     extra = dict(given.extra)
     form = check(given.body, _take_reading(extra), words)
     own = {"body": one_line(given.body), "score": _take_score(extra), "model": extra.pop("model", None), "extra": extra}

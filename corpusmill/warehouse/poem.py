@@ -19,6 +19,7 @@ from corpusmill.warehouse.schemas import document_schema
 
 LANGUAGE = "vi"
 _FEWEST_WORDS = 8
+_QUOTED_CHARACTERS = 1000  # Of a text that is too long. The archive has all of it.
 
 SCHEMA = document_schema(
     pa.field("genre_raw", pa.string()),
@@ -49,7 +50,8 @@ def _poem(entry: RowEntry, rules: Rules) -> dict[str, Any]:
     if row.problem:
         return columns
     if len(row.body) > MAX_CHARACTERS:
-        return columns | {"reason": "too_long", "detail": f"over {MAX_CHARACTERS:,} characters"}
+        detail = f"{len(row.body):,} characters; the most is {MAX_CHARACTERS:,}"
+        return columns | {"body": row.body[:_QUOTED_CHARACTERS], "reason": "too_long", "detail": detail}
     genre_column = next(filter(row.extra.__contains__, GENRE_COLUMNS), "")
     body, genre_raw = _clean(row.body, language), row.extra.get(genre_column)
     lines, scored = lines_of(read_stanzas(body)), score_poem(body, genre_raw)

@@ -154,7 +154,7 @@ def test_files_as_people_save_them(haiku, tmp_path, name, lines, encoding):
 def test_a_bad_row_or_reading_is_named(haiku, tmp_path):
     file = write_rows(tmp_path / "a.jsonl", [{"text": TEXT, "reading": "harukaze ya"}])
     assert "guessed: 1. First: line 1" in haiku("check", file).stderr
-    with pytest.raises(CorpusmillError, match=r"1 rows .* could not be read, and 1 were checked"):
+    with pytest.raises(CorpusmillError, match=r"1 of the 2 rows .* could not be read"):
         haiku("check", write_lines(tmp_path / "a.txt", ["春" * 5000, TEXT]))
 
 
