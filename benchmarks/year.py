@@ -23,8 +23,10 @@ from corpusmill.records import Lead, Response
 from corpusmill.warehouse import schemas
 from corpusmill.warehouse.catalog import connect
 from corpusmill.warehouse.history import Run, record_runs
+from corpusmill.warehouse.inbox import recover_inboxes
 from corpusmill.warehouse.intake import CrawlIntake
 from corpusmill.warehouse.segments import Segments, read_segment
+from corpusmill.warehouse.store import Store
 
 OUTLETS = [f"ziar{number}" for number in range(26)]
 START = datetime(2025, 1, 1, tzinfo=UTC)
@@ -61,12 +63,18 @@ def crawl_hourly(home: Home, data: Path, hours: int, pages: int) -> None:
 
 
 def load_at_once(hourly: Home, bulk: Home) -> None:
+    """The same rows, in the few large appends that an import makes."""
     shutil.rmtree(bulk.root, ignore_errors=True)
-    shutil.copytree(hourly.root, bulk.root, ignore=shutil.ignore_patterns("runs", "state"))
-    runs = Segments(bulk.tables / "runs")
-    runs.create(schemas.RUNS)
-    runs.append(pa.concat_tables(map(read_segment, Segments(hourly.tables / "runs").paths())))
-    print(f"rebuild, which writes the table in bulk: {corpusmill(bulk.root, 'rebuild')}")
+    shutil.copytree(hourly.root, bulk.root, ignore=shutil.ignore_patterns("tables", "state"))
+    for table, schema, batch_rows in (("news", schemas.NEWS, 2000), ("runs", schemas.RUNS, 1_000_000)):
+        rows = pa.concat_tables(map(read_segment, Segments(hourly.tables / table).paths()))
+        segments = Segments(bulk.tables / table)
+        segments.create(schema)
+        for start in range(0, len(rows), batch_rows):
+            segments.append(rows.slice(start, batch_rows))
+        files = (len(Segments(home.tables / table).paths()) for home in (hourly, bulk))
+        print("{}: {:,} rows, in {} files hourly and {} in bulk".format(table, len(rows), *files))
+    recover_inboxes(Store(bulk, Settings(), "news"))  # This makes the index.
 
 
 def main() -> None:
@@ -82,7 +90,7 @@ def main() -> None:
 
     for name, command in COMMANDS.items():
         for home in (hourly, bulk):
-            first, *later = (corpusmill(home.root, *command) for _ in range(4))
+            first, *later = (corpusmill(home.root, *command) for _ in range(3))
             print(f"{name}, {home.root.name}: {min(later, key=lambda run: run.cpu)}; the first time {first}")
     more = islice(synthetic_articles(options.data), options.hours * options.pages + 1000, None)
     file = write(more, options.pages, options.folder / "more.jsonl")
