@@ -2,7 +2,7 @@
 
 python benchmarks/crawl.py peer DATA [COUNT]                beside a plain Scrapy spider that calls trafilatura
 python benchmarks/crawl.py memory DATA [SMALL] [LARGE]      peak memory at 10,000 and at 100,000 pages of 150 kB
-python benchmarks/crawl.py memory-bare DATA [SMALL] [LARGE] the same with pages of 1 kB, in a quarter of the time
+python benchmarks/crawl.py memory-bare DATA [SMALL] [LARGE] the same with pages of 1 kB, which is quicker
 python benchmarks/crawl.py addresses DATA [SMALL] [LARGE]   50,000 and 500,000 addresses, all read before any article
 python benchmarks/crawl.py recrawl DATA [SMALL] [LARGE]     nothing new, over 10,000 and 100,000 stored articles
 python benchmarks/crawl.py cores DATA [COUNT]               `rebuild` and WARC import of pages of 150 kB
@@ -86,7 +86,8 @@ def recrawl(data: Path, small: int = 10_000, large: int = 100_000) -> None:
     for count in (small, large):
         with site(data, count, bare=True) as origin, new_home() as home:
             with (rows := home / "rows.jsonl").open("w") as file:
-                for number, article in enumerate(islice(synthetic_articles(data), count)):
+                originals = (one for number, one in enumerate(synthetic_articles(data)) if number % 20 != 19)
+                for number, article in enumerate(islice(originals, count)):
                     print(json.dumps({"url": origin + story_path(number), "body": article["body"][:400]}), file=file)
             corpusmill(home, "import", rows, "--language", "ro")
             for _ in range(2):

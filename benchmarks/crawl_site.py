@@ -78,9 +78,9 @@ def site(data: Path, count: int, bare: bool = False, a_sitemap: int = 1000, date
     with socket.create_server(("127.0.0.1", 0)) as listener:
         origin = "http://{}:{}".format(*listener.getsockname())
         pages = [BARE_PAGE.split(GAP)] if bare else frames(data, origin)
-        print(
-            f"{count:,} pages in {len(pages)} layouts, {sum(len(''.join(p)) for p in pages) // len(pages):,} bytes each"
-        )
+        if not bare:
+            size = sum(len("".join(page)) for page in pages) // len(pages)
+            print(f"{count:,} pages in {len(pages)} layouts, {size:,} bytes each")
         arguments = listener, pages, sentences, count, a_sitemap, dated
         server = multiprocessing.get_context("fork").Process(target=serve, args=arguments)
         server.start()
