@@ -41,6 +41,7 @@ class Store:
         self.kind = kind
         self.rules = Rules.load(home, settings)
         prepare_home(home)
+        pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps tens of megabytes after each commit.
         pa.array([])  # This imports pandas where that is installed: better once here than in every worker.
         self.archive = Archive(home.archive / kind)
         self.table = DocumentTable(home.tables / kind, self.archive, self.rules)
