@@ -58,7 +58,7 @@ def score(
     def scored(rows: Iterable["Row"]) -> Iterator[_Scored]:
         nonlocal count, broken, total
         # Reading many and then scoring many keeps each step's tables in the processor's cache.
-        for row in chain.from_iterable(batches(rows, 64)):
+        for row in chain.from_iterable(batches(rows, 256)):
             poem = row.values.get("poem", "")
             if row.problem or len(poem) > MAX_CHARACTERS:
                 broken += 1
