@@ -96,3 +96,7 @@ def test_unusable_file(corpusmill, tmp_path, name, content, message):
     result = corpusmill("extract", tmp_path / name, ok=False)
     assert name in result.stderr
     assert message in result.stderr
+
+
+def test_an_address_is_sent_to_crawl(corpusmill):
+    assert "corpusmill crawl" in corpusmill("extract", URL, ok=False).stderr
