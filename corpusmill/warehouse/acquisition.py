@@ -4,7 +4,8 @@ Decompressing 100 million texts takes far longer than a search should, so each s
 uncompressed, in UTF-16, and best first. A search reads each copy only down to the score that it has to beat.
 """
 
-import mmap
+import os
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -113,7 +114,7 @@ def _texts_by_segment(home: Home, on_segment: Callable[[int, int], None] | None)
             for outdated in set(folder.glob(".texts/*")) - set(copies.values()):
                 outdated.unlink()
         ahead = list(copies.values())
-        readers = stack.enter_context(ThreadPoolExecutor(_READ_AHEAD))
+        readers = stack.enter_context(ThreadPoolExecutor(1))
         for done, (segment, copy) in enumerate(copies.items(), 1):
             for later in ahead[done + _READ_AHEAD - 1 : done + _READ_AHEAD]:
                 readers.submit(_read_ahead, later)
@@ -130,13 +131,10 @@ def _copy_path(segment: Path) -> Path:
 
 def _read_ahead(copy: Path) -> None:
     """Have the disk fetch a copy while earlier ones are searched. Page faults alone would leave it mostly idle."""
-    with (
-        suppress(OSError, ValueError),
-        copy.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as pages,
-    ):
-        for start in range(0, len(pages), _ADVICE_BYTES):
-            pages.madvise(mmap.MADV_WILLNEED, start, _ADVICE_BYTES)
+    if sys.platform == "linux":
+        with suppress(OSError), copy.open("rb") as file:
+            for start in range(0, copy.stat().st_size, _ADVICE_BYTES):
+                os.posix_fadvise(file.fileno(), start, _ADVICE_BYTES, os.POSIX_FADV_WILLNEED)
 
 
 def _stored(copy: Path) -> pa.RecordBatch | None:
