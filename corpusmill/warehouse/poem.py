@@ -50,8 +50,8 @@ def _poem(entry: RowEntry, rules: Rules) -> dict[str, Any]:
     if row.problem:
         return columns
     if len(row.body) > MAX_CHARACTERS:
-        detail = f"{len(row.body):,} characters; the most is {MAX_CHARACTERS:,}"
-        return columns | {"body": row.body[:_QUOTED_CHARACTERS], "reason": "too_long", "detail": detail}
+        size = f"{len(row.body):,} characters; the most is {MAX_CHARACTERS:,}"
+        return columns | {"body": row.body[:_QUOTED_CHARACTERS], "reason": "too_long", "detail": size}
     genre_column = next(filter(row.extra.__contains__, GENRE_COLUMNS), "")
     body, genre_raw = _clean(row.body, language), row.extra.get(genre_column)
     lines, scored = lines_of(read_stanzas(body)), score_poem(body, genre_raw)
