@@ -1,5 +1,6 @@
 """Networks and tokenizers: from the Hub, from a folder, or new."""
 
+import errno
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,10 @@ def fetching(name: str | Path, remedy: str = "Give a model's folder, or its name
     try:
         yield
     except (OSError, ValueError, SafetensorError) as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT):
+            raise CorpusmillError(
+                f"Cannot load the model {name}: {error.strerror}. Free some, and run again."
+            ) from error
         cause = (
             str(error).strip().partition("\n")[0].rstrip(".")
             if Path(name).is_dir()

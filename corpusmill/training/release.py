@@ -117,7 +117,7 @@ class Release:
             present = [name for name in self._columns(shard) if name in blank]
             # Buffering ahead would hold a whole shard of photos in memory.
             with _naming_damage(shard), pq.ParquetFile(shard, pre_buffer=False) as file:
-                for batch in file.iter_batches(batch_size, columns=present):
+                for batch in file.iter_batches(batch_size, columns=present, use_threads=False):
                     yield [blank | row for row in batch.to_pylist()]
 
 
