@@ -25,7 +25,7 @@ _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _JOB_BYTES = 2 << 30  # What one command may take, on any machine.
 _PARENT_BYTES = 500 << 20
-_WORKER_BYTES = 150 << 20
+_WORKER_BYTES = 190 << 20  # In a removal, which takes a whole table file at a time. An import needs half.
 
 
 def core_count() -> int:

@@ -57,11 +57,11 @@ def test_a_rebuild_gives_a_site_the_outlet_that_it_has_become(home):
 @pytest.mark.parametrize(
     ("files", "workers"),
     [
-        ({}, 10),
-        ({"cpu.max": "max 100000", "box/job/memory.max": "max"}, 10),
+        ({}, 8),
+        ({"cpu.max": "max 100000", "box/job/memory.max": "max"}, 8),
         ({"box/cpu.max": "250000 100000"}, 3),
         ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
-        ({"box/job/memory.max": str(1 << 30)}, 3),
+        ({"box/job/memory.max": str(1 << 30)}, 2),
         ({"memory/memory.limit_in_bytes": str(300 << 20)}, 1),
     ],
 )
