@@ -24,6 +24,7 @@ from corpusmill.warehouse.segments import Segments, opened, read_segment
 # A template that thousands of texts share must not make each new one be compared with them all.
 HOLDERS_A_KEY = 4
 INDEX_FOLDER = ".index"
+_PROBES_A_VISIT = 1000  # What it costs to map a part's pages in and hand them back.
 _SIEVE_BYTES = 64 << 20  # Full at 2.5 million documents, after which it lets more through.
 
 
@@ -201,7 +202,7 @@ class Index:
     def _sift(self, keys: Keys) -> Keys:
         """The sieve is built once searching has cost as much as building it, so a small job never pays for it."""
         key_count = sum(mapped.key_count for mapped in self._parts.values())
-        self._probes += len(keys) * len(self._parts)
+        self._probes += (len(keys) + _PROBES_A_VISIT) * len(self._parts)
         outgrown = self._sieve is None or self._sieve.size < min(key_count, _SIEVE_BYTES)
         if outgrown and self._probes > 4 * key_count:
             self._sieve = _Sieve(min(2 * key_count, _SIEVE_BYTES) | 1)
