@@ -68,7 +68,8 @@ class Bench:
         outcome, tasks = self.api.finished(run), self.api.tasks(run)
         if outcome != "success":
             sys.exit("\n".join(self.api.log(task)[-3000:] for task in tasks.values() if task["state"] == "failed"))
-        print(f"  {run['dag_id']}: {sum(task['duration'] or 0 for task in tasks.values()):.1f} s in {len(tasks)} tasks")
+        seconds = sum(task["duration"] or 0 for name, task in tasks.items() if name != "approve")  # That one waits.
+        print(f"  {run['dag_id']}: {seconds:.1f} s in {len(tasks)} tasks")
         return {name: task["state"] for name, task in tasks.items()}
 
     @contextmanager
