@@ -71,6 +71,11 @@ def test_the_article_survives_broken_json_ld(text):
         (meta("og:title", TITLE.encode().decode("cp1252")), H1, TITLE),
         (meta("og:title", "Nu o să-ți vină să crezi ce urmează luni"), H1, TITLE),
         (meta("og:title", TITLE), f"<h1>{TITLE.replace('doi ani', '<b>FOTO</b> 2 ani')}</h1>", TITLE),
+        (meta("og:title", f"Local: {TITLE}"), f"<h1><span>Local</span>{TITLE}</h1>", f"Local: {TITLE}"),
+        (meta("og:title", TITLE), "<h1>Știri locale</h1>", TITLE),
+        (meta("og:title", TITLE), f"<h1>Tot ce mișcă în județul nostru</h1><h2>{TITLE}</h2>", TITLE),
+        (meta("og:title", TITLE) + meta("og:site_name", "Vestea"), "<h1>Vestea, ziarul care te ascultă</h1>", TITLE),
+        (meta("og:title", "Când se redeschide podul peste Olt") + f"<title>{TITLE}</title>", H1, TITLE),
         ("", "", None),
     ],
 )

@@ -9,6 +9,7 @@ from corpusmill.transforms.extract.declared import Declared
 
 _SEPARATOR = re.compile(r"( (?:[-–—·•»«/~]|::|//) | ?[|｜ㅣ] ?)")
 _NOT_LETTERS = re.compile(r"[\W_]+")
+_WORD = re.compile(r"\w+")
 _CUT_OR_GARBLED = re.compile(r"(?:\.\.\.|…|:)$|\\|&#?\w+;|[ÃÄÅÈâ][\x80-\xbf€™›ƒŸ]|\ufffd|\w\?\w")
 _LONGEST = 500
 
@@ -28,30 +29,34 @@ def find_title(declared: Declared, url: str, printed: list[str], headline: str |
     if headline and (_key(headline) in site or len(headline) > _LONGEST):
         headline = None
 
-    if titles and headline and not only_tab:
-        return _better(_without_site(titles[0], site), headline, site)
-    for text in filter(None, (headline, *printed)):
-        if any(_is_main_part(text, title) for title in titles) and _key(text) not in site:
-            return _without_site(text, site)
-    if headline:
-        return headline
+    shown = [text for text in (headline, *printed) if text and _key(text) not in site]
+    borne_out = next((text for text in shown if any(_is_main_part(text, title) for title in titles)), None)
+    if titles and headline and not only_tab and borne_out in (None, headline):
+        return _better(titles[0], headline, site, borne_out=bool(borne_out))
+    if best := borne_out or headline:
+        return _without_site(best, site)
     if not titles:
         return None
     title = _without_site(titles[0], site)
     return max(_SEPARATOR.split(title), key=len) if only_tab and title == titles[0] else title
 
 
-def _better(title: str, headline: str, site: set[str]) -> str:
-    """Choose between the declared title and the h1."""
+def _better(declared_title: str, headline: str, site: set[str], *, borne_out: bool) -> str:
+    """Choose between the first declared title and the h1, which another declared title may have borne out."""
+    title = _without_site(declared_title, site)
     shown, key = _key(headline), _key(title)
-    if key in shown:
-        # The h1 may open with a label, such as "Video", and a declared title may have been cut short.
-        return title if shown != key and shown.endswith(key) else headline
-    if _is_main_part(headline, title) or _CUT_OR_GARBLED.search(title):
+    if key == shown:  # A label that only a style sets apart runs into the h1's first word.
+        return title if len(_WORD.findall(title)) > len(_WORD.findall(headline)) else headline
+    if key in shown:  # The h1 may open with a label, such as "Video", and a declared title may have been cut short.
+        return title if shown.endswith(key) else headline
+    opens_title = _key(_SEPARATOR.split(title)[0]) == shown and len(shown) > 15
+    if opens_title or _is_main_part(headline, title) or _CUT_OR_GARBLED.search(title):
         return _without_site(headline, site)
+    if not borne_out and (headline.count(" ") < 2 or any(name in shown for name in site if len(name) > 5)):
+        return title  # The h1 names a section, or is the site's motto.
     # One headline in two wordings is cleaner as declared. An unlike one was written for search engines.
-    alike = SequenceMatcher(None, title.lower().split(), headline.lower().split()).ratio() > 0.3
-    return title if alike else _without_site(headline, site)
+    likeness = SequenceMatcher(None, title.lower().split(), headline.lower().split()).ratio()
+    return title if likeness > (0.7 if borne_out else 0.3) else _without_site(headline, site)
 
 
 def _key(text: str) -> str:
