@@ -165,6 +165,8 @@ def test_stray_dates_are_counted_but_do_not_stretch_the_chart(home):
 
 
 def test_the_command_writes_where_it_is_told(home, corpusmill, tmp_path):
+    assert "There is no data" in corpusmill("report", "--home", tmp_path / "typo", ok=False).stderr
+    assert not (tmp_path / "typo").exists()
     store(home, [row()])
     assert corpusmill("report").stdout == f"{home.root / 'report.html'}\n"
     corpusmill("report", "--out", tmp_path / "new" / "r.html")

@@ -102,8 +102,8 @@ def _doubts(tally: Tally, findings: Findings, options: ImportOptions, language: 
     others = sorted(findings.columns - fields_of(options.kind).keys())
     if tally.kept and options.kind == "news" and absent and others:
         doubts.append(
-            f"No column was found for {' or '.join(absent)}. If it is one of {', '.join(others[:_COLUMNS_SHOWN])}, "
-            f"name it, as in --map {absent[0]}={others[0]}."
+            f"No column was found for {' or '.join(absent)}. If one of the others holds it "
+            f"({', '.join(others[:_COLUMNS_SHOWN])}), give --map {absent[0]}=COLUMN."
         )
     return doubts
 

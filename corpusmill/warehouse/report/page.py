@@ -26,6 +26,7 @@ CONTENT_SECURITY_POLICY = (
 
 
 def write_report(home: Home, settings: Settings, out: Path | None = None, *, exact: bool = False) -> Path:
+    home.require()
     target = (out or home.report).expanduser().resolve()
     if target.is_dir():
         target /= home.report.name
