@@ -137,7 +137,7 @@ class _Sieve:
         places, masks = self._places(keys)
         return self._bytes[places] & masks == masks
 
-    def _places(self, keys: Keys) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    def _places(self, keys: Keys) -> tuple[NDArray[np.int64], NDArray[np.integer]]:
         one, high = np.uint8(1), (keys >> 56).astype(np.uint8)
         return (keys % self.size).astype(np.int64), one << (high & 7) | one << (high >> 5)
 
