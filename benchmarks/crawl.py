@@ -5,6 +5,7 @@ python benchmarks/crawl.py memory DATA [SMALL] [LARGE]      peak memory at 10,00
 python benchmarks/crawl.py memory-bare DATA [SMALL] [LARGE] the same with pages of 1 kB, which is quicker
 python benchmarks/crawl.py addresses DATA [SMALL] [LARGE]   50,000 and 500,000 addresses, all read before any article
 python benchmarks/crawl.py recrawl DATA [SMALL] [LARGE]     nothing new, over 10,000 and 100,000 stored articles
+python benchmarks/crawl.py restore DATA [SMALL] [LARGE]     a links-only release of 1,000 and 10,000 pages of 1 kB
 python benchmarks/crawl.py cores DATA [COUNT]               `rebuild` and WARC import of pages of 150 kB
 """
 
@@ -94,6 +95,15 @@ def recrawl(data: Path, small: int = 10_000, large: int = 100_000) -> None:
                 crawl(home, origin, count)
 
 
+def restore(data: Path, small: int = 1000, large: int = 10_000) -> None:
+    for count in (small, large):
+        with site(data, count, bare=True) as origin, new_home() as home, new_home() as other:
+            crawl(home, origin, count)
+            corpusmill(home, "release", "links", "--language", "ro", "--links-only", "--out", links := home / "links")
+            restored = corpusmill(other, "releases", "restore", links, "--delay", 0, "--allow-host", origin)
+            print(f"{restored.output}\nrestore: {restored}")
+
+
 def cores(data: Path, count: int = 3000) -> None:
     with site(data, count) as origin, new_home() as home, new_home() as other:
         crawl(home, origin, count)
@@ -113,7 +123,7 @@ def compare(runs: list[Measured], times: float) -> None:
 
 if __name__ == "__main__":
     modes = {"memory-bare": partial(memory, bare=True)}
-    modes |= {mode.__name__: mode for mode in (peer, memory, addresses, recrawl, cores)}
+    modes |= {mode.__name__: mode for mode in (peer, memory, addresses, recrawl, restore, cores)}
     if len(sys.argv) < 3 or sys.argv[1] not in modes:
         sys.exit(__doc__)
     modes[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))

@@ -6,6 +6,7 @@ The larger release repeats each article with its words shuffled. The model is `t
 """
 
 import argparse
+import csv
 import os
 import random
 from pathlib import Path
@@ -36,15 +37,29 @@ def time_commands(release: Path, work: Path, times: int) -> None:
     model, saved, limit = work / "model", work / "scores", ["--limit", ARTICLES * times]
     one_step = ["--release", release, "--base", "tiny", "--max-steps", 1, "--set", "validation_examples=1"]
     variant = ["--variants", "pretrained-category", "--out", work / "variants"]
+    measures = ["--metrics", "perplexity,bleu,rouge1", "--out", work / "comparison"]
     commands = {
         "train, one step": ["train", "filipino-psa", *one_step, "--out", model],
         "evaluate": ["evaluate", model, *limit, "--max-tokens", 200, "--out", saved],
         "generate": ["generate", model, "--count", TEXTS * times, "--max-tokens", 100],
         "rating sheet": ["rating", "sheet", saved, "--articles", ARTICLES * times, "--out", work / "sheet.csv"],
         "reproduce filipino, one variant": ["reproduce", "filipino", *one_step, *variant, *limit],
+        "reproduce romanian": ["reproduce", "romanian", model, "--against", model, *limit, *measures],
     }
     for name, command in commands.items():
         print(f"{times}x {name}: {corpusmill(work / 'home', *command)}", flush=True)
+    tally = ["rating", "tally", fill_in(work / "sheet.csv"), "--key", work / "sheet.key.jsonl"]
+    print(f"{times}x rating tally: {corpusmill(work / 'home', *tally)}")
+
+
+def fill_in(sheet: Path) -> Path:
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = [row | {"rating": 1 + number % 5} for number, row in enumerate(csv.DictReader(file))]
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0].keys())
+        writer.writeheader()
+        writer.writerows(rows)
+    return sheet
 
 
 if __name__ == "__main__":

@@ -127,7 +127,7 @@ def restore(
     name: Annotated[str | None, typer.Option("--name", help="The new release's name; else NAME-restored.")] = None,
     delay: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Between requests to one site.")] = None,
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="HOST", help="A private host that the list may name. Repeatable.")
+        list[str] | None, typer.Option(metavar="HOST[:PORT]", help="A private host that the list may name. Repeatable.")
     ] = None,
     home: HomeOption = None,
 ) -> None:

@@ -84,7 +84,7 @@ def relink(
         lost = {outcome: count for outcome, count in outcomes.items() if outcome not in ("same", "changed")}
         manifest.funnel = Funnel(stored=original.rows, left_out=lost)
         remedy = f"{report} says what became of each address, and `corpusmill status` why."
-        refuse_empty_splits(manifest, remedy + " A private host needs --allow-host." * ("failed" in lost))
+        refuse_empty_splits(manifest, remedy + " A private host needs --allow-host HOST:PORT." * ("failed" in lost))
         return Restored(shop.commit(manifest, damaged_photos), outcomes, report)
 
 
