@@ -32,7 +32,6 @@ class Visit:
     candidate: Candidate
     fate: Fate
     page: Page | None = None
-    has_photo: bool = False
     error: FetchError | None = None
     links: Listing | None = None  # The page, if it proved to be a listing.
 
@@ -149,7 +148,7 @@ class Harvest:
             key = key_of(other_address) if other_address != entry.url else candidate.key
             if self._ledger.fates.get(key) is Fate.WAITING and key not in self._started:
                 self._ledger.mark(key, Fate.KNOWN)
-        return Visit(candidate, Fate.STORED, page, has_photo=photo is not None)
+        return Visit(candidate, Fate.STORED, page)
 
     def _no_article(self, candidate: Candidate, held: Held, response: Response) -> Visit:
         if candidate.route in ("sitemap", "listing") and not addresses.looks_like_article(response.url):

@@ -14,7 +14,6 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.training.devices import bf16_pays
 from corpusmill.training.pretrained import fetching, load_pretrained
 
-ADAPTER_FILE = "adapter_config.json"
 _INT8_CAPABILITY = (7, 5)  # Turing, the first with 8-bit tensor cores.
 
 
