@@ -37,6 +37,7 @@ def test_eleven_times_the_same_with_sockets_disabled(monkeypatch):
     [
         lambda: "<div>" * MANY + STORY[0] + "</div>" * MANY,
         lambda: "<section/>" * MANY,
+        lambda: "<brand>" * 20_000,
         lambda: "<li><dd>" * MANY,
         lambda: "<div><table></div></table>" * 20_000,
         lambda: f"<p>{each('<b id={}>', range(1400))}</p>" + "<p>x" * 1400,
@@ -44,7 +45,7 @@ def test_eleven_times_the_same_with_sockets_disabled(monkeypatch):
         lambda: "x<br>" * MANY,
         lambda: "x" * (17 << 20),
     ],
-    ids=["nested", "self-closed", "lists", "misnested", "formatting", "attributes", "blocks", "bytes"],
+    ids=["nested", "self-closed", "named like br", "lists", "misnested", "formatting", "attributes", "blocks", "bytes"],
 )
 def test_past_a_limit(make):
     assert extract(make()).problem == "too_large"

@@ -5,7 +5,6 @@ from codecs import BOM_UTF8
 from collections import Counter
 
 import numpy as np
-from numpy.typing import NDArray
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib.encoding import html_encoding, to_unicode
 
@@ -47,17 +46,10 @@ def _check_limits(body: bytes) -> None:
     long_runs = [*starts[:-1][starts[1:] - starts[:-1] > 8_000].tolist(), *starts[-1:].tolist()]
     if tags > MOST_TAGS or any(_TOO_MANY_ATTRIBUTES.match(body, start) for start in long_runs):
         raise TooLarge
+    end_tags = np.count_nonzero(octets.take(starts + 1, mode="clip") == ord("/")) if tags else 0
     # Following the tags in Python is slow, so it is kept for the few pages that have enough to do harm.
-    if tags > 30_000 or (tags > DEEPEST and _left_open(octets, starts) > 1_000):
+    if tags > 30_000 or (tags > DEEPEST and tags - 2 * end_tags > 1_000):
         _check_nesting(body.decode("latin-1"), tags)
-
-
-def _left_open(octets: NDArray[np.uint8], starts: NDArray[np.intp]) -> int:
-    """Start tags less end tags, going by the first two characters of each."""
-    first, second = octets.take(starts + 1, mode="clip") | 32, octets.take(starts + 2, mode="clip") | 32
-    is_void = (first == ord("b")) & (second == ord("r")) | (first == ord("i")) & (second == ord("m"))
-    opens = (first >= ord("a")) & (first <= ord("z")) & ~is_void
-    return int(np.count_nonzero(opens) - np.count_nonzero(first == ord("/")))
 
 
 def _check_nesting(html: str, tags: int) -> None:
