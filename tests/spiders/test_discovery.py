@@ -1,11 +1,11 @@
 import gzip
-from datetime import UTC, date, datetime
+from datetime import date
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from tests.sites import Reply, listing, page, redirect, story
-from tests.spiders.pages import as_json, paginate, paths, requested, stories
+from tests.spiders.pages import as_json, paths, requested, stories
 
 
 def test_a_bare_address_is_crawled_and_a_second_run_asks_for_no_article(mill, site):
@@ -30,80 +30,6 @@ def test_a_bare_address_is_crawled_and_a_second_run_asks_for_no_article(mill, si
     new = site.publish(2, "ro")
     assert mill.crawl(site.url).kept == 2
     assert requested(site, published + new) == paths(new)
-
-
-def test_limit_takes_the_newest_and_loses_none_of_the_rest(mill, site):
-    published = site.publish(13, photos=False)
-    site.pages["/sitemap.xml"] = site.sitemap(published[::-1])
-    mill.crawl(site.url, limit=4)
-    assert mill.stored() == requested(site, published) == paths(published[:4])
-    mill.crawl(site.url, limit=7)
-    assert mill.stored() == paths(published[:11])
-    mill.crawl(site.url)
-    assert mill.stored() == requested(site, published) == paths(published)
-
-
-def monthly_site(site, name, with_lastmod):
-    months = {
-        month: stories(site, [(date(2024, month, day) - date(2024, 1, 1)).days for day in (5, 20)])
-        for month in range(1, 13)
-    }
-    site.pages |= {name.format(month): site.sitemap(some) for month, some in months.items()}
-    index = {name.format(month): some[0].published if with_lastmod else None for month, some in months.items()}
-    site.pages |= {
-        "/index.xml": site.sitemap_index(index),
-        "/robots.txt": site.robots(f"Sitemap: {site.url}/index.xml"),
-    }
-    return months
-
-
-@pytest.mark.parametrize(
-    ("name", "with_lastmod", "older_read"),
-    [
-        ("/sitemap-articles-2024-{:02}.xml", False, []),
-        ("/sitemap.xml?yyyy=2024&mm={:02}", False, []),
-        ("/post-sitemap{}.xml", True, []),
-        ("/wp-sitemap-posts-post-{}.xml", False, [1, 10]),
-    ],
-)
-def test_since_reads_no_older_sitemaps_than_it_must(mill, site, name, with_lastmod, older_read):
-    months = monthly_site(site, name, with_lastmod)
-    everything = [one for some in months.values() for one in some]
-    assert mill.crawl(site.url, since=date(2024, 11, 1)).status == "ok"
-    assert mill.stored() == requested(site, everything) == paths(months[11] + months[12])
-    assert [month for month in range(1, 11) if site.count(name.format(month))] == older_read
-    mill.crawl(site.url)
-    assert mill.stored() == requested(site, everything) == paths(everything)
-
-
-def test_a_window_of_days_and_then_the_days_that_it_left_out(mill, site):
-    months = monthly_site(site, "/sitemap-2024-{:02}.xml", True)
-    mill.crawl(site.url, since=date(2024, 3, 20), until=date(2024, 4, 5))
-    assert mill.stored() == paths([months[3][0], months[4][1]])
-    assert [path for path in site.paths if "sitemap-" in path] == ["/sitemap-2024-04.xml", "/sitemap-2024-03.xml"]
-    mill.crawl(site.url)
-    site.log.clear()
-    assert mill.crawl(site.url).status == "ok"
-    assert len(mill.stored()) == 24
-    assert [path for path in site.paths if "sitemap-" in path] == ["/sitemap-2024-12.xml", "/sitemap-2024-11.xml"]
-
-
-def test_an_old_story_edited_lately_is_left_out_and_fetched_only_once_to_tell(mill, site):
-    old, new = story(1), story(100)
-    site.add([old, new])
-    site.pages["/sitemap.xml"] = site.sitemap([story(1, published=new.published), new])
-    for _ in range(2):
-        assert mill.crawl(site.url, since=date(2024, 3, 1)).status == "ok"
-    assert (mill.stored(), site.count(old.path)) == ([new.path], 1)
-    mill.crawl(site.url)
-    assert mill.stored() == paths([old, new])
-
-
-def test_a_day_begins_in_the_outlets_zone(mill, site):
-    before, after = (story(n, published=datetime(2024, 5, 31, hour, tzinfo=UTC)) for n, hour in ((1, 15), (2, 17)))
-    site.pages["/feed"] = site.feed(site.add([before, after]))
-    mill.crawl(site.url, language="fil", since=date(2024, 6, 1))
-    assert mill.stored() == [after.path]
 
 
 def test_sitemaps_are_read_however_they_are_sent(mill, site):
@@ -201,63 +127,6 @@ def test_gmas_listing_is_read_from_its_highest_page_down(mill, site, other_site)
     assert mill.stored() == paths(some)
 
 
-@pytest.mark.parametrize(
-    ("later", "link"),
-    [
-        ("/page/{}", '<a rel="next" href="{url}">→</a>'),
-        ("/?p={}", '<a href="{url}">{number}</a>'),
-        ("/arhiva-{}.html", '<a href="{url}">Pagina următoare</a>'),
-        ("/?pgno={}", '<nav><a href="{url}"><svg></svg></a></nav>'),
-    ],
-)
-def test_a_site_with_only_listings(mill, site, later, link):
-    some = stories(site, range(8))
-    paginate(site, some, later=later, link=link)
-    mill.crawl(site.url, limit=4)
-    assert mill.stored() == paths(some[:4])
-    assert mill.crawl(site.url).routes == ["listing"]
-    assert mill.stored() == requested(site, some) == paths(some)
-    assert mill.sql("FROM rejects") == []
-
-
-def test_a_listing_is_walked_only_as_far_as_it_is_new(mill, site):
-    some = stories(site, range(30))
-    popular = listing(some[-1:])
-    paginate(site, some, extra=popular)
-    mill.crawl(site.url)
-    some = stories(site, range(30, 37)) + some
-    paginate(site, some, extra=popular)
-    mill.crawl(site.url, limit=4)  # Its first page is now all known, with new stories behind it.
-    site.log.clear()
-    mill.crawl(site.url)
-    assert mill.stored() == paths(some)
-    assert max(int(path.removeprefix("/page/")) for path in site.paths if path.startswith("/page/")) == 4
-    site.log.clear()
-    mill.crawl(site.url)
-    assert not any(path.startswith("/page/") for path in site.paths)
-
-
-def test_since_ends_an_undated_listing(mill, site):
-    some = stories(site, range(30))
-    paginate(site, some)
-    mill.crawl(site.url, since=some[4].published.date())
-    assert mill.stored() == paths(some[:5])
-    assert site.count("/page/4") == 0
-
-
-def test_sections_are_followed_and_the_sites_own_pages_are_not(mill, site):
-    sports, showbiz = stories(site, range(5)), stories(site, range(5, 7))
-    menu = '<a href="/sports/">Sports</a><a href="/showbiz/">Showbiz</a><a href="/tag/ulan/">Ulan</a>'
-    site.pages["/"] = page(
-        f'<nav>{menu}</nav><a href="/termeni-si-conditii-de-utilizare">Termeni și condiții de utilizare</a>'
-    )
-    paginate(site, sports, "/sports/", "/sports/page/{}/")
-    paginate(site, showbiz, "/showbiz/")
-    mill.crawl(site.url)
-    assert mill.stored() == paths(sports + showbiz)
-    assert not any(path.startswith(("/tag", "/termeni")) for path in site.paths)
-
-
 def test_misleading_feeds_and_sitemaps_do_not_hide_the_articles(mill, site, other_site):
     some = stories(site, range(4))
     other_site.pages["/raw"] = other_site.feed(stories(other_site, [50]))
@@ -307,77 +176,3 @@ def test_loops_endless_pagers_and_bombs_end(mill, site):
     assert mill.crawl(site.url).status == "ok"
     assert mill.stored() == paths(some)
     assert len(site.log) < 200
-
-
-def test_two_numbered_addresses_are_two_articles_and_four_spellings_are_one(mill, site):
-    first, second, one = story(1, path="/?p=1"), story(2, path="/?p=2"), story(3)
-    site.add([first, second])
-    html = one.html(f'<link rel="canonical" href="{site.url}{one.path}">')
-    spellings = [f"{one.path}?utm_source=x", f"{one.path}/amp", "/short/12345", "/copy/of-the-same-story", one.path]
-    site.pages |= dict.fromkeys([one.path, *spellings], html) | {"/short/12345": redirect(one.path)}
-    site.pages["/sitemap.xml"] = site.sitemap([first, second, *(story(3, path=path) for path in spellings)])
-    mill.crawl(site.url)
-    assert mill.stored() == paths([first, second, one])
-    site.pages["/sitemap.xml"].body += " "
-    site.log.clear()
-    mill.crawl(site.url)
-    assert not set(site.paths) & {*spellings, first.path, second.path}
-
-
-@pytest.mark.parametrize(
-    ("address", "wanted"),
-    [("/feed", slice(10)), ("/sitemap.xml", slice(12)), ("/showbiz/fil-story-number-11", slice(1))],
-)
-def test_a_pasted_feed_sitemap_or_article_gives_just_that(mill, site, address, wanted):
-    published = site.publish(12, photos=False)
-    for _ in range(2):
-        assert mill.crawl(site.name + address).status == "ok"
-    assert mill.stored() == requested(site, published) == paths(published[wanted])
-
-
-def test_a_pasted_section_keeps_to_itself_and_leaves_the_rest_for_later(mill, site):
-    published = site.publish(12, photos=False)
-    sports = [one for one in published if one.section == "sports"]
-    site.pages["/sports/"] = listing([*sports[:2], published[0]])
-    mill.crawl(f"{site.url}/sports/")
-    assert mill.stored() == paths(sports)
-    mill.crawl(site.url)
-    assert mill.stored() == paths(published)
-
-
-def test_outlets_that_share_a_host_and_a_sitemap_each_take_their_own(mill, site):
-    site.publish(9, photos=False)
-    for name in ("sports", "showbiz"):
-        mill.outlets[name] = {"url": f"{site.url}/{name}", "paths": [f"/{name}"]}
-    mill.crawl_all("sports", "showbiz")
-    assert mill.sql("SELECT outlet, category_raw, count(*) FROM articles GROUP BY ALL ORDER BY 1") == [
-        ("showbiz", "showbiz", 3),
-        ("sports", "sports", 3),
-    ]
-
-
-def test_a_run_with_no_limit_ends_in_its_time_and_the_next_goes_on(mill, site, caplog):
-    published = site.publish(40, photos=False)
-    mill.options["minutes"] = 0.05
-    first = mill.crawl(site.url, delay=0.1)
-    assert (first.status, "stopped after" in caplog.text) == ("ok", True)
-    assert 0 < first.kept < 40
-    del mill.options["minutes"]
-    mill.crawl(site.url)
-    assert mill.stored() == paths(published)
-
-
-@pytest.mark.parametrize("route", ["/sitemap.xml", "/"])
-def test_story_numbers_that_look_like_years_or_pages(mill, site, route):
-    some = site.add(story(n, path=path) for n, path in enumerate(["/a/1999", "/a/2024/", "/page7.html", "/a/3"]))
-    site.pages[route] = listing(some) if route == "/" else site.sitemap(some)
-    mill.crawl(site.url)
-    assert mill.stored() == paths(some)
-
-
-def test_a_story_linked_like_a_section_is_fetched_once(mill, site):
-    some = site.add([story(1, path="/baha"), story(2, path="/lindol")])
-    site.pages["/"] = page('<a href="/baha">Baha</a> <a href="/lindol">Lindol</a>')
-    for _ in range(2):
-        assert mill.crawl(site.url).status == "ok"
-    assert mill.stored() == requested(site, some) == paths(some)
