@@ -8,3 +8,7 @@ def composed(text: str) -> str:
     import regex  # Slow to import, and seldom needed.
 
     return unicodedata.normalize("NFC", regex.sub(r"(\p{M}{30})\p{M}+", r"\1", text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

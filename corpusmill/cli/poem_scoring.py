@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from corpusmill.batching import batches
 from corpusmill.cli.common import note
 from corpusmill.cli.model_common import UnusedHomeOption
-from corpusmill.cli.verse_common import EncodingOption, batches, file_or_stdin, print_rows
+from corpusmill.cli.verse_common import EncodingOption, file_or_stdin, print_rows
 from corpusmill.errors import CorpusmillError
 
 if TYPE_CHECKING:

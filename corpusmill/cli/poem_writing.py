@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from corpusmill.cli.common import HomeOption, note, open_home
+from corpusmill.cli.evaluate import FormatOption, format_score, keep_scores
 from corpusmill.cli.llm_common import LlmOptions, reporting_usage
 from corpusmill.cli.model_common import DeviceOption, model_work, release_folder
 from corpusmill.cli.option_groups import with_option_groups
@@ -148,9 +149,7 @@ def evaluate(
     release: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, the one it was trained on.")] = None,
     baseline: Annotated[bool, typer.Option("--baseline", help="Add the LLM, zero-shot. --llm implies it.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many prompts in each test.")] = None,
-    output_format: Annotated[
-        Literal["table", "json"], typer.Option("--format", help="How to print the result.")
-    ] = "table",
+    output_format: FormatOption = "table",
     out: Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Save every poem here.")] = None,
     device: DeviceOption = "auto",
     sampling: SamplingOptions,
@@ -161,7 +160,6 @@ def evaluate(
 
     Example: corpusmill poem evaluate models/tho --prompts prompts.jsonl --prose prose.jsonl
     """
-    from corpusmill.cli.evaluate import keep_scores
     from corpusmill.verse.vietnamese.cases import read_cases
 
     cases = read_cases(prompts, prose, encoding)
@@ -191,7 +189,6 @@ def evaluate(
 def _show_table(table: "Table", output_format: str) -> None:
     import json
 
-    from corpusmill.cli.evaluate import format_score
     from corpusmill.cli.tables import print_table
     from corpusmill.verse.vietnamese.table import MEASURES, METHODS
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from corpusmill.cli.common import HomeOption, note, open_home, progress_bars
+from corpusmill.text import counted
 
 app = typer.Typer()
 
@@ -46,14 +47,14 @@ def remove(
     found, settings = open_home(home)
     job = partial(takedown.undo_imports if undo_import else takedown.remove, found, settings, targets)
     if dry_run:
-        typer.echo(f"This would remove {_counted(job(dry_run=True).documents, 'document')}.")
+        typer.echo(f"This would remove {counted(job(dry_run=True).documents, 'document')}.")
         return
     if sys.stdin and sys.stdin.isatty() and not yes:
-        documents = _counted(job(dry_run=True).documents, "document")
+        documents = counted(job(dry_run=True).documents, "document")
         typer.confirm(f"Remove {documents}{'' if undo_import else ' for good'}?", abort=True, err=True)
     removed = job()
     copies = "" if undo_import else ", copies included,"
-    typer.echo(f"Removed {_counted(removed.documents, 'document')}{copies} and {_counted(removed.photos, 'photo')}.")
+    typer.echo(f"Removed {counted(removed.documents, 'document')}{copies} and {counted(removed.photos, 'photo')}.")
     if undo_import:
         return
     if not removed.documents:
@@ -61,7 +62,3 @@ def remove(
     if releases := ", ".join(release.label for release in releases_holding_removed(found)):
         typer.echo(f"These releases still hold text that was removed, now or earlier: {releases}.")
         typer.echo("`corpusmill releases withdraw` withdraws them, here and on the Hub.")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

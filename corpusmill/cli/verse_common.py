@@ -4,12 +4,12 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from corpusmill.batching import batches
 from corpusmill.cli.common import progress_bars
 from corpusmill.cli.model_common import SeedOption, TemperatureOption, TopKOption, TopPOption, sampling_from
 from corpusmill.errors import CorpusmillError
@@ -17,8 +17,6 @@ from corpusmill.errors import CorpusmillError
 if TYPE_CHECKING:
     from corpusmill.training.progress import Progress
     from corpusmill.training.sampling import Sampling
-
-T = TypeVar("T")
 
 EncodingOption = Annotated[str, typer.Option(metavar="NAME", help="Of text files, such as utf-16 or cp932.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Print the calls and tokens, and send nothing.")]
@@ -55,11 +53,6 @@ def file_or_stdin(file: Path) -> Iterator[Path]:
             yield copy
         except CorpusmillError as error:
             raise CorpusmillError(str(error).replace(str(copy), "standard input")) from error
-
-
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    pending = iter(items)
-    return iter(lambda: list(islice(pending, size)), [])
 
 
 def print_rows(rows: Iterable[dict[str, Any]], columns: Sequence[str], output_format: str) -> None:

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
+from corpusmill.batching import batches
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
 from corpusmill.training.cache import cache_folder, cached_for_release, digest, reading_cache
@@ -66,7 +66,7 @@ class PhotoEncoder:
             width = 0
             photos = release.photos(split)
             with (folder / "features").open("wb") as file:
-                while batch := list(islice(photos, 64 if self.device.type == "cuda" else 8)):
+                for batch in batches(photos, 64 if self.device.type == "cuda" else 8):
                     rows, contents = zip(*batch, strict=True)
                     for row, features in zip(rows, self._features(contents), strict=True):
                         if features:

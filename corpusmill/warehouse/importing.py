@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 
 import msgspec
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
+from corpusmill.batching import batches_by_bytes
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.parallel import worker_count
@@ -25,7 +26,7 @@ from corpusmill.warehouse.store import Progress, Store
 from corpusmill.warehouse.tally import Tally
 
 _BATCH_DOCUMENTS = 10_000
-_BATCH_BYTES = {RowEntry: 4 << 20, PageEntry: 24 << 20}  # These set what a worker needs of memory.
+_BATCH_BYTES: dict[type, int] = {RowEntry: 4 << 20, PageEntry: 24 << 20}  # These set a worker's memory.
 
 
 def import_documents(
@@ -59,17 +60,9 @@ def import_documents(
 
 
 def _batched(documents: Iterable[ImportedRow | Capture]) -> Iterator[list[Entry]]:
-    batch: list[Entry] = []
-    size = 0
-    for entry, own_size in _identified(documents):
-        is_full = size >= _BATCH_BYTES[type(entry)] or len(batch) >= _BATCH_DOCUMENTS
-        if batch and (is_full or type(entry) is not type(batch[0])):
-            yield batch
-            batch, size = [], 0
-        batch.append(entry)
-        size += own_size
-    if batch:
-        yield batch
+    """A batch holds rows or pages, never both."""
+    for entry_type, sized in groupby(_identified(documents), lambda pair: type(pair[0])):
+        yield from batches_by_bytes(sized, _BATCH_BYTES[entry_type], _BATCH_DOCUMENTS)
 
 
 def _identified(documents: Iterable[ImportedRow | Capture]) -> Iterator[tuple[Entry, int]]:

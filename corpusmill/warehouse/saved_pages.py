@@ -1,6 +1,6 @@
 """Extraction straight from HTML and WARC files, with nothing stored."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from xopen import xopen
 
+from corpusmill.batching import batches_by_bytes
 from corpusmill.config.languages import Language, load_languages
 from corpusmill.config.outlets import Outlet, load_outlets, outlet_for_url
 from corpusmill.config.settings import Settings
@@ -37,7 +38,8 @@ def extract_files(settings: Settings, paths: Sequence[Path], *, selectors: bool 
     pages = _readable_pages(paths, failures)
     # A few seconds' work is not worth copying to other processes, and it fills the caches that they then inherit.
     yield from (work([page]) for page in islice(pages, _PAGES_ALONE))
-    yield from parallel_map(work, _chunks(pages))
+    sized = ((page, len(page.body)) for page in pages)
+    yield from parallel_map(work, batches_by_bytes(sized, _CHUNK_BYTES, _CHUNK_PAGES))
     if failures:
         raise CorpusmillError("\n".join(failures))
 
@@ -67,19 +69,6 @@ def _readable_pages(paths: Sequence[Path], failures: list[str]) -> Iterator[Resp
             yield from _read_pages(path)
         except CorpusmillError as error:
             failures.append(str(error))
-
-
-def _chunks(responses: Iterable[Response]) -> Iterator[list[Response]]:
-    chunk: list[Response] = []
-    size = 0
-    for response in responses:
-        chunk.append(response)
-        size += len(response.body)
-        if size > _CHUNK_BYTES or len(chunk) == _CHUNK_PAGES:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
 
 
 def _extract_chunk(

@@ -4,7 +4,7 @@ import numpy as np
 
 from corpusmill.transforms.extract.cues import COOKIE_NOTICE, CUES, name_number
 from corpusmill.transforms.extract.layout import Layout
-from corpusmill.transforms.extract.outline import Flags, Floats, Integers, Outline
+from corpusmill.transforms.extract.outline import Flags, Floats, Integers, Outline, as_shares
 from corpusmill.transforms.extract.text_features import WIDE, character_features, found_in, title_blocks
 
 OTHER, PARAGRAPH, QUOTE, ITEM, ROW, SUBHEADING, HEADLINE = range(7)
@@ -67,7 +67,7 @@ class Blocks:
         own, parent = outline.classes[elements], outline.classes[outline.parents[elements]]
         self.unstyled = own == 0
         names = outline.tags[elements] + 3 * np.where(self.unstyled, parent, own)
-        self.paths, self.styles, self.names = self.groups = np.array((paths, paths + own + 5 * parent, names)) % 2039
+        _, self.styles, self.names = self.groups = np.array((paths, paths + own + 5 * parent, names)) % 2039
 
     def _next_stories(self) -> Flags:
         """Pages that scroll without end go on with other stories, each under a headline like the first."""
@@ -86,5 +86,4 @@ class Blocks:
 
     def cues_apart_from(self, story: Flags) -> Integers:
         """As bits, the cues that a block has and most of the story lacks."""
-        mass = story * self.sizes
-        return _CUE_BITS @ (self.unusual_cues(mass / (mass.sum() + 1e-9)) > 0.5)
+        return _CUE_BITS @ (self.unusual_cues(as_shares(story * self.sizes)) > 0.5)

@@ -9,7 +9,7 @@ import numpy as np
 
 from corpusmill.transforms.extract.blocks import HEADLINE, SUBHEADING, Blocks
 from corpusmill.transforms.extract.cues import CUES, FURNITURE, cue_bits
-from corpusmill.transforms.extract.outline import Flags, Floats, running_sums
+from corpusmill.transforms.extract.outline import Flags, Floats, as_shares, running_sums
 from corpusmill.transforms.extract.text_features import squash, topic_words, word_features
 
 _ALL_KINDS = np.arange(HEADLINE + 1)[:, None]
@@ -65,7 +65,7 @@ def first_features(blocks: Blocks, within: Flags | bool = True) -> Floats:
     """Where each block stands relative to a first guess at the story, which is that it is the prose."""
     mass = np.minimum(np.maximum(blocks.sizes * (1 - blocks.link_shares) ** 2 - 30, 0.1), 600) * blocks.eligible
     doubts = 2 * (blocks.cues & _SELDOM_STORY != 0) + (blocks.cues & FURNITURE != 0) + (blocks.from_title < 0)
-    mass = _shares(mass * 0.2**doubts * within)
+    mass = as_shares(mass * 0.2**doubts * within)
     alike = np.bincount(blocks.styles, mass)[blocks.styles]
     return _stack(blocks.cue_counts > 0, blocks.outline.totals(mass)[blocks.ancestors], (alike, mass.cumsum()))
 
@@ -73,7 +73,7 @@ def first_features(blocks: Blocks, within: Flags | bool = True) -> Floats:
 def second_features(blocks: Blocks, chances: Floats, likely: Flags) -> Floats:
     """Where each block stands relative to the story that the first pass found, and the words of the `likely` ones."""
     outline, count, sizes, places = blocks.outline, blocks.count, blocks.sizes, np.arange(blocks.count)
-    mass = _shares(chances**2 * np.minimum(sizes, 600))
+    mass = as_shares(chances**2 * np.minimum(sizes, 600))
     shares, expected, size = outline.totals(np.array((mass, chances * sizes, sizes)))
     core = ((shares > 0.7) * np.arange(len(shares))).argmax()
     cues = np.minimum(np.maximum(blocks.unusual_cues(mass), 0), 1)
@@ -120,10 +120,6 @@ def second_features(blocks: Blocks, chances: Floats, likely: Flags) -> Floats:
         edged[:, 3:-1],
         word_features(blocks.texts, worth_reading, blocks.credits),
     )
-
-
-def _shares(mass: Floats) -> Floats:
-    return mass / (mass.sum() + 1e-9)
 
 
 def _stack(*matrices: Floats | Flags | tuple) -> Floats:

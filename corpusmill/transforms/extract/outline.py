@@ -39,3 +39,7 @@ def running_sums(values: NDArray) -> NDArray:
     sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1), values.dtype)
     np.add.accumulate(values, -1, out=sums[..., 1:])
     return sums
+
+
+def as_shares(mass: Floats) -> Floats:
+    return mass / (mass.sum() + 1e-9)

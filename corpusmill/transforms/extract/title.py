@@ -5,6 +5,7 @@ import unicodedata
 from difflib import SequenceMatcher
 
 from corpusmill.config.outlets import site_name
+from corpusmill.text import composed
 from corpusmill.transforms.extract.declared import Declared
 
 _SEPARATOR = re.compile(r"( (?:[-–—·•»«/~]|::|//) | ?[|｜ㅣ] ?)")
@@ -61,7 +62,7 @@ def _better(declared_title: str, headline: str, site: set[str], *, borne_out: bo
 
 def _key(text: str) -> str:
     """Letters without their accents, which some sites leave out of their metadata."""
-    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", text.lower()))
+    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", composed(text.lower())))
 
 
 def _is_main_part(text: str, title: str) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
+from corpusmill.batching import batches
 from corpusmill.config.home import Home
 from corpusmill.parallel import parallel_map
 from corpusmill.tabular import Row
@@ -18,9 +19,8 @@ _BATCH = 2000  # Each worker has a dictionary to warm up, which fewer would not 
 
 def check_file(home: Home, path: Path, encoding: str = "utf-8") -> Iterator[tuple[Row, Form | None]]:
     """In order. A row without a form has a `problem`."""
-    rows = read_haiku(path, encoding)
-    batches = iter(lambda: list(islice(rows, _BATCH)), [])
-    return chain.from_iterable(parallel_map(partial(_check_rows, home), batches))
+    rows = batches(read_haiku(path, encoding), _BATCH)
+    return chain.from_iterable(parallel_map(partial(_check_rows, home), rows))
 
 
 def _check_rows(home: Home, rows: list[Row]) -> list[tuple[Row, Form | None]]:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any
 
+from corpusmill.text import counted
+
 _NOTHING = "–"
 
 
@@ -32,10 +34,6 @@ def score(value: float | None) -> str:
 
 def day(value: date | None) -> str:
     return f"{value.day} {value:%b %Y}" if value else _NOTHING
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
