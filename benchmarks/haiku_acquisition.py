@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 from measure import measure
 
 from corpusmill.config.home import Home
-from corpusmill.warehouse.acquisition import acquire
-from corpusmill.warehouse.segments import Segments
+from corpusmill.kinds.haiku.keyword_search import acquire
+from corpusmill.warehouse.storage.segments import Segments
 
 SEGMENT_ROWS = 80_000
 PHRASES = 1_000_000
@@ -65,8 +65,8 @@ def phrases(random: np.random.Generator, morae: int) -> tuple[pa.Array, pa.Array
 
 
 def make(home: Home, rows: int) -> None:
-    from corpusmill.warehouse.haiku import SCHEMA
-    from corpusmill.warehouse.setup import prepare_home
+    from corpusmill.kinds.haiku.rows import SCHEMA
+    from corpusmill.warehouse.storage.setup import prepare_home
 
     prepare_home(home)
     segments = Segments(home.tables / "haiku")

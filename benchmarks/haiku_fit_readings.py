@@ -17,10 +17,10 @@ from pathlib import Path
 import numpy as np
 from haiku_morae import Gold, load
 
-from corpusmill.transforms.haiku.kana import UNKNOWN, sound_of, split_morae
-from corpusmill.transforms.haiku.morae import WEIGHTS_FILE
-from corpusmill.transforms.haiku.text import spelt_out
-from corpusmill.transforms.haiku.words import Word, possible_words
+from corpusmill.kinds.haiku.prosody.kana import UNKNOWN, sound_of, split_morae
+from corpusmill.kinds.haiku.prosody.morae import WEIGHTS_FILE
+from corpusmill.kinds.haiku.prosody.text import spelt_out
+from corpusmill.kinds.haiku.prosody.words import Word, possible_words
 
 STEPS, RATE, PENALTY = 80, 0.15, 2.0
 FEWEST_USES = 40
@@ -120,7 +120,7 @@ def main() -> None:
     print(f"Log-likelihood {(log_true - log_every) / len(true.ends):.3f} a haiku, with {len(names):,} weights")
 
     kept = {name: round(weight, 2) for name, weight in zip(names, weights.tolist(), strict=True) if abs(weight) >= 0.05}
-    target = Path(str(files("corpusmill.transforms.haiku") / "data" / WEIGHTS_FILE))
+    target = Path(str(files("corpusmill.kinds.haiku.prosody") / "data" / WEIGHTS_FILE))
     target.write_text(json.dumps(kept, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")
 
 

@@ -17,11 +17,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from corpusmill.kinds.haiku.files import read_season_words
+from corpusmill.kinds.haiku.prosody.form import check
+from corpusmill.kinds.haiku.prosody.kana import count_morae, to_hiragana
+from corpusmill.kinds.haiku.prosody.seasons import SeasonWords
 from corpusmill.tabular import read_table
-from corpusmill.transforms.haiku.form import check
-from corpusmill.transforms.haiku.kana import count_morae, to_hiragana
-from corpusmill.transforms.haiku.seasons import SeasonWords
-from corpusmill.verse.haiku.files import read_season_words
 
 LATER_POETS = ("高浜虚子", "松本たかし", "川端茅舎")
 TUNED_ON = 60

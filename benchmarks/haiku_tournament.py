@@ -10,7 +10,7 @@ import sys
 
 import numpy as np
 
-from corpusmill.verse.haiku.tournament import group_size, plan, play, winners_a_group
+from corpusmill.kinds.haiku.tournament import group_size, plan, play, winners_a_group
 
 COUNT, TOP = 1000, 30
 

@@ -17,9 +17,9 @@ from statistics import fmean
 
 from measure import measure
 
-from corpusmill.transforms.vietnamese.forms import FORMS, FREE_VERSE
-from corpusmill.transforms.vietnamese.lines import lines_of, plain_text, read_stanzas
-from corpusmill.transforms.vietnamese.scoring import score_poem
+from corpusmill.kinds.poems.prosody.forms import FORMS, FREE_VERSE
+from corpusmill.kinds.poems.prosody.lines import lines_of, plain_text, read_stanzas
+from corpusmill.kinds.poems.prosody.scoring import score_poem
 
 
 def rows_of(path):

@@ -20,10 +20,10 @@ from report import HOUR, START, chance, table, texts, vocabulary
 
 from corpusmill.config.home import Home
 from corpusmill.records import CATEGORIES, SPLITS
-from corpusmill.warehouse import schemas
-from corpusmill.warehouse.photos import store_photo
-from corpusmill.warehouse.segments import Segments
-from corpusmill.warehouse.setup import prepare_home
+from corpusmill.warehouse.storage import schemas
+from corpusmill.warehouse.storage.images import store_photo
+from corpusmill.warehouse.storage.segments import Segments
+from corpusmill.warehouse.storage.setup import prepare_home
 
 TARGET_SECONDS, TARGET_MB = 30, 1000
 BATCH, PARAGRAPHS, OUTLETS = 5000, 8, 26

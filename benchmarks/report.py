@@ -16,11 +16,11 @@ from measure import corpusmill
 
 from corpusmill.config.home import Home
 from corpusmill.records import CATEGORIES, SPLITS
-from corpusmill.warehouse import schemas
-from corpusmill.warehouse.catalog import connect
 from corpusmill.warehouse.report.vocabulary import split_sizes
-from corpusmill.warehouse.segments import Segments
-from corpusmill.warehouse.setup import prepare_home
+from corpusmill.warehouse.storage import schemas
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.segments import Segments
+from corpusmill.warehouse.storage.setup import prepare_home
 
 TARGET_SECONDS = 5
 BATCH = 5000

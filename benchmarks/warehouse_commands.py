@@ -19,7 +19,7 @@ from openpyxl import Workbook
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from year import START, response
 
-from corpusmill.warehouse.warc import encode_response
+from corpusmill.warehouse.storage.warc import encode_response
 
 
 def write_csv(articles: list[dict], path: Path) -> None:

@@ -20,13 +20,13 @@ from measure import corpusmill
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.records import Lead, Response
-from corpusmill.warehouse import schemas
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.history import Run, record_runs
-from corpusmill.warehouse.inbox import recover_inboxes
-from corpusmill.warehouse.intake import CrawlIntake
-from corpusmill.warehouse.segments import Segments, read_segment
-from corpusmill.warehouse.store import Store
+from corpusmill.warehouse.storage import schemas
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.history import Run, record_runs
+from corpusmill.warehouse.storage.inbox import recover_inboxes
+from corpusmill.warehouse.storage.intake import CrawlIntake
+from corpusmill.warehouse.storage.segments import Segments, read_segment
+from corpusmill.warehouse.storage.store import Store
 
 OUTLETS = [f"ziar{number}" for number in range(26)]
 START = datetime(2025, 1, 1, tzinfo=UTC)

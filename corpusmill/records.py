@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["news", "poem", "haiku"]
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+Problem = Literal["not_article", "paywalled", "opt_out", "challenge", "shell", "too_large", "truncated", "gone"]
 CATEGORIES = ("News", "Sports", "Entertainment", "Crime", "Other")
 
 
@@ -42,6 +42,7 @@ class Lead(Struct, omit_defaults=True):
 class Capture(Struct):
     response: Response
     lead: Lead
+    further_pages: list[Response] = []  # Of a story that is spread over several, in order.
 
 
 class Page(Struct):
@@ -55,7 +56,11 @@ class Page(Struct):
     category_raw: str | None = None
     image_url: str | None = None
     extractor: Literal["selector", "generic", "trafilatura"] = "generic"
-    problem: Literal["not_article", "paywalled", "opt_out", "challenge", "shell", "too_large"] | None = None
+    problem: Problem | None = None
+    declares_article: bool = False  # Its metadata calls it an article, or gives its time of publication.
+    next_page: str | None = None  # Where this same story goes on.
+    first_page: str | None = None  # Where the story begins, if this is a later page of it.
+    refresh_url: str | None = None  # Where a page with nothing else on it sends the reader.
 
 
 class ImportedRow(Struct, omit_defaults=True):

@@ -10,8 +10,8 @@ from datetime import timedelta
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import DAG
 
-from corpusmill.pipeline import assets, tasks
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration.settings import Pipeline
 
 pipeline = Pipeline.load()
 

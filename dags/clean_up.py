@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from airflow.sdk import DAG
 
-from corpusmill.pipeline import assets, tasks
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration.settings import Pipeline
 
 with DAG(
     "clean_up",

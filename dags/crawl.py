@@ -10,8 +10,8 @@ from datetime import timedelta
 
 from airflow.sdk import DAG, CronTriggerTimetable, Param
 
-from corpusmill.pipeline import assets, tasks
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration.settings import Pipeline
 
 pipeline = Pipeline.load()
 cron = pipeline.options.crawl_schedule

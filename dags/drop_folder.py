@@ -6,8 +6,8 @@ to `drop/rejected/`, beside a file that says why, and the run turns red.
 
 from airflow.sdk import DAG
 
-from corpusmill.pipeline import assets, tasks
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration.settings import Pipeline
 
 pipeline = Pipeline.load()
 

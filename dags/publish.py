@@ -6,10 +6,10 @@ The token is the password of the Airflow connection `huggingface`, or of the one
 
 from airflow.sdk import DAG
 
-from corpusmill.pipeline import assets, tasks
-from corpusmill.pipeline.running import version_param
-from corpusmill.pipeline.settings import Pipeline
-from corpusmill.pipeline.shelf import Shelf
+from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration.running import version_param
+from corpusmill.orchestration.settings import Pipeline
+from corpusmill.orchestration.shelf import Shelf
 
 pipeline = Pipeline.load()
 

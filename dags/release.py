@@ -6,8 +6,8 @@ What an unhealthy outlet has brought since its fault is held out, until it recov
 
 from airflow.sdk import DAG, Param
 
-from corpusmill.pipeline import assets, tasks
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration.settings import Pipeline
 
 pipeline = Pipeline.load()
 

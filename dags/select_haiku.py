@@ -9,9 +9,9 @@ from typing import Any
 
 from airflow.sdk import DAG, Param, get_current_context, task
 
-from corpusmill.pipeline import assets
-from corpusmill.pipeline.running import ProgressLog
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.orchestration import assets
+from corpusmill.orchestration.running import ProgressLog
+from corpusmill.orchestration.settings import Pipeline
 
 METHODS = ["scores", "simple", "scenarios", "both", "staged"]
 FILE_HELP = "A path inside the data folder. Empty to search the warehouse."
@@ -26,7 +26,7 @@ PARAMS = {
 
 @task
 def select() -> dict[str, Any]:
-    from corpusmill.verse.haiku.selection import select_and_save
+    from corpusmill.kinds.haiku.selection import select_and_save
 
     context, pipeline = get_current_context(), Pipeline.load()
     form = {name: context["params"][name] for name in PARAMS}

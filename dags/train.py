@@ -6,11 +6,11 @@ articles. Otherwise `promote` is skipped. The scores go to the `evaluations` vie
 
 from airflow.sdk import DAG
 
-from corpusmill.pipeline import assets, tasks
-from corpusmill.pipeline.operators import EvaluateOperator, TrainOperator
-from corpusmill.pipeline.running import version_param
-from corpusmill.pipeline.settings import Pipeline
-from corpusmill.pipeline.shelf import Shelf
+from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration.operators import EvaluateOperator, TrainOperator
+from corpusmill.orchestration.running import version_param
+from corpusmill.orchestration.settings import Pipeline
+from corpusmill.orchestration.shelf import Shelf
 
 pipeline = Pipeline.load()
 

@@ -9,8 +9,8 @@ from corpusmill.cli.common import HomeOption, note
 from corpusmill.errors import CorpusmillError
 
 if TYPE_CHECKING:
-    from corpusmill.pipeline.local.launcher import Login
-    from corpusmill.pipeline.settings import Pipeline
+    from corpusmill.orchestration.local.launcher import Login
+    from corpusmill.orchestration.settings import Pipeline
 
 app = typer.Typer()
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -30,13 +30,13 @@ def airflow(
     """
     pipeline = _load(home)
     if install:
-        from corpusmill.pipeline.install import install as install_dags
+        from corpusmill.orchestration.install import install as install_dags
 
         typer.echo(f"Installed the pools, and the DAGs in {install_dags(pipeline)}.")
         note(f"Set CORPUSMILL_HOME={pipeline.home.root} for every part of Airflow, and restart them.")
         return
 
-    from corpusmill.pipeline.local.launcher import serve
+    from corpusmill.orchestration.local.launcher import serve
 
     def announce(login: "Login") -> None:
         typer.echo(f"Address:  {login.address}\nUser:     {login.user}\nPassword: {login.password}")
@@ -53,8 +53,8 @@ def _load(home: Path | None) -> "Pipeline":
     if not find_spec("airflow"):
         raise CorpusmillError('This needs the `airflow` extra. In corpusmill\'s folder, run: pip install ".[airflow]"')
     from corpusmill.config.home import Home
-    from corpusmill.pipeline.preflight import check_training
-    from corpusmill.pipeline.settings import Pipeline
+    from corpusmill.orchestration.preflight import check_training
+    from corpusmill.orchestration.settings import Pipeline
 
     pipeline = Pipeline.load(Home.find(home))
     if find_spec("torch"):

@@ -1,14 +1,15 @@
 """The list of commands. Each is loaded only when it is wanted, since every run pays for what is imported."""
 
 from functools import partial
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from corpusmill.cli.help import write_help
+from corpusmill.registry import kinds
 
 _HEADINGS = {
     "Collect": ("demo", "crawl", "outlets", "import", "extract"),
@@ -53,7 +54,8 @@ class Root(Group):
         if cmd_name not in self.commands:
             return None
         holder = typer.Typer(rich_markup_mode=None)
-        holder.add_typer(import_module(f"corpusmill.cli.{_MODULES.get(cmd_name, cmd_name)}").app)
+        of_kinds = {name: app for kind in kinds().values() for name, app in kind.commands.items()}
+        holder.add_typer(resolve_name(of_kinds.get(cmd_name, f"corpusmill.cli.{_MODULES.get(cmd_name, cmd_name)}:app")))
         _use_our_classes(holder)
         return typer.main.get_group(holder).commands[cmd_name]
 

@@ -84,7 +84,7 @@ def _crawl(home: "Home") -> None:
 
 def _query(home: "Home") -> None:
     from corpusmill.cli.tables import print_table
-    from corpusmill.warehouse.catalog import connect
+    from corpusmill.warehouse.storage.catalog import connect
 
     _heading("Query")
     with connect(home) as sql:
@@ -102,7 +102,7 @@ def _train(home: "Home", release: "Release", progress: "Progress") -> None:
     from corpusmill.training.sampling import Sampling
     from corpusmill.training.train import train
     from corpusmill.training.writer import Writer
-    from corpusmill.warehouse.history import record_scores
+    from corpusmill.warehouse.storage.history import record_scores
 
     os.environ.setdefault("CORPUSMILL_CACHE", str(home.state / "cache"))  # The demo leaves nothing outside its folder.
     model, sampling = home.models / f"{release.name}-v{release.version}", Sampling(max_tokens=60)

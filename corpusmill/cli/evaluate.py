@@ -118,7 +118,7 @@ def keep_scores(results: Sequence["Evaluated"], home: Path | None, out: Path | N
         save_evaluations(results, out)
         note(f"Saved in {out}.")
     if find_spec("duckdb"):
-        from corpusmill.warehouse.history import record_scores
+        from corpusmill.warehouse.storage.history import record_scores
 
         record_scores(Home.find(home), results)
     else:

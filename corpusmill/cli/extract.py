@@ -23,7 +23,7 @@ def extract(
     """
     # The work is spread over processes, so the threads that numpy starts on import would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from corpusmill.warehouse.saved_pages import extract_files
+    from corpusmill.warehouse.imports.saved_pages import extract_files
 
     gc.freeze()
     gc.set_threshold(20_000)  # A page makes thousands of short-lived objects, and no cycles.

@@ -26,7 +26,7 @@ def publish(
     """
     hide_hub_bars_from_logs()
     from corpusmill.cli.tables import print_table
-    from corpusmill.warehouse.hub import publish
+    from corpusmill.warehouse.release.hub import publish
 
     published = publish(open_home(home)[0], source, repo, public=public, dry_run=dry_run)
     visibility = "public" if public else "private"

@@ -99,7 +99,7 @@ def withdraw(
 
     Example: corpusmill releases withdraw --dry-run
     """
-    from corpusmill.warehouse.hub.withdrawal import to_withdraw, withdraw
+    from corpusmill.warehouse.release.hub.withdrawal import to_withdraw, withdraw
 
     found, _ = open_home(home)
     records = to_withdraw(found, releases or ())

@@ -34,7 +34,7 @@ def sql(
     Example: corpusmill sql "select outlet, category, count(*) from articles group by all"
     """
     from corpusmill.config.home import Home
-    from corpusmill.warehouse.catalog import connect
+    from corpusmill.warehouse.storage.catalog import connect
 
     found = Home.find(home)
     if not found.exists:

@@ -6,8 +6,8 @@ import typer
 from corpusmill.cli.common import HomeOption, note
 
 if TYPE_CHECKING:
-    from corpusmill.warehouse.health import OutletHealth
-    from corpusmill.warehouse.status import Status
+    from corpusmill.warehouse.health.outlets import OutletHealth
+    from corpusmill.warehouse.health.status import Status
 
 app = typer.Typer()
 
@@ -35,8 +35,8 @@ def status(
 
     from corpusmill.cli.tables import plain
     from corpusmill.config.home import Home
-    from corpusmill.warehouse.health import clear_outlets
-    from corpusmill.warehouse.status import read_status
+    from corpusmill.warehouse.health.outlets import clear_outlets
+    from corpusmill.warehouse.health.status import read_status
 
     found = Home.find(home)
     if clear:
@@ -77,7 +77,7 @@ def _print_collections(status: "Status") -> None:
 
 def _print_outlets(status: "Status") -> None:
     from corpusmill.cli.tables import print_table
-    from corpusmill.warehouse.health import Reading
+    from corpusmill.warehouse.health.outlets import Reading
 
     def pair(reading: Reading, form: str) -> str:
         latest, usual = ("-" if value is None else format(value, form) for value in (reading.latest, reading.usual))

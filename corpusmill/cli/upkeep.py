@@ -17,7 +17,7 @@ def rebuild(home: HomeOption = None) -> None:
     Example: corpusmill rebuild
     """
     from corpusmill.cli.tables import print_table
-    from corpusmill.warehouse.rebuild import rebuild
+    from corpusmill.warehouse.storage.rebuild import rebuild
 
     with progress_bars() as bars:
         bar = bars.add_task("Documents", total=None)
@@ -41,8 +41,8 @@ def remove(
 
     Example: corpusmill remove https://example.ro/stiri/un-articol-123
     """
-    from corpusmill.warehouse import takedown
     from corpusmill.warehouse.release import releases_holding_removed
+    from corpusmill.warehouse.storage import takedown
 
     found, settings = open_home(home)
     job = partial(takedown.undo_imports if undo_import else takedown.remove, found, settings, targets)

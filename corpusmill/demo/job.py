@@ -16,13 +16,13 @@ from corpusmill.demo.site import Site
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.spiders.crawl import crawl
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.history import Run
-from corpusmill.warehouse.inbox import recover_inboxes
+from corpusmill.warehouse.health.status import read_status
 from corpusmill.warehouse.release import Release, Selection, make_release
-from corpusmill.warehouse.removals import load_removals
-from corpusmill.warehouse.status import read_status
-from corpusmill.warehouse.store import Store
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.history import Run
+from corpusmill.warehouse.storage.inbox import recover_inboxes
+from corpusmill.warehouse.storage.removals import load_removals
+from corpusmill.warehouse.storage.store import Store
 
 _OWN_FOLDER = "corpusmill-demo"
 _FIRST_EDITION = 10  # Stories of each paper. The rest come out before a second crawl.

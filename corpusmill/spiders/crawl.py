@@ -19,8 +19,8 @@ from corpusmill.spiders.harvest import Harvest, Visit
 from corpusmill.spiders.memory import open_memory
 from corpusmill.spiders.runs import Progress, Shift, Work, crawl_settings, run_outlets
 from corpusmill.spiders.targets import Target, find_targets
-from corpusmill.warehouse.history import Run
-from corpusmill.warehouse.removals import load_removals
+from corpusmill.warehouse.storage.history import Run
+from corpusmill.warehouse.storage.removals import load_removals
 
 __all__ = ["OutletCrawl", "Progress", "crawl"]
 

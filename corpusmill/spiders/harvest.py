@@ -17,7 +17,7 @@ from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.ledger import Ledger
-from corpusmill.warehouse.intake import CrawlIntake, Held
+from corpusmill.warehouse.storage.intake import CrawlIntake, Held
 
 _AT_ONCE = 8
 _AT_ONCE_WITH_DELAY = 3

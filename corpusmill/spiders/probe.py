@@ -14,8 +14,8 @@ from corpusmill.spiders.harvest import Visit
 from corpusmill.spiders.ledger import Reading
 from corpusmill.spiders.runs import Shift, Work, crawl_settings, run_outlets
 from corpusmill.spiders.targets import Target, find_targets
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.history import Run
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.history import Run
 
 _COLUMNS = "url, language, title, author, published_on, category_raw, image_path IS NOT NULL AS photo, words, extractor"
 _ROWS = f"""SELECT outlet, {_COLUMNS}, NULL AS reason, NULL AS detail FROM articles

@@ -18,7 +18,7 @@ from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.harvest import Harvest, Visit
 from corpusmill.spiders.runs import Progress, Shift, Work, crawl_settings, run_outlets
 from corpusmill.transforms.urls import url_key
-from corpusmill.warehouse.removals import load_removals
+from corpusmill.warehouse.storage.removals import load_removals
 
 Outcome = Literal["stored", "gone", "failed"]
 

@@ -10,7 +10,7 @@ from corpusmill.spiders.runs import Progress
 from corpusmill.warehouse.release.folders import check_target
 from corpusmill.warehouse.release.ledger import check_name, find_folder
 from corpusmill.warehouse.release.relink import Links, Restored, relink
-from corpusmill.warehouse.setup import prepare_home
+from corpusmill.warehouse.storage.setup import prepare_home
 
 
 def restore_release(

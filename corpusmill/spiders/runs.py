@@ -19,8 +19,8 @@ from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.ledger import Ledger, Status
 from corpusmill.spiders.memory import Memory
 from corpusmill.spiders.settings import CrawlSettings
-from corpusmill.warehouse.history import Run, record_runs
-from corpusmill.warehouse.intake import CrawlIntake
+from corpusmill.warehouse.storage.history import Run, record_runs
+from corpusmill.warehouse.storage.intake import CrawlIntake
 
 logger = logging.getLogger(__name__)
 

@@ -8,6 +8,8 @@ from typing import Any
 from msgspec import Struct, structs
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.kinds.news.filipino import BODY, TITLE, FilipinoPsa
+from corpusmill.kinds.news.tokens import NewsRecipe
 from corpusmill.training.decoder import Prompt
 from corpusmill.training.devices import explaining_memory, pick_device
 from corpusmill.training.model import LanguageModel
@@ -16,8 +18,6 @@ from corpusmill.training.pretrained import decode_tokens
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.recipes import recipe_named
 from corpusmill.training.recipes.base import Recipe
-from corpusmill.training.recipes.filipino import BODY, TITLE, FilipinoPsa
-from corpusmill.training.recipes.news import NewsRecipe
 from corpusmill.training.record import RECORD_FILE, ModelRecord
 from corpusmill.training.release import NO_CATEGORY, category_named
 from corpusmill.training.sampling import Sampling, sample_texts

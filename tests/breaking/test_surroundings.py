@@ -14,8 +14,8 @@ from corpusmill.config.languages import load_languages
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Lead
-from corpusmill.warehouse.intake import CrawlIntake
-from corpusmill.warehouse.rebuild import rebuild
+from corpusmill.warehouse.storage.intake import CrawlIntake
+from corpusmill.warehouse.storage.rebuild import rebuild
 from tests.warehouse.documents import every_row, query, response, row, store, text
 
 

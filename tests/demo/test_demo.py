@@ -11,9 +11,9 @@ from corpusmill.config.settings import Settings
 from corpusmill.demo import job
 from corpusmill.demo.papers import load_papers
 from corpusmill.records import CATEGORIES, SPLITS, ImportedRow
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.importing import import_documents
-from corpusmill.warehouse.status import read_status
+from corpusmill.warehouse.health.status import read_status
+from corpusmill.warehouse.imports.staging import import_documents
+from corpusmill.warehouse.storage.catalog import connect
 from tests.conftest import Command
 
 STORIES = {story.title: story for paper in load_papers() for story in paper.stories}

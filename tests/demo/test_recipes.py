@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.history import Evaluation, record_evaluations
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.history import Evaluation, record_evaluations
 
 RECIPES = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[2] / "docs/sql.md").read_text("utf-8"), re.DOTALL)
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from corpusmill.cli.haiku import app
+from corpusmill.kinds.haiku.commands import app
 from tests.haiku.poet import Poet
 from tests.llm_server import LlmServer
 
@@ -41,4 +41,4 @@ def server():
 
 @pytest.fixture
 def without_dictionary(monkeypatch):
-    monkeypatch.setattr("corpusmill.transforms.haiku.dictionary.find_spec", lambda name: None)
+    monkeypatch.setattr("corpusmill.kinds.haiku.prosody.dictionary.find_spec", lambda name: None)

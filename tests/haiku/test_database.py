@@ -8,13 +8,13 @@ import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.verse.haiku.selection import select_and_save
-from corpusmill.warehouse.acquisition import acquire
-from corpusmill.warehouse.catalog import connect
+from corpusmill.kinds.haiku.keyword_search import acquire
+from corpusmill.kinds.haiku.selection import select_and_save
 from corpusmill.warehouse.imports import ImportOptions, import_files
-from corpusmill.warehouse.rebuild import rebuild
 from corpusmill.warehouse.release import Selection, make_release
-from corpusmill.warehouse.takedown import remove
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.rebuild import rebuild
+from corpusmill.warehouse.storage.takedown import remove
 from tests.haiku.poet import KEYWORDS, VERSES, candidates_in, prompts_of, write_lines, write_rows
 
 OPTIONS = ImportOptions(language="ja", kind="haiku")
@@ -61,7 +61,7 @@ def test_an_import_that_needs_the_dictionary_changes_nothing_without_it(home, wi
 
 
 def test_acquisition_agrees_with_sql_as_the_table_changes(home, monkeypatch):
-    monkeypatch.setattr("corpusmill.warehouse.segments.SEGMENT_BYTES", 1)
+    monkeypatch.setattr("corpusmill.warehouse.storage.segments.SEGMENT_BYTES", 1)
     chance, words = random.Random(0), ["山", "川の", "𠮷", "山川の山", "海"]
 
     def assert_agrees():

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from corpusmill.kinds.haiku import replies
+from corpusmill.kinds.haiku.prosody.form import check
+from corpusmill.kinds.haiku.prosody.kana import count_morae
+from corpusmill.kinds.haiku.prosody.seasons import SeasonWords
+from corpusmill.kinds.haiku.prosody.text import MAX_CHARACTERS
 from corpusmill.training.llm import MalformedReply
-from corpusmill.transforms.haiku.form import check
-from corpusmill.transforms.haiku.kana import count_morae
-from corpusmill.transforms.haiku.seasons import SeasonWords
-from corpusmill.transforms.haiku.text import MAX_CHARACTERS
-from corpusmill.verse.haiku import replies
 from tests.haiku.poet import ENDINGS, MIDDLES, OPENINGS
 
 WORDS = SeasonWords()

@@ -1,8 +1,8 @@
 import csv
 
 from corpusmill.config.settings import Settings
-from corpusmill.verse.haiku.selection import select_and_save
-from corpusmill.warehouse.takedown import remove
+from corpusmill.kinds.haiku.selection import select_and_save
+from corpusmill.warehouse.storage.takedown import remove
 from tests.haiku.poet import VERSES, Poet, prompts_of
 from tests.haiku.test_database import query, store
 

@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.kinds.haiku import replies
 from corpusmill.training.llm import MalformedReply
-from corpusmill.verse.haiku import replies
 from tests.haiku.poet import KEYWORDS, Poet, candidates_in, merit, numbered, prompts_of, write_lines, write_rows
 from tests.llm_server import Raw
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.haiku_tournament import COUNT, TOP, NoisyJudge, repeated
-from corpusmill.verse.haiku.tournament import group_size, plan, play, winners_a_group
+from corpusmill.kinds.haiku.tournament import group_size, plan, play, winners_a_group
 
 
 def perfect(_round, groups, count):

@@ -10,8 +10,8 @@ from warcio.warcwriter import WARCWriter
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.warehouse.catalog import connect
 from corpusmill.warehouse.imports import ImportOptions, import_files
+from corpusmill.warehouse.storage.catalog import connect
 from tests.imports.samples import ARTICLES, BODIES, as_csv, as_grid, as_json_lines, as_parquet, as_xlsx, save
 
 ENGLISH = (

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from corpusmill.pipeline.local import reaper
+from corpusmill.orchestration.local import reaper
 from tests.pipeline.instance import Api, free_port, wait_for
 
 DOCKER = Path(__file__).parents[2] / "docker"
@@ -54,7 +54,7 @@ class Cluster:
             "AIRFLOW_HOME": str(folder / "airflow"),
             "AIRFLOW__API__HOST": "127.0.0.1",
             "AIRFLOW__API__PORT": str(self.ports["api-server"]),
-            "AIRFLOW__CORE__HOSTNAME_CALLABLE": "corpusmill.pipeline.local.environment.hostname",
+            "AIRFLOW__CORE__HOSTNAME_CALLABLE": "corpusmill.orchestration.local.environment.hostname",
         }
 
     def environment(self, service):

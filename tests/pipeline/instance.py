@@ -13,7 +13,7 @@ import httpx
 import psutil
 import tomlkit
 
-from corpusmill.pipeline.settings import BUILT_IN_CORPORA
+from corpusmill.orchestration.settings import BUILT_IN_CORPORA
 
 PATIENCE = 400  # Seconds. A quiet machine needs a tenth of it.
 NO_CORPORA = {name: {"enabled": False} for name in BUILT_IN_CORPORA}

@@ -11,9 +11,9 @@ import pytest
 
 from corpusmill.config.outlets import load_outlets
 from corpusmill.errors import CorpusmillError
-from corpusmill.pipeline.crawling import HostBusy, holding_hosts, outlets_to_crawl
-from corpusmill.pipeline.install import copy_dags
-from corpusmill.pipeline.settings import Pipeline
+from corpusmill.orchestration.crawling import HostBusy, holding_hosts, outlets_to_crawl
+from corpusmill.orchestration.install import copy_dags
+from corpusmill.orchestration.settings import Pipeline
 from tests.pipeline.instance import write_settings
 
 DAGS = Path(__file__).parents[2] / "dags"
@@ -32,7 +32,7 @@ dags = {
     for dag in bag.dags.values()
 }
 parsing = set(sys.modules)
-import corpusmill.pipeline.promotion, corpusmill.training.train
+import corpusmill.orchestration.promotion, corpusmill.training.train
 print(json.dumps({"errors": bag.import_errors, "dags": dags, "parsing": list(parsing), "gpu": list(sys.modules)}))
 """
 

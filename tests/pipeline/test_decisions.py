@@ -10,16 +10,16 @@ from msgspec.structs import replace
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.pipeline.promotion import score_model, settle
-from corpusmill.pipeline.pruning import prune_models
-from corpusmill.pipeline.releasing import measure_growth, release_growth
-from corpusmill.pipeline.settings import Corpus
-from corpusmill.pipeline.shelf import Shelf
+from corpusmill.orchestration.promotion import score_model, settle
+from corpusmill.orchestration.pruning import prune_models
+from corpusmill.orchestration.releasing import measure_growth, release_growth
+from corpusmill.orchestration.settings import Corpus
+from corpusmill.orchestration.shelf import Shelf
 from corpusmill.spiders.crawl import crawl
 from corpusmill.training.progress import silent
 from corpusmill.training.release import Release
 from corpusmill.training.train import train
-from corpusmill.warehouse.health import clear_outlets
+from corpusmill.warehouse.health.outlets import clear_outlets
 from tests.pipeline.samples import import_stories
 from tests.sites import Site, page
 from tests.training.conftest import one_thread  # noqa: F401

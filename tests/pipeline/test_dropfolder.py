@@ -4,7 +4,7 @@ import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.pipeline.dropfolder import Intake, complete_deliveries, drop_folder, import_deliveries
+from corpusmill.orchestration.dropfolder import Intake, complete_deliveries, drop_folder, import_deliveries
 from corpusmill.warehouse import imports
 from tests.pipeline.samples import write_stories
 from tests.sites import photo, story

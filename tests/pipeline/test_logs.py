@@ -1,9 +1,9 @@
 import os
 import time
 
-from corpusmill.pipeline.local.launcher import rotate
-from corpusmill.pipeline.pruning import prune_logs
-from corpusmill.pipeline.settings import logs_folder
+from corpusmill.orchestration.local.launcher import rotate
+from corpusmill.orchestration.pruning import prune_logs
+from corpusmill.orchestration.settings import logs_folder
 
 
 def test_only_old_logs_are_deleted(home):

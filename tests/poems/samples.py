@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpusmill.transforms.vietnamese.forms import FORMS
-from corpusmill.transforms.vietnamese.syllables import well_formed
-from corpusmill.verse.vietnamese.drafting import Draft, Vocabulary
+from corpusmill.kinds.poems.drafting import Draft, Vocabulary
+from corpusmill.kinds.poems.prosody.forms import FORMS
+from corpusmill.kinds.poems.prosody.syllables import well_formed
 
 POEMS = {
     "luc bat": "chiều nay gió thổi qua làng\nlúa ngoài bãi đã chín vàng ven sông\n"

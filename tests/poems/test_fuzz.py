@@ -7,14 +7,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.poems.pairs import passages
-from corpusmill.training.poems.prompts import asking_for, form_asked_for, keywords_asked_for
-from corpusmill.transforms.vietnamese.forms import FORMS, LUC_BAT
-from corpusmill.transforms.vietnamese.lines import MAX_CHARACTERS, lines_of, read_line, read_stanzas, words_in
-from corpusmill.transforms.vietnamese.scoring import score_poem
-from corpusmill.verse.vietnamese import asking
-from corpusmill.verse.vietnamese.marking import marked
-from corpusmill.verse.vietnamese.rewriting import prose_passages
+from corpusmill.kinds.poems import asking
+from corpusmill.kinds.poems.marking import marked
+from corpusmill.kinds.poems.pairs import passages
+from corpusmill.kinds.poems.prompts import asking_for, form_asked_for, keywords_asked_for
+from corpusmill.kinds.poems.prosody.forms import FORMS, LUC_BAT
+from corpusmill.kinds.poems.prosody.lines import MAX_CHARACTERS, lines_of, read_line, read_stanzas, words_in
+from corpusmill.kinds.poems.prosody.scoring import score_poem
+from corpusmill.kinds.poems.rewriting import prose_passages
 from tests.poems import samples
 
 PIECES = [

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.transforms.vietnamese.forms import FORMS, form_named
-from corpusmill.transforms.vietnamese.lines import is_vietnamese, words_in
-from corpusmill.transforms.vietnamese.scoring import score_poem
-from corpusmill.transforms.vietnamese.syllables import analyse, rhyme, well_formed
-from corpusmill.verse.vietnamese.marking import marked
+from corpusmill.kinds.poems.marking import marked
+from corpusmill.kinds.poems.prosody.forms import FORMS, form_named
+from corpusmill.kinds.poems.prosody.lines import is_vietnamese, words_in
+from corpusmill.kinds.poems.prosody.scoring import score_poem
+from corpusmill.kinds.poems.prosody.syllables import analyse, rhyme, well_formed
 from tests.poems.samples import FREE_VERSE, LUC_BAT, POEMS
 
 

@@ -10,17 +10,17 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer, BloomConfig, BloomForCausalLM, Qwen3Config, Qwen3ForCausalLM
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.kinds.poems.drafting import Vocabulary
+from corpusmill.kinds.poems.lexicon import Lexicon
+from corpusmill.kinds.poems.poet import Commission, Manner, Poet
+from corpusmill.kinds.poems.prosody.forms import FORMS
+from corpusmill.kinds.poems.prosody.scoring import score_poem
+from corpusmill.kinds.poems.prosody.syllables import analyse, well_formed
+from corpusmill.kinds.poems.recipe import VietnamesePoems
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.poems.lexicon import Lexicon
 from corpusmill.training.pretrained import new_gpt2
-from corpusmill.training.recipes.vietnamese import VietnamesePoems
 from corpusmill.training.release import Release
 from corpusmill.training.train import train
-from corpusmill.transforms.vietnamese.forms import FORMS
-from corpusmill.transforms.vietnamese.scoring import score_poem
-from corpusmill.transforms.vietnamese.syllables import analyse, well_formed
-from corpusmill.verse.vietnamese.drafting import Vocabulary
-from corpusmill.verse.vietnamese.poet import Commission, Manner, Poet
 from tests.llm_server import LlmServer
 from tests.poems.samples import LUC_BAT, few_syllables, random_poem
 

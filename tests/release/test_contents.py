@@ -9,9 +9,9 @@ import pytest
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import CATEGORIES
-from corpusmill.warehouse.catalog import connect
 from corpusmill.warehouse.release import Selection
-from corpusmill.warehouse.removals import Removals, save_removals
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.removals import Removals, save_removals
 from tests.release.corpus import all_text, by_number, release, row, rows_of, store, take_down
 
 FOOTER = "Ang kuwentong ito ay hatid ng panaderya ni Aling Nena na bukas mula umaga hanggang gabi sa kanto ng bayan."

@@ -6,8 +6,8 @@ from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.record import note_model
 from corpusmill.training.release import Release
-from corpusmill.warehouse.hub import publish
 from corpusmill.warehouse.release import releases_holding_removed
+from corpusmill.warehouse.release.hub import publish
 from corpusmill.warehouse.release.ledger import rows_file
 from corpusmill.warehouse.release.upkeep import prune, verify
 from tests.release.corpus import files_of, model_folder, release, store, take_down, truncate

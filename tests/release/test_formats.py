@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from corpusmill.config.home import Home
 from corpusmill.records import CATEGORIES
 from corpusmill.training.release import Release
-from corpusmill.warehouse.photos import MAX_PHOTO_BYTES
-from corpusmill.warehouse.release.layouts import PHOTO
+from corpusmill.warehouse.release.columns import PHOTO
 from corpusmill.warehouse.release.shards import IMAGES, ShardWriter, Sizes
+from corpusmill.warehouse.storage.images import MAX_PHOTO_BYTES
 from tests.release.corpus import all_text, by_number, files_of, release, row, rows_of, store
 from tests.sites import photo
 

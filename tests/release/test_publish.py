@@ -9,8 +9,8 @@ import pytest
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.record import ModelRecord
-from corpusmill.warehouse.hub import publish
 from corpusmill.warehouse.release import Selection, last_release
+from corpusmill.warehouse.release.hub import publish
 from corpusmill.warehouse.release.upkeep import prune
 from tests.release.corpus import files_of, model_folder, release, row, store, take_down
 from tests.sites import photo

@@ -7,9 +7,9 @@ import pytest
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.cache import cached_for_release
-from corpusmill.warehouse.hub import publish, withdraw
-from corpusmill.warehouse.hub.withdrawal import to_withdraw
 from corpusmill.warehouse.release import last_release, releases_holding_removed
+from corpusmill.warehouse.release.hub import publish, withdraw
+from corpusmill.warehouse.release.hub.withdrawal import to_withdraw
 from corpusmill.warehouse.release.upkeep import verify
 from tests.hub import Hub
 from tests.release.corpus import files_of, model_folder, release, store, take_down, truncate, url

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.warehouse import following
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.health import clear_outlets, release_condition, unhealthy_outlets
-from corpusmill.warehouse.watches import Mean, chance_of
+from corpusmill.warehouse.health import checkpoint as following
+from corpusmill.warehouse.health.checks import Mean, chance_of
+from corpusmill.warehouse.health.outlets import clear_outlets, release_condition, unhealthy_outlets
+from corpusmill.warehouse.storage.catalog import connect
 from tests.report.warehouse import History, row, store
 
 REDESIGNS = {

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 from corpusmill.config.settings import Settings
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.history import Evaluation, record_evaluations
-from corpusmill.warehouse.photos import store_photo
+from corpusmill.warehouse.health.status import query_status
 from corpusmill.warehouse.report import formats, render_report, vocabulary
 from corpusmill.warehouse.report.growth import growth_charts
 from corpusmill.warehouse.report.vocabulary import split_sizes
-from corpusmill.warehouse.status import query_status
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.history import Evaluation, record_evaluations
+from corpusmill.warehouse.storage.images import store_photo
 from tests.report.warehouse import START, History, row, store
 from tests.sites import Site, photo
 

@@ -6,9 +6,9 @@ import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.spiders.crawl import crawl
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.health import release_condition, unhealthy_outlets
-from corpusmill.warehouse.rebuild import rebuild
+from corpusmill.warehouse.health.outlets import release_condition, unhealthy_outlets
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.rebuild import rebuild
 from tests.sites import Reply, Site, listing, page
 
 

@@ -3,11 +3,12 @@ import json
 import pyarrow as pa
 
 from corpusmill.config.settings import Settings
-from corpusmill.warehouse.kinds import KINDS, load_kind
+from corpusmill.registry import kinds
+from corpusmill.warehouse.health.status import read_status
 from corpusmill.warehouse.report import render_report
-from corpusmill.warehouse.segments import Segments
-from corpusmill.warehouse.setup import prepare_home
-from corpusmill.warehouse.status import read_status
+from corpusmill.warehouse.storage.rows import table_schema
+from corpusmill.warehouse.storage.segments import Segments
+from corpusmill.warehouse.storage.setup import prepare_home
 from tests.report.warehouse import History, row, store
 
 
@@ -32,12 +33,14 @@ def test_the_counts_add_up(home, corpusmill):
 
 def test_every_kind_is_counted(home):
     prepare_home(home)
-    for kind in KINDS:
+    for kind in kinds():
         rows = [row(id="a"), row(id="b"), row(id="c", reason="duplicate")]
-        Segments(home.tables / kind).append(pa.Table.from_pylist(rows, load_kind(kind).SCHEMA))
-    assert {one.kind: (one.kept, one.rejected) for one in read_status(home).collections} == dict.fromkeys(KINDS, (2, 1))
+        Segments(home.tables / kind).append(pa.Table.from_pylist(rows, table_schema(kind)))
+    assert {one.kind: (one.kept, one.rejected) for one in read_status(home).collections} == dict.fromkeys(
+        kinds(), (2, 1)
+    )
     page = render_report(home, Settings())
-    assert all(f"<th>{kind}</th>" in page for kind in KINDS if kind != "news")
+    assert all(f"<th>{kind}</th>" in page for kind in kinds() if kind != "news")
 
 
 def test_a_site_cannot_write_escapes_to_the_terminal(home, corpusmill):

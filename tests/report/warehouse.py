@@ -4,12 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 
-from corpusmill.warehouse import schemas
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.health import outlet_health
-from corpusmill.warehouse.history import Run, record_runs
-from corpusmill.warehouse.segments import Segments
-from corpusmill.warehouse.setup import prepare_home
+from corpusmill.warehouse.health.outlets import outlet_health
+from corpusmill.warehouse.storage import schemas
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.history import Run, record_runs
+from corpusmill.warehouse.storage.segments import Segments
+from corpusmill.warehouse.storage.setup import prepare_home
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 

@@ -2,7 +2,7 @@ import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.spiders.crawl import crawl
-from corpusmill.warehouse.catalog import connect
+from corpusmill.warehouse.storage.catalog import connect
 from tests.sites import Site
 
 

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from corpusmill.config.settings import Settings
 from corpusmill.records import ImportedRow, Lead, Response
-from corpusmill.warehouse.catalog import connect
-from corpusmill.warehouse.importing import import_documents
-from corpusmill.warehouse.intake import CrawlIntake
+from corpusmill.warehouse.imports.staging import import_documents
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.intake import CrawlIntake
 from tests.sites import photo, story
 
 

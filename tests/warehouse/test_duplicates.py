@@ -6,9 +6,9 @@ import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.records import Lead
-from corpusmill.warehouse import index, segments
-from corpusmill.warehouse.intake import CrawlIntake
-from corpusmill.warehouse.rebuild import rebuild
+from corpusmill.warehouse.storage import index, segments
+from corpusmill.warehouse.storage.intake import CrawlIntake
+from corpusmill.warehouse.storage.rebuild import rebuild
 from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
 
 

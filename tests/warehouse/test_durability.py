@@ -12,13 +12,15 @@ from warcio.archiveiterator import ArchiveIterator
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.kinds.news import rows as news
 from corpusmill.records import Lead
 from corpusmill.transforms.curate import curate
-from corpusmill.warehouse import importing, news, segments
-from corpusmill.warehouse.intake import CrawlIntake
-from corpusmill.warehouse.rebuild import rebuild
-from corpusmill.warehouse.takedown import remove
-from corpusmill.warehouse.warc import read_responses
+from corpusmill.warehouse.imports import staging as importing
+from corpusmill.warehouse.storage import segments
+from corpusmill.warehouse.storage.intake import CrawlIntake
+from corpusmill.warehouse.storage.rebuild import rebuild
+from corpusmill.warehouse.storage.takedown import remove
+from corpusmill.warehouse.storage.warc import read_responses
 from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
 
 FORK = get_context("fork")

@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from corpusmill.warehouse.photos import store_photo
+from corpusmill.warehouse.storage.images import store_photo
 from tests.sites import photo
 from tests.warehouse.documents import query, row, store
 

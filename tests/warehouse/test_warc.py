@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.warehouse import warc
+from corpusmill.warehouse.storage import warc
 from tests.warehouse.documents import response
 
 

@@ -21,7 +21,7 @@ from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.ledger import Ledger, Reading, graver
 from corpusmill.spiders.memory import Settled
 from corpusmill.transforms.extract import extract_page
-from corpusmill.warehouse.intake import CrawlIntake
+from corpusmill.warehouse.storage.intake import CrawlIntake
 
 _MOST_SITEMAPS = 20_000
 _DEEPEST_INDEX = 4

@@ -19,7 +19,7 @@ from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.ledger import Ledger
 from corpusmill.transforms.extract import extract_page
-from corpusmill.warehouse.intake import CrawlIntake
+from corpusmill.warehouse.storage.intake import CrawlIntake
 
 _MOST_FEEDS = 8
 _MOST_RETRIES = 200

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.kinds.news.tokens import NewsRecipe
 from corpusmill.records import Split
 from corpusmill.training.data import sample
 from corpusmill.training.evaluation import likelihood, overlap
@@ -17,7 +18,6 @@ from corpusmill.training.evaluation.scores import Continuation, Evaluated, NotMe
 from corpusmill.training.photos import PhotoEncoder
 from corpusmill.training.pretrained import encode_texts
 from corpusmill.training.progress import Progress
-from corpusmill.training.recipes.news import NewsRecipe
 from corpusmill.training.release import Release
 from corpusmill.training.sampling import Sampling
 from corpusmill.training.settings import TINY

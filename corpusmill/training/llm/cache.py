@@ -61,3 +61,8 @@ def _read(file: Path) -> _Entry | None:
     with suppress(FileNotFoundError, ValueError, msgspec.DecodeError):
         return msgspec.json.decode(file.read_bytes(), type=_Entry)
     return None
+
+
+def purge_replies(_home: object, texts: list[str]) -> None:
+    """`forget_replies`, as a kind's `purge`."""
+    forget_replies(texts)

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
 
 # A name, and the `module:class` of its Recipe.
 RECIPES = {
-    "filipino-psa": "corpusmill.training.recipes.filipino:FilipinoPsa",
-    "romanian-scratch": "corpusmill.training.recipes.romanian:RomanianScratch",
-    "romanian-finetune": "corpusmill.training.recipes.romanian:RomanianFinetune",
-    "vietnamese-poems": "corpusmill.training.recipes.vietnamese:VietnamesePoems",
-    "haiku": "corpusmill.training.recipes.haiku:Haiku",
+    "filipino-psa": "corpusmill.kinds.news.filipino:FilipinoPsa",
+    "romanian-scratch": "corpusmill.kinds.news.romanian:RomanianScratch",
+    "romanian-finetune": "corpusmill.kinds.news.romanian:RomanianFinetune",
+    "vietnamese-poems": "corpusmill.kinds.poems.recipe:VietnamesePoems",
+    "haiku": "corpusmill.kinds.haiku.recipe:Haiku",
 }
 
 

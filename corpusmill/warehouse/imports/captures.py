@@ -7,13 +7,14 @@ from pathlib import Path
 from corpusmill.config.outlets import site_name
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, Lead
+from corpusmill.registry import find_kind
 from corpusmill.warehouse.imports.naming import OutletNames, source_name
 from corpusmill.warehouse.imports.options import ImportOptions
-from corpusmill.warehouse.warc import read_responses
+from corpusmill.warehouse.storage.warc import read_responses
 
 
 def read_captures(path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str]) -> Iterator[Capture]:
-    if options.kind != "news":
+    if not find_kind(options.kind).pages:
         raise CorpusmillError(f"{path} is a WARC file, which can be imported only as news, not as {options.kind}.")
     label, wanted = options.outlet, options.only_outlets
     if label and not wanted and names.is_site(label) and _has_several_sites(path):

@@ -11,13 +11,13 @@ from corpusmill.config.outlets import load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, ImportedRow
+from corpusmill.registry import find_kind
 from corpusmill.tabular import first_bytes
-from corpusmill.warehouse.importing import import_documents
-from corpusmill.warehouse.imports.fields import fields_of
 from corpusmill.warehouse.imports.naming import OutletNames
-from corpusmill.warehouse.imports.options import ImportOptions
+from corpusmill.warehouse.imports.options import ImportOptions, fields_of
 from corpusmill.warehouse.imports.rows import Findings, TableImport
-from corpusmill.warehouse.tally import Tally
+from corpusmill.warehouse.imports.staging import import_documents
+from corpusmill.warehouse.storage.store import Tally
 
 _DATA_FILE = re.compile(
     r"[^.~].*\.(?:(?:jsonl?|ndjson|csv|tsv|parquet|xlsx?|ods|warc)(?:\.(?:gz|bz2|xz|zst|zip))?)", re.IGNORECASE
@@ -100,7 +100,7 @@ def _doubts(tally: Tally, findings: Findings, options: ImportOptions, language: 
         )
     absent = [name for name in ("title", "published_at", "url") if name not in findings.columns]
     others = sorted(findings.columns - fields_of(options.kind).keys())
-    if tally.kept and options.kind == "news" and absent and others:
+    if tally.kept and find_kind(options.kind).pages and absent and others:
         doubts.append(
             f"No column was found for {' or '.join(absent)}. If one of the others holds it "
             f"({', '.join(others[:_COLUMNS_SHOWN])}), give --map {absent[0]}=COLUMN."

@@ -1,21 +1,91 @@
-"""A table's rows as documents."""
+"""A table's rows as documents, with their own splits and photos."""
 
+import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from corpusmill.config.languages import Language
-from corpusmill.records import ImportedRow
-from corpusmill.tabular import Row, is_url, read_table
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import writing_to
+from corpusmill.records import ImportedRow, Split
+from corpusmill.tabular import Row, is_url, read_table, snake_case
 from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.imports.dates import DateColumn
-from corpusmill.warehouse.imports.fields import checked_mapping, fields_of
 from corpusmill.warehouse.imports.naming import OutletNames, is_address, source_name
-from corpusmill.warehouse.imports.options import ImportOptions
-from corpusmill.warehouse.imports.photos import find_photo, release_photo, unpack_photo
-from corpusmill.warehouse.imports.splits import split_in_name, split_of_file, split_of_row
-from corpusmill.warehouse.schemas import NEWS
+from corpusmill.warehouse.imports.options import ImportOptions, checked_mapping, fields_of
+from corpusmill.warehouse.storage.schemas import NEWS
+
+_SPLITS: dict[str, Split] = {
+    "train": "train", "training": "train",
+    "validation": "validation", "valid": "validation", "val": "validation", "dev": "validation",
+    "development": "validation", "eval": "validation",
+    "test": "test", "testing": "test",
+}  # fmt: skip
+
+
+def split_in_name(name: str) -> Split | None:
+    found = {_SPLITS[word] for word in re.split(r"[_\d]+", snake_case(name)) if word in _SPLITS}
+    return found.pop() if len(found) == 1 else None
+
+
+def split_of_file(path: Path) -> Split | None:
+    return split_in_name(path.name) or _SPLITS.get(path.absolute().parent.name.lower())
+
+
+def split_of_row(value: str | None, fallback: Split | None, place: str) -> Split:
+    """The row's own value, or else the split that its sheet, key or file is named for."""
+    if split := _SPLITS.get(value.lower().rstrip(".")) if value else fallback:
+        return split
+    if value:
+        raise CorpusmillError(f"{place}: the split {value[:40]!r} is none of train, validation (or dev) and test.")
+    raise CorpusmillError(
+        f"{place}: --keep-splits finds no split for this row. Name the file like train.csv, dev.csv or test.csv, "
+        "or give it a `split` column (--map split=COLUMN)."
+    )
+
+
+def find_photo(folder: Path, name: str) -> Path | None:
+    """The file that `name` means inside `folder`, which is resolved already. Never one outside it, even by a link."""
+    parts = PurePosixPath(name.replace("\\", "/")).parts
+    if not parts or ".." in parts:
+        return None
+    try:
+        # A name often starts with folders of the machine that did the scraping: those that `folder` lacks are dropped.
+        start = next((i for i, part in enumerate(parts[:-1]) if "/" not in part and (folder / part).is_dir()), -1)
+        path = folder.joinpath(*parts[start:]).resolve()
+        return path if path.is_relative_to(folder) and path.is_file() else None
+    except (OSError, RuntimeError):  # A name that is too long, or a loop of links.
+        return None
+
+
+def unpack_photo(scratch: Path, data: bytes) -> Path:
+    photo = scratch / _digest(data)
+    with writing_to(scratch):
+        photo.write_bytes(data)
+    return photo
+
+
+def release_photo(scratch: Path, shard: Path, document_id: str) -> Path | None:
+    """A release keeps its photos in `images/`, beside the `data/` that `shard` is in. They are unpacked once."""
+    root = shard.absolute().parent.parent
+    unpacked = scratch / _digest(bytes(root))
+    if not unpacked.exists():
+        unpacked.mkdir()
+        for file in sorted(root.glob("images/*.parquet")) if shard.absolute().parent.name == "data" else ():
+            for row in read_table(file, {"id": (), "image": ()}):
+                if "id" in row.values and "image" in row.files:
+                    with writing_to(scratch):
+                        (unpacked / _digest(row.values["id"].encode())).write_bytes(row.files["image"])
+    photo = unpacked / _digest(document_id.encode())
+    return photo if photo.exists() else None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
 
 # A release's columns that are worked out afresh. Its dateline is no longer in the body, so that one is carried.
 _DERIVED = frozenset(NEWS.names) - {"dateline"}

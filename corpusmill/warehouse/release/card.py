@@ -7,7 +7,7 @@ import tomlkit
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from corpusmill.warehouse.release.layouts import layout_of
+from corpusmill.registry import find_kind
 from corpusmill.warehouse.release.manifest import Manifest
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&!#~$]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)")
@@ -62,7 +62,7 @@ def dataset_card(manifest: Manifest) -> str:
     dated = [source for source in manifest.sources if source.first and source.last]
     span = (min(str(one.first) for one in dated), max(str(one.last) for one in dated)) if dated else None
     profile = tomlkit.dumps({"languages": {manifest.language: manifest.profile}})
-    return _render(header, release=manifest, layout=layout_of(manifest.kind), span=span, profile=profile)
+    return _render(header, release=manifest, layout=find_kind(manifest.kind).release, span=span, profile=profile)
 
 
 def _features(manifest: Manifest, config: str) -> list[dict[str, object]]:

@@ -8,23 +8,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.records import SPLITS, Kind
-from corpusmill.warehouse.catalog import sql_name
-from corpusmill.warehouse.kinds import load_kind
-from corpusmill.warehouse.release.layouts import PHOTO, SHARED_COLUMNS, layout_of
+from corpusmill.records import SPLITS
+from corpusmill.registry import find_kind
+from corpusmill.warehouse.storage.catalog import sql_name
+from corpusmill.warehouse.storage.rows import table_schema
 
 _REQUIRED = ("id", "outlet", "language", "body", "split")
 _LINK_COLUMNS = ("id", "url", "outlet", "language", "split")
 _DTYPES = {"float": "float32", "double": "float64", "date32[day]": "date32"}
 _REMEDY = "`corpusmill rebuild` makes the table again."
 
+SHARED_COLUMNS = (
+    "id", "url", "outlet", "language", "title", "body", "author", "published_at", "published_on", "fetched_at",
+)  # fmt: skip
+PHOTO = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+
 
 class Columns:
-    def __init__(self, kind: Kind, extras: Sequence[str], omit: Collection[str], links_only: bool) -> None:
-        self.layout = layout = layout_of(kind)
+    def __init__(self, kind: str, extras: Sequence[str], omit: Collection[str], links_only: bool) -> None:
+        self.layout = layout = find_kind(kind).release
         if needed := sorted(set(omit) & set(_REQUIRED)):
             raise CorpusmillError(f"[release] omit_columns cannot hold {', '.join(needed)}: every release needs it.")
-        table = load_kind(kind).SCHEMA
+        table = table_schema(kind)
         fields = [table.field(name) for name in (*SHARED_COLUMNS, *layout.columns, "split")]
         self._extras = {released_name(name): name for name in extras}
         fields += [pa.field(name, pa.string()) for name in self._extras]

@@ -20,21 +20,21 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.parallel import core_count
 from corpusmill.records import SPLITS
+from corpusmill.registry import find_kind, kinds
 from corpusmill.transforms import masking
 from corpusmill.transforms.curate import CurationSettings
-from corpusmill.warehouse.catalog import connect, extra_columns
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.card import dataset_card
 from corpusmill.warehouse.release.cleaning import Cleaner, repeated_lines
-from corpusmill.warehouse.release.columns import Columns, released_name
+from corpusmill.warehouse.release.columns import SHARED_COLUMNS, Columns, released_name
 from corpusmill.warehouse.release.contents import ROWS_FILE, Progress, write_contents
-from corpusmill.warehouse.release.layouts import LAYOUTS, SHARED_COLUMNS, layout_of
 from corpusmill.warehouse.release.ledger import Record, check_name, default_folder, editing, list_releases, rows_file
 from corpusmill.warehouse.release.manifest import Manifest, Selection
 from corpusmill.warehouse.release.selection import Chooser
 from corpusmill.warehouse.release.settings import ReleaseSettings
 from corpusmill.warehouse.release.summary import changes_since, summarise
-from corpusmill.warehouse.removals import load_removals
+from corpusmill.warehouse.storage.catalog import connect, extra_columns
+from corpusmill.warehouse.storage.removals import load_removals
 
 _SQL_MEMORY = "400MB"  # Past it, DuckDB works on disk.
 _SQL_THREADS = 4
@@ -86,7 +86,7 @@ def make_release(
     on_progress: Progress | None = None,
 ) -> Release:
     """Rows must also meet `hold_out`, a SQL condition that the manifest does not quote."""
-    layout = layout_of(selection.kind)
+    layout = find_kind(selection.kind).release
     if balitanlp and (links_only or selection.kind != "news"):
         raise CorpusmillError("--balitanlp exports the text of news, so it goes with neither --links-only nor --kind.")
     if selection.since and selection.until and selection.since > selection.until:
@@ -134,8 +134,8 @@ def make_release(
 
 def _check_omitted(home: Home, names: Sequence[str]) -> None:
     """A misspelt name would let out the very column that was to stay behind."""
-    known = {*SHARED_COLUMNS, "split", *(name for layout in LAYOUTS.values() for name in layout.columns)}
-    known |= {released_name(name) for kind in LAYOUTS for name in extra_columns(home.tables / kind).values()}
+    known = {*SHARED_COLUMNS, "split", *(name for kind in kinds().values() for name in kind.release.columns)}
+    known |= {released_name(name) for kind in kinds() for name in extra_columns(home.tables / kind).values()}
     if unknown := [name for name in names if name not in known]:
         hint = "".join(f" Did you mean `{near}`?" for near in get_close_matches(unknown[0].lower(), known, 1))
         raise CorpusmillError(f"[release] omit_columns names `{unknown[0]}`, and there is no such column.{hint}")

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from corpusmill.config.shards import MANIFEST, shard_paths
 from corpusmill.errors import CorpusmillError
-from corpusmill.records import Kind, Split
+from corpusmill.records import Split
+from corpusmill.registry import DEFAULT_KIND
 
 MEND = "Copy it again, or repeat its `release`."
 
@@ -17,7 +18,7 @@ class Selection(Struct, frozen=True):
     """Which rows a release holds. Both dates are included, and `where` is a SQL condition."""
 
     language: str
-    kind: Kind = "news"
+    kind: str = DEFAULT_KIND
     outlets: tuple[str, ...] = ()
     since: date | None = None
     until: date | None = None
@@ -73,7 +74,7 @@ class Manifest(Struct, kw_only=True):
     name: str = ""
     version: int = 0
     hash: str = ""
-    kind: Kind
+    kind: str
     language: str
     language_name: str
     licence: str | None = None

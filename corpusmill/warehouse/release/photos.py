@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from corpusmill.config.home import Home
 from corpusmill.records import Split
-from corpusmill.warehouse.release.layouts import PHOTO
+from corpusmill.warehouse.release.columns import PHOTO
 from corpusmill.warehouse.release.shards import ShardWriter
 
 _BYTES_AT_ONCE = 8 << 20

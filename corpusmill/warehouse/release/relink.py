@@ -15,16 +15,16 @@ from corpusmill.config.languages import Language, find_language, load_languages
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
+from corpusmill.registry import find_kind
 from corpusmill.tabular import write_csv
 from corpusmill.transforms.urls import article_key
-from corpusmill.warehouse.catalog import sql_name, sql_text
-from corpusmill.warehouse.kinds import KINDS
 from corpusmill.warehouse.release.cleaning import Cleaner
 from corpusmill.warehouse.release.columns import Columns, body_hashes
 from corpusmill.warehouse.release.contents import write_contents
 from corpusmill.warehouse.release.job import Release, refuse_empty_splits, workshop
 from corpusmill.warehouse.release.manifest import Funnel, Manifest, read_manifest
 from corpusmill.warehouse.release.upkeep import require_intact
+from corpusmill.warehouse.storage.catalog import sql_name, sql_text
 
 _KEPT_AS_LISTED = ("id", "url", "outlet", "language", "split", "published_at", "published_on", "category_raw")
 _NOT_ABOUT_TEXT = ("name", "splits")
@@ -98,9 +98,9 @@ def _match(sql: duckdb.DuckDBPyConnection, links: Links, fetched: Mapping[str, s
         "fetch_outcome": pa.array([fetched.get(url, "no_address") for url in urls], pa.string()),
     }
     sql.register("links", pa.table(listed))
-    views = KINDS[links.manifest.kind]
+    views = find_kind(links.manifest.kind)
     sql.execute(
-        f"""CREATE VIEW documents AS FROM {views.kept_view} UNION ALL BY NAME FROM {views.rejects_view};
+        f"""CREATE VIEW documents AS FROM {views.view} UNION ALL BY NAME FROM {views.rejects_view};
         CREATE TABLE matches AS SELECT position, link, stored, CASE
             WHEN stored IS NULL THEN replace(fetch_outcome, 'stored', 'failed')
             WHEN duplicate_of IS NULL THEN reason END AS problem  -- A copy of another stored article has its own text.

@@ -7,12 +7,11 @@ import duckdb
 import pyarrow as pa
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.warehouse.catalog import sql_text
-from corpusmill.warehouse.kinds import KINDS
-from corpusmill.warehouse.release.layouts import Layout
+from corpusmill.registry import Layout, find_kind
 from corpusmill.warehouse.release.manifest import Crossing, Funnel, Selection
 from corpusmill.warehouse.release.settings import ReleaseSettings
-from corpusmill.warehouse.removals import Removals
+from corpusmill.warehouse.storage.catalog import sql_text
+from corpusmill.warehouse.storage.removals import Removals
 
 _BATCH_ROWS = 2048
 _MOST_LINES = 20_000
@@ -31,12 +30,12 @@ class Chooser:
 
     def __post_init__(self) -> None:
         self.funnel = Funnel()
-        self.sql.execute(f"CREATE VIEW candidates AS FROM {KINDS[self.selection.kind].kept_view} WHERE {self._scope()}")
+        self.sql.execute(f"CREATE VIEW candidates AS FROM {find_kind(self.selection.kind).view} WHERE {self._scope()}")
         self.sql.execute("CREATE TABLE chosen AS SELECT id, outlet, split, crosses FROM candidates")
 
     def choose(self, removals: Removals, hold_out: str | None) -> None:
         self._check_outlets()
-        rejects = f"FROM {KINDS[self.selection.kind].rejects_view} WHERE {self._scope()}"
+        rejects = f"FROM {find_kind(self.selection.kind).rejects_view} WHERE {self._scope()}"
         self.funnel.rejected = dict(self._all(f"SELECT reason, count(*) n {rejects} GROUP BY 1 ORDER BY n DESC, 1"))
         self.funnel.stored = self.count() + sum(self.funnel.rejected.values())
         if removals:  # They are still in the table while `remove` is at work, or if it was interrupted.
@@ -138,7 +137,7 @@ class Chooser:
         return " AND ".join(conditions)
 
     def _check_outlets(self) -> None:
-        view, language = KINDS[self.selection.kind].kept_view, self.selection.language
+        view, language = find_kind(self.selection.kind).view, self.selection.language
         stored = [name for (name,) in self._all(f"SELECT DISTINCT outlet FROM {view} WHERE language = ?", [language])]
         if not stored:
             raise CorpusmillError(f"There are no {self.layout.noun} in `{language}` to release. Crawl or import first.")
@@ -149,7 +148,7 @@ class Chooser:
             )
 
     def _keep(self, reason: str, condition: str) -> None:
-        view = KINDS[self.selection.kind].kept_view
+        view = find_kind(self.selection.kind).view
         try:
             duckdb.SQLExpression(condition)  # One expression, so that it cannot close the brackets below.
             self._leave_out(reason, f"id NOT IN (SELECT id FROM candidates AS {view} WHERE ({condition}\n))")

@@ -7,10 +7,10 @@ from pyarrow import dataset
 
 from corpusmill.config.home import Home
 from corpusmill.records import SPLITS
-from corpusmill.warehouse.catalog import sql_name
-from corpusmill.warehouse.release.layouts import layout_of
+from corpusmill.registry import find_kind
 from corpusmill.warehouse.release.ledger import read_rows
 from corpusmill.warehouse.release.manifest import Changes, Manifest, Source
+from corpusmill.warehouse.storage.catalog import sql_name
 
 
 def summarise(sql: duckdb.DuckDBPyConnection, manifest: Manifest, rows: Path) -> None:
@@ -22,7 +22,7 @@ def summarise(sql: duckdb.DuckDBPyConnection, manifest: Manifest, rows: Path) ->
     manifest.sources = [Source(*row) for row in sql.execute(sources).fetchall()]
     lacking = "SELECT count(*) - count(published_on), count(*) FILTER (NOT has_address) FROM listed"
     [(manifest.undated, manifest.without_address)] = sql.execute(lacking).fetchall()
-    for column, names in layout_of(manifest.kind).classes.items():
+    for column, names in find_kind(manifest.kind).release.classes.items():
         if column in manifest.columns:
             found = sql.execute(f"SELECT {sql_name(column)}, split, count(*) FROM listed GROUP BY ALL").fetchall()
             counts = {(name, split): count for name, split, count in found}

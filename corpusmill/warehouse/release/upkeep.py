@@ -17,7 +17,7 @@ from corpusmill.training.record import RECORD_FILE, ModelRecord, noted_models
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.ledger import Record, default_folder, editing, list_releases, read_rows
 from corpusmill.warehouse.release.manifest import MEND, read_manifest
-from corpusmill.warehouse.removals import Removals, load_removals
+from corpusmill.warehouse.storage.removals import Removals, load_removals
 
 _STORED_KEYS = ["stored_id", "stored_outlet"]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from corpusmill.records import CATEGORIES
-from corpusmill.warehouse.status import Collection
+from corpusmill.warehouse.health.status import Collection
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -6,7 +6,7 @@ from itertools import accumulate, count
 from math import ceil
 from typing import TYPE_CHECKING
 
-from corpusmill.warehouse.status import Source
+from corpusmill.warehouse.health.status import Source
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -13,10 +13,10 @@ from corpusmill.config.languages import load_languages
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
-from corpusmill.warehouse.catalog import connect
+from corpusmill.warehouse.health.status import query_status
 from corpusmill.warehouse.report import figures, formats, growth, samples
 from corpusmill.warehouse.report.vocabulary import split_sizes
-from corpusmill.warehouse.status import query_status
+from corpusmill.warehouse.storage.catalog import connect
 
 _STYLE = (files(__package__) / "style.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()

@@ -5,7 +5,7 @@ from math import log
 from typing import TYPE_CHECKING
 
 from corpusmill.records import SPLITS
-from corpusmill.warehouse.catalog import sql_text
+from corpusmill.warehouse.storage.catalog import sql_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -1,0 +1,35 @@
+"""News articles, and the two papers that train on them."""
+
+from corpusmill.records import CATEGORIES
+from corpusmill.registry import Kind, Layout
+
+KIND = Kind(
+    name="news",
+    view="articles",
+    rejects_view="rejects",
+    rows="corpusmill.kinds.news.rows",
+    pages=True,
+    fields={
+        "category": "category categories section article_category topic categorie kategorya",
+        "category_raw": "category_raw",
+        "image_url": "image_url img_url image_link top_image url_to_image photo_url",
+        "image_path": "image_path img_path image_file image_filename image img photo",
+    },
+    commands={"reproduce": "corpusmill.kinds.news.commands:app"},
+    release=Layout(
+        noun="articles",
+        columns=(
+            "category_raw", "category", "image_url", "words", "dateline",
+            "language_score", "english_share", "diacritic_rate", "repetition",
+        ),
+        classes={"category": CATEGORIES},
+        link_columns=("category_raw", "category", "image_url"),
+        photos=True,
+        boilerplate=True,
+        limits=(
+            "`category` is mapped from each outlet's own sections by rule, and is `Other` where none is known.",
+            "Text is extracted automatically, so some articles lack a paragraph or keep a caption.",
+            "The articles carry their outlets' views and errors, and they name real people.",
+        ),
+    ),
+)  # fmt: skip

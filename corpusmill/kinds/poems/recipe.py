@@ -1,0 +1,179 @@
+"""Huynh and Le Bao, "Vietnamese Poem Generation & The Prospect Of Cross-Language Poem-To-Poem Translation"."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+import torch
+from msgspec import structs
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.kinds.poems.lexicon import Lexicon, lexicon_of
+from corpusmill.kinds.poems.pairs import COLUMNS, Prompts
+from corpusmill.kinds.poems.prompts import writing_prompt
+from corpusmill.records import Split
+from corpusmill.training.data import Dataset, Example
+from corpusmill.training.devices import pick_device
+from corpusmill.training.model import LanguageModel
+from corpusmill.training.pretrained import (
+    TINY_SHAPE,
+    TINY_VOCABULARY,
+    decode_tokens,
+    encode_texts,
+    new_gpt2,
+    start_token,
+    train_tokenizer,
+)
+from corpusmill.training.progress import Progress, silent
+from corpusmill.training.recipes.base import Recipe
+from corpusmill.training.record import ModelRecord
+from corpusmill.training.release import Release, Row
+from corpusmill.training.settings import TINY, Count, Rate, Share, TrainSettings
+
+LEXICON_FILE = "lexicon.json"
+BASES = {"paper": "bigscience/bloom-7b1"}
+_CUE = "\nBài thơ:"
+_PROBE = "\nnhững người\nở quê"
+
+
+class PoemSettings(TrainSettings, kw_only=True):
+    base: str = "Qwen/Qwen3-1.7B-Base"
+    batch_size: Count = 16
+    learning_rate: Rate = 2e-4
+    lora_rank: Count = 16
+    lora_dropout: Share = 0.05
+    eight_bits: bool | None = None  # By default, wherever the device supports it.
+    pairs: str | None = None  # A file from `poem pairs`. Without one, prompts are made offline.
+    # Settled from that file.
+    pairs_hash: str = ""
+    rewrites: bool = False
+
+
+def request_tokens(tokenizer: Any, prompts: Sequence[str]) -> list[list[int]]:
+    """What comes before each poem."""
+    return [[start_token(tokenizer), *tokens] for tokens in encode_texts(tokenizer, [one + _CUE for one in prompts])]
+
+
+def continuing_tokens(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """Each text's tokens where it follows a word. At the start of a text, SentencePiece would add a space."""
+    [word] = encode_texts(tokenizer, ["a"])
+    return [tokens[len(word) :] for tokens in encode_texts(tokenizer, [f"a{text}" for text in texts])]
+
+
+class PoemModel(LanguageModel):
+    """Its folder holds the lexicon of its training poems too."""
+
+    def __init__(self, network: Any, tokenizer: Any, lexicon: Lexicon) -> None:
+        super().__init__(network, tokenizer)
+        self.lexicon = lexicon
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / LEXICON_FILE).write_bytes(msgspec.json.encode(self.lexicon))
+
+
+class VietnamesePoems(Recipe[PoemSettings]):
+    """The start token, the request and a cue, which bear no loss; then the poem and the end token."""
+
+    settings_type = PoemSettings
+    tiny_defaults: ClassVar[dict[str, Any]] = Recipe.tiny_defaults | {"context_tokens": 384}
+    columns = ("body", "genre")
+    optional_columns = ("id", "title")
+    example_settings = ("pairs_hash",)
+    # For `examples`, which needs more than its rows: the release being tokenised, and its prompts once they are read.
+    _release: Release
+    _prompts: Prompts | None
+
+    def resolve(self, settings: PoemSettings, release: Release) -> PoemSettings:
+        base, prompts = BASES.get(settings.base, settings.base), Prompts(settings.pairs)
+        tasks = prompts.tasks_for(release.column("train", "id"))
+        eight_bits = False
+        if base != TINY:
+            from corpusmill.training.adapters import supports_8_bits
+
+            asked = settings.eight_bits
+            eight_bits = supports_8_bits(pick_device(settings.device)) if asked is None else asked
+        return structs.replace(
+            settings,
+            # The adapter finds its base again by this, from any working directory.
+            base=str(folder.resolve()) if base != TINY and (folder := Path(base).expanduser()).is_dir() else base,
+            eight_bits=eight_bits,
+            pairs=settings.pairs and str(Path(settings.pairs).expanduser().resolve()),
+            pairs_hash=prompts.hash,
+            rewrites="poem-to-poem" in tasks,
+        )
+
+    def build(self, release: Release, settings: PoemSettings, device: torch.device, progress: Progress) -> PoemModel:
+        if settings.base == TINY:
+            key = release.hash, "poems", settings.pairs_hash
+            tokenizer = train_tokenizer(self._training_texts(release, settings), key, TINY_VOCABULARY)
+            network = new_gpt2(tokenizer, settings.context_tokens, **TINY_SHAPE)
+        else:
+            from corpusmill.training.adapters import new_adapter
+
+            eight_bits = bool(settings.eight_bits)
+            network, tokenizer = new_adapter(
+                settings.base, device, eight_bits, settings.lora_rank, settings.lora_dropout
+            )
+            if not decode_tokens(tokenizer, encode_texts(tokenizer, [f"a{_PROBE}"])[0]).endswith(_PROBE):
+                raise CorpusmillError(
+                    f"The tokenizer of {settings.base} loses Vietnamese letters or line breaks. Choose another --base."
+                )
+        return PoemModel(network, tokenizer, lexicon_of(release))
+
+    def load(self, folder: str | Path, device: torch.device) -> PoemModel:
+        folder, record = Path(folder), ModelRecord.find(Path(folder))
+        assert record
+        try:
+            lexicon = msgspec.json.decode((folder / LEXICON_FILE).read_bytes(), type=Lexicon)
+        except (OSError, msgspec.DecodeError) as error:
+            raise CorpusmillError(f"Cannot read {folder / LEXICON_FILE}. Copy the model's folder again.") from error
+        if record.settings["base"] == TINY:
+            plain = LanguageModel.load(folder)
+            model = PoemModel(plain.network, plain.tokenizer, lexicon)
+        else:
+            from corpusmill.training.adapters import load_adapter, supports_8_bits
+
+            eight_bits = record.settings["eight_bits"] and supports_8_bits(device)
+            model = PoemModel(*load_adapter(folder, device, eight_bits), lexicon)
+        model.place(device)
+        return model
+
+    def openings(self, rows: list[Row], tokenizer: Any) -> list[list[int]]:
+        """For `generate`, which enforces no form: a title is the topic, and a body the poem's first words."""
+        requests = request_tokens(tokenizer, [writing_prompt(None, row["title"] or "", ()) for row in rows])
+        starts = continuing_tokens(tokenizer, [f"\n{row['body'].lower()}" for row in rows])
+        return [request + start for request, start in zip(requests, starts, strict=True)]
+
+    def tokenised(
+        self, release: Release, split: Split, tokenizer: Any, settings: PoemSettings, progress: Progress = silent
+    ) -> Dataset:
+        self._release, self._prompts = release, None
+        return super().tokenised(release, split, tokenizer, settings, progress)
+
+    def examples(self, rows: list[Row], tokenizer: Any, settings: PoemSettings) -> list[list[Example]]:
+        self._prompts = self._prompts or _prompts_of(settings)
+        by_row = [self._prompts.pairs(row, lexicon_of(self._release)) for row in rows]
+        pairs = [pair for pairs in by_row for pair in pairs]
+        requests = request_tokens(tokenizer, [pair.prompt for pair in pairs])
+        poems = continuing_tokens(tokenizer, [f"\n{pair.poem}" for pair in pairs])
+        examples = (
+            Example([*request, *poem, tokenizer.eos_token_id], len(pair.poem.encode()), unscored=len(request))
+            for pair, request, poem in zip(pairs, requests, poems, strict=True)
+        )
+        return [[next(examples) for _ in pairs] for pairs in by_row]
+
+    def _training_texts(self, release: Release, settings: PoemSettings) -> Iterator[str]:
+        prompts, lexicon = _prompts_of(settings), lexicon_of(release)
+        pairs = (
+            pair for rows in release.rows("train", COLUMNS) for row in rows for pair in prompts.pairs(row, lexicon)
+        )
+        return (f"{pair.prompt}{_CUE}\n{pair.poem}" for pair in pairs)
+
+
+def _prompts_of(settings: PoemSettings) -> Prompts:
+    prompts = Prompts(settings.pairs)
+    if prompts.hash != settings.pairs_hash:
+        raise CorpusmillError(f"{settings.pairs} has changed since training began. Restore it, or train anew.")
+    return prompts

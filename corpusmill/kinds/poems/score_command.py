@@ -1,0 +1,113 @@
+"""`poem score`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from corpusmill.batching import batches
+from corpusmill.cli.common import note
+from corpusmill.cli.model_common import UnusedHomeOption
+from corpusmill.cli.verse_common import EncodingOption, file_or_stdin, print_rows
+from corpusmill.errors import CorpusmillError
+
+if TYPE_CHECKING:
+    from corpusmill.kinds.poems.prosody.scoring import PoemScore
+    from corpusmill.kinds.poems.prosody.standard import Fault
+    from corpusmill.tabular import Row
+
+commands = typer.Typer()
+
+GenreOption = Annotated[str | None, typer.Option(help="luc bat, 4 chu, 5 chu, 7 chu or 8 chu.")]
+
+_COLUMNS = ("line", "id", "title", "genre", "scored_as", "score", "length", "tone", "rhyme")
+_Scored = tuple["Row", "PoemScore", "list[Fault] | None"]
+
+
+@commands.command()
+def score(
+    file: Annotated[Path, typer.Argument(help="A table with `poem` or `text`, a text file, or - for standard input.")],
+    rules: Annotated[
+        Literal["standard", "paper"], typer.Option(help="`paper` compares with its Table 1.")
+    ] = "standard",
+    output_format: Annotated[
+        Literal["text", "table", "jsonl", "csv"], typer.Option("--format", help="How to print the result.")
+    ] = "text",
+    genre: GenreOption = None,
+    faults: Annotated[bool, typer.Option("--faults", help="List each poem's faults in JSON Lines too.")] = False,
+    encoding: EncodingOption = "utf-8",
+    _home: UnusedHomeOption = None,
+) -> None:
+    """Score poems for length, tone and rhyme, and mark their faults.
+
+    Example: corpusmill poem score poems.jsonl --rules paper --format jsonl
+    """
+    from corpusmill.kinds.poems.files import read_poems
+    from corpusmill.kinds.poems.prosody.forms import require_form
+    from corpusmill.kinds.poems.prosody.lines import MAX_CHARACTERS
+    from corpusmill.kinds.poems.prosody.scoring import score_poem
+
+    genre = genre and require_form(genre).name
+    if faults and rules == "paper":
+        raise CorpusmillError("Only the standard rules explain faults. Leave out --faults or --rules paper.")
+    if faults and output_format in ("table", "csv"):
+        raise CorpusmillError(f"--format {output_format} has no room for faults. Use --format jsonl or text.")
+    count, broken, total = 0, 0, 0.0
+
+    def scored(rows: Iterable["Row"]) -> Iterator[_Scored]:
+        nonlocal count, broken, total
+        # Reading many and then scoring many keeps each step's tables in the processor's cache.
+        for row in chain.from_iterable(batches(rows, 256)):
+            poem = row.values.get("poem", "")
+            if row.problem or len(poem) > MAX_CHARACTERS:
+                broken += 1
+                note(f"{file}, line {row.line}: {row.problem or f'over the limit of {MAX_CHARACTERS:,} characters'}.")
+                continue
+            if not poem:
+                note(f"{file}, line {row.line}: there is no poem, so it scores 0.")
+            found: list[Fault] | None = [] if faults or output_format == "text" else None
+            result = score_poem(poem, genre or row.values.get("genre"), rules, found)
+            count, total = count + 1, total + result.score
+            yield row, result, found
+
+    with file_or_stdin(file) as path:
+        poems = scored(read_poems(path, encoding))
+        if output_format == "text":
+            _print_marked(poems)
+        else:
+            print_rows(map(_fields, poems), _COLUMNS, output_format)
+    if broken:
+        raise CorpusmillError(f"{broken:,} of the {broken + count:,} rows in {file} could not be read.")
+    if not count:
+        raise CorpusmillError(f"{file} holds no poems.")
+    if count > 1:
+        note(f"{count:,} poems, with a mean score of {total / count:.3f} under the {rules} rules.")
+
+
+def _fields(poem: _Scored) -> dict[str, Any]:
+    row, result, faults = poem
+    fields: dict[str, Any] = {"line": row.line}
+    for name in ("id", "title"):
+        if name in row.values:
+            fields[name] = row.values[name]
+    fields |= result.fields()
+    if faults is not None:
+        fields["faults"] = [fault._asdict() for fault in faults]
+    return fields
+
+
+def _print_marked(poems: Iterable[_Scored]) -> None:
+    from rich.console import Console
+
+    from corpusmill.cli.tables import plain
+    from corpusmill.kinds.poems.marking import marked, summary
+
+    console = Console()
+    colour = console.is_terminal and not console.no_color
+    for row, result, faults in poems:
+        name = row.values.get("title") or row.values.get("id") or f"Line {row.line}"
+        heading = plain(f"{name} · {summary(result)}").plain
+        body = marked(row.values.get("poem", ""), faults or [], colour=colour)
+        print(typer.style(heading, bold=True) if colour else heading, body, sep="\n", end="\n\n")

@@ -1,0 +1,220 @@
+"""The `poem` commands that run a poem model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from corpusmill.cli.common import HomeOption, note, open_home
+from corpusmill.cli.evaluate import FormatOption, format_score, keep_scores
+from corpusmill.cli.llm_common import LlmOptions, reporting_usage
+from corpusmill.cli.model_common import DeviceOption, model_work, release_folder
+from corpusmill.cli.option_groups import with_option_groups
+from corpusmill.cli.verse_common import EncodingOption, SamplingOptions, file_or_stdin, print_rows
+from corpusmill.errors import CorpusmillError
+from corpusmill.kinds.poems.score_command import GenreOption
+
+if TYPE_CHECKING:
+    from corpusmill.kinds.poems.poet import Manner, Poet
+    from corpusmill.kinds.poems.prosody.forms import Form
+    from corpusmill.kinds.poems.table import Table
+
+commands = typer.Typer()
+
+
+@dataclass(frozen=True)
+class Writing:
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Or a name on the Hub. By default the newest poem model in the data folder."),
+    ] = None
+    genre: GenreOption = None
+    lines: Annotated[int | None, typer.Option(min=2, help="By default the model chooses, from 4 to 16.")] = None
+    constrained: Annotated[
+        bool, typer.Option("--constrained/--unconstrained", help="Enforce length, tone and rhyme while writing.")
+    ] = True
+    near_rhymes: Annotated[
+        bool, typer.Option("--near-rhymes", help="Allow traditional near-rhymes, which the paper's rules reject.")
+    ] = False
+    output_format: Annotated[Literal["text", "jsonl"], typer.Option("--format", help="How to print the result.")] = (
+        "text"
+    )
+    device: DeviceOption = "auto"
+
+    def form(self, otherwise: "Form | None" = None) -> "Form":
+        from corpusmill.kinds.poems.prosody.forms import LUC_BAT, require_form, require_lines
+
+        form = require_form(self.genre) if self.genre else otherwise or LUC_BAT
+        if self.lines:
+            require_lines(form, self.lines)
+        return form
+
+    def poet(self, model: str, sampling: SamplingOptions) -> tuple["Poet", "Manner"]:
+        from corpusmill.kinds.poems.poet import POEM_SAMPLING, Manner, Poet
+
+        manner = Manner(self.constrained, self.near_rhymes, self.lines, sampling.over(POEM_SAMPLING))
+        return Poet.load(model, self.device), manner
+
+    def show(self, poems: list[str], prompt: str, form: "Form", poet: "Poet") -> None:
+        from corpusmill.kinds.poems.marking import summary
+        from corpusmill.kinds.poems.prosody.scoring import score_poem
+
+        for message in sorted(poet.notes):
+            note(message)
+        if self.output_format == "jsonl":
+            rows = ({"prompt": prompt, "poem": poem, **score_poem(poem, form.name).fields()} for poem in poems)
+            return print_rows(rows, (), "jsonl")
+        typer.echo("\n\n---\n\n".join(poems))
+        if len(poems) == 1:
+            note(summary(score_poem(poems[0], form.name)))
+
+
+@commands.command()
+@with_option_groups
+def write(
+    prompt: Annotated[str, typer.Argument(help="A request in Vietnamese, or just a topic.")],
+    *,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=10_000, help="How many poems.")] = 1,
+    writing: Writing,
+    sampling: SamplingOptions,
+    home: HomeOption = None,
+) -> None:
+    """Write a poem in the genre that the prompt names, or else in lục bát.
+
+    Example: corpusmill poem write "Viết bài thơ 7 chữ về mùa thu" --model models/tho
+    """
+    from corpusmill.kinds.poems.prompts import asking_for, form_asked_for, one_line
+
+    prompt = one_line(prompt)
+    form, model = writing.form(form_asked_for(prompt)), writing.model or _newest_model(home)
+    with model_work() as progress:
+        from corpusmill.kinds.poems.poet import Commission
+
+        poet, manner = writing.poet(model, sampling)
+        poems = poet.write([Commission(asking_for(form, prompt), form)] * count, manner, progress)
+    writing.show(poems, prompt, form, poet)
+
+
+@commands.command()
+@with_option_groups
+def rewrite(
+    text: Annotated[str | None, typer.Argument(help="Vietnamese prose, or a poem in another language.")] = None,
+    *,
+    file: Annotated[Path | None, typer.Option(metavar="FILE", help="Read the text here; - for standard input.")] = None,
+    encoding: EncodingOption = "utf-8",
+    translate: Annotated[
+        bool | None, typer.Option(help="Have the LLM translate it first; by default, if it is not Vietnamese.")
+    ] = None,
+    writing: Writing,
+    sampling: SamplingOptions,
+    llm_options: LlmOptions,
+    home: HomeOption = None,
+) -> None:
+    """Put prose, or a foreign poem, into Vietnamese verse.
+
+    Example: corpusmill poem rewrite --file sonnet.txt --model models/tho --llm qwen3 --llm-url http://localhost:8000/v1
+    """
+    from corpusmill.kinds.poems import rewriting
+
+    if (text is None) == (file is None):
+        raise CorpusmillError("Give either a text or --file.")
+    if file:
+        with file_or_stdin(file) as path:
+            text = rewriting.read_prose(path, encoding)
+    prose, form, model = rewriting.checked(text or ""), writing.form(), writing.model or _newest_model(home)
+    translate = rewriting.is_foreign(prose) if translate is None else translate
+    llm = llm_options.client(home, needed=False) if translate else None
+    if translate and not llm:
+        raise CorpusmillError("Text that is not Vietnamese must be translated first. Name an LLM with --llm.")
+    with model_work() as progress:
+        poet, manner = writing.poet(model, sampling)  # Before a call is paid for.
+        if llm:
+            with reporting_usage(llm):
+                prose = rewriting.translated(prose, llm)
+        parts = poet.write([poet.rewriting(part, form) for part in rewriting.prose_passages(prose)], manner, progress)
+    writing.show(["\n\n".join(parts)], prose, form, poet)
+
+
+@commands.command()
+@with_option_groups
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A model's folder, or its name on the Hub.")],
+    *,
+    prompts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rows with `prompt` and `genre`; by default, the test split's.")
+    ] = None,
+    prose: Annotated[Path | None, typer.Option(metavar="FILE", help="Rows with `input`, for poem-to-poem.")] = None,
+    encoding: EncodingOption = "utf-8",
+    release: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, the one it was trained on.")] = None,
+    baseline: Annotated[bool, typer.Option("--baseline", help="Add the LLM, zero-shot. --llm implies it.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many prompts in each test.")] = None,
+    output_format: FormatOption = "table",
+    out: Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Save every poem here.")] = None,
+    device: DeviceOption = "auto",
+    sampling: SamplingOptions,
+    llm_options: LlmOptions,
+    home: HomeOption = None,
+) -> None:
+    """Print the paper's Table 1, with and without constraints, beside keyword coverage, repetition and copying.
+
+    Example: corpusmill poem evaluate models/tho --prompts prompts.jsonl --prose prose.jsonl
+    """
+    from corpusmill.kinds.poems.cases import read_cases
+
+    cases = read_cases(prompts, prose, encoding)
+    llm = llm_options.client(home, needed=True) if baseline or llm_options.name_a_model else None
+    with reporting_usage(llm), model_work() as progress:
+        from corpusmill.kinds.poems.poet import POEM_SAMPLING
+        from corpusmill.kinds.poems.table import evaluate_poems
+
+        table = evaluate_poems(
+            model,
+            cases,
+            release=release and release_folder(release, home),
+            baseline=llm,
+            limit=limit,
+            sampling=sampling.over(POEM_SAMPLING),
+            device=device,
+            out=out,
+            progress=progress,
+        )
+    results = [table.evaluated(model, ("constrained", "unconstrained"))]
+    if llm:
+        results.append(table.evaluated(llm.settings.require_model(), ("zero-shot",)))
+    _show_table(table, output_format)
+    keep_scores(results, home, None)
+
+
+def _show_table(table: "Table", output_format: str) -> None:
+    import json
+
+    from corpusmill.cli.tables import print_table
+    from corpusmill.kinds.poems.table import MEASURES, METHODS
+
+    if output_format == "json":
+        typer.echo(json.dumps(table.evaluated("", METHODS).flat(), indent=2))
+    else:
+        rows = [
+            [method, test, count, format_score(means["paper_score"])]
+            + [f"{means[name].value:.3f}" if name in means else "" for name in MEASURES[1:]]
+            for method, test, count, means in table.cells()
+        ]
+        columns = ["method", "test", "poems", *(name.replace("_", " ") for name in MEASURES)]
+        print_table(columns, rows, "Means, with the 95% interval of the paper's score. None measures poetic merit.")
+    for message in table.notes:
+        note(message)
+
+
+def _newest_model(home: Path | None) -> str:
+    """Airflow's current model if there is one, since a newer one beside it has lost to it."""
+    from corpusmill.training.record import RECORD_FILE, ModelRecord
+
+    models = open_home(home)[0].models
+    for pattern in (f"*/current/{RECORD_FILE}", f"*/{RECORD_FILE}"):
+        for file in sorted(models.glob(pattern), key=lambda file: file.stat().st_mtime, reverse=True):
+            if (record := ModelRecord.find(file.parent)) and record.recipe == "vietnamese-poems" and record.outcome:
+                return str(file.parent)
+    raise CorpusmillError(
+        f"There is no poem model in {models}. Give --model, or run `corpusmill train vietnamese-poems`."
+    )

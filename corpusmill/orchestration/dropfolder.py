@@ -1,0 +1,145 @@
+"""The drop folder: what is placed in `drop/KIND/LANGUAGE/` is imported once it is complete, and then moved aside."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import psutil
+
+from corpusmill.config.home import Home
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import write_atomically
+from corpusmill.registry import kinds
+
+logger = logging.getLogger(__name__)
+
+IMPORTED, REJECTED = "imported", "rejected"
+_PHOTOS = "images"  # Beside a file, this folder holds its photos, so it stays where it is.
+_UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".crdownload", ".download")
+
+
+def drop_folder(home: Home) -> Path:
+    return home.root / "drop"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A file, or a folder of files that are imported together."""
+
+    path: Path
+    changed_at: float
+
+
+def complete_deliveries(drop: Path, quiet_seconds: float) -> list[Delivery]:
+    """Those that nothing has touched for a while, and that no process in sight still has open for writing."""
+    quiet_since, photos_changed = time.time() - quiet_seconds, cache(_last_photo)
+    quiet = [
+        Delivery(path, changed_at)
+        for path in _placed(drop, depth=3)
+        if (changed_at := _last_change(path)) and max(changed_at, photos_changed(path.parent)) <= quiet_since
+    ]
+    writing = _open_for_writing(drop.resolve()) if quiet else []
+    return [one for one in quiet if not any(file.is_relative_to(one.path.resolve()) for file in writing)]
+
+
+def _placed(folder: Path, depth: int) -> Iterator[Path]:
+    """What lies `depth` folders down, and any file that was left higher up."""
+    entries = set(folder.glob("[!.~]*"))
+    for path in sorted(entries):
+        if depth == 3 and path.name in (IMPORTED, REJECTED):
+            continue
+        if depth > 1 and path.is_dir():
+            yield from _placed(path, depth - 1)
+        elif path.name != _PHOTOS and not any(Path(f"{path}{suffix}") in entries for suffix in _UNFINISHED):
+            yield path
+
+
+def _last_change(path: Path) -> float | None:
+    """None for what is plainly unfinished. The ctime is used since a copy can keep its source's mtime."""
+    parts = list(path.rglob("*")) if path.is_dir() else [path]
+    if not parts or any(part.name.lower().endswith(_UNFINISHED) for part in (path, *parts)):
+        return None
+    with suppress(FileNotFoundError):
+        return max(part.lstat().st_ctime for part in parts)
+    return None
+
+
+def _last_photo(folder: Path) -> float:
+    try:
+        return max((photo.lstat().st_ctime for photo in (folder / _PHOTOS).rglob("*")), default=0)
+    except FileNotFoundError:  # One was renamed just now.
+        return time.time()
+
+
+def _open_for_writing(folder: Path) -> list[Path]:
+    files = (file for process in psutil.process_iter(["open_files"]) for file in process.info["open_files"] or ())
+    written = (Path(file.path) for file in files if getattr(file, "mode", "r") != "r")  # Only Linux tells the mode.
+    return [file for file in written if file.is_relative_to(folder)]
+
+
+@dataclass
+class Intake:
+    files: int = 0
+    kept: int = 0
+    rejected: int = 0
+    bad_files: int = 0
+
+
+def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> Intake:
+    """Each is moved only after its import, which is safe to repeat, so a crash loses nothing and doubles nothing."""
+    from corpusmill.warehouse.imports import ImportOptions, import_files
+    from corpusmill.warehouse.storage.rows import Rules
+
+    Rules.load(home, settings)  # A mistake in the settings is not the files' fault.
+    drop, intake = drop_folder(home), Intake()
+    for delivery in complete_deliveries(drop, quiet_seconds):
+        name, reason = delivery.path.relative_to(drop), None
+        try:
+            kind, language = _kind_and_language(name)
+            if not (delivery.path.is_file() or delivery.path.is_dir()) or not os.access(delivery.path, os.R_OK):
+                raise CorpusmillError("It is not a file or a folder that Airflow's user can read.")
+            result = import_files(home, settings, [delivery.path], ImportOptions(language, kind))
+        except OSError:  # Such as a full disk, which is not the file's fault either.
+            raise
+        except Exception as error:  # Whatever it is, one file must not hold up the rest for ever.
+            reason = str(error) if isinstance(error, CorpusmillError) else repr(error)
+        else:
+            intake.kept += result.tally.kept
+            intake.rejected += result.tally.rejected
+            logger.info("%s: kept %d, rejected %d.", name, result.tally.kept, result.tally.rejected)
+            for warning in result.warnings:
+                logger.warning("%s: %s", name, warning)
+        if _last_change(delivery.path) != delivery.changed_at:
+            logger.info("%s changed while it was read, so it stays for another import.", name)
+        elif reason:
+            logger.error("%s: %s", name, reason)
+            target = _free_place(drop / REJECTED / name)
+            write_atomically(Path(f"{target}.reason.txt"), f"{reason}\n".encode())
+            delivery.path.rename(target)
+            intake.bad_files += 1
+        else:
+            delivery.path.rename(_free_place(drop / IMPORTED / name))
+            intake.files += 1
+    return intake
+
+
+def _kind_and_language(name: Path) -> tuple[str, str]:
+    if len(name.parts) != 3 or name.parts[0] not in kinds():
+        raise CorpusmillError(
+            f"Its place does not say what it holds. Put it in drop/KIND/LANGUAGE/, such as drop/news/ro/. "
+            f"The kinds are {', '.join(kinds())}."
+        )
+    return name.parts[0], name.parts[1]
+
+
+def _free_place(wanted: Path) -> Path:
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    places = (wanted.with_name(f"{number}-{wanted.name}") if number > 1 else wanted for number in count(1))
+    return next(place for place in places if not place.exists())

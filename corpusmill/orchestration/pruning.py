@@ -1,0 +1,50 @@
+"""Deleting what the pipeline would pile up for ever: old logs, and old models where the settings ask for that."""
+
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from corpusmill.config.home import Home
+from corpusmill.orchestration.promotion import read_contest
+from corpusmill.orchestration.settings import logs_folder
+from corpusmill.orchestration.shelf import Shelf
+
+_DELETING = ".deleting"
+
+
+def prune_logs(home: Home, days: float) -> int:
+    """Gives the number of files. An Airflow that keeps its logs outside the data folder is not ours to tidy."""
+    logs, oldest, deleted = logs_folder(home), time.time() - days * 24 * 3600, 0
+    for top in (*logs.glob("dag_id=*"), logs / "dag_processor"):
+        for file in list(top.rglob("*.log")):
+            if file.lstat().st_mtime < oldest:
+                file.unlink()
+                deleted += 1
+                _remove_empty(file.parent, top)
+    return deleted
+
+
+def _remove_empty(folder: Path, top: Path) -> None:
+    with suppress(OSError):
+        while folder != top:
+            folder.rmdir()
+            folder = folder.parent
+
+
+def prune_models(shelf: Shelf) -> list[str]:
+    """Delete all but the newest `keep_models`, and give their versions. Only those that the DAG has scored may go."""
+    if not (keep := shelf.corpus.keep_models):
+        return []
+    versions = shelf.versions("model")
+    offered = [version for version in versions if shelf.recall("offered", "model", version)]
+    needed = {*versions[-keep:], shelf.latest("model"), *offered[-1:]}  # The last offer may still await its answer.
+    old = [one for one in versions if one not in needed and (contest := read_contest(shelf, one)) and contest.settled]
+    for version in old:
+        shelf.model(version).rename(shelf.model(f"{_DELETING}-{version}"))  # So that a crash leaves no half model.
+    for leftover in shelf.model(_DELETING).parent.glob(f"{_DELETING}-*"):
+        if leftover.is_symlink():  # The model was moved elsewhere, and there it stays.
+            leftover.unlink()
+        else:
+            shutil.rmtree(leftover)
+    return old

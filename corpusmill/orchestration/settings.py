@@ -1,0 +1,147 @@
+"""The `[airflow]` section of the settings, and the corpora and outlets that the DAGs are built from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from croniter import croniter
+from msgspec import Meta, Struct
+
+from corpusmill.config.home import Home
+from corpusmill.config.languages import Language, find_language, load_languages
+from corpusmill.config.outlets import Outlet, check_languages, load_outlets
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.registry import DEFAULT_KIND
+from corpusmill.training.recipes import check_recipe_name
+
+Product = Literal["dataset", "model"]
+Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(ge=0, le=1e6)]
+PositiveAmount = Annotated[float, Meta(gt=0, le=1e6)]
+Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,59}\Z")]
+
+# Each names a pool, and the Celery queue of the tasks in it.
+CRAWL, GPU = "crawl", "gpu"
+
+# Each gets its release, training and publishing DAGs. So does the news of any other language that has an outlet.
+BUILT_IN_CORPORA: dict[str, dict[str, Any]] = {
+    "news-fil": {"language": "fil", "recipe": "filipino-psa"},
+    "news-ro": {"language": "ro", "recipe": "romanian-finetune"},
+    "poems-vi": {"language": "vi", "kind": "poem", "recipe": "vietnamese-poems"},
+}
+
+
+def airflow_folder(home: Home) -> Path:
+    """That of `corpusmill airflow`, and of the containers."""
+    return home.root / "airflow"
+
+
+def logs_folder(home: Home) -> Path:
+    return airflow_folder(home) / "logs"
+
+
+class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
+    """One kind of document in one language, and what becomes of it."""
+
+    name: Name
+    language: str
+    kind: str = DEFAULT_KIND
+    enabled: bool = True
+    release: Name | None = None
+    growth: Count = 500  # A release needs so many new documents,
+    interval_hours: Amount = 168  # and so long since the last one.
+    recipe: str = ""  # Without one, nothing is trained.
+    training: dict[str, Any] = {}
+    metrics: tuple[str, ...] = ("perplexity",)  # Measured on the test split, for the record.
+    keep_models: Count | None = None  # By default all.
+    dataset_repo: str = ""
+    model_repo: str = ""
+
+    @property
+    def release_name(self) -> str:
+        """By default a series of its own, apart from the releases that people make by hand."""
+        return self.release or f"auto-{self.name}"
+
+    def repo(self, product: Product) -> str:
+        """What the approval form proposes."""
+        return (self.dataset_repo if product == "dataset" else self.model_repo) or self.name
+
+    def job(self, verb: str) -> str:
+        """The id of a DAG or a task."""
+        return f"{verb}_{self.name.replace('-', '_')}"
+
+
+class AirflowSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    outlets: tuple[str, ...] | None = None  # Those to schedule; by default all.
+    crawl_schedule: str = "0 */6 * * *"  # In UTC. Empty to crawl only when triggered.
+    crawl_slots: Count = 6
+    crawl_timeout_hours: PositiveAmount = 12
+    retries: Annotated[int, Meta(ge=0)] = 2
+    retry_seconds: Amount = 120
+    catch_up_minutes: PositiveAmount = 60
+    drop_quiet_seconds: Amount = 15
+    keep_logs_days: PositiveAmount = 30
+    hub_connection: str = "huggingface"
+    corpora: dict[str, dict[str, Any]] = {}
+
+    def __post_init__(self) -> None:
+        if self.crawl_schedule and not croniter.is_valid(self.crawl_schedule):
+            raise ValueError(f'`crawl_schedule` must be a cron line such as "0 3 * * *", not {self.crawl_schedule!r}')
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    home: Home
+    settings: Settings
+    options: AirflowSettings
+    outlets: dict[str, list[Outlet]]  # By language.
+    corpora: list[Corpus]
+
+    @classmethod
+    def load(cls, home: Home | None = None) -> "Pipeline":
+        home = home or Home.find()
+        settings = Settings.load(home)
+        options = settings.section("airflow", AirflowSettings)
+        languages = load_languages(settings)
+        outlets = _scheduled_outlets(settings, options, languages)
+        return cls(home, settings, options, outlets, _corpora(settings, options, languages, list(outlets)))
+
+
+def _scheduled_outlets(
+    settings: Settings, options: AirflowSettings, languages: dict[str, Language]
+) -> dict[str, list[Outlet]]:
+    known = load_outlets(settings)
+    check_languages(known.values(), languages, settings)
+    by_language: dict[str, list[Outlet]] = {}
+    for name in dict.fromkeys(known if options.outlets is None else options.outlets):
+        if name not in known:
+            raise CorpusmillError(
+                f"{settings.origin}, [airflow]: there is no outlet `{name}`. See `corpusmill outlets list`."
+            )
+        if not (language := known[name].language):
+            raise CorpusmillError(
+                f"{settings.origin}, [outlets.{name}]: a scheduled outlet needs a `language`. "
+                "Give it one, or list the outlets to schedule as `outlets` under [airflow]."
+            )
+        by_language.setdefault(language, []).append(known[name])
+    return by_language
+
+
+def _corpora(
+    settings: Settings, options: AirflowSettings, languages: dict[str, Language], crawled_languages: list[str]
+) -> list[Corpus]:
+    built_in = {f"news-{code}": {"language": code} for code in crawled_languages} | BUILT_IN_CORPORA
+    own = Settings({"airflow.corpora": options.corpora}, settings.origin)
+    corpora = [c for c in own.registry("airflow.corpora", built_in, Corpus, key="name").values() if c.enabled]
+    taken: dict[str, str] = {}
+    for corpus in corpora:
+        find_language(corpus.language, languages)
+        if corpus.recipe:
+            check_recipe_name(corpus.recipe)
+        for name in (f"the DAG {corpus.job('release')}", f"the release {corpus.release_name}"):
+            if (other := taken.setdefault(name, corpus.name)) != corpus.name:
+                raise CorpusmillError(
+                    f"{settings.origin}: the corpora `{other}` and `{corpus.name}` would share {name}. Rename one."
+                )
+    return corpora

@@ -1,0 +1,192 @@
+"""The tasks. Each calls one job, and hands on only names, paths and counts.
+
+Names from files and settings reach them only in typed objects or in the results of other tasks, neither of which
+Airflow renders as a template. The jobs are imported late, so that parsing the DAGs stays quick and a worker needs only
+what its own tasks use.
+"""
+
+import logging
+from dataclasses import asdict
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from airflow.providers.standard.operators.hitl import request_input
+from airflow.sdk import Connection, Param, get_current_context, task
+from airflow.sdk.exceptions import (
+    AirflowFailException,
+    AirflowNotFoundException,
+    AirflowRescheduleException,
+    AirflowSkipException,
+)
+
+from corpusmill.config.home import Home
+from corpusmill.orchestration import assets
+from corpusmill.orchestration.dropfolder import REJECTED, drop_folder, import_deliveries
+from corpusmill.orchestration.running import ProgressLog, pinned_version
+from corpusmill.orchestration.settings import CRAWL, Corpus, Pipeline, Product
+from corpusmill.orchestration.shelf import Shelf
+
+logger = logging.getLogger(__name__)
+
+_HOST_WAIT = timedelta(seconds=20)
+_CATCH_UP = "catch_up__"
+
+
+@task
+def list_outlets(language: str) -> list[str]:
+    from corpusmill.orchestration.crawling import outlets_to_crawl
+
+    params = get_current_context()["params"]
+    since, until = _dates()
+    if since and until and since > until:
+        raise AirflowFailException(f"The first date, {since}, is after the last, {until}.")
+    return outlets_to_crawl(Pipeline.load(), language, params["outlets"] or (), backfill=since is not None)
+
+
+@task(pool=CRAWL, queue=CRAWL, map_index_template="{{ outlet }}")
+def crawl(outlet: str) -> dict[str, int]:
+    from corpusmill.orchestration.crawling import HostBusy, crawl_outlet
+
+    context = get_current_context()
+    logging.getLogger("scrapy").setLevel(logging.WARNING)
+    context["outlet"] = outlet  # type: ignore[typeddict-unknown-key]
+    try:
+        return crawl_outlet(Pipeline.load(), outlet, *_dates(), context["params"]["limit"], ProgressLog())
+    except HostBusy as host:
+        logger.info("Another task is crawling %s, so this one gives up its slot and waits.", host)
+        raise AirflowRescheduleException(datetime.now(UTC) + _HOST_WAIT) from None
+
+
+def _dates() -> tuple[date | None, date | None]:
+    params = get_current_context()["params"]
+    since, until = (date.fromisoformat(params[name]) if params[name] else None for name in ("since", "until"))
+    return since, until
+
+
+@task
+def import_files() -> dict[str, int]:
+    pipeline = Pipeline.load()
+    intake = import_deliveries(pipeline.home, pipeline.settings, pipeline.options.drop_quiet_seconds)
+    if intake.bad_files:
+        raise AirflowFailException(
+            f"Files that could not be imported: {intake.bad_files}, beside {intake.files} that were. "
+            f"Each is in {drop_folder(pipeline.home) / REJECTED}, with its reason."
+        )
+    return asdict(intake)
+
+
+def check_growth(corpus: Corpus) -> Any:
+    """A task that sends the corpus's asset event if a release is due, and is skipped if not."""
+
+    @task(task_id=corpus.job("check"), outlets=[assets.grown(corpus)])
+    def check() -> None:
+        from corpusmill.orchestration.releasing import measure_growth
+
+        growth = measure_growth(Home.find(), corpus)
+        if not growth.is_due:
+            raise AirflowSkipException(str(growth))
+        logger.info("%s", growth)
+        _describe_event(assets.grown(corpus), new=growth.new, held_out=growth.held)
+
+    return check()
+
+
+@task
+def release(corpus: Corpus) -> dict[str, Any]:
+    from corpusmill.orchestration.releasing import measure_growth, release_growth
+
+    pipeline = Pipeline.load()
+    growth = measure_growth(pipeline.home, corpus)
+    logger.info("%s", growth)
+    if not (growth.is_due or get_current_context()["params"]["force"]):
+        raise AirflowSkipException("Nothing was released.")
+    made = release_growth(pipeline.home, pipeline.settings, growth)
+    if not made.is_new:
+        raise AirflowSkipException(f"Nothing has changed since {made.label}.")
+    return _describe_event(assets.made(corpus, "dataset"), release=made.label, folder=str(made.folder), **made.counts)
+
+
+@task
+def promote(shelf: Shelf, scores: dict[str, Any]) -> dict[str, Any]:
+    from corpusmill.orchestration.promotion import settle
+
+    if not settle(shelf, scores["version"]):
+        raise AirflowSkipException(f"The current model is still {shelf.latest('model')}.")
+    return _describe_event(assets.made(shelf.corpus, "model"), folder=str(shelf.model(scores["version"])), **scores)
+
+
+def _describe_event(asset: Any, **facts: Any) -> dict[str, Any]:
+    get_current_context()["outlet_events"][asset].extra = facts
+    return facts
+
+
+@task
+def approve(shelf: Shelf, product: Product) -> dict[str, Any]:
+    from corpusmill.orchestration.offers import describe
+
+    run, version = get_current_context()["dag_run"], pinned_version(shelf, product)
+    by_hand = run.run_type == "manual" and not run.run_id.startswith(_CATCH_UP)
+    if not by_hand and shelf.recall("offered", product, version) not in (None, run.run_id):
+        raise AirflowSkipException(f"Another run has already asked about {version}.")
+    shelf.note("offered", product, version, value=run.run_id)
+    repo = shelf.corpus.repo(product)
+    answer = request_input(
+        subject=f"Publish the {product} {shelf.corpus.name} {version} on the Hub?",
+        body=describe(shelf, product, version),
+        options=["Approve", "Reject"],
+        params={
+            "repo": Param(repo, type="string", title="Repository", description="OWNER/NAME, or NAME in your account."),
+            "public": Param(False, type="boolean", title="Public", description="Let anyone download it."),
+        },
+    )
+    if answer["chosen_options"] != ["Approve"]:
+        raise AirflowSkipException("Rejected, so nothing is uploaded.")
+    given = answer["params_input"]
+    return {"version": version, "repo": given.get("repo", repo), "public": given.get("public") is True}
+
+
+@task
+def upload(shelf: Shelf, product: Product, approval: dict[str, Any]) -> Any:
+    from corpusmill.warehouse.release.hub import publish
+
+    # Sent again after a later version, this one would take that one's place.
+    key = "uploaded", product, get_current_context()["run_id"]
+    if (earlier := shelf.recall(*key)) and approval.items() <= earlier.items():
+        return earlier
+    folder = shelf.folder(product, approval["version"])
+    token = _hub_token(Pipeline.load().options.hub_connection)
+    published = publish(shelf.home, folder, approval["repo"], public=approval["public"], token=token)
+    result = approval | {"url": published.url, "tag": published.tag, "files": len(published.files)}
+    shelf.note(*key, value=result)
+    return result
+
+
+def _hub_token(connection: str) -> str:
+    """Airflow masks a connection's password in the logs."""
+    try:
+        token = Connection.get(connection).password
+    except AirflowNotFoundException:
+        token = None
+    if not token:
+        raise AirflowFailException(
+            f"There is no Hub token. Under Admin > Connections, add `{connection}` with the token as its password. "
+            "Then clear this task."
+        )
+    return token
+
+
+@task
+def prune() -> dict[str, Any]:
+    from corpusmill.orchestration.pruning import prune_logs, prune_models
+
+    pipeline = Pipeline.load()
+    models = {corpus.name: prune_models(Shelf(pipeline.home, corpus)) for corpus in pipeline.corpora}
+    return {"logs_deleted": prune_logs(pipeline.home, pipeline.options.keep_logs_days), "models_deleted": models}
+
+
+@task
+def find_missed() -> list[dict[str, str]]:
+    """A run's id names the version, so nothing is caught up with twice."""
+    pipeline = Pipeline.load()
+    missed = (one for corpus in pipeline.corpora for one in Shelf(pipeline.home, corpus).missed())
+    return [{"trigger_dag_id": dag_id, "trigger_run_id": f"{_CATCH_UP}{version}"} for dag_id, version in missed]

@@ -1,1 +1,0 @@
-"""What a poem model learns from: requests, and the passages of released poems that answer them."""

@@ -1,1 +1,0 @@
-"""Choosing haiku, after Tomizawa, Yokoyama, Yamashita and Kawamura. Their form is in `transforms.haiku`."""

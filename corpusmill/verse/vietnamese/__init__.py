@@ -1,1 +1,0 @@
-"""Writing and evaluating Vietnamese poems. Their rules are in `transforms.vietnamese`."""

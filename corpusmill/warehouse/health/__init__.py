@@ -1,0 +1,1 @@
+"""What the warehouse holds, and which outlets have changed for the worse."""

@@ -1,0 +1,137 @@
+"""Following each outlet through its runs.
+
+A year holds 200,000 of them, so what the older ones led to is saved. It is used only while the rows behind it are
+unchanged, and gives just what following every run gives.
+"""
+
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from corpusmill.config.home import Home
+from corpusmill.files import write_atomically
+from corpusmill.warehouse.health import checks as watches
+from corpusmill.warehouse.health.checks import Observation, OutletWatch
+from corpusmill.warehouse.storage.catalog import sql_text
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+Clearings = Mapping[str, list[datetime]]
+
+# The outlet, the run's last batch, and then the fields of `Observation` from `run` on.
+_OBSERVATIONS = """
+WITH kept AS (
+    SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch, count(*) AS pages,
+        count(*) FILTER (selector_missed OR extractor = 'trafilatura') AS fallback,
+        count(*) - count(title) AS no_title, count(*) - count(published_at) AS no_date,
+        count(*) - count(image_path) AS no_photo, count(*) - count(author) AS no_author,
+        count(*) - count(category_raw) AS no_section, list(greatest(words, 1)) AS words
+    FROM articles WHERE {runs} GROUP BY outlet, run
+), rejected AS (
+    SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch, count(*) AS pages, mode(reason) AS reason
+    FROM rejects WHERE {runs} GROUP BY outlet, run
+)
+SELECT outlet, greatest(kept.batch, rejected.batch, 0),
+    run, epoch(coalesce(started_at, least(kept.first_fetch, rejected.first_fetch))) AS moment, status, error,
+    coalesce(fetched + failed, 0), coalesce(blocked, 0), coalesce(failed - blocked, 0),
+    coalesce(kept.pages, 0) + coalesce(rejected.pages, 0), coalesce(rejected.pages, 0), reason,
+    coalesce(kept.pages, 0), coalesce(fallback, 0), coalesce(no_title, 0), coalesce(no_date, 0),
+    coalesce(no_photo, 0), coalesce(no_author, 0), coalesce(no_section, 0), coalesce(words, [])
+FROM (FROM runs WHERE {runs}) FULL JOIN kept USING (outlet, run) FULL JOIN rejected USING (outlet, run)
+ORDER BY outlet, moment, run
+"""
+# Of every column that an observation is made from.
+_FINGERPRINT = """
+SELECT (SELECT sum(hash(outlet, run, fetched_at, batch, words, selector_missed, extractor, title IS NULL,
+        published_at IS NULL, image_path IS NULL, author IS NULL, category_raw IS NULL)) FROM articles WHERE {runs}),
+    (SELECT sum(hash(outlet, run, fetched_at, batch, reason)) FROM rejects WHERE {runs}),
+    (SELECT sum(hash(outlet, run, started_at, status, error, fetched, failed, blocked)) FROM runs WHERE {runs})
+"""
+# A run's name starts with its time. Those of the last days may still gain rows.
+_LAST_SETTLED_RUN = """
+SELECT max(run) FROM runs
+WHERE epoch(started_at) < (SELECT (floor(epoch(max(started_at)) / 86400) - 2) * 86400 FROM runs)
+"""
+
+
+class Followed(Struct):
+    """One outlet, as of its `latest` run."""
+
+    latest: Observation
+    watch: OutletWatch
+    last_batch: int = 0
+
+
+class _Checkpoint(Struct):
+    last_run: str = ""
+    fingerprint: str = ""
+    outlets: dict[str, Followed] = {}
+
+
+class _OutOfOrder(Exception):
+    """An outlet's runs did not start in the order of their names."""
+
+
+def follow_outlets(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> dict[str, Followed]:
+    try:
+        checkpoint = _checkpoint(home, sql, clearings)
+        outlets = _follow(checkpoint.outlets, sql, clearings, f"run > {sql_text(checkpoint.last_run)}")
+    except _OutOfOrder:
+        outlets = _follow({}, sql, clearings, "run IS NOT NULL")
+    for name, outlet in outlets.items():
+        if any(cleared >= outlet.latest.started_at for cleared in clearings.get(name, ())):
+            outlet.watch.accept()
+    return dict(sorted(outlets.items()))
+
+
+def _follow(
+    outlets: dict[str, Followed], sql: "DuckDBPyConnection", clearings: Clearings, runs: str
+) -> dict[str, Followed]:
+    result = sql.execute(_OBSERVATIONS.format(runs=runs))
+    for name, batch, *facts in chain.from_iterable(iter(lambda: result.fetchmany(10_000), [])):
+        if outlet := outlets.get(name):
+            run, before = Observation(outlet.last_batch, *facts), outlet.latest
+            if (run.at, run.run) < (before.at, before.run):
+                raise _OutOfOrder
+            if name in clearings and any(before.started_at <= cleared < run.started_at for cleared in clearings[name]):
+                outlet.watch.accept()
+        else:
+            run = Observation(0, *facts)
+            outlet = outlets[name] = Followed(run, OutletWatch())
+        outlet.latest, outlet.last_batch = run, max(outlet.last_batch, batch)
+        outlet.watch.see(run)
+    return outlets
+
+
+def _checkpoint(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> _Checkpoint:
+    """The saved one if it still holds, brought up to the last settled run."""
+    [(settled,)] = sql.execute(_LAST_SETTLED_RUN).fetchall()
+    if not settled:
+        return _Checkpoint()
+    path, checkpoint = home.state / "health-checkpoint.msgpack", _Checkpoint()
+    with suppress(OSError, msgspec.DecodeError):
+        saved = msgspec.msgpack.decode(path.read_bytes(), type=_Checkpoint)
+        if saved.fingerprint == _fingerprint(sql, saved.last_run, clearings):
+            checkpoint = saved
+    if checkpoint.last_run < settled:
+        runs = f"run > {sql_text(checkpoint.last_run)} AND run <= {sql_text(settled)}"
+        outlets = _follow(checkpoint.outlets, sql, clearings, runs)
+        checkpoint = _Checkpoint(settled, _fingerprint(sql, settled, clearings), outlets)
+        with suppress(OSError):  # A read-only folder is only slower.
+            write_atomically(path, msgspec.msgpack.encode(checkpoint))
+    return checkpoint
+
+
+def _fingerprint(sql: "DuckDBPyConnection", last_run: str, clearings: Clearings) -> str:
+    """It changes with the rows up to `last_run`, with the clearings, and with the code that judges them."""
+    rows = sql.execute(_FINGERPRINT.format(runs=f"run <= {sql_text(last_run)}")).fetchall()
+    code = zlib.crc32(Path(__file__).read_bytes() + Path(watches.__file__).read_bytes())
+    return f"{rows} {clearings} {code}"

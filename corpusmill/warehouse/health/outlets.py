@@ -1,0 +1,116 @@
+"""Outlet health: which outlets have changed for the worse, why, and since which run.
+
+It is worked out from the tables each time, so a `rebuild` with a mended selector mends the verdict too.
+"""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+
+from corpusmill.config.home import Home
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import write_atomically, writing_to
+from corpusmill.warehouse.health.checkpoint import follow_outlets
+from corpusmill.warehouse.health.checks import Observation, OutletWatch
+from corpusmill.warehouse.storage.catalog import connect, sql_text
+from corpusmill.warehouse.storage.removals import load_removals
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class Fault(Struct):
+    name: str
+    why: str
+    since_run: str
+    since: datetime
+    after_batch: int  # The outlet's crawled rows in later batches arrived with the fault.
+
+
+class Reading(Struct):
+    latest: float | None  # From the latest run that had any pages to measure.
+    usual: float | None
+
+
+class OutletHealth(Struct):
+    outlet: str
+    state: Literal["healthy", "unhealthy", "new"]  # A new one has had one run, so there is nothing to compare.
+    faults: list[Fault]
+    runs: int
+    last_run_at: datetime
+    readings: dict[str, Reading]  # `yield`, `words`, and the share of pages with each of `watches.SYMPTOMS`.
+
+    @property
+    def why(self) -> str:
+        return "; ".join(fault.why for fault in self.faults)
+
+    @property
+    def first_fault(self) -> Fault:
+        return min(self.faults, key=lambda fault: fault.since)
+
+
+def unhealthy_outlets(home: Home) -> list[OutletHealth]:
+    with connect(home) as sql:
+        return [health for health in outlet_health(home, sql) if health.faults]
+
+
+def release_condition(unhealthy: Iterable[OutletHealth]) -> str | None:
+    """SQL over `articles` that is false for what these outlets' crawls have brought since their faults began."""
+    limits = " ".join(
+        f"WHEN {sql_text(health.outlet)} THEN {health.first_fault.after_batch}" for health in unhealthy if health.faults
+    )
+    return f"(run IS NULL OR batch <= CASE outlet {limits} ELSE batch END)" if limits else None
+
+
+def clear_outlets(home: Home, outlets: Sequence[str]) -> list[OutletHealth]:
+    """Accept the outlets' present state as normal. Gives those that were unhealthy, as they were."""
+    home.require()
+    with writing_to(home.root), FileLock(home.state / "health.lock"), connect(home) as sql:
+        by_name = {health.outlet: health for health in outlet_health(home, sql)}
+        if unknown := [name for name in outlets if name not in by_name]:
+            raise CorpusmillError(f"`{unknown[0]}` has never been crawled here. `corpusmill status` lists the outlets.")
+        cleared = [by_name[name] for name in dict.fromkeys(outlets) if by_name[name].faults]
+        clearings = _load_clearings(home)
+        for health in cleared:
+            clearings.setdefault(health.outlet, []).append(health.last_run_at)
+        write_atomically(_clearings_file(home), msgspec.json.encode(clearings))
+    return cleared
+
+
+def outlet_health(home: Home, sql: "DuckDBPyConnection") -> list[OutletHealth]:
+    """Every outlet that has been crawled, the unhealthy ones first. `sql` is from `catalog.connect`."""
+    removed = load_removals(home).outlets
+    followed = follow_outlets(home, sql, _load_clearings(home))
+    outlets = [_judge(name, one.watch, one.latest) for name, one in followed.items() if name not in removed]
+    return sorted(outlets, key=lambda health: not health.faults)
+
+
+def _judge(outlet: str, watch: OutletWatch, run: Observation) -> OutletHealth:
+    faults = [Fault(name, why, since.run, since.started_at, since.after_batch) for name, since, why in watch.faults()]
+    latest_words = statistics.geometric_mean(watch.latest_words) if watch.latest_words else None
+    readings = {
+        "yield": Reading(run.kept, watch.usual_yield.value),
+        "words": Reading(latest_words, watch.usual_words),
+        **{name: Reading(share.latest, share.usual.value) for name, share in watch.shares.items()},
+    }
+    state: Any = "unhealthy" if faults else "healthy" if watch.runs > 1 else "new"
+    return OutletHealth(outlet, state, faults, watch.runs, run.started_at, readings)
+
+
+def _clearings_file(home: Home) -> Path:
+    return home.state / "cleared-outlets.json"
+
+
+def _load_clearings(home: Home) -> dict[str, list[datetime]]:
+    """For each outlet, when the last run began that each clearing covered."""
+    path = _clearings_file(home)
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, list[datetime]]) if path.exists() else {}
+    except msgspec.DecodeError as error:
+        raise CorpusmillError(f"{path} is damaged ({error}). Delete it, and clear the outlets again.") from error

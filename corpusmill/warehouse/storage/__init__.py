@@ -1,0 +1,1 @@
+"""The archive, the tables that are made from it, and their index."""

@@ -1,0 +1,60 @@
+"""The archive of one kind of document: batches numbered in order of arrival, each with the splits it was given."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import discard_scratch, move, write_atomically
+from corpusmill.records import Split
+from corpusmill.warehouse.storage.batches import PAGES, ROWS
+
+_BATCHES_A_FOLDER = 1000
+_BATCH_NAME = re.compile(rf"\d{{8}}(?:{re.escape(PAGES)}|{re.escape(ROWS)})")
+
+
+def batch_number(path: Path) -> int:
+    return int(path.name.partition(".")[0])
+
+
+class Archive:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def batches(self, after: int = 0) -> list[Path]:
+        first = self._path(after + 1, "")
+        folders = sorted(path for path in self.folder.glob("[0-9]" * 5) if path.name >= first.parent.name)
+        return [
+            folder / name
+            for folder in folders
+            for name in sorted(os.listdir(folder))  # noqa: PTH208 - Every commit lists thousands of names.
+            if name > first.name and _BATCH_NAME.fullmatch(name)
+        ]
+
+    def add(self, batch: Path, after: int) -> int:
+        """Move a batch in as the newest, and give its number."""
+        number = max([after, *map(batch_number, self.batches(after))]) + 1
+        move(batch, self._path(number, PAGES if batch.name.endswith(PAGES) else ROWS))
+        return number
+
+    def discard_scratch(self) -> None:
+        """The caller holds the table's lock."""
+        for folder in self.folder.glob("[0-9]*"):
+            discard_scratch(folder)
+
+    def splits(self, number: int) -> dict[str, Split]:
+        path = self._path(number, ".splits.json")
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=dict[str, Split]) if path.exists() else {}
+        except msgspec.DecodeError as error:
+            raise CorpusmillError(
+                f"{path} is damaged ({error}). Restore it from a backup, or delete it to have its splits drawn again."
+            ) from error
+
+    def remember_splits(self, number: int, splits: dict[str, Split]) -> None:
+        write_atomically(self._path(number, ".splits.json"), msgspec.json.encode(splits))
+
+    def _path(self, number: int, suffix: str) -> Path:
+        return self.folder / f"{number // _BATCHES_A_FOLDER:05}" / f"{number:08}{suffix}"

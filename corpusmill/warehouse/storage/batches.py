@@ -1,0 +1,113 @@
+"""Batch files, the unit of the archive: pages as `.warc.gz`, imported rows as `.jsonl.zst`."""
+
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+import pyarrow as pa
+from fastwarc.warc import WarcRecordType
+from msgspec import Struct
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import replacing
+from corpusmill.records import Capture, ImportedRow, Lead, Page, Response
+from corpusmill.warehouse.storage import warc
+
+PAGES, ROWS = ".warc.gz", ".jsonl.zst"
+
+
+class RowEntry(Struct):
+    id: str
+    imported_at: datetime
+    row: ImportedRow
+
+
+class PageEntry(Struct):
+    id: str
+    capture: Capture
+    page: Page | None = None  # Never stored: a crawl that has already extracted the page passes it on.
+
+
+Entry = RowEntry | PageEntry
+
+
+class _Note(Struct):
+    """The `metadata` record that completes a `response` record."""
+
+    id: str
+    lead: Lead
+
+
+_DAMAGE = (*warc.READ_ERRORS, msgspec.DecodeError)
+_ROW_DECODER = msgspec.json.Decoder(RowEntry)
+
+
+def encode(entry: Entry) -> bytes:
+    if isinstance(entry, RowEntry):
+        return msgspec.json.encode(entry) + b"\n"
+    return encode_response(entry) + encode_note(entry)
+
+
+def encode_response(entry: PageEntry) -> bytes:
+    return warc.encode_response(entry.capture.response, entry.id)
+
+
+def encode_note(entry: PageEntry) -> bytes:
+    response = entry.capture.response
+    headers = {
+        "Content-Type": "application/json",
+        "WARC-Target-URI": response.url,
+        "WARC-Concurrent-To": warc.record_id(entry.id),
+    }
+    note = msgspec.json.encode(_Note(entry.id, entry.capture.lead))
+    return warc.encode_record(WarcRecordType.metadata, f"note {entry.id}", response.fetched_at, headers, note)
+
+
+def write_batch(path: Path, encoded: Iterable[bytes]) -> None:
+    with replacing(path) as scratch:
+        if path.name.endswith(ROWS):
+            with pa.CompressedOutputStream(str(scratch), "zstd") as stream:
+                stream.write(b"".join(encoded))
+        else:
+            now, fields = datetime.now(UTC), {"Content-Type": "application/warc-fields"}
+            info = warc.encode_record(WarcRecordType.warcinfo, str(scratch), now, fields, b"software: corpusmill\r\n")
+            scratch.write_bytes(b"".join([info, *encoded]))
+
+
+def read_batch(path: Path) -> list[Entry]:
+    try:
+        if not path.stat().st_size:
+            raise EOFError("it is empty")
+        if path.name.endswith(ROWS):
+            with pa.input_stream(str(path), "zstd") as stream:
+                return list(_ROW_DECODER.decode_lines(stream.read()))
+        with warc.open_warc(path) as pages:
+            return list(read_pages(pages))
+    except _DAMAGE as error:
+        raise CorpusmillError(
+            f"The archive file {path} is damaged ({error}). Restore it from a backup, "
+            "or delete it to give up its documents, and run `corpusmill rebuild`."
+        ) from error
+
+
+def read_pages(stream: BinaryIO) -> Iterator[PageEntry]:
+    """The responses that have their note, in the order of the notes."""
+    waiting: dict[str | None, Response] = {}
+    for record, block in warc.read_records(stream):
+        if record.record_type == WarcRecordType.response:
+            waiting[record.record_id] = warc.to_response(record, block)
+        elif record.record_type == WarcRecordType.metadata:
+            note = msgspec.json.decode(block, type=_Note)
+            if response := waiting.pop(warc.record_id(note.id), None):
+                yield PageEntry(note.id, Capture(response, note.lead))
+
+
+def drop_entries(path: Path, ids: Collection[str]) -> None:
+    """Rewrite a batch without these entries, and with only the first of any that it holds twice."""
+    entries: dict[str, Entry] = {}
+    for entry in read_batch(path):
+        if entry.id not in ids:
+            entries.setdefault(entry.id, entry)
+    write_batch(path, map(encode, entries.values()))

@@ -1,0 +1,128 @@
+"""A writer's own folder of batches that are not committed yet. What a dead writer left there, the next one finishes."""
+
+import pickle
+import shutil
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from corpusmill.files import move, write_atomically, writing_to
+from corpusmill.parallel import parallel_map
+from corpusmill.warehouse.storage.archive import batch_number
+from corpusmill.warehouse.storage.batches import PAGES, ROWS, encode, read_pages, write_batch
+from corpusmill.warehouse.storage.prepare import Prepared, prepare_batches
+from corpusmill.warehouse.storage.rows import Rules
+from corpusmill.warehouse.storage.store import Progress, Store, Tally
+from corpusmill.warehouse.storage.warc import READ_ERRORS
+
+_ONLY_LANGUAGE = b"only language"
+_PREPARED = ".prepared"
+
+
+class Inbox:
+    def __init__(self, store: Store, folder: Path) -> None:
+        self.store = store
+        self.folder = folder
+        self.journal = folder / f"journal{PAGES}"  # A crawl's pages as they arrive, before they fill a batch.
+        self._accepted = folder / "accepted"
+        self._count = max((batch_number(batch) for batch in self._batches()), default=0)
+
+    def add(self, suffix: str, encoded: Iterable[bytes]) -> Path:
+        self._count += 1
+        path = self.folder / f"{self._count:08}{suffix}"
+        write_batch(path, encoded)
+        return path
+
+    def accept(self, only_language: bool = False) -> None:
+        """Until this is called the batches are a draft, which a failure throws away whole."""
+        write_atomically(self._accepted, _ONLY_LANGUAGE if only_language else b"")
+
+    def commit_all(self, on_progress: Progress | None = None, arriving: Iterable[Path] | None = None) -> None:
+        """`arriving` adds the batches, and then accepts them. They are prepared meanwhile, and committed after."""
+        prepare = partial(_prepare_to_disk, self.store.kind, self.store.rules)
+        for batch in parallel_map(prepare, self._batches() if arriving is None else arriving, read_first=True):
+            for photo in list(self.folder.glob("images/*/[!.]*")):
+                move(photo, self.store.home.root / photo.relative_to(self.folder))
+            prepared = _take_from_disk(batch)
+            self.store.commit(batch, prepared, only_language=self._accepted.read_bytes() == _ONLY_LANGUAGE)
+            if on_progress:
+                on_progress(len(prepared.rows))
+
+    def recover(self) -> None:
+        if self._accepted.exists():
+            if self.journal.exists():
+                self.add(PAGES, _whole_pages(self.journal))
+                self.journal.unlink()
+            self.commit_all()
+        self.delete_if_spent()
+
+    def delete_if_spent(self) -> None:
+        for prepared in self.folder.glob(f"*{_PREPARED}"):
+            prepared.unlink(missing_ok=True)
+        if not (self._accepted.exists() and (self._batches() or self.journal.exists())):
+            shutil.rmtree(self.folder, ignore_errors=True)
+            _lock_path(self.folder).unlink(missing_ok=True)
+
+    def _batches(self) -> list[Path]:
+        return sorted(path for path in self.folder.glob("[0-9]*") if path.name.endswith((PAGES, ROWS)))
+
+
+@contextmanager
+def open_inbox(store: Store) -> Iterator[Inbox]:
+    recover_inboxes(store)
+    folder = _incoming(store) / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+    with writing_to(store.home.root), FileLock(_lock_path(folder)):
+        folder.mkdir()
+        inbox = Inbox(store, folder)
+        try:
+            yield inbox
+        finally:
+            inbox.delete_if_spent()
+
+
+def recover_inboxes(store: Store, own_folder: Path | None = None) -> Tally:
+    with store.writing():
+        folders = sorted(path for path in _incoming(store).glob("*") if path.is_dir() and path != own_folder)
+    own, store.tallies = store.tallies, defaultdict(Tally)  # These are another run's documents.
+    for folder in folders:
+        with suppress(Timeout), FileLock(_lock_path(folder), timeout=0):  # A held lock means a living writer.
+            Inbox(store, folder).recover()
+    recovered, store.tallies = store.tallies, own
+    return sum(recovered.values(), Tally())
+
+
+def _prepare_to_disk(kind: str, rules: Rules, batch: Path) -> Path:
+    """Workers can be a whole import ahead of the commits, which is too much to hold in memory."""
+    prepared = prepare_batches(kind, rules, [batch])
+    with writing_to(batch.parent), pa.output_stream(batch.with_suffix(_PREPARED), "lz4") as stream:
+        pickle.dump(prepared, stream, protocol=5)
+    return batch
+
+
+def _take_from_disk(batch: Path) -> Prepared:
+    """Only ever what this process's own workers have just written."""
+    path = batch.with_suffix(_PREPARED)
+    with pa.input_stream(path, "lz4") as stream:
+        prepared = pickle.loads(stream.read())
+    path.unlink()
+    return prepared
+
+
+def _incoming(store: Store) -> Path:
+    return store.archive.folder / "incoming"
+
+
+def _lock_path(folder: Path) -> Path:
+    return folder.with_suffix(".lock")
+
+
+def _whole_pages(journal: Path) -> Iterator[bytes]:
+    with journal.open("rb") as stream, suppress(*READ_ERRORS):  # The writer died in the middle of its last record.
+        yield from map(encode, read_pages(stream))

@@ -1,0 +1,118 @@
+"""A table as numbered Parquet files. Rows are added by renaming one file into place, so a glob sees each row once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import replacing
+from corpusmill.warehouse.storage.catalog import table_remedy
+
+SEGMENT_BYTES = 16 << 20  # Before compression. It bounds what one append rewrites.
+_OPEN_ROW_GROUPS = 32
+_CLOSED_ROW_GROUPS = 4
+_MAGIC = b"PAR1"
+_FREE_TEXT = {"id", "url", "title", "body", "addresses", "image_url", "image_path"}
+
+
+class Segments:
+    def __init__(self, folder: Path, file_bytes: int | None = None) -> None:
+        self.folder = folder
+        self._file_bytes = file_bytes
+
+    def create(self, schema: pa.Schema) -> None:
+        """An empty first file gives readers the columns before there are rows."""
+        if not self.paths():
+            _write(self._path(1), [pa.Table.from_batches([], schema)])
+
+    def paths(self) -> list[Path]:
+        paths = sorted(self.folder.glob("[0-9]*.parquet"))
+        for number, path in enumerate(paths, 1):
+            if path.name != self._path(number).name:
+                raise CorpusmillError(f"{self._path(number)} is missing. {table_remedy(self.folder)}")
+        return paths
+
+    def append(self, rows: pa.Table) -> Path:
+        """Add rows, and give the file that they went to. The caller holds the table's lock."""
+        paths = self.paths()
+        with opened(paths[-1]) as last:
+            count, metadata = last.num_row_groups, last.metadata
+            size = sum(metadata.row_group(group).total_byte_size for group in range(count))
+            is_full = size + rows.nbytes > (self._file_bytes or SEGMENT_BYTES)
+            compacted = [last.read()] if count > (_CLOSED_ROW_GROUPS if is_full else _OPEN_ROW_GROUPS) else []
+        if not metadata.num_rows:
+            _write(paths[-1], [rows])
+        elif is_full:
+            if compacted:
+                _write(paths[-1], compacted)
+            paths.append(self._path(len(paths) + 1))
+            _write(paths[-1], [rows])
+        elif compacted:
+            _write(paths[-1], [*compacted, rows])
+        else:
+            _extend(paths[-1], metadata, rows)
+        return paths[-1]
+
+    def link(self, segment: Path) -> Path:
+        """Add another table's file as it is, without copying it. Gives its path here."""
+        paths = self.paths()
+        with opened(paths[-1]) as last:
+            target = self._path(len(paths) + bool(last.metadata.num_rows))
+        target.unlink(missing_ok=True)
+        target.hardlink_to(segment)
+        return target
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"{number:06}.parquet"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[pq.ParquetFile]:
+    with path.open("rb") as stream:
+        try:
+            yield pq.ParquetFile(stream, page_checksum_verification=True)
+        except (pa.ArrowInvalid, OSError) as error:
+            if getattr(error, "errno", None):  # The disk's complaint, not the file's.
+                raise
+            raise CorpusmillError(
+                f"{path} is damaged ({' '.join(str(error).split())}). {table_remedy(path.parent)}"
+            ) from error
+
+
+def read_segment(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    with opened(path) as segment:
+        return segment.read(columns)
+
+
+def _write(path: Path, groups: Sequence[pa.Table]) -> None:
+    with replacing(path) as scratch, _writer(scratch, groups[-1].schema) as writer:
+        for group in groups:
+            writer.write_table(group.combine_chunks())
+
+
+def _extend(path: Path, metadata: pq.FileMetaData, rows: pa.Table) -> None:
+    """Copy the old row groups unread. They keep their places, so a reader that holds the old footer reads right."""
+    contents, added = pa.BufferOutputStream(), list[pq.FileMetaData]()
+    with _writer(contents, rows.schema, metadata_collector=added) as writer:
+        contents.write(_without_footer(path.read_bytes())[len(_MAGIC) :])
+        writer.write_table(rows.combine_chunks())
+    metadata.append_row_groups(added[0])
+    footer = pa.BufferOutputStream()
+    metadata.write_metadata_file(footer)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(_without_footer(contents.getvalue()))
+        file.write(footer.getvalue()[len(_MAGIC) :])
+
+
+def _without_footer(parquet: bytes) -> memoryview:
+    """A Parquet file ends with its footer, the footer's length in four bytes, and the magic."""
+    return memoryview(parquet)[: -8 - int.from_bytes(parquet[-8:-4], "little")]
+
+
+def _writer(sink: Path | pa.NativeFile, schema: pa.Schema, **options: object) -> pq.ParquetWriter:
+    repetitive = [name for name in schema.names if name not in _FREE_TEXT]
+    options |= {"use_dictionary": repetitive, "write_statistics": [*repetitive, "id"], "write_page_checksum": True}
+    return pq.ParquetWriter(sink, schema, compression="zstd", **options)
