@@ -2,12 +2,13 @@
 
 import errno
 import os
+import re
 import resource
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from corpusmill.errors import WriteError
+from corpusmill.errors import CorpusmillError, WriteError
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space there",
@@ -75,3 +76,13 @@ def discard_scratch(folder: Path) -> None:
 def allow_many_open_files() -> None:
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+
+
+def local_path(given: str | os.PathLike[str], what: str) -> Path:
+    """A path from the user, with `~` expanded. `s3://bucket` would otherwise become a folder named `s3:`."""
+    if scheme := re.match(r"\s*([A-Za-z][A-Za-z0-9+.-]+):/", os.fspath(given)):
+        raise CorpusmillError(
+            f"{what} must be a path on this machine, not an address ({scheme[1]}://...). "
+            "Use a local or mounted folder, and copy to or from remote storage yourself."
+        )
+    return Path(os.path.expanduser(given))  # noqa: PTH111 - Path's own raises for a name such as `~draft`.

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,21 @@ HomeOption = Annotated[
 ]
 
 
+_PARAMETER = re.compile(r"""`([a-z][a-z_]*)=(|True|[\d.]+|"[^"`]*"|\{"[^"`]*": [^`{}]*\})`""")
+_FLAGS = {  # The other flags are spelt as their parameters are.
+    "allow_hosts": "allow-host",
+    "api_key_env": "llm-key-env",
+    "base_url": "llm-url",
+    "keywords": "keyword",
+    "languages": "language",
+    "local": "llm-local",
+    "mapping": "map",
+    "only_outlets": "only-outlet",
+    "outlets": "outlet",
+    "settings": "set",
+}
+
+
 def open_home(given: Path | None) -> tuple["Home", "Settings"]:
     from corpusmill.config.home import Home
     from corpusmill.config.settings import Settings
@@ -38,7 +54,18 @@ def open_home(given: Path | None) -> tuple["Home", "Settings"]:
 
 def note(message: str) -> None:
     """Tell the user something that is not a result."""
-    typer.echo(message, err=True)
+    typer.echo(with_flags(message), err=True)
+
+
+def with_flags(message: str) -> str:
+    """Jobs name Python parameters, as in `date_order="dmy"`. Here that is --date-order dmy."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        value = "" if value == "True" else value.strip("{}").replace('": ', "=", 1).replace('"', "")
+        return f"--{_FLAGS.get(name, name.replace('_', '-'))} {value}".rstrip()
+
+    return _PARAMETER.sub(flag, message)
 
 
 def progress_bars() -> "Progress":

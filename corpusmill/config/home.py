@@ -3,9 +3,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import write_atomically
+from corpusmill.files import local_path, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -16,17 +16,25 @@ class Home:
 
     @classmethod
     def find(cls, given: Path | str | None = None) -> "Home":
-        home = cls(Path(given or os.environ.get("CORPUSMILL_HOME") or "corpusmill-data").expanduser().resolve())
+        named = given or os.environ.get("CORPUSMILL_HOME") or "corpusmill-data"
+        home = cls(local_path(named, "`home=`" if given else "CORPUSMILL_HOME").resolve())
         if any("\ud800" <= character <= "\udfff" for character in str(home.root)):
-            raise CorpusmillError(f"The name of {home.root} is not UTF-8. Rename the folder, or give another --home.")
+            raise CorpusmillError(f"The name of {home.root} is not UTF-8. Rename the folder, or give another `home=`.")
         if home.root.exists() and not home.root.is_dir():
-            raise CorpusmillError(f"{home.root} is a file, and the data folder must be a folder. Give another --home.")
-        home._check_format()
+            raise CorpusmillError(f"{home.root} is a file, and the data folder must be a folder. Give another `home=`.")
+        if home.format > FORMAT_VERSION:
+            raise CorpusmillError(
+                f"{home.root} is in data format {home.format}, and this corpusmill reads format {FORMAT_VERSION}. "
+                "Upgrade corpusmill."
+            )
         return home
 
     def create(self) -> None:
-        if self.exists:
-            return
+        if not self.exists:
+            self.set_format()
+
+    def set_format(self) -> None:
+        """Mark the folder as being in the current format."""
         try:
             write_atomically(self._format_file, f"{FORMAT_VERSION}\n".encode())
         except (FileExistsError, FileNotFoundError, NotADirectoryError) as error:
@@ -34,11 +42,21 @@ class Home:
 
     def require(self) -> None:
         if not self.exists:
-            raise CorpusmillError(f"There is no data in {self.root}. Crawl or import first, or give --home.")
+            raise CorpusmillError(f"There is no data in {self.root}. Crawl or import first, or give `home=`.")
 
     @property
     def exists(self) -> bool:
         return self._format_file.is_file()
+
+    @property
+    def format(self) -> int:
+        """The format that the folder is in. One that is not made yet will be in the current one."""
+        if not self.exists:
+            return FORMAT_VERSION
+        found = self._format_file.read_text("utf-8", "replace").strip()
+        if not found.isdecimal() or not int(found):
+            raise CorpusmillError(f"{self._format_file} is damaged. It should hold the number {FORMAT_VERSION}.")
+        return int(found)
 
     @property
     def settings_file(self) -> Path:
@@ -72,12 +90,3 @@ class Home:
     @property
     def _format_file(self) -> Path:
         return self.root / "FORMAT"
-
-    def _check_format(self) -> None:
-        if self.exists and (found := self._format_file.read_text("utf-8", "replace").strip()) != str(FORMAT_VERSION):
-            if not found.isdecimal():
-                raise CorpusmillError(f"{self._format_file} is damaged. It should hold the number {FORMAT_VERSION}.")
-            raise CorpusmillError(
-                f"{self.root} is in data format {found}, and this corpusmill reads format {FORMAT_VERSION}. "
-                "Upgrade corpusmill."
-            )
