@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from corpusmill.training.record import RECORD_FILE, ModelRecord
+from corpusmill.config.model_record import RECORD_FILE, ModelRecord
 
 
 def write_card(folder: Path, record: ModelRecord) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from msgspec import Struct, structs
 
+from corpusmill.config.model_record import CHECKPOINT_STATE
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
-from corpusmill.training.record import CHECKPOINT_STATE
 
 
 class State(Struct):

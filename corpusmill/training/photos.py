@@ -16,9 +16,9 @@ import torch
 from PIL import Image, ImageOps
 
 from corpusmill.batching import batches
+from corpusmill.config.cache import cache_folder, cached_for_release, digest, reading_cache
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
-from corpusmill.training.cache import cache_folder, cached_for_release, digest, reading_cache
 from corpusmill.training.pretrained import fetching
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.release import Release

@@ -11,8 +11,8 @@ from safetensors import SafetensorError
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
+from corpusmill.config.cache import cached, digest, reading_cache
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import cached, digest, reading_cache
 
 END_OF_TEXT = "<|endoftext|>"
 TINY_VOCABULARY = 4096

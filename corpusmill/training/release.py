@@ -13,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpusmill.config.cache import cache_folder, digest
+from corpusmill.config.model_record import ModelRecord
 from corpusmill.config.shards import MANIFEST, combined_hash, file_hash, shard_paths
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.records import CATEGORIES, SPLITS, Split
-from corpusmill.training.cache import cache_folder, digest
 
 Row = dict[str, Any]
 NO_CATEGORY = len(CATEGORIES)
@@ -35,6 +36,16 @@ class Release:
             inside = sorted(self.folder.glob(f"*/{MANIFEST}"), key=os.path.getmtime)
             remedy = f"Give one inside it, as {inside[-1].parent}" if inside else "See `corpusmill releases list`"
             raise CorpusmillError(f"{self.folder} is not a release: it has no data/train-*.parquet. {remedy}.")
+
+    @classmethod
+    def of_model(cls, record: ModelRecord, folder: Path) -> "Release":
+        """The release that the model in `folder` was trained on."""
+        for place in (record.release, os.path.normpath(folder.resolve() / record.release_from_model)):
+            if Path(place, "data").is_dir() and (release := cls(place)).hash == record.release_hash:
+                return release
+        raise CorpusmillError(
+            f"The release that {folder} was trained on has changed or left {record.release}. Give --release."
+        )
 
     @cached_property
     def hash(self) -> str:

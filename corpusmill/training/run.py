@@ -12,13 +12,13 @@ import msgspec
 import torch
 from torch import distributed
 
+from corpusmill.config.model_record import RECORD_FILE, ModelRecord, note_model
 from corpusmill.files import sync, writing_to
 from corpusmill.training.card import write_card
 from corpusmill.training.devices import explaining_memory, pick_device
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.progress import Progress, is_first_process
 from corpusmill.training.recipes import recipe_named
-from corpusmill.training.record import RECORD_FILE, ModelRecord, note_model
 from corpusmill.training.release import Release
 from corpusmill.training.settings import MACHINE_SETTINGS
 from corpusmill.training.trainer import Trainer
@@ -62,7 +62,7 @@ def run(
         trainer = Trainer(model, train, validation, settings)
         if is_first_process():
             record.save(folder)
-            note_model(release, folder)
+            note_model(release.folder, folder)
         with writing_to(folder):
             record.outcome = trainer.run(folder, progress)
         atexit.register(_leave_other_processes)

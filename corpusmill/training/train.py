@@ -11,11 +11,11 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
+from corpusmill.config.model_record import CHECKPOINT_STATE, ModelRecord, Outcome
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import discard_scratch, writing_to
 from corpusmill.training.progress import Progress, is_first_process, silent
 from corpusmill.training.recipes import check_recipe_name
-from corpusmill.training.record import CHECKPOINT_STATE, ModelRecord, Outcome
 from corpusmill.training.release import Release
 from corpusmill.training.settings import MACHINE_SETTINGS
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
+from corpusmill.config.model_record import Outcome
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.checkpoints import Checkpoints, State
 from corpusmill.training.data import Dataset, passes, sample, scored_tokens
@@ -19,7 +20,6 @@ from corpusmill.training.logs import Logs
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.packing import make_batch
 from corpusmill.training.progress import Progress, silent
-from corpusmill.training.record import Outcome
 from corpusmill.training.settings import TrainSettings
 
 _STEPS_A_REPORT = 10

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from corpusmill.config.model_record import RECORD_FILE, ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.news.filipino import BODY, TITLE, FilipinoPsa
 from corpusmill.kinds.news.tokens import NewsRecipe
@@ -18,7 +19,6 @@ from corpusmill.training.pretrained import decode_tokens
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.recipes import recipe_named
 from corpusmill.training.recipes.base import Recipe
-from corpusmill.training.record import RECORD_FILE, ModelRecord
 from corpusmill.training.release import NO_CATEGORY, category_named
 from corpusmill.training.sampling import Sampling, sample_texts
 from corpusmill.training.settings import TrainSettings

@@ -1,6 +1,7 @@
 """A recipe of another kind, written as a user would write one, and the caches."""
 
 import io
+from importlib.metadata import EntryPoint
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import torch
 from peft import LoraConfig, get_peft_model
 from PIL import Image
 
+from corpusmill.errors import CorpusmillError
+from corpusmill.registry import registered
 from corpusmill.training import recipes
 from corpusmill.training.data import Example
 from corpusmill.training.evaluation.evaluate import evaluate
@@ -37,9 +40,32 @@ class BodyFromTitle(Recipe):
         ]
 
 
+def register(monkeypatch, name, target):
+    monkeypatch.setitem(registered("recipes"), name, EntryPoint(name, target, "corpusmill.recipes"))
+
+
+@pytest.mark.parametrize(
+    ("target", "message"), [("no_such_module:Recipe", "Cannot load the recipe"), ("json:loads", "no subclass")]
+)
+def test_a_broken_entry_point_is_explained(target, message, monkeypatch):
+    register(monkeypatch, "broken", target)
+    with pytest.raises(CorpusmillError, match=message):
+        recipes.recipe_named("broken")
+
+
+def test_a_model_folder_cannot_name_code_to_import(release, tmp_path, monkeypatch):
+    train("romanian-scratch", release, tmp_path / "model", {"base": "tiny", "max_steps": 1})
+    (tmp_path / "planted.py").write_text("raise AssertionError")
+    monkeypatch.syspath_prepend(tmp_path)
+    record = tmp_path / "model/training.json"
+    record.write_text(record.read_text().replace('"romanian-scratch"', '"planted:Recipe"'))
+    with pytest.raises(CorpusmillError, match="no recipe named `planted:Recipe`"):
+        evaluate(tmp_path / "model")
+
+
 @pytest.mark.parametrize("kind", ["qwen3", "bloom"])
 def test_lora_on_any_architecture_with_a_prompt(kind, release, tmp_path, monkeypatch):
-    monkeypatch.setitem(recipes.RECIPES, "body-from-title", f"{__name__}:BodyFromTitle")
+    register(monkeypatch, "body-from-title", f"{__name__}:BodyFromTitle")
     models.network(kind).save_pretrained(tmp_path / "base")
     models.tokenizer().save_pretrained(tmp_path / "base")
     settings = {"base": tmp_path / "base", "max_steps": 6, "learning_rate": 0.01}

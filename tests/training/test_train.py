@@ -12,9 +12,9 @@ from filelock import FileLock
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from corpusmill.config.model_record import ModelRecord, noted_models
 from corpusmill.errors import CorpusmillError
 from corpusmill.training import recipes, trainer
-from corpusmill.training.record import ModelRecord, noted_models
 from corpusmill.training.release import Release
 from corpusmill.training.train import train
 from tests.training import models

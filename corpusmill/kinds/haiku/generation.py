@@ -25,6 +25,7 @@ from corpusmill.training.decoder import Prompt
 from corpusmill.training.devices import explaining_memory
 from corpusmill.training.pretrained import start_token
 from corpusmill.training.progress import Progress, silent
+from corpusmill.training.release import Release
 from corpusmill.training.sampling import Sampling, Written, sample_texts
 from corpusmill.training.writer import MEMORY_REMEDY, Writer
 from corpusmill.warehouse.imports.staging import import_documents
@@ -97,7 +98,7 @@ def _learnt_texts(writer: Writer) -> Iterator[str]:
     """The model's own release, which may come from another data folder. If it is gone, the warehouse must do."""
     assert writer.record
     with suppress(CorpusmillError):
-        release = writer.record.open_release(Path(writer.name))
+        release = Release.of_model(writer.record, Path(writer.name))
         for split in SPLITS:
             yield from map(identity, release.column(split, "body"))
 

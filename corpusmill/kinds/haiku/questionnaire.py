@@ -10,12 +10,12 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from corpusmill.config.cache import digest
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing, write_atomically
 from corpusmill.kinds.haiku.files import whole_rows
 from corpusmill.kinds.haiku.prosody.text import identity, tidy
 from corpusmill.tabular import read_table, write_csv
-from corpusmill.training.cache import digest
 from corpusmill.training.evaluation.rating import read_lines
 from corpusmill.training.evaluation.scores import Score, ratio
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.poems.drafting import Draft, Vocabulary
 from corpusmill.kinds.poems.lexicon import Lexicon
@@ -21,7 +22,6 @@ from corpusmill.training.decoder import Prompt
 from corpusmill.training.devices import explaining_memory
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.progress import Progress, silent
-from corpusmill.training.record import ModelRecord
 from corpusmill.training.sampling import Sampling, sample_texts
 from corpusmill.training.writer import MEMORY_REMEDY, Writer
 

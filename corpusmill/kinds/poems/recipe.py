@@ -8,6 +8,7 @@ import msgspec
 import torch
 from msgspec import structs
 
+from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.poems.lexicon import Lexicon, lexicon_of
 from corpusmill.kinds.poems.pairs import COLUMNS, Prompts
@@ -27,7 +28,6 @@ from corpusmill.training.pretrained import (
 )
 from corpusmill.training.progress import Progress, silent
 from corpusmill.training.recipes.base import Recipe
-from corpusmill.training.record import ModelRecord
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY, Count, Rate, Share, TrainSettings
 

@@ -208,7 +208,7 @@ def _show_table(table: "Table", output_format: str) -> None:
 
 def _newest_model(home: Path | None) -> str:
     """Airflow's current model if there is one, since a newer one beside it has lost to it."""
-    from corpusmill.training.record import RECORD_FILE, ModelRecord
+    from corpusmill.config.model_record import RECORD_FILE, ModelRecord
 
     models = open_home(home)[0].models
     for pattern in (f"*/current/{RECORD_FILE}", f"*/{RECORD_FILE}"):

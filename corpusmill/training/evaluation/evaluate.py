@@ -6,6 +6,7 @@ from pathlib import Path
 
 from transformers import AutoConfig
 
+from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
 from corpusmill.training.devices import explaining_memory
@@ -13,7 +14,6 @@ from corpusmill.training.evaluation.measures import JUDGES, METRICS, Measures, O
 from corpusmill.training.evaluation.scores import Evaluated, NotMeasurableError
 from corpusmill.training.pretrained import ModelUnavailableError, fetching
 from corpusmill.training.progress import Progress, silent
-from corpusmill.training.record import ModelRecord
 from corpusmill.training.release import Release
 from corpusmill.training.writer import MEMORY_REMEDY, Writer
 
@@ -77,7 +77,7 @@ def release_of(models: Sequence[Path | str]) -> Release:
     for model in models:
         folder, record = ModelRecord.locate(model)
         if record:
-            return record.open_release(Path(folder))
+            return Release.of_model(record, Path(folder))
     raise CorpusmillError(
         f"{models[0]} is not the folder of a model that corpusmill trained. Check the path, or give --release."
     )

@@ -138,7 +138,7 @@ class Measures:
         if not record or record.release_hash == self.release.hash:
             return self.release
         try:
-            return record.open_release(Path(self.writer.name).expanduser())
+            return Release.of_model(record, Path(self.writer.name).expanduser())
         except CorpusmillError:
             return None
 

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from corpusmill.config.cache import digest
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import digest
 from corpusmill.training.evaluation.scores import Continuation, Score, ratio
 
 ORIGINAL = "the real article"

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from corpusmill.config.cache import cache_folder, digest
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
-from corpusmill.training.cache import cache_folder, digest
 from corpusmill.training.llm.exchange import Reply
 
 _CHARACTERS_COMPARED = 1000

@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
+from corpusmill.config.cache import digest
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import digest
 from corpusmill.training.llm.cache import ReplyCache
 from corpusmill.training.llm.endpoint import Endpoint
 from corpusmill.training.llm.exchange import Backend, Message, Reply, Request

@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 import msgspec
 import torch
 
+from corpusmill.config.cache import cached_for_release, digest
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
-from corpusmill.training.cache import cached_for_release, digest
 from corpusmill.training.data import Dataset, Example, write_examples
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.photos import PhotoEncoder
