@@ -16,8 +16,8 @@ from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.site import Discovery
 from corpusmill.spiders.discovery.window import Window
 from corpusmill.spiders.harvest import Harvest, Visit
-from corpusmill.spiders.memory import open_memory
-from corpusmill.spiders.runs import Progress, Shift, Work, crawl_settings, run_outlets
+from corpusmill.spiders.runs import OutletRun, Progress, Work, crawl_settings, run_outlets
+from corpusmill.spiders.state import open_state
 from corpusmill.spiders.targets import Target, find_targets
 from corpusmill.warehouse.storage.history import Run
 from corpusmill.warehouse.storage.removals import load_removals
@@ -54,7 +54,7 @@ def crawl(
         names = ", ".join(target.outlet.name for target in found if target not in wanted)
         raise CorpusmillError(f"{names} was taken down with `corpusmill remove`, so it is not crawled.")
 
-    async def work(target: Target, shift: Shift) -> None:
+    async def work(target: Target, shift: OutletRun) -> None:
         await OutletCrawl(home, target, limit, since, until)(shift)
         _tell_if_all_rejected(shift)
 
@@ -63,11 +63,11 @@ def crawl(
     return run_outlets(home, settings, options, works, named, on_progress)
 
 
-def _tell_if_all_rejected(shift: Shift) -> None:
-    tally = shift.intake.tallies.get(shift.ledger.outlet)
+def _tell_if_all_rejected(shift: OutletRun) -> None:
+    tally = shift.intake.tallies.get(shift.log.outlet)
     if tally and tally.rejected and not tally.kept:
         reasons = ", ".join(f"{count} {reason}" for reason, count in tally.reasons.most_common())
-        shift.ledger.tell(f"every page was rejected ({reasons}); `detail` in the view `rejects` says why")
+        shift.log.warn(f"every page was rejected ({reasons}); `detail` in the view `rejects` says why")
 
 
 @dataclass
@@ -79,10 +79,10 @@ class OutletCrawl:
     until: date | None = None
     on_visit: Callable[[Visit], None] | None = None
 
-    async def __call__(self, shift: Shift) -> None:
+    async def __call__(self, shift: OutletRun) -> None:
         minutes = None if self.limit or self.since else shift.web.fetcher.settings.minutes
         discoveries: list[Discovery] = []
-        async with open_memory(self.home.state, self.target.outlet.name) as shift.ledger.memory:
+        async with open_state(self.home.state, self.target.outlet.name) as shift.log.state:
             shift.intake.catch_up()  # With a crawl that this one waited for.
             try:
                 async with asyncio.timeout(minutes and minutes * 60) as budget:
@@ -91,7 +91,7 @@ class OutletCrawl:
             except TimeoutError:
                 if not budget.expired():
                     raise
-                shift.ledger.tell(
+                shift.log.warn(
                     f"stopped after {minutes:g} minutes; the next crawl goes further back, and --since or --limit "
                     "lifts the time limit"
                 )
@@ -99,13 +99,13 @@ class OutletCrawl:
                 shift.intake.flush()
                 for discovery in discoveries:
                     discovery.reader.remember()
-                shift.ledger.forgive()
+                shift.log.forgive()
 
-    async def _crawl_from(self, start: str, shift: Shift, discoveries: list[Discovery]) -> None:
-        outlet, ledger = self.target.outlet, shift.ledger
+    async def _crawl_from(self, start: str, shift: OutletRun, discoveries: list[Discovery]) -> None:
+        outlet, log = self.target.outlet, shift.log
         window = Window(outlet.zone, self.since, self.until)
         scope = Scope(outlet, subdomains=not self.target.is_registered)
-        discovery = Discovery(start, shift.web, shift.intake, ledger, window, scope)
+        discovery = Discovery(start, shift.web, shift.intake, log, window, scope)
         discoveries.append(discovery)
 
         def lead(_: object) -> Lead:
@@ -118,6 +118,6 @@ class OutletCrawl:
                 self.on_visit(visit)
             shift.report(self.limit)
 
-        harvest = Harvest(outlet, shift.web, shift.intake, ledger, window, lead, on_visit)
+        harvest = Harvest(outlet, shift.web, shift.intake, log, window, lead, on_visit)
         async with aclosing(discovery.candidates(harvest.settle)) as candidates:
             await harvest.gather(candidates, self.limit)

@@ -15,8 +15,8 @@ from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.window import Window
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
-from corpusmill.spiders.fates import Fate
-from corpusmill.spiders.ledger import Ledger
+from corpusmill.spiders.log import CrawlLog
+from corpusmill.spiders.outcomes import Outcome
 from corpusmill.warehouse.storage.intake import CrawlIntake, Held
 
 _AT_ONCE = 8
@@ -30,7 +30,7 @@ class Visit:
     """What came of one candidate."""
 
     candidate: Candidate
-    fate: Fate
+    outcome: Outcome
     page: Page | None = None
     error: FetchError | None = None
     links: Listing | None = None  # The page, if it proved to be a listing.
@@ -46,12 +46,12 @@ class Harvest:
         outlet: Outlet,
         web: Web,
         intake: CrawlIntake,
-        ledger: Ledger,
+        log: CrawlLog,
         window: Window,
         lead: Callable[[Candidate], Lead],
         on_visit: Callable[[Visit], None],
     ) -> None:
-        self._outlet, self._web, self._intake, self._ledger = outlet, web, intake, ledger
+        self._outlet, self._web, self._intake, self._log = outlet, web, intake, log
         self._window, self._lead, self._on_visit = window, lead, on_visit
         self._visits: set[asyncio.Task[None]] = set()
         self._started: set[int] = set()  # The keys of the pages under way.
@@ -60,11 +60,11 @@ class Harvest:
 
     async def gather(self, candidates: AsyncIterator[Candidate], limit: int | None = None) -> None:
         """Visit candidates until `limit` are stored. The next is asked for only when there is room for it."""
-        ledger = self._ledger
+        log = self._log
         at_once = _AT_ONCE_WITH_DELAY if self._web.fetcher.settings.delay else _AT_ONCE
         try:
-            while not ledger.stop:
-                room = min(at_once, limit - ledger.counts[Fate.STORED]) if limit else at_once
+            while not log.stop:
+                room = min(at_once, limit - log.counts[Outcome.STORED]) if limit else at_once
                 if len(self._visits) < room:
                     if not (candidate := await anext(candidates, None)):
                         break
@@ -92,35 +92,35 @@ class Harvest:
             visit.result()
 
     async def _visit(self, candidate: Candidate) -> None:
-        ledger, key = self._ledger, candidate.key
+        log, key = self._log, candidate.key
         try:
             visit = await self._store(candidate)
-            ledger.mark(key, visit.fate)
+            log.mark(key, visit.outcome)
         except _AlreadyKnownError:
-            ledger.memory.passed.add(key)
-            ledger.mark(key, Fate.KNOWN)
-            visit = Visit(candidate, Fate.KNOWN)
+            log.state.passed.add(key)
+            log.mark(key, Outcome.KNOWN)
+            visit = Visit(candidate, Outcome.KNOWN)
         except FetchError as error:
-            visit = Visit(candidate, ledger.fail(key, candidate.entry, candidate.route, error), error=error)
+            visit = Visit(candidate, log.fail(key, candidate.entry, candidate.route, error), error=error)
         self._started.discard(key)
         if candidate.chain:
             is_dead_link = candidate.route == "listing" and visit.error is not None and visit.error.kind == "gone"
-            if visit.fate is Fate.NO_ARTICLE or is_dead_link:
+            if visit.outcome is Outcome.NO_ARTICLE or is_dead_link:
                 candidate.chain.misses += 1
-            elif visit.fate is Fate.STORED:
+            elif visit.outcome is Outcome.STORED:
                 candidate.chain.misses = 0
         self._on_visit(visit)
 
     async def _store(self, candidate: Candidate) -> Visit:
-        fetcher, memory, entry = self._web.fetcher, self._ledger.memory, candidate.entry
+        fetcher, state, entry = self._web.fetcher, self._log.state, candidate.entry
         response = candidate.response or await fetcher.get(
             entry.url, before_redirect=lambda url: self._check_redirect(candidate, url)
         )
         if not response.body:
             raise FetchError("failed", "an empty answer")
         if response.headers.get("content-type", "").lower().startswith(_NOT_PAGES):
-            memory.hubs.add(candidate.key)
-            return Visit(candidate, Fate.NO_ARTICLE)
+            state.hubs.add(candidate.key)
+            return Visit(candidate, Outcome.NO_ARTICLE)
         lead = structs.replace(
             self._lead(candidate),
             requested_url=entry.url,
@@ -143,12 +143,12 @@ class Harvest:
             self._intake.discard(held)
             raise
         self._intake.finish(held, photo)
-        memory.dates.pop(candidate.key, None)
+        state.dates.pop(candidate.key, None)
         for other_address in filter(None, (response.url, page.canonical_url)):
             key = key_of(other_address) if other_address != entry.url else candidate.key
-            if self._ledger.fates.get(key) is Fate.WAITING and key not in self._started:
-                self._ledger.mark(key, Fate.KNOWN)
-        return Visit(candidate, Fate.STORED, page)
+            if self._log.outcomes.get(key) is Outcome.WAITING and key not in self._started:
+                self._log.mark(key, Outcome.KNOWN)
+        return Visit(candidate, Outcome.STORED, page)
 
     def _no_article(self, candidate: Candidate, held: Held, response: Response) -> Visit:
         if candidate.route in ("sitemap", "listing") and not addresses.looks_like_article(response.url):
@@ -159,8 +159,8 @@ class Harvest:
         else:
             self._last_non_article = response.body
             self._intake.finish(held)
-        self._ledger.memory.hubs.add(candidate.key)
-        return Visit(candidate, Fate.NO_ARTICLE, held.page, links=Listing(response))
+        self._log.state.hubs.add(candidate.key)
+        return Visit(candidate, Outcome.NO_ARTICLE, held.page, links=Listing(response))
 
     async def _archive(self, response: Response, lead: Lead) -> Held:
         held = self._intake.archive(response, lead)
@@ -184,14 +184,14 @@ class Harvest:
         if key != candidate.key and not self._intake.unknown([url]):
             raise _AlreadyKnownError
 
-    def _outside_window(self, key: int, page: Page) -> Fate | None:
+    def _outside_window(self, key: int, page: Page) -> Outcome | None:
         window = self._window
         span = window.read(page.date_text) if window.is_bounded else None
         if not span or (span.latest >= window.since and span.earliest <= window.until):
             return None
         is_old = span.latest < window.since
-        self._ledger.memory.dates[key] = span.latest if is_old else span.earliest
-        return Fate.TOO_OLD if is_old else Fate.TOO_NEW
+        self._log.state.dates[key] = span.latest if is_old else span.earliest
+        return Outcome.TOO_OLD if is_old else Outcome.TOO_NEW
 
     async def _photo(self, url: str | None, article: str) -> bytes | None:
         if not (url and self._web.fetcher.settings.photos):

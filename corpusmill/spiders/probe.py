@@ -11,8 +11,8 @@ from corpusmill.config.outlets import Outlet
 from corpusmill.config.settings import Settings
 from corpusmill.spiders.crawl import OutletCrawl
 from corpusmill.spiders.harvest import Visit
-from corpusmill.spiders.ledger import Reading
-from corpusmill.spiders.runs import Shift, Work, crawl_settings, run_outlets
+from corpusmill.spiders.log import Reading
+from corpusmill.spiders.runs import OutletRun, Work, crawl_settings, run_outlets
 from corpusmill.spiders.targets import Target, find_targets
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.history import Run
@@ -47,7 +47,7 @@ class _Trial:
     readings: list[Reading] = field(default_factory=list)
     failures: list[tuple[str, str]] = field(default_factory=list)
 
-    async def __call__(self, shift: Shift) -> None:
+    async def __call__(self, shift: OutletRun) -> None:
         self.readings = shift.ledger.readings
         await OutletCrawl(self.scratch, self.target, self.articles, on_visit=self._note)(shift)
 

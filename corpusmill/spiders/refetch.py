@@ -14,13 +14,13 @@ from corpusmill.spiders.discovery.entries import Entry, absolute, key_of
 from corpusmill.spiders.discovery.frontier import Candidate
 from corpusmill.spiders.discovery.site import read_site_images
 from corpusmill.spiders.discovery.window import Window
-from corpusmill.spiders.fates import Fate
 from corpusmill.spiders.harvest import Harvest, Visit
-from corpusmill.spiders.runs import Progress, Shift, Work, crawl_settings, run_outlets
+from corpusmill.spiders.outcomes import Outcome
+from corpusmill.spiders.runs import OutletRun, Progress, Work, crawl_settings, run_outlets
 from corpusmill.transforms.urls import url_key
 from corpusmill.warehouse.storage.removals import load_removals
 
-Outcome = Literal["stored", "gone", "failed"]
+Result = Literal["stored", "gone", "failed"]
 
 
 class Wanted(NamedTuple):
@@ -37,13 +37,13 @@ def fetch_articles(
     delay: float | None = None,
     allow_hosts: Iterable[str] = (),
     on_progress: Callable[[Progress], None] | None = None,
-) -> dict[str, Outcome]:
+) -> dict[str, Result]:
     """What became of each address: `stored` now or before, `gone` for good, or `failed` and worth another call.
 
     Someone else may have written the list, so it cannot name a private host. `allow_hosts`, or the settings, must.
     """
     options, outlets, removals = crawl_settings(settings, delay), load_outlets(settings), load_removals(home)
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, Result] = {}
     by_outlet = defaultdict(list)
     for article in wanted:
         is_removed = article.outlet in removals.outlets or removals.has_address([url_key(article.url)])
@@ -66,39 +66,37 @@ def fetch_articles(
 class _ListFetch:
     outlet: Outlet
     articles: list[Wanted]
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, Result]
 
-    async def __call__(self, shift: Shift) -> None:
-        ledger = shift.ledger
-        ledger.routes["address"] = None
+    async def __call__(self, shift: OutletRun) -> None:
+        log = shift.log
+        log.routes["address"] = None
         by_key = {key_of(article.url): article for article in self.articles}
         unknown = set(shift.intake.unknown(article.url for article in by_key.values()))
         for key, article in by_key.items():
-            ledger.mark(key, Fate.WAITING if article.url in unknown else Fate.KNOWN)
+            log.mark(key, Outcome.WAITING if article.url in unknown else Outcome.KNOWN)
         site_images = await read_site_images(shift.web, next(iter(unknown))) if unknown else ()
         gone = set()
 
         async def candidates() -> AsyncIterator[Candidate]:
             for key, article in by_key.items():
-                if ledger.fates.get(key) is Fate.WAITING:
+                if log.outcomes.get(key) is Outcome.WAITING:
                     yield Candidate(Entry(article.url), key, "address")
 
         def lead(candidate: Candidate) -> Lead:
             return Lead(self.outlet.name, by_key[candidate.key].language, run=shift.run, site_images=site_images)
 
         def on_visit(visit: Visit) -> None:
-            if visit.fate is Fate.NO_ARTICLE or (visit.error and visit.error.kind == "gone"):
+            if visit.outcome is Outcome.NO_ARTICLE or (visit.error and visit.error.kind == "gone"):
                 gone.add(visit.candidate.key)
             shift.report()
 
         try:
-            await Harvest(self.outlet, shift.web, shift.intake, ledger, Window(None), lead, on_visit).gather(
-                candidates()
-            )
+            await Harvest(self.outlet, shift.web, shift.intake, log, Window(None), lead, on_visit).gather(candidates())
         finally:
             shift.intake.flush()
         for article in self.articles:
-            if ledger.fates.get(key := key_of(article.url)) in (Fate.STORED, Fate.KNOWN):
+            if log.outcomes.get(key := key_of(article.url)) in (Outcome.STORED, Outcome.KNOWN):
                 self.outcomes[article.url] = "stored"
             elif key in gone:
                 self.outcomes[article.url] = "gone"

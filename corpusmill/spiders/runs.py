@@ -15,10 +15,10 @@ from corpusmill.config.outlets import Outlet
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError, WriteError
 from corpusmill.spiders.engine import Web, run_job
-from corpusmill.spiders.fates import Fate
-from corpusmill.spiders.ledger import Ledger, Status
-from corpusmill.spiders.memory import Memory
+from corpusmill.spiders.log import CrawlLog, Status
+from corpusmill.spiders.outcomes import Outcome
 from corpusmill.spiders.settings import CrawlSettings
+from corpusmill.spiders.state import CrawlState
 from corpusmill.warehouse.storage.history import Run, record_runs
 from corpusmill.warehouse.storage.intake import CrawlIntake
 
@@ -37,26 +37,26 @@ class Progress:
 
 
 @dataclass
-class Shift:
+class OutletRun:
     """What an outlet's work is given."""
 
     run: str
     web: Web
     intake: CrawlIntake
-    ledger: Ledger
+    log: CrawlLog
     on_progress: Callable[[Progress], None] | None
 
     def report(self, limit: int | None = None, finished: bool = False) -> None:
         if self.on_progress:
-            counts = self.ledger.counts
-            stored = counts[Fate.STORED]
-            expected = stored if finished else stored + counts[Fate.WAITING]
+            counts = self.log.counts
+            stored = counts[Outcome.STORED]
+            expected = stored if finished else stored + counts[Outcome.WAITING]
             self.on_progress(
-                Progress(self.ledger.outlet, stored, counts[Fate.FAILED], min(expected, limit or expected), finished)
+                Progress(self.log.outlet, stored, counts[Outcome.FAILED], min(expected, limit or expected), finished)
             )
 
 
-Work = Callable[[Shift], Awaitable[None]]
+Work = Callable[[OutletRun], Awaitable[None]]
 
 
 def crawl_settings(settings: Settings, delay: float | None) -> CrawlSettings:
@@ -81,7 +81,7 @@ def run_outlets(
     rows: dict[str, Run] = {}
     seats = asyncio.Semaphore(_OUTLETS_AT_ONCE)
 
-    async def do(outlet: Outlet, work: Work, shift: Shift) -> None:
+    async def do(outlet: Outlet, work: Work, shift: OutletRun) -> None:
         started = datetime.now(UTC)
         status: Status
         status, error = "interrupted", None
@@ -89,19 +89,21 @@ def run_outlets(
             async with seats:
                 shift.report()
                 await work(shift)
-            status, error = shift.ledger.verdict()
+            status, error = shift.log.verdict()
         except Exception as fault:
             status, error = "failed", str(fault) if isinstance(fault, OSError | CorpusmillError) else repr(fault)
             logger.debug("%s failed", outlet.name, exc_info=True)
         finally:
-            shift.ledger.scratch.close()
+            shift.log.database.close()
             rows[outlet.name] = _row(outlet, shift, started, status, error)
             record_runs(home, [rows[outlet.name]])
             shift.report(finished=True)
 
     async def job(web: Web) -> None:
         with CrawlIntake(home, settings) as intake:
-            shifts = [Shift(run, web, intake, Ledger(o.name, Memory(), options), on_progress) for o, _ in works]
+            shifts = [
+                OutletRun(run, web, intake, CrawlLog(o.name, CrawlState(), options), on_progress) for o, _ in works
+            ]
             tasks = (do(outlet, work, shift) for (outlet, work), shift in zip(works, shifts, strict=True))
             for outcome in await asyncio.gather(*tasks, return_exceptions=True):
                 if isinstance(outcome, BaseException):
@@ -116,8 +118,8 @@ def run_outlets(
     return [rows[outlet.name] for outlet, _ in works]
 
 
-def _row(outlet: Outlet, shift: Shift, started: datetime, status: Status, error: str | None) -> Run:
-    ledger, tally = shift.ledger, shift.intake.tallies.get(outlet.name)
+def _row(outlet: Outlet, shift: OutletRun, started: datetime, status: Status, error: str | None) -> Run:
+    log, tally = shift.log, shift.intake.tallies.get(outlet.name)
     kept, rejected = (tally.kept, tally.rejected) if tally else (0, 0)
     return Run(
         shift.run,
@@ -126,12 +128,12 @@ def _row(outlet: Outlet, shift: Shift, started: datetime, status: Status, error:
         started,
         datetime.now(UTC),
         status,
-        found=ledger.counts.total(),
+        found=log.counts.total(),
         fetched=kept + rejected,
         kept=kept,
         rejected=rejected,
-        failed=ledger.counts[Fate.FAILED],
-        blocked=ledger.blocked,
-        routes=list(ledger.routes),
+        failed=log.counts[Outcome.FAILED],
+        blocked=log.blocked,
+        routes=list(log.routes),
         error=error,
     )

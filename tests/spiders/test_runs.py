@@ -9,7 +9,7 @@ import pytest
 from warcio import ArchiveIterator
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.spiders import scratch
+from corpusmill.spiders import outcomes as database
 from corpusmill.spiders.refetch import Wanted, fetch_articles
 from tests.sites import Reply, Site, in_turn, listing, page, photo, story
 from tests.spiders.pages import CHALLENGE, paths, requested
@@ -90,7 +90,7 @@ def test_a_crawl_that_keeps_nothing_says_why(mill, site, caplog):
 def test_a_full_temporary_folder_is_named_and_loses_nothing(mill, site, monkeypatch):
     published = site.publish(150, photos=False)
     with monkeypatch.context() as patch:
-        patch.setattr(scratch, "_SETUP", f"PRAGMA max_page_count = 6;{scratch._SETUP}")
+        patch.setattr(database, "_SETUP", f"PRAGMA max_page_count = 6;{database._SETUP}")
         assert "temporary folder: database or disk is full" in mill.crawl(site.url).error
     mill.crawl(site.url)
     assert mill.stored() == paths(published)
@@ -105,7 +105,7 @@ def test_a_site_that_refuses_its_articles_is_soon_left_alone(mill, site):
 
 
 def test_a_sitemap_of_dead_links_is_not_tried_to_its_end_in_one_run(mill, site, monkeypatch):
-    monkeypatch.setattr("corpusmill.spiders.ledger._MOST_DEAD", 20)
+    monkeypatch.setattr("corpusmill.spiders.log._MOST_DEAD", 20)
     [alive] = site.add([story(0)])
     site.pages["/sitemap.xml"] = site.sitemap([alive, *map(story, range(1, 36))])
     assert "too many failures in a row" in mill.crawl(site.url, limit=1).error
