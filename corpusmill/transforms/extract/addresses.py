@@ -1,22 +1,23 @@
 """The addresses that a page gives for itself and for its photo, where they can be believed."""
 
 import re
-from collections.abc import Collection, Iterator
-from urllib.parse import unquote, urljoin, urlsplit
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 from selectolax.lexbor import LexborNode
 
 from corpusmill.config.outlets import site_name
+from corpusmill.text import composed
 from corpusmill.transforms.extract.article import Article
 from corpusmill.transforms.extract.cues import cue_bits
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import describe
-from corpusmill.transforms.urls import article_key, url_key
+from corpusmill.transforms.urls import Marks, article_key, names_a_story, story_marks, url_key, without_session
 
-_LISTING = re.compile(
-    r"/(?:category|categorie|tags?|eticheta|topics?|author|autor|page|search)/[^/]*$|^[^/]*/index\.\w+$"
-)
-_NAMES_A_STORY = re.compile(r"\d{3}|[-_][^/]*[-_]|[?&](?:p|\w*id)=")
+_REFRESH = re.compile(r"""\s*(\d{1,4})[\d.]*\s*[;,]\s*(?:url\s*=\s*)?['"]?([^'"]+)""", re.IGNORECASE)
+_LONGEST_REFRESH = 30  # Seconds. A longer wait reloads a page that was meant to be read.
+_VIEW = re.compile(r"(?:/(?:amp|print|story|(?:page|pagina)?[/-]?\d\d?))?(?:\.\w+)?")
 _FURNITURE_FILE = re.compile(
     r"(?<![a-z])(?:logos?|sigla|favicon|placeholder|spacer|sprite|1x1|no[-_]?(?:image|photo|img))(?![a-z])"
     r"|^(?:[^-_]*[-_]){0,2}(?:default|fallback|blank|pixel|avatar|icon|loading|lazy|transparent)(?:[-_][^-_]*){0,2}\.\w+$"
@@ -43,34 +44,72 @@ def absolute(base: str, address: str | None) -> str | None:
         return None
 
 
-def is_listing_address(url: str) -> bool:
-    """A front page, or the page of a section, tag or author."""
-    key = article_key(url)
-    return key is None or bool(_LISTING.search(key))
+def find_refresh(url: str, declared: Declared) -> str | None:
+    match = _REFRESH.match(declared.first("refresh") or "")
+    if not match or int(match[1]) > _LONGEST_REFRESH:
+        return None
+    target = absolute(absolute(url, declared.first("<base>")) or url, match[2])
+    return target if target and url_key(target) != url_key(url) else None
 
 
-def find_canonical(url: str, declared: Declared) -> str | None:
+def find_canonical(url: str, declared: Declared, title: str | None = None) -> str | None:
     candidates = (absolute(url, address) for address in declared.raw("<link>", "og:url"))
-    return next((address for address in candidates if address and _is_believable(address, url)), None)
+    return next((without_session(one) for one in candidates if one and _is_believable(one, url, title)), None)
 
 
-def _is_believable(canonical: str, url: str) -> bool:
-    """Misconfigured sites give every article the address of the front page or of a section."""
-    key, site = article_key(canonical), site_name(canonical)
-    if not key or (url.startswith("http") and site != site_name(url)):
+def _is_believable(canonical: str, url: str, title: str | None) -> bool:
+    """Misconfigured sites give every article the address of a section, of their script, or of one story."""
+    key = article_key(canonical)
+    if not key:
         return False
+    if not url.startswith("http"):  # A saved page has no other address.
+        return names_a_story(canonical)
     own = key if url == canonical else url_key(url)
     if key == own:
         return True
-    path = key.removeprefix(site)
-    if is_listing_address(canonical):
+    mine, theirs = story_marks(url), story_marks(canonical)
+    if site_name(canonical) != site_name(url) or not theirs.names_a_story:
         return False
-    if own.startswith(key):
-        rest = own.removeprefix(key)
-        if rest.startswith(("?", "&")):
-            return not re.search(r"[?&](?:p|id|\w+_id|article\w*|story\w*)=", rest)
-        return bool(_NAMES_A_STORY.search(path)) and not re.search(r"\d{3}|[-_]", rest)
-    return bool(re.search(r"\d|[-_].*[-_]|/.*/.*-", path))
+    if mine.date and theirs.date and mine.date != theirs.date:
+        return False
+    (path, _, query), (their_path, _, their_query) = own.partition("?"), key.partition("?")
+    if path.startswith(their_path) and set(parse_qsl(their_query)) <= set(parse_qsl(query)):
+        # The canonical is this address cut short, so what was cut must not be what names the story.
+        cut = set(parse_qsl(query)) - set(parse_qsl(their_query))
+        rest = path.removeprefix(their_path)
+        in_title = set(words_of(title or "")) - set(theirs.slug)
+        if story_marks(f"{their_path}?{query}").ids - theirs.ids or any(value.lower() in in_title for _, value in cut):
+            return False
+        numbered = any(map(str.isdigit, rest))
+        return bool(_VIEW.fullmatch(rest)) and (not numbered or slug_fits_title(theirs.slug, title))
+    if mine.ids <= theirs.ids and ((mine.slug and mine.slug == theirs.slug) or _ends_in_id(own, mine)):
+        return True
+    if mine.ids and theirs.ids and not mine.ids <= theirs.ids:
+        return False
+    words = set(words_of(title or ""))
+    fits_better = len(words.intersection(theirs.slug)) > len(words.intersection(mine.slug))
+    return fits_better and slug_fits_title(theirs.slug, title)
+
+
+def _ends_in_id(key: str, marks: Marks) -> bool:
+    """In `/editia/4821/sport` the number is not the story's, and a small one is found in other addresses by chance."""
+    shortest = 6 if marks.slug else 3
+    return any(len(number) >= shortest and number in key.rpartition("/")[2] for number in marks.ids)
+
+
+def words_of(text: str) -> list[str]:
+    """As a slug spells them: in lower case and without accents."""
+    letters = unicodedata.normalize("NFKD", composed(text.lower().replace("đ", "d")))
+    return re.findall(r"[^\W_]+", "".join(letter for letter in letters if not unicodedata.combining(letter)))
+
+
+def slug_fits_title(slug: Sequence[str], title: str | None) -> bool:
+    """Every word of the slug, but for an id, is in the title, and they are a good part of it."""
+    wanted = words_of(title or "")
+    words = [word for word in words_of(" ".join(slug)) if not (len(word) > 2 and re.search(r"\d{3}", word))]
+    joined = "".join(wanted)  # Slugs differ in what they make of "s-a" and "don't".
+    found = all(word in wanted if word.isdigit() else word in joined for word in words)
+    return bool(words) and found and 5 * len("".join(words)) >= 2 * len(joined)
 
 
 def find_image(url: str, declared: Declared, article: Article | None, site_images: Collection[str]) -> str | None:

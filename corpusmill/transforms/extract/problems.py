@@ -1,17 +1,14 @@
 """Reasons why a page should not be stored as an article."""
 
 import re
-from typing import Literal
 
 import numpy as np
 from selectolax.lexbor import LexborHTMLParser
 
-from corpusmill.records import Response
-from corpusmill.transforms.extract.addresses import is_listing_address
+from corpusmill.records import Problem, Response
 from corpusmill.transforms.extract.article import Article
 from corpusmill.transforms.extract.declared import Declared
-
-Problem = Literal["not_article", "paywalled", "opt_out", "challenge", "shell"]
+from corpusmill.transforms.urls import is_listing_address
 
 _WALL_TITLE = re.compile(
     r"(?:just a moment|attention required|one moment,? please|please wait|access denied|security check|ddos-guard"
@@ -50,10 +47,14 @@ _LONGEST_TEASER = 1500
 def find_problem(
     response: Response, tree: LexborHTMLParser, declared: Declared, article: Article | None, body: str
 ) -> Problem | None:
+    if response.status == 410:
+        return "gone"
     if _is_challenge(response, declared, article, body):
         return "challenge"
     if _opts_out(response, declared):
         return "opt_out"
+    if "warc-truncated" in response.headers:
+        return "truncated"
     url = response.url
     if response.status >= 400 or _is_error_page(declared, article, body) or _is_listing(url, tree, declared, article):
         return "not_article"

@@ -47,6 +47,11 @@ def find_date(
     return best[0] if best else declared.first(*_MODIFIED, *_PUBLISHED)
 
 
+def declares_article(declared: Declared) -> bool:
+    """Many sites give every page the Open Graph type "article", their notices too, so that alone is not enough."""
+    return bool(declared.has_own_article or len(declared.articles) == 1 or declared.first(*_PUBLISHED, "datepublished"))
+
+
 def _exactness(text: str) -> tuple[bool, bool]:
     moment = parse_date(text)
     assert moment
