@@ -16,7 +16,7 @@ from measure import corpusmill
 
 from corpusmill.config.home import Home
 from corpusmill.records import CATEGORIES, SPLITS
-from corpusmill.warehouse.report.vocabulary import split_sizes
+from corpusmill.warehouse.report.figures import split_sizes
 from corpusmill.warehouse.storage import schemas
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.segments import Segments

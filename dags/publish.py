@@ -7,15 +7,15 @@ The token is the password of the Airflow connection `huggingface`, or of the one
 from airflow.sdk import DAG
 
 from corpusmill.orchestration import assets, tasks
-from corpusmill.orchestration.running import version_param
+from corpusmill.orchestration.artifacts import Artifacts
+from corpusmill.orchestration.operators import version_param
 from corpusmill.orchestration.settings import Pipeline
-from corpusmill.orchestration.shelf import Shelf
 
 pipeline = Pipeline.load()
 
 for corpus in pipeline.corpora:
-    shelf = Shelf(pipeline.home, corpus)
-    for product in shelf.products:
+    artifacts = Artifacts(pipeline.home, corpus)
+    for product in artifacts.products:
         with DAG(
             corpus.job(f"publish_{product}"),
             description=f"Upload the {product} of {corpus.name} to the Hub, after approval",
@@ -24,4 +24,4 @@ for corpus in pipeline.corpora:
             params={"version": version_param("the newest release" if product == "dataset" else "the current model")},
             **assets.dag_defaults(pipeline, corpus.language),
         ):
-            tasks.upload(shelf, product, tasks.approve(shelf, product))
+            tasks.upload(artifacts, product, tasks.approve(artifacts, product))

@@ -10,7 +10,7 @@ from typing import Any
 from airflow.sdk import DAG, Param, get_current_context, task
 
 from corpusmill.orchestration import assets
-from corpusmill.orchestration.running import ProgressLog
+from corpusmill.orchestration.operators import ProgressLog
 from corpusmill.orchestration.settings import Pipeline
 
 METHODS = ["scores", "simple", "scenarios", "both", "staged"]

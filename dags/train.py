@@ -7,10 +7,9 @@ articles. Otherwise `promote` is skipped. The scores go to the `evaluations` vie
 from airflow.sdk import DAG
 
 from corpusmill.orchestration import assets, tasks
-from corpusmill.orchestration.operators import EvaluateOperator, TrainOperator
-from corpusmill.orchestration.running import version_param
+from corpusmill.orchestration.artifacts import Artifacts
+from corpusmill.orchestration.operators import EvaluateOperator, TrainOperator, version_param
 from corpusmill.orchestration.settings import Pipeline
-from corpusmill.orchestration.shelf import Shelf
 
 pipeline = Pipeline.load()
 
@@ -23,7 +22,7 @@ for corpus in (corpus for corpus in pipeline.corpora if corpus.recipe):
         params={"version": version_param("the newest release")},
         **assets.dag_defaults(pipeline, corpus.language),
     ):
-        shelf = Shelf(pipeline.home, corpus)
-        train = TrainOperator(task_id="train", shelf=shelf)
-        evaluate = EvaluateOperator(task_id="evaluate", shelf=shelf, version=train.output)
-        tasks.promote.override(outlets=[assets.made(corpus, "model")])(shelf, evaluate.output)
+        artifacts = Artifacts(pipeline.home, corpus)
+        train = TrainOperator(task_id="train", artifacts=artifacts)
+        evaluate = EvaluateOperator(task_id="evaluate", artifacts=artifacts, version=train.output)
+        tasks.promote.override(outlets=[assets.made(corpus, "model")])(artifacts, evaluate.output)

@@ -85,20 +85,20 @@ def _open_for_writing(folder: Path) -> list[Path]:
 
 
 @dataclass
-class Intake:
+class Outcome:
     files: int = 0
     kept: int = 0
     rejected: int = 0
     bad_files: int = 0
 
 
-def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> Intake:
+def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> Outcome:
     """Each is moved only after its import, which is safe to repeat, so a crash loses nothing and doubles nothing."""
     from corpusmill.warehouse.imports import ImportOptions, import_files
     from corpusmill.warehouse.storage.rows import Rules
 
     Rules.load(home, settings)  # A mistake in the settings is not the files' fault.
-    drop, intake = drop_folder(home), Intake()
+    drop, outcome = drop_folder(home), Outcome()
     for delivery in complete_deliveries(drop, quiet_seconds):
         name, reason = delivery.path.relative_to(drop), None
         try:
@@ -111,8 +111,8 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> I
         except Exception as error:  # Whatever it is, one file must not hold up the rest for ever.
             reason = str(error) if isinstance(error, CorpusmillError) else repr(error)
         else:
-            intake.kept += result.tally.kept
-            intake.rejected += result.tally.rejected
+            outcome.kept += result.tally.kept
+            outcome.rejected += result.tally.rejected
             logger.info("%s: kept %d, rejected %d.", name, result.tally.kept, result.tally.rejected)
             for warning in result.warnings:
                 logger.warning("%s: %s", name, warning)
@@ -123,11 +123,11 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> I
             target = _free_place(drop / REJECTED / name)
             write_atomically(Path(f"{target}.reason.txt"), f"{reason}\n".encode())
             delivery.path.rename(target)
-            intake.bad_files += 1
+            outcome.bad_files += 1
         else:
             delivery.path.rename(_free_place(drop / IMPORTED / name))
-            intake.files += 1
-    return intake
+            outcome.files += 1
+    return outcome
 
 
 def _kind_and_language(name: Path) -> tuple[str, str]:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from corpusmill.config.home import Home
-from corpusmill.orchestration.promotion import read_contest
+from corpusmill.orchestration.artifacts import Artifacts
+from corpusmill.orchestration.promotion import read_comparison
 from corpusmill.orchestration.settings import logs_folder
-from corpusmill.orchestration.shelf import Shelf
 
 _DELETING = ".deleting"
 
@@ -32,17 +32,23 @@ def _remove_empty(folder: Path, top: Path) -> None:
             folder = folder.parent
 
 
-def prune_models(shelf: Shelf) -> list[str]:
+def prune_models(artifacts: Artifacts) -> list[str]:
     """Delete all but the newest `keep_models`, and give their versions. Only those that the DAG has scored may go."""
-    if not (keep := shelf.corpus.keep_models):
+    if not (keep := artifacts.corpus.keep_models):
         return []
-    versions = shelf.versions("model")
-    offered = [version for version in versions if shelf.recall("offered", "model", version)]
-    needed = {*versions[-keep:], shelf.latest("model"), *offered[-1:]}  # The last offer may still await its answer.
-    old = [one for one in versions if one not in needed and (contest := read_contest(shelf, one)) and contest.settled]
+    versions = artifacts.versions("model")
+    offered = [version for version in versions if artifacts.recall("offered", "model", version)]
+    needed = {*versions[-keep:], artifacts.latest("model"), *offered[-1:]}  # The last offer may still await its answer.
+    old = [
+        one
+        for one in versions
+        if one not in needed and (comparison := read_comparison(artifacts, one)) and comparison.settled
+    ]
     for version in old:
-        shelf.model(version).rename(shelf.model(f"{_DELETING}-{version}"))  # So that a crash leaves no half model.
-    for leftover in shelf.model(_DELETING).parent.glob(f"{_DELETING}-*"):
+        artifacts.model(version).rename(
+            artifacts.model(f"{_DELETING}-{version}")
+        )  # So that a crash leaves no half model.
+    for leftover in artifacts.model(_DELETING).parent.glob(f"{_DELETING}-*"):
         if leftover.is_symlink():  # The model was moved elsewhere, and there it stays.
             leftover.unlink()
         else:

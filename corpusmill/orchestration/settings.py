@@ -1,5 +1,7 @@
 """The `[airflow]` section of the settings, and the corpora and outlets that the DAGs are built from."""
 
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,7 +15,7 @@ from corpusmill.config.outlets import Outlet, check_languages, load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.registry import DEFAULT_KIND
-from corpusmill.training.recipes import check_recipe_name
+from corpusmill.training.recipes import check_recipe_name, recipe_named
 
 Product = Literal["dataset", "model"]
 Count = Annotated[int, Meta(ge=1)]
@@ -145,3 +147,21 @@ def _corpora(
                     f"{settings.origin}: the corpora `{other}` and `{corpus.name}` would share {name}. Rename one."
                 )
     return corpora
+
+
+def check_training(pipeline: Pipeline) -> None:
+    """Find a mistake in a `training` table at the start, and not a week later at the corpus's first release.
+
+    A recipe imports torch, so it is asked in a process that then ends, and never while the DAGs are parsed.
+    """
+    if corpora := [corpus for corpus in pipeline.corpora if corpus.recipe and corpus.training]:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(_check_recipe_settings, corpora, pipeline.settings.origin).result()
+
+
+def _check_recipe_settings(corpora: list[Corpus], origin: str) -> None:
+    for corpus in corpora:
+        try:
+            recipe_named(corpus.recipe).settings(corpus.training)
+        except CorpusmillError as error:
+            raise CorpusmillError(f"{origin}, [airflow.corpora.{corpus.name}], `training`: {error}") from None

@@ -21,10 +21,10 @@ from airflow.sdk.exceptions import (
 
 from corpusmill.config.home import Home
 from corpusmill.orchestration import assets
+from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.dropfolder import REJECTED, drop_folder, import_deliveries
-from corpusmill.orchestration.running import ProgressLog, pinned_version
+from corpusmill.orchestration.operators import ProgressLog, pinned_version
 from corpusmill.orchestration.settings import CRAWL, Corpus, Pipeline, Product
-from corpusmill.orchestration.shelf import Shelf
 
 logger = logging.getLogger(__name__)
 
@@ -66,13 +66,13 @@ def _dates() -> tuple[date | None, date | None]:
 @task
 def import_files() -> dict[str, int]:
     pipeline = Pipeline.load()
-    intake = import_deliveries(pipeline.home, pipeline.settings, pipeline.options.drop_quiet_seconds)
-    if intake.bad_files:
+    outcome = import_deliveries(pipeline.home, pipeline.settings, pipeline.options.drop_quiet_seconds)
+    if outcome.bad_files:
         raise AirflowFailException(
-            f"Files that could not be imported: {intake.bad_files}, beside {intake.files} that were. "
+            f"Files that could not be imported: {outcome.bad_files}, beside {outcome.files} that were. "
             f"Each is in {drop_folder(pipeline.home) / REJECTED}, with its reason."
         )
-    return asdict(intake)
+    return asdict(outcome)
 
 
 def check_growth(corpus: Corpus) -> Any:
@@ -107,12 +107,14 @@ def release(corpus: Corpus) -> dict[str, Any]:
 
 
 @task
-def promote(shelf: Shelf, scores: dict[str, Any]) -> dict[str, Any]:
+def promote(artifacts: Artifacts, scores: dict[str, Any]) -> dict[str, Any]:
     from corpusmill.orchestration.promotion import settle
 
-    if not settle(shelf, scores["version"]):
-        raise AirflowSkipException(f"The current model is still {shelf.latest('model')}.")
-    return _describe_event(assets.made(shelf.corpus, "model"), folder=str(shelf.model(scores["version"])), **scores)
+    if not settle(artifacts, scores["version"]):
+        raise AirflowSkipException(f"The current model is still {artifacts.latest('model')}.")
+    return _describe_event(
+        assets.made(artifacts.corpus, "model"), folder=str(artifacts.model(scores["version"])), **scores
+    )
 
 
 def _describe_event(asset: Any, **facts: Any) -> dict[str, Any]:
@@ -121,18 +123,16 @@ def _describe_event(asset: Any, **facts: Any) -> dict[str, Any]:
 
 
 @task
-def approve(shelf: Shelf, product: Product) -> dict[str, Any]:
-    from corpusmill.orchestration.offers import describe
-
-    run, version = get_current_context()["dag_run"], pinned_version(shelf, product)
+def approve(artifacts: Artifacts, product: Product) -> dict[str, Any]:
+    run, version = get_current_context()["dag_run"], pinned_version(artifacts, product)
     by_hand = run.run_type == "manual" and not run.run_id.startswith(_CATCH_UP)
-    if not by_hand and shelf.recall("offered", product, version) not in (None, run.run_id):
+    if not by_hand and artifacts.recall("offered", product, version) not in (None, run.run_id):
         raise AirflowSkipException(f"Another run has already asked about {version}.")
-    shelf.note("offered", product, version, value=run.run_id)
-    repo = shelf.corpus.repo(product)
+    artifacts.note("offered", product, version, value=run.run_id)
+    repo = artifacts.corpus.repo(product)
     answer = request_input(
-        subject=f"Publish the {product} {shelf.corpus.name} {version} on the Hub?",
-        body=describe(shelf, product, version),
+        subject=f"Publish the {product} {artifacts.corpus.name} {version} on the Hub?",
+        body=_approval_text(artifacts, product, version),
         options=["Approve", "Reject"],
         params={
             "repo": Param(repo, type="string", title="Repository", description="OWNER/NAME, or NAME in your account."),
@@ -146,18 +146,18 @@ def approve(shelf: Shelf, product: Product) -> dict[str, Any]:
 
 
 @task
-def upload(shelf: Shelf, product: Product, approval: dict[str, Any]) -> Any:
+def upload(artifacts: Artifacts, product: Product, approval: dict[str, Any]) -> Any:
     from corpusmill.warehouse.release.hub import publish
 
     # Sent again after a later version, this one would take that one's place.
     key = "uploaded", product, get_current_context()["run_id"]
-    if (earlier := shelf.recall(*key)) and approval.items() <= earlier.items():
+    if (earlier := artifacts.recall(*key)) and approval.items() <= earlier.items():
         return earlier
-    folder = shelf.folder(product, approval["version"])
+    folder = artifacts.folder(product, approval["version"])
     token = _hub_token(Pipeline.load().options.hub_connection)
-    published = publish(shelf.home, folder, approval["repo"], public=approval["public"], token=token)
+    published = publish(artifacts.home, folder, approval["repo"], public=approval["public"], token=token)
     result = approval | {"url": published.url, "tag": published.tag, "files": len(published.files)}
-    shelf.note(*key, value=result)
+    artifacts.note(*key, value=result)
     return result
 
 
@@ -180,7 +180,7 @@ def prune() -> dict[str, Any]:
     from corpusmill.orchestration.pruning import prune_logs, prune_models
 
     pipeline = Pipeline.load()
-    models = {corpus.name: prune_models(Shelf(pipeline.home, corpus)) for corpus in pipeline.corpora}
+    models = {corpus.name: prune_models(Artifacts(pipeline.home, corpus)) for corpus in pipeline.corpora}
     return {"logs_deleted": prune_logs(pipeline.home, pipeline.options.keep_logs_days), "models_deleted": models}
 
 
@@ -188,5 +188,33 @@ def prune() -> dict[str, Any]:
 def find_missed() -> list[dict[str, str]]:
     """A run's id names the version, so nothing is caught up with twice."""
     pipeline = Pipeline.load()
-    missed = (one for corpus in pipeline.corpora for one in Shelf(pipeline.home, corpus).missed())
+    missed = (one for corpus in pipeline.corpora for one in Artifacts(pipeline.home, corpus).missed())
     return [{"trigger_dag_id": dag_id, "trigger_run_id": f"{_CATCH_UP}{version}"} for dag_id, version in missed]
+
+
+def _approval_text(artifacts: Artifacts, product: Product, version: str) -> str:
+    """What a person reads before they approve an upload, in Markdown. It quotes no scraped text."""
+    facts = _dataset_facts(artifacts, version) if product == "dataset" else _model_facts(artifacts, version)
+    return "\n".join(f"- {fact}" for fact in [*facts, f"Folder: `{artifacts.folder(product, version)}`"])
+
+
+def _dataset_facts(artifacts: Artifacts, version: str) -> list[str]:
+    from corpusmill.warehouse.release.manifest import read_manifest
+
+    manifest = read_manifest(artifacts.release(version))
+    splits = ", ".join(f"{count:,} {split}" for split, count in manifest.counts.items())
+    facts = [f"{manifest.rows:,} documents ({splits}); sources: {len(manifest.sources):,}"]
+    if changes := manifest.changes:
+        facts.append(f"Since v{changes.since_version}: {changes.added:,} added, {changes.removed:,} removed")
+    if held := manifest.funnel.left_out.get("held_out"):
+        facts.append(f"{held:,} held out from unhealthy outlets")
+    if not manifest.links_only:
+        facts.append("It holds the **full text**, which may be other people's copyright")
+    return facts
+
+
+def _model_facts(artifacts: Artifacts, version: str) -> list[str]:
+    from corpusmill.orchestration.promotion import read_comparison
+
+    comparison = read_comparison(artifacts, version)
+    return [f"Trained on {artifacts.corpus.release_name}@{version}", str(comparison or "It has not been evaluated")]

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from corpusmill.orchestration.local import reaper
+from corpusmill.orchestration import watchdog
 from tests.pipeline.instance import Api, free_port, wait_for
 
 DOCKER = Path(__file__).parents[2] / "docker"
@@ -54,7 +54,7 @@ class Cluster:
             "AIRFLOW_HOME": str(folder / "airflow"),
             "AIRFLOW__API__HOST": "127.0.0.1",
             "AIRFLOW__API__PORT": str(self.ports["api-server"]),
-            "AIRFLOW__CORE__HOSTNAME_CALLABLE": "corpusmill.orchestration.local.environment.hostname",
+            "AIRFLOW__CORE__HOSTNAME_CALLABLE": "corpusmill.orchestration.launcher.hostname",
         }
 
     def environment(self, service):
@@ -71,7 +71,7 @@ class Cluster:
     def kill_machine_of(self, pid):
         """Every process of the worker that this one belongs to."""
         assert os.getsid(pid) in [process.pid for process in self.processes.values()]
-        for process in reaper.members({os.getsid(pid)}):
+        for process in watchdog.members({os.getsid(pid)}):
             process.kill()
 
     def _spawn(self, name, command, env=None, **options):
@@ -112,6 +112,6 @@ def cluster(home, folder, env):
                 made.start(service)
             yield made
         finally:
-            reaper.end({process.pid for process in made.processes.values()})
+            watchdog.end({process.pid for process in made.processes.values()})
             for process in made.processes.values():
                 process.wait()

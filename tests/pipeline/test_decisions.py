@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.promotion import score_model, settle
 from corpusmill.orchestration.pruning import prune_models
 from corpusmill.orchestration.releasing import measure_growth, release_growth
 from corpusmill.orchestration.settings import Corpus
-from corpusmill.orchestration.shelf import Shelf
 from corpusmill.spiders.crawl import crawl
 from corpusmill.training.progress import silent
 from corpusmill.training.release import Release
@@ -87,40 +87,40 @@ def test_an_unhealthy_outlet_is_held_out_until_it_is_cleared(home):
 
 
 def test_only_a_better_model_becomes_current(home, corpusmill):
-    shelf = Shelf(home, replace(CORPUS, metrics=()))
+    artifacts = Artifacts(home, replace(CORPUS, metrics=()))
     for number, steps in enumerate((8, 1, 30, 12)):
         import_stories(home, range(60 + 20 * number))
         version = release(home).manifest.tag
-        assert ("train_news_ro", version) in shelf.missed()
-        train(CORPUS.recipe, shelf.release(version), shelf.model(version), {"base": "tiny", "max_steps": steps})
-        assert ("train_news_ro", version) not in shelf.missed()
+        assert ("train_news_ro", version) in artifacts.missed()
+        train(CORPUS.recipe, artifacts.release(version), artifacts.model(version), {"base": "tiny", "max_steps": steps})
+        assert ("train_news_ro", version) not in artifacts.missed()
 
-    score_model(shelf, "v1", silent)
-    assert settle(shelf, "v1")
-    worse = score_model(shelf, "v2", silent)
+    score_model(artifacts, "v1", silent)
+    assert settle(artifacts, "v1")
+    worse = score_model(artifacts, "v2", silent)
     assert worse.rival == "v1" and worse.rival_validation.release_hash == worse.validation.release_hash
-    assert not settle(shelf, "v2") and shelf.latest("model") == "v1"
+    assert not settle(artifacts, "v2") and artifacts.latest("model") == "v1"
 
-    assert score_model(shelf, "v4", silent).is_won
-    score_model(shelf, "v3", silent)
-    assert settle(shelf, "v3") and shelf.latest("model") == "v3"
+    assert score_model(artifacts, "v4", silent).is_won
+    score_model(artifacts, "v3", silent)
+    assert settle(artifacts, "v3") and artifacts.latest("model") == "v3"
     with pytest.raises(CorpusmillError, match="Clear the `evaluate` task"):  # It beat v1, which is no longer current.
-        settle(shelf, "v4")
-    assert score_model(shelf, "v4", silent).rival == "v3"
-    assert not settle(shelf, "v4")
+        settle(artifacts, "v4")
+    assert score_model(artifacts, "v4", silent).rival == "v3"
+    assert not settle(artifacts, "v4")
 
-    score_model(shelf, "v1", silent)
-    assert not settle(shelf, "v1") and shelf.latest("model") == "v3"
+    score_model(artifacts, "v1", silent)
+    assert not settle(artifacts, "v1") and artifacts.latest("model") == "v3"
     counts = corpusmill.sql("SELECT count(*) AS n FROM evaluations GROUP BY model, release, split, metric")
     assert [row["n"] for row in counts] == [1] * 7 * 3
-    trained_on, judged_on = Release(shelf.release("v3")), Release(shelf.release("v4"))
+    trained_on, judged_on = Release(artifacts.release("v3")), Release(artifacts.release("v4"))
     assert not set(trained_on.column("train", "id")) & set(judged_on.column("validation", "id"))
 
-    assert prune_models(shelf) == []
-    thrifty = Shelf(home, replace(shelf.corpus, keep_models=1))
-    shelf.model("v0").mkdir()  # Not the DAG's.
-    shelf.note("offered", "model", "v1", value="a run that still waits")
+    assert prune_models(artifacts) == []
+    thrifty = Artifacts(home, replace(artifacts.corpus, keep_models=1))
+    artifacts.model("v0").mkdir()  # Not the DAG's.
+    artifacts.note("offered", "model", "v1", value="a run that still waits")
     assert prune_models(thrifty) == ["v2"]
-    shelf.note("offered", "model", "v3", value="the next run")
+    artifacts.note("offered", "model", "v3", value="the next run")
     assert prune_models(thrifty) == ["v1"]
-    assert sorted(one.name for one in shelf.model("v0").parent.iterdir()) == ["current", "v0", "v3", "v4"]
+    assert sorted(one.name for one in artifacts.model("v0").parent.iterdir()) == ["current", "v0", "v3", "v4"]

@@ -4,7 +4,7 @@ import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.orchestration.dropfolder import Intake, complete_deliveries, drop_folder, import_deliveries
+from corpusmill.orchestration.dropfolder import Outcome, complete_deliveries, drop_folder, import_deliveries
 from corpusmill.warehouse import imports
 from tests.pipeline.samples import write_stories
 from tests.sites import photo, story
@@ -41,11 +41,11 @@ def test_downloads_in_progress_and_hidden_files_are_left_alone(drop):
 
 def test_the_same_file_twice_doubles_nothing_and_both_are_kept(home, drop):
     write_stories(drop / "news/ro/a.jsonl", range(5))
-    assert import_deliveries(home, Settings(), 0) == Intake(files=1, kept=5)
+    assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=5)
     write_stories(drop / "news/ro/a.jsonl", range(5))
-    assert import_deliveries(home, Settings(), 0) == Intake(files=1)
+    assert import_deliveries(home, Settings(), 0) == Outcome(files=1)
     assert sorted(file.name for file in (drop / "imported/news/ro").iterdir()) == ["2-a.jsonl", "a.jsonl"]
-    assert import_deliveries(home, Settings(), 0) == Intake()
+    assert import_deliveries(home, Settings(), 0) == Outcome()
 
 
 @pytest.mark.parametrize("folder", ["news/ro", "news/ro/batch"])
@@ -54,7 +54,7 @@ def test_photos_beside_a_file_come_with_it(home, corpusmill, drop, folder):
     (drop / folder / "images/one.jpg").write_bytes(photo(1))
     text = " ".join(story(1, "ro").paragraphs)
     (drop / folder / "a.csv").write_text(f'body,img_path\n"{text}",one.jpg\n', "utf-8")
-    assert import_deliveries(home, Settings(), 0) == Intake(files=1, kept=1)
+    assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=1)
     assert corpusmill.sql("SELECT count(image_path) AS photos FROM articles") == [{"photos": 1}]
 
 
@@ -70,7 +70,7 @@ def test_photos_beside_a_file_come_with_it(home, corpusmill, drop, folder):
 def test_a_misplaced_file_is_moved_aside_with_the_reason(home, drop, place, reason):
     content = write_stories(drop / place, range(2)).read_bytes()
     write_stories(drop / "news/ro/good.jsonl", range(2))
-    assert import_deliveries(home, Settings(), 0) == Intake(files=1, kept=2, bad_files=1)
+    assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=2, bad_files=1)
     assert (drop / "rejected" / place).read_bytes() == content
     assert reason in (drop / "rejected" / f"{place}.reason.txt").read_text()
 
@@ -78,7 +78,7 @@ def test_a_misplaced_file_is_moved_aside_with_the_reason(home, drop, place, reas
 def test_a_pipe_and_a_broken_link_hold_nothing_up(home, drop):
     os.mkfifo(drop / "news/ro/a.csv")
     (drop / "news/ro/b.csv").symlink_to("nowhere")
-    assert import_deliveries(home, Settings(), 0) == Intake(bad_files=2)
+    assert import_deliveries(home, Settings(), 0) == Outcome(bad_files=2)
 
 
 def test_bad_settings_are_not_blamed_on_the_files(home, drop):
@@ -98,5 +98,5 @@ def test_a_file_that_grows_during_its_import_is_imported_again(home, drop, monke
 
     with monkeypatch.context() as patch:
         patch.setattr(imports, "import_files", import_and_grow)
-        assert import_deliveries(home, Settings(), 0) == Intake(kept=2)
-    assert import_deliveries(home, Settings(), 0) == Intake(files=1, kept=3)
+        assert import_deliveries(home, Settings(), 0) == Outcome(kept=2)
+    assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=3)

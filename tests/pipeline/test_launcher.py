@@ -16,6 +16,6 @@ def test_stopping_it_while_it_starts_leaves_no_process(home, corpusmill, stop):
     with corpusmill.start("airflow", "--port", free_port()) as launcher:
         wait_for(lambda: processes_in(home.root), "Airflow's first process")
         launcher.send_signal(stop)
-        errors = launcher.communicate(timeout=PATIENCE)[1]  # The reaper holds this stream until it has finished.
+        errors = launcher.communicate(timeout=PATIENCE)[1]  # The watchdog holds this stream until it has finished.
     assert "Traceback" not in errors
     assert processes_in(home.root) == []

@@ -1,7 +1,7 @@
 import os
 import time
 
-from corpusmill.orchestration.local.launcher import rotate
+from corpusmill.orchestration.launcher import rotate
 from corpusmill.orchestration.pruning import prune_logs
 from corpusmill.orchestration.settings import logs_folder
 

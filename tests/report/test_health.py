@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.warehouse.health import checkpoint as following
+from corpusmill.warehouse.health import runs
 from corpusmill.warehouse.health.checks import Mean, chance_of
 from corpusmill.warehouse.health.outlets import clear_outlets, release_condition, unhealthy_outlets
 from corpusmill.warehouse.storage.catalog import connect
@@ -188,14 +188,14 @@ def test_with_a_long_history_the_chance_is_binomial(pages, bad, share):
     assert chance_of(bad, pages, Mean(share * 1e6, 1e6)) == pytest.approx(binomial, abs=1e-3)
 
 
-def test_the_checkpoint_gives_what_following_every_run_gives(home, monkeypatch):
+def test_the_checkpoint_gives_what_replaying_every_run_gives(home, monkeypatch):
     history, checkpoint = History(home), home.state / "health-checkpoint.msgpack"
 
     def check():
         history.health()
         resumed = history.health()
         with monkeypatch.context() as patch:
-            patch.setattr(following, "_LAST_SETTLED_RUN", "SELECT NULL")
+            patch.setattr(runs, "_LAST_SETTLED_RUN", "SELECT NULL")
             assert resumed == history.health()
         return resumed.state
 

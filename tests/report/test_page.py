@@ -9,9 +9,8 @@ from playwright.sync_api import sync_playwright
 
 from corpusmill.config.settings import Settings
 from corpusmill.warehouse.health.status import query_status
-from corpusmill.warehouse.report import formats, render_report, vocabulary
-from corpusmill.warehouse.report.growth import growth_charts
-from corpusmill.warehouse.report.vocabulary import split_sizes
+from corpusmill.warehouse.report import compact, figures, render_report
+from corpusmill.warehouse.report.figures import growth_charts, split_sizes
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.history import Evaluation, record_evaluations
 from corpusmill.warehouse.storage.images import store_photo
@@ -146,8 +145,8 @@ def test_a_large_vocabulary_is_estimated_closely_and_marked(home, monkeypatch):
     store(home, [row(body=body.translate(letters)) for body in bodies])
     with connect(home) as sql:
         (exact,) = split_sizes(sql)
-        monkeypatch.setattr(vocabulary, "_WORDS_READ", 60_000)
-        monkeypatch.setattr(vocabulary, "_SMALL_SPLIT_WORDS", 0)
+        monkeypatch.setattr(figures, "_WORDS_READ", 60_000)
+        monkeypatch.setattr(figures, "_SMALL_SPLIT_WORDS", 0)
         (estimate,) = split_sizes(sql)
     assert estimate.share_read == 0.2
     assert estimate.unique_words == pytest.approx(exact.unique_words, rel=0.1)
@@ -176,7 +175,7 @@ def test_the_command_writes_where_it_is_told(home, corpusmill, tmp_path):
 
 @given(st.integers(0, 10**11))
 def test_a_compact_number_is_short_and_close(number):
-    text = formats.compact(number)
+    text = compact(number)
     size = {"k": 1e3, "M": 1e6, "B": 1e9}.get(text[-1], 1)
     assert len(text) <= 5
     assert float(text.rstrip("kMB")) * size == pytest.approx(number, rel=0.005)

@@ -95,7 +95,7 @@ class Mean(Struct):
         self.total, self.count = total, count
 
 
-class ShareWatch(Struct):
+class ShareCheck(Struct):
     """The share of pages with one symptom. Runs that look wrong are pooled until they prove it, or one looks right."""
 
     name: str
@@ -173,10 +173,10 @@ def chance_of(bad: int, pages: int, usual: Mean) -> float:
     )
 
 
-class OutletWatch(Struct):
-    """Everything that is watched of one outlet."""
+class OutletChecks(Struct):
+    """Everything that is checked of one outlet."""
 
-    shares: dict[str, ShareWatch] = field(default_factory=lambda: {name: ShareWatch(name) for name in SYMPTOMS})
+    shares: dict[str, ShareCheck] = field(default_factory=lambda: {name: ShareCheck(name) for name in SYMPTOMS})
     runs: int = 0
     usual_yield: Mean = field(default_factory=Mean)  # Of runs, not pages.
     latest_words: list[int] = []
@@ -209,19 +209,19 @@ class OutletWatch(Struct):
         """Take the present state as normal."""
         if self.shares["short"].alarmed or self.shares["long"].alarmed:
             self._log_words, self._odd_log_words = self._odd_log_words, Mean()
-            self.shares |= {name: ShareWatch(name) for name in ("short", "long")}
-        for watch in self.shares.values():
-            watch.accept()
+            self.shares |= {name: ShareCheck(name) for name in ("short", "long")}
+        for check in self.shares.values():
+            check.accept()
         if self._trouble:
             self._accepted_trouble, self._trouble = self._trouble[0], None
 
     def faults(self) -> list[tuple[str, Observation, str]]:
         """Each one's name, the run that it began with, and a sentence."""
         faults = [self._trouble] if self._trouble else []
-        for name, watch in self.shares.items():
-            if watch.alarmed and watch.since and not (faults and name in ("blocked", "failed")):
+        for name, check in self.shares.items():
+            if check.alarmed and check.since and not (faults and name in ("blocked", "failed")):
                 mostly = f", mostly as {self._reason}" if name == "rejected" else ""
-                faults.append((name, watch.since, watch.describe() + mostly))
+                faults.append((name, check.since, check.describe() + mostly))
         return faults
 
     def _see_whole(self, run: Observation) -> None:

@@ -16,8 +16,8 @@ from msgspec import Struct
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically, writing_to
-from corpusmill.warehouse.health.checkpoint import follow_outlets
-from corpusmill.warehouse.health.checks import Observation, OutletWatch
+from corpusmill.warehouse.health.checks import Observation, OutletChecks
+from corpusmill.warehouse.health.runs import replay_runs
 from corpusmill.warehouse.storage.catalog import connect, sql_text
 from corpusmill.warehouse.storage.removals import load_removals
 
@@ -44,7 +44,7 @@ class OutletHealth(Struct):
     faults: list[Fault]
     runs: int
     last_run_at: datetime
-    readings: dict[str, Reading]  # `yield`, `words`, and the share of pages with each of `watches.SYMPTOMS`.
+    readings: dict[str, Reading]  # `yield`, `words`, and the share of pages with each of `checks.SYMPTOMS`.
 
     @property
     def why(self) -> str:
@@ -86,21 +86,21 @@ def clear_outlets(home: Home, outlets: Sequence[str]) -> list[OutletHealth]:
 def outlet_health(home: Home, sql: "DuckDBPyConnection") -> list[OutletHealth]:
     """Every outlet that has been crawled, the unhealthy ones first. `sql` is from `catalog.connect`."""
     removed = load_removals(home).outlets
-    followed = follow_outlets(home, sql, _load_clearings(home))
-    outlets = [_judge(name, one.watch, one.latest) for name, one in followed.items() if name not in removed]
+    replayed = replay_runs(home, sql, _load_clearings(home))
+    outlets = [_judge(name, one.checks, one.latest) for name, one in replayed.items() if name not in removed]
     return sorted(outlets, key=lambda health: not health.faults)
 
 
-def _judge(outlet: str, watch: OutletWatch, run: Observation) -> OutletHealth:
-    faults = [Fault(name, why, since.run, since.started_at, since.after_batch) for name, since, why in watch.faults()]
-    latest_words = statistics.geometric_mean(watch.latest_words) if watch.latest_words else None
+def _judge(outlet: str, checks: OutletChecks, run: Observation) -> OutletHealth:
+    faults = [Fault(name, why, since.run, since.started_at, since.after_batch) for name, since, why in checks.faults()]
+    latest_words = statistics.geometric_mean(checks.latest_words) if checks.latest_words else None
     readings = {
-        "yield": Reading(run.kept, watch.usual_yield.value),
-        "words": Reading(latest_words, watch.usual_words),
-        **{name: Reading(share.latest, share.usual.value) for name, share in watch.shares.items()},
+        "yield": Reading(run.kept, checks.usual_yield.value),
+        "words": Reading(latest_words, checks.usual_words),
+        **{name: Reading(share.latest, share.usual.value) for name, share in checks.shares.items()},
     }
-    state: Any = "unhealthy" if faults else "healthy" if watch.runs > 1 else "new"
-    return OutletHealth(outlet, state, faults, watch.runs, run.started_at, readings)
+    state: Any = "unhealthy" if faults else "healthy" if checks.runs > 1 else "new"
+    return OutletHealth(outlet, state, faults, checks.runs, run.started_at, readings)
 
 
 def _clearings_file(home: Home) -> Path:

@@ -1,7 +1,7 @@
-"""Following each outlet through its runs.
+"""Replaying each outlet's runs through its checks.
 
 A year holds 200,000 of them, so what the older ones led to is saved. It is used only while the rows behind it are
-unchanged, and gives just what following every run gives.
+unchanged, and gives just what replaying every run gives.
 """
 
 import zlib
@@ -17,8 +17,8 @@ from msgspec import Struct
 
 from corpusmill.config.home import Home
 from corpusmill.files import write_atomically
-from corpusmill.warehouse.health import checks as watches
-from corpusmill.warehouse.health.checks import Observation, OutletWatch
+from corpusmill.warehouse.health import checks
+from corpusmill.warehouse.health.checks import Observation, OutletChecks
 from corpusmill.warehouse.storage.catalog import sql_text
 
 if TYPE_CHECKING:
@@ -62,39 +62,39 @@ WHERE epoch(started_at) < (SELECT (floor(epoch(max(started_at)) / 86400) - 2) * 
 """
 
 
-class Followed(Struct):
+class Replayed(Struct):
     """One outlet, as of its `latest` run."""
 
     latest: Observation
-    watch: OutletWatch
+    checks: OutletChecks
     last_batch: int = 0
 
 
 class _Checkpoint(Struct):
     last_run: str = ""
     fingerprint: str = ""
-    outlets: dict[str, Followed] = {}
+    outlets: dict[str, Replayed] = {}
 
 
 class _OutOfOrder(Exception):
     """An outlet's runs did not start in the order of their names."""
 
 
-def follow_outlets(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> dict[str, Followed]:
+def replay_runs(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> dict[str, Replayed]:
     try:
         checkpoint = _checkpoint(home, sql, clearings)
-        outlets = _follow(checkpoint.outlets, sql, clearings, f"run > {sql_text(checkpoint.last_run)}")
+        outlets = _replay(checkpoint.outlets, sql, clearings, f"run > {sql_text(checkpoint.last_run)}")
     except _OutOfOrder:
-        outlets = _follow({}, sql, clearings, "run IS NOT NULL")
+        outlets = _replay({}, sql, clearings, "run IS NOT NULL")
     for name, outlet in outlets.items():
         if any(cleared >= outlet.latest.started_at for cleared in clearings.get(name, ())):
-            outlet.watch.accept()
+            outlet.checks.accept()
     return dict(sorted(outlets.items()))
 
 
-def _follow(
-    outlets: dict[str, Followed], sql: "DuckDBPyConnection", clearings: Clearings, runs: str
-) -> dict[str, Followed]:
+def _replay(
+    outlets: dict[str, Replayed], sql: "DuckDBPyConnection", clearings: Clearings, runs: str
+) -> dict[str, Replayed]:
     result = sql.execute(_OBSERVATIONS.format(runs=runs))
     for name, batch, *facts in chain.from_iterable(iter(lambda: result.fetchmany(10_000), [])):
         if outlet := outlets.get(name):
@@ -102,12 +102,12 @@ def _follow(
             if (run.at, run.run) < (before.at, before.run):
                 raise _OutOfOrder
             if name in clearings and any(before.started_at <= cleared < run.started_at for cleared in clearings[name]):
-                outlet.watch.accept()
+                outlet.checks.accept()
         else:
             run = Observation(0, *facts)
-            outlet = outlets[name] = Followed(run, OutletWatch())
+            outlet = outlets[name] = Replayed(run, OutletChecks())
         outlet.latest, outlet.last_batch = run, max(outlet.last_batch, batch)
-        outlet.watch.see(run)
+        outlet.checks.see(run)
     return outlets
 
 
@@ -123,7 +123,7 @@ def _checkpoint(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> 
             checkpoint = saved
     if checkpoint.last_run < settled:
         runs = f"run > {sql_text(checkpoint.last_run)} AND run <= {sql_text(settled)}"
-        outlets = _follow(checkpoint.outlets, sql, clearings, runs)
+        outlets = _replay(checkpoint.outlets, sql, clearings, runs)
         checkpoint = _Checkpoint(settled, _fingerprint(sql, settled, clearings), outlets)
         with suppress(OSError):  # A read-only folder is only slower.
             write_atomically(path, msgspec.msgpack.encode(checkpoint))
@@ -133,5 +133,5 @@ def _checkpoint(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> 
 def _fingerprint(sql: "DuckDBPyConnection", last_run: str, clearings: Clearings) -> str:
     """It changes with the rows up to `last_run`, with the clearings, and with the code that judges them."""
     rows = sql.execute(_FINGERPRINT.format(runs=f"run <= {sql_text(last_run)}")).fetchall()
-    code = zlib.crc32(Path(__file__).read_bytes() + Path(watches.__file__).read_bytes())
+    code = zlib.crc32(Path(__file__).read_bytes() + Path(checks.__file__).read_bytes())
     return f"{rows} {clearings} {code}"

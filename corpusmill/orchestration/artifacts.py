@@ -15,7 +15,7 @@ VERSION = "v[0-9]+"
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Artifacts:
     """A version is a release's tag, such as `v3`. The model trained on that release goes by the same one."""
 
     home: Home
