@@ -13,9 +13,10 @@ from pathlib import Path
 
 from corpusmill.config.languages import load_languages
 from corpusmill.config.settings import Settings
-from corpusmill.records import Draft
+from corpusmill.records import Document
+from corpusmill.registry import find_kind
 from corpusmill.transforms.characters import fold
-from corpusmill.transforms.curate import CurationSettings, curate
+from corpusmill.transforms.curate import CurationSettings, Pipeline
 
 LANGUAGES = load_languages(Settings())
 WITH_CEBUANO = load_languages(Settings({"languages": {"ceb": {"name": "Cebuano"}}}))
@@ -40,7 +41,8 @@ def paragraphs(rows: list[dict[str, str]]) -> dict[str, list[str]]:
 
 def report(name: str, texts: list[str], code: str, target: str) -> None:
     languages = LANGUAGES if code in LANGUAGES else WITH_CEBUANO
-    results = curate([Draft(text, code) for text in texts], languages, CurationSettings())
+    results = [Document(body=text, language=code) for text in texts]
+    Pipeline(find_kind("news"), languages, CurationSettings()).run(results)
     kept = [result.reason is None for result in results if result.reason in (None, "language", "non_latin")]
     halves = (kept[: len(kept) // 2], kept[len(kept) // 2 :])
     figures = "".join(f"{sum(half) / len(half):8.1%}" for half in halves)
@@ -52,11 +54,19 @@ def main(folder: Path) -> None:
     labelled = paragraphs(read(folder / "langid.jsonl.gz"))
 
     drafts = [
-        Draft(row["body"] or "", "ro", row["title"], row["url"], row["author"], row["category"]) for row in romanian
+        Document(
+            body=row["body"] or "",
+            language="ro",
+            title=row["title"],
+            url=row["url"],
+            author=row["author"],
+            category_raw=row["category"],
+        )
+        for row in romanian
     ]
     start = time.process_time()
     for first in range(0, len(drafts), 4000):
-        curate(drafts[first : first + 4000], LANGUAGES, CurationSettings())
+        Pipeline(find_kind("news"), LANGUAGES, CurationSettings()).run(drafts[first : first + 4000])
     print(f"Curation: {(time.process_time() - start) / len(drafts) * 1e6:.0f} CPU µs for a Romanian article\n")
 
     print(f"{'':48}{'texts':>6}{'first':>8}{'second':>8}   target")

@@ -1,6 +1,8 @@
-"""What passes between the stages: a response or an imported row becomes a draft, and a draft becomes a table row."""
+"""What passes between the stages: a response or an imported row becomes a document, which steps make a table row."""
 
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from types import SimpleNamespace
 from typing import Literal
 
 from msgspec import Struct
@@ -84,31 +86,47 @@ class ImportedRow(Struct, omit_defaults=True):
     problem: str | None = None  # Why the row could not be read; `body` then holds its raw text.
 
 
-class Draft(Struct):
-    """A document before curation, whether it was crawled or imported."""
+@dataclass(kw_only=True, repr=False, eq=False)
+class Document(SimpleNamespace):
+    """One document on its way through the steps. Each step's columns become further attributes."""
 
-    body: str
-    language: str | None
+    body: str = ""
     title: str | None = None
+    author: str | None = None
     url: str | None = None
-    author: str | None = None
+    outlet: str = ""
+    language: str | None = None  # None leaves the choice among the profiles to the text.
+    published_at: datetime | None = None
+    published_on: date | None = None
+    extra: dict[str, str] = field(default_factory=dict)  # The imported file's further columns.
+    reason: str | None = None  # Why it is rejected.
+    detail: str | None = None
+    steps: list[str] | None = None  # The user's own steps that it went through.
+
+    # What the warehouse knows of its arrival.
+    id: str | None = None
+    capture: str | None = None
+    fetched_at: datetime | None = None
+    split: Split | None = None
+    source: str | None = None
+    line: int | None = None
+    run: str | None = None
+    requested_url: str | None = None
+    addresses: list[str] = field(default_factory=list)
+    evidence: str | None = None
+
+    # These are stored only where one of the kind's steps declares them as columns.
+    date_texts: tuple[str | None, ...] = ()  # As found, the most trusted first.
+    language_guess: str | None = None  # The detector's, for a text that fits no profile.
     category_raw: str | None = None
+    image_url: str | None = None
+    image_path: str | None = None
+    extractor: str | None = None
+    selector_missed: bool | None = None
 
 
-class Curated(Struct):
-    """A draft after cleaning, with its signals, and the reason for rejecting it if there is one."""
+class Reject(Struct, frozen=True):
+    """What a step returns to send its document to the rejects."""
 
-    body: str
-    language: str | None
-    title: str | None = None
-    author: str | None = None
-    dateline: str | None = None
-    category_raw: str | None = None
-    category: str = "Other"
-    words: int = 0
-    language_score: float | None = None
-    english_share: float | None = None
-    diacritic_rate: float | None = None
-    repetition: float | None = None
-    reason: str | None = None
+    reason: str
     detail: str | None = None

@@ -1,156 +1,210 @@
-"""From a draft to a clean, classified document, or to the reason for rejecting it."""
+"""Taking documents through the steps of their kind, and then through the user's own."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Literal
+import keyword
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import fields
+from functools import cache
+from typing import Any
 
-from msgspec import Struct
+import pyarrow as pa
 
-from corpusmill.config.languages import Language, find_language
-from corpusmill.records import Curated, Draft
-from corpusmill.transforms import signals
-from corpusmill.transforms.boilerplate import Boilerplate
-from corpusmill.transforms.categories import Classifier
-from corpusmill.transforms.characters import special_characters, utf8
-from corpusmill.transforms.datelines import Datelines
-from corpusmill.transforms.filters import Rejection, non_latin, too_much_html, too_short
-from corpusmill.transforms.language import LanguageTest, choose_language
-from corpusmill.transforms.markup import count_entities, count_tags, split_joined_paragraphs, strip_tags
-from corpusmill.transforms.normalise import clean_characters, count_words, tidy_lines
+from corpusmill.config.languages import Language, find_language, load_languages
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import Document, Reject
+from corpusmill.registry import DEFAULT_KIND, Kind, Step, find_kind, find_step, load
+from corpusmill.transforms.columns import arrow_type, converter
+from corpusmill.transforms.steps import Context, CurationSettings, identify_language, read_date, require_language
 
 _UNKNOWN = Language(code="und", name="no known language")
+_TEXTS = dict.fromkeys(("body", "title", "author"), converter(pa.string()))  # Any step may change these.
+_SHARED = {field.name for field in fields(Document)} | {"duplicate_of", "similar_to", "crosses", "batch"}
+_ON_ARRIVAL = {"category_raw", "image_url", "image_path", "extractor", "selector_missed"}  # A kind may keep these.
+_WAREHOUSE_REASONS = ("notice", "superseded", "gone")  # These make it fetch or move other rows.
+_LONGEST_DETAIL = 300
+# Not the document's fault, so no reason to reject it.
+FAULTS_OF_THE_MACHINE = (CorpusmillError, MemoryError, OSError, ImportError)
 
 
-class CurationSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    filters: Literal["standard", "paper"] = "standard"
+class _Stage:
+    """A step in its place in a pipeline."""
 
+    def __init__(self, step: Step, name: str, *, is_users: bool) -> None:
+        self.step, self.name, self.is_users = step, name, is_users
+        self.fields = [self._field(column, declared) for column, declared in step.columns.items()]
+        self._converters = _TEXTS | {field.name: converter(field.type) for field in self.fields}
 
-def curate(drafts: Sequence[Draft], languages: Mapping[str, Language], settings: CurationSettings) -> list[Curated]:
-    """One result for each draft, which depends on nothing else in the batch."""
-    tests = [LanguageTest(language) for language in languages.values()]
-    groups: defaultdict[str | None, list[int]] = defaultdict(list)
-    guesses: dict[int, str] = {}
-    for index, draft in enumerate(drafts):
-        code = draft.language
-        if code is None:
-            code, guesses[index] = choose_language("\n".join(_paragraphs(draft.body, None)[0]), tests)
-        groups[code].append(index)
+    def _field(self, column: str, declared: object) -> pa.Field:
+        if not (isinstance(column, str) and column.isidentifier()) or column[0] == "_" or keyword.iskeyword(column):
+            raise CorpusmillError(
+                f"The step `{self.name}` has a column {column!r}. Name it as you would a Python variable, "
+                "with a letter first."
+            )
+        try:
+            return pa.field(column, arrow_type(declared), metadata={"step": self.name} if self.is_users else None)
+        except TypeError:
+            raise CorpusmillError(
+                f"The step `{self.name}` gives its column `{column}` the type {declared!r}. "
+                "Use int, float, str, bool, date, datetime, a list such as list[str], or an Arrow type."
+            ) from None
 
-    results: dict[int, Curated] = {}
-    for code, indexes in groups.items():
-        curator = _Curator(_UNKNOWN if code is None else find_language(code, languages))
-        apply = curator.as_found if settings.filters == "paper" else curator.cleaned
-        results.update(zip(indexes, apply([drafts[index] for index in indexes]), strict=True))
-    for index in groups.get(None, ()):
-        result = results[index]
-        result.language = None
-        if result.reason in (None, "non_latin"):
-            _reject(result, Rejection("language", f"fits no profile; the nearest guess is {guesses[index]}"))
-    return [results[index] for index in range(len(drafts))]
-
-
-class _Curator:
-    """Everything that follows from one language's profile."""
-
-    def __init__(self, language: Language) -> None:
-        self._language = language
-        self._boilerplate = Boilerplate(language)
-        self._datelines = Datelines(language)
-        self._classifier = Classifier(language)
-        self._test = LanguageTest(language)
-
-    def as_found(self, drafts: list[Draft]) -> list[Curated]:
-        language = self._language
-        results = [Curated(d.body, language.code, d.title, d.author, category_raw=d.category_raw) for d in drafts]
-        for draft, result in zip(drafts, results, strict=True):
-            body = result.body
-            result.category_raw, result.category = self._classifier.classify(result.category_raw, draft.url)
-            result.words = count_words(body)
-            result.language_score = self._test.judge(body).score
-            _reject(result, too_short(result.words, language))
-            self._measure(result)
-            _reject(result, too_much_html(count_tags(body) + count_entities(body), result.words, language))
-        return results
-
-    def cleaned(self, drafts: list[Draft]) -> list[Curated]:
-        # Each step runs over all the drafts before the next, which keeps its tables in the processor's cache.
-        results = list(map(self._described, drafts))
-        bodies = [_paragraphs(draft.body, self._language) for draft in drafts]
-        for draft, result, (paragraphs, tags) in zip(drafts, results, bodies, strict=True):
-            if tags:
-                _reject(result, self._markup_rejection(draft.body, tags))
-            self._keep_story(result, paragraphs)
-        for result in results:
-            self._measure(result)
-        for result in results:
-            if not result.reason:
-                fits, result.language_score, detail = self._test.judge(result.body)
-                _reject(result, None if fits else Rejection("language", detail))
-        return results
-
-    def _described(self, draft: Draft) -> Curated:
-        category_raw, category = self._classifier.classify(self._line(draft.category_raw), draft.url)
-        title, author = self._line(draft.title), self._line(draft.author)
-        return Curated("", self._language.code, title, author, category_raw=category_raw, category=category)
-
-    def _line(self, text: str | None) -> str | None:
-        return " ".join(_paragraphs(text, self._language)[0]) or None if text else None
-
-    def _markup_rejection(self, body: str, tags: int) -> Rejection | None:
-        """Judged on the body as found. Entities count only here, beside tags: alone they are just escaped text."""
-        words = count_words(body)
-        if too_short(words, self._language):
-            return None
-        # Escaped tags are made of entities, which must not count a second time.
-        unescaped = count_tags(body)
-        return too_much_html(unescaped + count_entities(body) if unescaped else tags, words, self._language)
-
-    def _keep_story(self, result: Curated, paragraphs: list[str]) -> None:
-        story, paywalled = self._boilerplate.cut(paragraphs)
-        dateline = None
-        if story:
-            dateline, lead = self._datelines.split(story[0])
-            story[:1] = [lead] if lead else []
-        body = "\n".join(story)
-        words = _words_in(body)
-        if not (rejection := too_short(words, self._language)):
-            result.dateline, result.body, result.words = dateline, body, words
+    def run(self, document: Document, context: Context) -> None:
+        values = vars(document)
+        for column in self.step.columns:
+            values.setdefault(column, None)
+        if document.reason and not self.step.sees_rejects:
             return
-        # Whoever looks through the rejects needs to see what was there.
-        result.body = "\n".join(paragraphs)
-        result.words = _words_in(result.body)
-        if paywalled:
-            rejection = Rejection("paywalled", f"a paywall notice and {words} other words")
-        elif result.words >= self._language.min_words and words * 2 < result.words:
-            rejection = Rejection("boilerplate", f"notices or links and {words} other words")
-        _reject(result, rejection)
+        try:
+            result = self._call_on_copy(document, context) if self.is_users else self._call(document, context)
+            if isinstance(result, Reject):
+                self._reject(document, result)
+            elif result is not None:
+                values.update(self._checked(result))
+        except (Exception, SystemExit) as error:
+            if isinstance(error, MemoryError if self.is_users else FAULTS_OF_THE_MACHINE):
+                raise
+            self._reject(document, Reject("error", f"{describe(error)} (in the step {self.name})"))
 
-    def _measure(self, result: Curated) -> None:
-        """The signals and the non-Latin filter, which share their passes over the text."""
-        data = utf8(result.body)
-        special = special_characters(data)
-        result.english_share = signals.english_share(data)
-        result.diacritic_rate = signals.diacritic_rate(data, special)
-        result.repetition = signals.repetition(data)
-        _reject(result, non_latin(result.body, special, self._language))
+    def _call(self, document: Document, context: Context) -> object:
+        return self.step.function(document, context) if self.step.takes_context else self.step.function(document)
+
+    def _call_on_copy(self, document: Document, context: Context) -> object:
+        """What a user's step assigns is checked like what it returns, so that it cannot damage the rest of the row."""
+        before = {name: copy(value) if type(value) in (list, dict) else value for name, value in vars(document).items()}
+        lent = Document.__new__(Document)
+        vars(lent).update(before)
+        if self.name not in (document.steps or ()):
+            document.steps = [*(document.steps or ()), self.name]
+        result = self._call(lent, context)
+        assigned = {
+            name: value for name, value in vars(lent).items() if name not in before or before[name] is not value
+        }
+        vars(document).update(self._checked(assigned))
+        return result
+
+    def _checked(self, values: object) -> dict[str, Any]:
+        if not isinstance(values, dict | Mapping):
+            raise TypeError(f"it returned {reprlib.repr(values)}, not a dict, a Reject or None")
+        checked = {}
+        for column, value in values.items():
+            if column not in self._converters:
+                raise ValueError(f"`{column}` is not among its declared columns")
+            try:
+                checked[column] = self._converters[column](value)
+            except (TypeError, ValueError, OverflowError) as error:
+                raise TypeError(f"in `{column}`, {error}") from error
+        if checked.get("body", "") is None:
+            raise TypeError("in `body`, None is not text")
+        return checked
+
+    def _reject(self, document: Document, reject: Reject) -> None:
+        reason, detail = reject.reason, reject.detail
+        if not (isinstance(reason, str) and reason.strip() and reason.isprintable()):
+            raise TypeError(f"a Reject's reason is a word such as 'advert', not {reprlib.repr(reason)}")
+        if reason in _WAREHOUSE_REASONS:
+            raise ValueError(f"the reason `{reason}` is the warehouse's own; choose another")
+        if not document.reason:  # The first reason found is the one that stays.
+            document.reason, document.detail = reason, None if detail is None else _storable(str(detail))
 
 
-def _paragraphs(text: str, language: Language | None) -> tuple[list[str], int]:
-    """The clean paragraphs of a text, and how many tags it had."""
-    text = clean_characters(text, language)
-    if tags := count_tags(text):
-        text = strip_tags(text)
-    return list(filter(None, tidy_lines(split_joined_paragraphs(text)))), tags
+class Pipeline:
+    """The steps of one kind under one set of settings. Making it imports them, and checks their columns."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        languages: Mapping[str, Language],
+        settings: CurationSettings,
+        zones: Mapping[str, str] | None = None,
+    ) -> None:
+        self._kind, self._languages, self._settings, self._zones = kind, languages, settings, zones or {}
+        self._contexts: dict[str | None, Context] = {}
+        self._data: Any = None
+        own = [identify_language, read_date, *kind.load_steps(), require_language]
+        self._own = [_Stage(one, one.name, is_users=False) for one in own]
+        self._users = [_Stage(one, name, is_users=True) for name, one in user_steps(settings, kind.name).items()]
+        self.fields = self._fields()
+
+    def _fields(self) -> list[pa.Field]:
+        found: dict[str, pa.Field] = {}  # By the name in small letters, as SQL reads it.
+        for stage in self._own + self._users:
+            reserved = _SHARED if stage.is_users else _SHARED - _ON_ARRIVAL
+            for field in stage.fields:
+                first = found.setdefault(field.name.lower(), field)
+                # Steps of one kind may fill a column together.
+                if field.name.lower() in reserved or (first is not field and (stage.is_users or first != field)):
+                    raise CorpusmillError(
+                        f"The step `{stage.name}` declares a column `{field.name}`, which documents of the kind "
+                        f"`{self._kind.name}` have already. Give the column another name."
+                    )
+        return list(found.values())
+
+    def load_data(self, home: object) -> None:
+        """Read what the kind keeps for its steps. `home` is the data folder, or None where there is none."""
+        if self._kind.data:
+            self._data = load(self._kind.data, f"The data of the kind `{self._kind.name}`")(home)
+            self._contexts.clear()
+
+    def run(self, documents: Sequence[Document]) -> None:
+        """The outcome for a document depends on nothing else in the batch."""
+        self.run_kinds_steps(documents)
+        self.run_users_steps(documents)
+
+    def run_kinds_steps(self, documents: Sequence[Document]) -> None:
+        # Each step runs over all the documents before the next, which keeps its tables in the processor's cache.
+        for stage in self._own:
+            self._run(stage, documents)
+
+    def run_users_steps(self, documents: Sequence[Document]) -> None:
+        for position, stage in enumerate(self._users):
+            bodies = [document.body for document in documents]
+            self._run(stage, documents)
+            changed = [one for one, body in zip(documents, bodies, strict=True) if one.body != body and not one.reason]
+            for earlier in self._own + self._users[:position] if changed else ():
+                if earlier.step.measures:
+                    for document in changed:
+                        vars(document).update(dict.fromkeys(earlier.step.columns))
+                    self._run(earlier, changed)
+
+    def _run(self, stage: _Stage, documents: Iterable[Document]) -> None:
+        contexts = self._contexts
+        for document in documents:
+            stage.run(document, contexts.get(document.language) or self._new_context(document.language))
+
+    def _new_context(self, code: str | None) -> Context:
+        language = _UNKNOWN if code is None else find_language(code, self._languages)
+        self._contexts[code] = Context(language, self._languages, self._settings, self._zones, self._data)
+        return self._contexts[code]
 
 
-def _words_in(tidy_text: str) -> int:
-    """`count_words`, four times as fast where single spaces and line feeds part the words."""
-    if not tidy_text or "\u3000" in tidy_text:
-        return count_words(tidy_text)
-    return tidy_text.count(" ") + tidy_text.count("\n") + 1
+def user_steps(settings: CurationSettings, kind: str) -> dict[str, Step]:
+    """The steps that the settings name for this kind, in order, under the names that rows and columns record."""
+    named = {name: find_step(name) for name in settings.steps}
+    return {name: one for name, one in named.items() if not one.kinds or kind in one.kinds}
 
 
-def _reject(result: Curated, rejection: Rejection | None) -> None:
-    """The first reason found is the one that stays."""
-    if rejection and not result.reason:
-        result.reason, result.detail = rejection
+def describe(error: BaseException) -> str:
+    return _storable(f"{type(error).__name__}: {error}".removesuffix(": "))[:_LONGEST_DETAIL]
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def curate(document: Document, kind: str = DEFAULT_KIND, settings: Settings | None = None) -> Document:
+    """Take one document through the steps, in place and with no data folder."""
+    (_pipeline(kind, settings) if settings else _default_pipeline(kind)).run([document])
+    return document
+
+
+def _pipeline(kind: str, settings: Settings) -> Pipeline:
+    pipeline = Pipeline(find_kind(kind), load_languages(settings), settings.section("curation", CurationSettings))
+    pipeline.load_data(None)
+    return pipeline
+
+
+@cache
+def _default_pipeline(kind: str) -> Pipeline:
+    return _pipeline(kind, Settings())

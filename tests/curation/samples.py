@@ -2,8 +2,9 @@
 
 from corpusmill.config.languages import load_languages
 from corpusmill.config.settings import Settings
-from corpusmill.records import Draft
-from corpusmill.transforms.curate import CurationSettings, curate
+from corpusmill.records import Document
+from corpusmill.registry import find_kind
+from corpusmill.transforms.curate import CurationSettings, Pipeline
 
 LANGUAGES = load_languages(Settings())
 
@@ -73,4 +74,10 @@ OTHERS = {
 
 def curated(body, language, filters="standard", languages=LANGUAGES, **fields):
     text = body if isinstance(body, str) else "\n".join(body)
-    return curate([Draft(text, language, **fields)], languages, CurationSettings(filters))[0]
+    return curated_together([{"body": text, "language": language, **fields}], filters, languages)[0]
+
+
+def curated_together(drafts, filters, languages=LANGUAGES):
+    documents = [Document(**fields) for fields in drafts]
+    Pipeline(find_kind("news"), languages, CurationSettings(filters)).run(documents)
+    return documents

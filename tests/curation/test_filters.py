@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.records import CATEGORIES, Draft
-from corpusmill.transforms.curate import CurationSettings, curate
+from corpusmill.records import CATEGORIES
+from corpusmill.transforms.curate import CurationSettings
 from corpusmill.transforms.normalise import count_words
-from tests.curation.samples import FILIPINO, LANGUAGES, OTHERS, ROMANIAN, curated
+from tests.curation.samples import FILIPINO, OTHERS, ROMANIAN, curated, curated_together
 
 both_modes = pytest.mark.parametrize("filters", ["standard", "paper"])
 WORDS = " ".join(FILIPINO * 3).split()
@@ -77,15 +77,14 @@ PIECES = st.sampled_from(
     [*FILIPINO, *ROMANIAN, "\n", " ", "Citește și:", "— FRJ", "<p>", "&amp;", "\ud800", "\x00", "Ã"]
 )
 TEXTS = st.lists(PIECES | st.text(max_size=8), max_size=8).map("".join)
-DRAFTS = st.builds(Draft, TEXTS, st.sampled_from(["fil", "ro", None]), title=TEXTS, url=st.none() | TEXTS)
+DRAFTS = st.builds(dict, body=TEXTS, language=st.sampled_from(["fil", "ro", None]), title=TEXTS, url=st.none() | TEXTS)
 
 
 @both_modes
 @given(st.lists(DRAFTS, max_size=4))
 def test_any_text_gets_one_result_whatever_its_batch(filters, drafts):
-    settings = CurationSettings(filters)
-    results = curate(drafts, LANGUAGES, settings)
-    assert results == [curate([draft], LANGUAGES, settings)[0] for draft in drafts]
+    results = curated_together(drafts, filters)
+    assert results == [curated_together([draft], filters)[0] for draft in drafts]
     for result in results:
         assert result.words == count_words(result.body)
         assert result.category in CATEGORIES

@@ -12,9 +12,8 @@ from warcio.archiveiterator import ArchiveIterator
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.news import rows as news
 from corpusmill.records import Lead
-from corpusmill.transforms.curate import curate
+from corpusmill.transforms import signals
 from corpusmill.warehouse.imports import staging as importing
 from corpusmill.warehouse.storage import segments
 from corpusmill.warehouse.storage.intake import CrawlIntake
@@ -196,11 +195,11 @@ def test_a_later_data_format_is_refused(home):
 
 
 def test_a_document_that_trips_a_bug_is_a_reject_until_the_bug_is_mended(home, monkeypatch):
-    def buggy(drafts, *rules):
-        return [1 / 0] if any(draft.body == text(2) for draft in drafts) else curate(drafts, *rules)
+    def buggy(data):
+        return 1 / 0 if data.decode() == text(2) else 0.0
 
     with monkeypatch.context() as patch:
-        patch.setattr(news, "curate", buggy)
+        patch.setattr(signals, "repetition", buggy)
         assert store(home, map(row, range(5))).kept == 4
     assert query(home, "SELECT line, reason, detail[:17] FROM rejects") == [(2, "error", "ZeroDivisionError")]
     assert rebuild(home, Settings())["news"].kept == 5

@@ -5,8 +5,9 @@ from corpusmill.registry import Kind, Layout
 KIND = Kind(
     name="haiku",
     view="haiku",
-    rejects_view="haiku_rejects",
-    rows="corpusmill.kinds.haiku.rows",
+    steps="corpusmill.kinds.haiku.steps:STEPS",
+    check="corpusmill.kinds.haiku.steps:check_rows",
+    data="corpusmill.kinds.haiku.season_words:season_words",
     fields={"body": "haiku 俳句"},
     purge="corpusmill.kinds.haiku.purge:forget_quotations",
     commands={"haiku": "corpusmill.kinds.haiku.commands:app"},

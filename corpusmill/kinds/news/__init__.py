@@ -7,7 +7,7 @@ KIND = Kind(
     name="news",
     view="articles",
     rejects_view="rejects",
-    rows="corpusmill.kinds.news.rows",
+    steps="corpusmill.kinds.news.steps:STEPS",
     pages=True,
     fields={
         "category": "category categories section article_category topic categorie kategorya",

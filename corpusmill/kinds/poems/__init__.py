@@ -5,8 +5,8 @@ from corpusmill.registry import Kind, Layout
 KIND = Kind(
     name="poem",
     view="poems",
-    rejects_view="poem_rejects",
-    rows="corpusmill.kinds.poems.rows",
+    steps="corpusmill.kinds.poems.steps:STEPS",
+    check="corpusmill.kinds.poems.steps:check_rows",
     fields={"body": "poem poem_text verse"},
     purge="corpusmill.training.llm.cache:purge_replies",
     commands={"poem": "corpusmill.kinds.poems.commands:app"},

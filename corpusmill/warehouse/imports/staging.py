@@ -21,7 +21,6 @@ from corpusmill.warehouse.storage.batches import PAGES, ROWS, Entry, PageEntry, 
 from corpusmill.warehouse.storage.images import MAX_PHOTO_BYTES, store_photo
 from corpusmill.warehouse.storage.inbox import Inbox, open_inbox
 from corpusmill.warehouse.storage.index import id_key
-from corpusmill.warehouse.storage.rows import load_kind
 from corpusmill.warehouse.storage.store import Progress, Store, Tally
 
 _BATCH_DOCUMENTS = 10_000
@@ -47,8 +46,7 @@ def import_documents(
             entries = [entry for entry, is_stored in zip(batch, stored, strict=True) if not is_stored]
             skipped.known += sum(stored)
             if entries:
-                if check := getattr(load_kind(kind), "check_entries", None):
-                    check(entries)  # What `make_rows` would refuse must be refused before it is accepted.
+                store.rules.check(entries)
                 _stage_photos(entries, inbox.folder)
                 yield inbox.add(ROWS if isinstance(entries[0], RowEntry) else PAGES, map(encode, entries))
         inbox.accept(only_language)

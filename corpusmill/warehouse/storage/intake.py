@@ -14,7 +14,6 @@ from xxhash import xxh3_64_hexdigest
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.files import writing_to
-from corpusmill.kinds.news.rows import read_page
 from corpusmill.records import Capture, Lead, Page, Response
 from corpusmill.registry import DEFAULT_KIND
 from corpusmill.transforms.urls import url_key
@@ -24,7 +23,7 @@ from corpusmill.warehouse.storage.inbox import open_inbox, recover_inboxes
 from corpusmill.warehouse.storage.index import seen_key
 from corpusmill.warehouse.storage.prepare import prepare_entries
 from corpusmill.warehouse.storage.removals import load_removals
-from corpusmill.warehouse.storage.rows import addresses
+from corpusmill.warehouse.storage.rows import addresses, read_page
 from corpusmill.warehouse.storage.store import Store, Tally
 
 _CRAWL_BATCH_PAGES = 500

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from corpusmill.errors import CorpusmillError
 from corpusmill.transforms.sketches import Sketches, sketch
 from corpusmill.warehouse.storage.archive import batch_number
 from corpusmill.warehouse.storage.batches import Entry, read_batch
-from corpusmill.warehouse.storage.rows import KindModule, Rules, error_columns, load_kind
+from corpusmill.warehouse.storage.rows import Rules, make_rows
 
 
 @dataclass(frozen=True)
@@ -41,23 +40,8 @@ def with_columns(rows: pa.Table, **columns: object) -> pa.Table:
 
 
 def prepare_entries(kind: str, rules: Rules, entries: list[Entry], batches: list[int] | None = None) -> Prepared:
-    table, confirmed = _tabulate(load_kind(kind), rules, entries)
+    table, confirmed = make_rows(entries, rules)
     return Prepared.of(with_columns(table, batch=batches) if batches else table, confirmed)
-
-
-def _tabulate(module: KindModule, rules: Rules, entries: list[Entry]) -> tuple[pa.Table, list[bool]]:
-    """A document that trips a bug becomes a reject. Its batch is accepted already, and would block all later ones."""
-    try:
-        rows = module.make_rows(entries, rules)
-        return pa.Table.from_pylist(rows, module.SCHEMA), [row.get("language_confirmed", True) for row in rows]
-    except (CorpusmillError, MemoryError, OSError, ImportError):
-        raise
-    except Exception as error:
-        if len(entries) == 1:
-            return pa.Table.from_pylist([error_columns(entries[0], error)], module.SCHEMA), [True]
-    middle = len(entries) // 2
-    first, second = (_tabulate(module, rules, half) for half in (entries[:middle], entries[middle:]))
-    return pa.concat_tables([first[0], second[0]]), first[1] + second[1]
 
 
 def prepare_batches(kind: str, rules: Rules, paths: list[Path]) -> Prepared:

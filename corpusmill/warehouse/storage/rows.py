@@ -1,111 +1,185 @@
-"""From archived entries to rows, each made without looking at any other."""
+"""From archived entries to rows, for any kind. Each row is made without looking at any other."""
 
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any, Protocol, cast
-from zoneinfo import ZoneInfo
+from functools import cache
+from typing import Any
 
 import pyarrow as pa
+from msgspec import structs
 
 from corpusmill.config.home import Home
 from corpusmill.config.languages import Language, load_languages
-from corpusmill.config.outlets import Outlet, load_outlets
+from corpusmill.config.outlets import Outlet, load_outlets, outlet_for_url, site_name
 from corpusmill.config.settings import Settings
-from corpusmill.registry import find_kind
-from corpusmill.transforms.curate import CurationSettings
-from corpusmill.transforms.dates import parse_date
+from corpusmill.errors import CorpusmillError
+from corpusmill.records import Capture, Document, Lead, Page
+from corpusmill.registry import DEFAULT_KIND, find_kind, load
+from corpusmill.transforms.curate import FAULTS_OF_THE_MACHINE, Pipeline, describe
+from corpusmill.transforms.notices import evidence_of
+from corpusmill.transforms.steps import CurationSettings
 from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.storage.batches import Entry, PageEntry, RowEntry
+from corpusmill.warehouse.storage.schemas import document_schema
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rules:
-    """All the settings that decide what row a document becomes."""
+    """All that decides what row a document of one kind becomes. Making it imports the user's steps, or fails."""
 
+    kind: str
     languages: dict[str, Language]
     outlets: dict[str, Outlet]
     curation: CurationSettings
     home: Home  # For what a kind keeps in the archive beside its documents.
 
+    def __post_init__(self) -> None:
+        zones = {name: outlet.zone for name, outlet in self.outlets.items() if outlet.zone}
+        self.pipeline = Pipeline(find_kind(self.kind), self.languages, self.curation, zones)
+        self.schema = document_schema(*self.pipeline.fields)  # With the columns of the user's steps.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker finds the steps by their names, so they need not be picklable."""
+        return Rules, (self.kind, self.languages, self.outlets, self.curation, self.home)
+
     @classmethod
-    def load(cls, home: Home, settings: Settings) -> "Rules":
-        return cls(
-            load_languages(settings), load_outlets(settings), settings.section("curation", CurationSettings), home
-        )
+    def load(cls, home: Home, settings: Settings, kind: str = DEFAULT_KIND) -> "Rules":
+        curation = settings.section("curation", CurationSettings)
+        return cls(kind, load_languages(settings), load_outlets(settings), curation, home)
 
     def selector(self, outlet: str) -> str | None:
         return self.outlets[outlet].body if outlet in self.outlets else None
 
-
-class KindModule(Protocol):
-    SCHEMA: pa.Schema
-
-    def make_rows(self, entries: list[Entry], rules: Rules) -> list[dict[str, Any]]: ...
-
-
-def load_kind(kind: str) -> KindModule:
-    return cast(KindModule, import_module(find_kind(kind).rows))
+    def check(self, entries: list[Entry]) -> None:
+        """Refuse, before they are accepted, entries that `make_rows` could not finish."""
+        kind, rows = find_kind(self.kind), [entry.row for entry in entries if isinstance(entry, RowEntry)]
+        if len(rows) < len(entries) and not kind.pages:
+            raise CorpusmillError(f"{kind.release.noun.capitalize()} are imported from tables, and not from web pages.")
+        if kind.check:
+            load(kind.check, f"The check of the kind `{kind.name}`")(rows)
 
 
+@cache
 def table_schema(kind: str) -> pa.Schema:
     """The columns of a kind's table, without those of the user's own steps."""
-    return load_kind(kind).SCHEMA
+    return document_schema(*Pipeline(find_kind(kind), {}, CurationSettings()).fields)
 
 
-def imported_columns(entry: RowEntry) -> dict[str, Any]:
+def read_page(capture: Capture, rules: Rules) -> Page:
+    from corpusmill.transforms.extract import extract_page  # An import of rows has no need of an HTML parser.
+
+    lead = capture.lead
+    return extract_page(capture.response, selector=rules.selector(lead.outlet), site_images=lead.site_images)
+
+
+def make_rows(entries: list[Entry], rules: Rules) -> tuple[pa.Table, list[bool]]:
+    """A row for each entry, and whether nothing speaks against its being in its language.
+
+    A document that trips a bug becomes a reject. Its batch is accepted already, and would block all later ones.
+    """
+    rules.pipeline.load_data(rules.home)
+    try:
+        documents = [_from_row(entry) if isinstance(entry, RowEntry) else _from_page(entry, rules) for entry in entries]
+        confirmed = _curate(documents, rules)
+        return _table(documents, rules), confirmed
+    except FAULTS_OF_THE_MACHINE:
+        raise
+    except Exception as error:
+        if len(entries) == 1:
+            entry = entries[0]
+            document = _from_row(entry) if isinstance(entry, RowEntry) else _from_response(entry, entry.capture.lead)
+            document.reason, document.detail = "error", describe(error)
+            return _table([document], rules), [True]
+    middle = len(entries) // 2
+    first, second = make_rows(entries[:middle], rules), make_rows(entries[middle:], rules)
+    return pa.concat_tables([first[0], second[0]]), first[1] + second[1]
+
+
+def _curate(documents: list[Document], rules: Rules) -> list[bool]:
+    # A page with a problem still has its title cleaned and its language judged. But what was wrong on arrival explains
+    # more than what a filter then makes of it, so that is put back.
+    pages = find_kind(rules.kind).pages
+    faulty = [(one, one.reason, one.detail, one.body) for one in documents if one.reason and pages]
+    for document, *_ in faulty:
+        document.reason = document.detail = None
+    rules.pipeline.run_kinds_steps(documents)
+    confirmed = [not pages or document.reason in (None, "error") for document in documents]
+    for document, reason, detail, body in faulty:
+        document.reason, document.detail, document.body = reason, detail, "" if reason == "opt_out" else body
+    rules.pipeline.run_users_steps(documents)
+    return confirmed
+
+
+def _table(documents: list[Document], rules: Rules) -> pa.Table:
+    return pa.Table.from_pylist(list(map(vars, documents)), rules.schema)
+
+
+def _from_row(entry: RowEntry) -> Document:
     row = entry.row
-    return {
-        "id": entry.id,
-        "capture": entry.id,
-        "url": row.url,
-        "outlet": row.outlet,
-        "language": row.language,
-        "title": row.title,
-        "body": row.body,
-        "author": row.author,
-        "fetched_at": entry.imported_at,
-        "split": row.split,
-        "source": row.source,
-        "line": row.line,
-        "addresses": addresses(row.url),
-        "extra": row.extra,
-        "reason": "bad_row" if row.problem else None,
-        "detail": row.problem,
-    }
+    return Document(
+        id=entry.id,
+        capture=entry.id,
+        url=row.url,
+        outlet=row.outlet,
+        language=row.language,
+        title=row.title,
+        body=row.body,
+        author=row.author,
+        date_texts=(row.date_text,),
+        category_raw=row.category_raw,
+        image_url=row.image_url,
+        image_path=row.image_path,
+        fetched_at=entry.imported_at,
+        split=row.split,
+        source=row.source,
+        line=row.line,
+        addresses=addresses(row.url),
+        extra=dict(row.extra),
+        reason="bad_row" if row.problem else None,
+        detail=row.problem,
+    )
 
 
-def captured_columns(entry: PageEntry) -> dict[str, Any]:
+def _from_response(entry: PageEntry, lead: Lead) -> Document:
+    """What is known of a page without reading it."""
+    response = entry.capture.response
+    return Document(
+        id=entry.id,
+        capture=entry.id,
+        url=response.url,
+        outlet=lead.outlet,
+        language=lead.language,
+        image_path=lead.image_path,
+        fetched_at=response.fetched_at.replace(microsecond=0),  # As the archive records it.
+        run=lead.run,
+        requested_url=lead.requested_url or response.url,
+        source=lead.source,
+        addresses=addresses(response.url, lead.requested_url),
+    )
+
+
+def _from_page(entry: PageEntry, rules: Rules) -> Document:
+    response, lead = entry.capture.response, _as_registered(entry, rules)
+    page = entry.page or read_page(structs.replace(entry.capture, lead=lead), rules)
+    document = _from_response(entry, lead)
+    document.url = page.canonical_url or response.url
+    document.addresses = addresses(page.canonical_url, response.url, lead.requested_url)
+    document.evidence = evidence_of(page, lead, response.url)
+    document.title, document.body, document.author = page.title or lead.title, page.body, page.author or lead.author
+    document.date_texts = (page.date_text, lead.date_text)
+    document.category_raw, document.image_url = page.category_raw or lead.category_raw, page.image_url
+    document.extractor = page.extractor
+    document.selector_missed = bool(rules.selector(lead.outlet)) and page.extractor != "selector"
+    document.reason = "opt_out" if lead.opted_out else page.problem
+    return document
+
+
+def _as_registered(entry: PageEntry, rules: Rules) -> Lead:
+    """A site that was crawled by its address, and has become an outlet since, takes the outlet's name and language."""
     response, lead = entry.capture.response, entry.capture.lead
-    return {
-        "id": entry.id,
-        "capture": entry.id,
-        "url": response.url,
-        "outlet": lead.outlet,
-        "language": lead.language,
-        "body": "",
-        "fetched_at": response.fetched_at.replace(microsecond=0),  # As the archive records it.
-        "run": lead.run,
-        "requested_url": lead.requested_url or response.url,
-        "source": lead.source,
-        "addresses": addresses(response.url, lead.requested_url),
-        "extra": {},
-    }
-
-
-def error_columns(entry: Entry, error: Exception) -> dict[str, Any]:
-    columns = imported_columns(entry) if isinstance(entry, RowEntry) else captured_columns(entry)
-    return columns | {"reason": "error", "detail": ascii(error)[:300]}
-
-
-def date_columns(texts: list[str | None], outlet: str, language: str | None, rules: Rules) -> dict[str, Any]:
-    """From the first text that is a date, read in the outlet's zone or else the language's."""
-    profile = rules.languages.get(language or "")
-    own_zone = rules.outlets[outlet].zone if outlet in rules.outlets else None
-    zone = own_zone or (profile.zone if profile else "UTC")
-    for text in filter(None, texts):
-        if moment := parse_date(text, zone, profile.months if profile else ()):
-            return {"published_at": moment, "published_on": moment.astimezone(ZoneInfo(zone)).date()}
-    return {}
+    if entry.page or lead.source or lead.outlet in rules.outlets or lead.outlet != site_name(response.url):
+        return lead
+    outlet = outlet_for_url(response.url, rules.outlets)
+    return structs.replace(lead, outlet=outlet.name, language=outlet.language or lead.language) if outlet else lead
 
 
 def addresses(*urls: str | None) -> list[str]:

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-MOMENT = pa.timestamp("us", tz="UTC")
+from corpusmill.transforms.columns import MOMENT
 
 _HEAD = [
     pa.field("id", pa.string()),

@@ -23,7 +23,7 @@ from corpusmill.warehouse.storage.catalog import refresh_catalog
 from corpusmill.warehouse.storage.index import INDEX_FOLDER, id_key
 from corpusmill.warehouse.storage.prepare import Prepared, prepare_batches, with_columns
 from corpusmill.warehouse.storage.removals import Removals, load_removals
-from corpusmill.warehouse.storage.rows import Rules, table_schema
+from corpusmill.warehouse.storage.rows import Rules
 from corpusmill.warehouse.storage.segments import read_segment
 from corpusmill.warehouse.storage.setup import prepare_home
 from corpusmill.warehouse.storage.table import DocumentTable
@@ -67,7 +67,7 @@ class Store:
     def __init__(self, home: Home, settings: Settings, kind: str) -> None:
         self.home = home
         self.kind = kind
-        self.rules = Rules.load(home, settings)
+        self.rules = Rules.load(home, settings, kind)
         prepare_home(home)
         pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps tens of megabytes after each commit.
         pa.array([])  # This imports pandas where that is installed: better once here than in every worker.
@@ -82,7 +82,7 @@ class Store:
         """Hold the lock, with the table level with the archive."""
         with writing_to(self.home.root), self.lock.acquire(timeout):
             self._discard_leftovers()
-            self.table.segments.create(table_schema(self.kind))
+            self.table.segments.create(self.rules.schema)
             self.table.index.refresh()
             for prepared in self.replay(self.archive.batches(after=self.table.last_batch())):
                 self.table.apply(prepared)
@@ -129,7 +129,7 @@ class Store:
         self.archive.discard_scratch()
         try:
             table = DocumentTable(new, self.archive, self.rules)
-            table.segments.create(table_schema(self.kind))
+            table.segments.create(self.rules.schema)
             table.index.refresh()
             yield table
             if current.exists():

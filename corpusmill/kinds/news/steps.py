@@ -1,0 +1,37 @@
+"""The steps of news, the same for crawled pages and imported rows."""
+
+from corpusmill.records import Document
+from corpusmill.registry import step
+from corpusmill.transforms import steps
+from corpusmill.transforms.categories import Classifier
+from corpusmill.transforms.steps import Context
+
+
+@step(columns={"category_raw": str, "category": str}, sees_rejects=True)
+def classify(document: Document, context: Context) -> None:
+    given = document.category_raw if context.as_found else steps.clean_line(document.category_raw, context.language)
+    document.category_raw, document.category = context.tool(Classifier).classify(given, document.url)
+
+
+@step(columns={"image_url": str, "image_path": str})
+def keep_photo(document: Document) -> None:
+    """The document arrives with both, and declaring them stores them. The path is relative to the data folder."""
+
+
+@step(columns={"extractor": str, "selector_missed": bool})
+def keep_extractor(document: Document) -> None:
+    """How the body was found, and whether the outlet's selector gave no plausible one. A page arrives with both."""
+
+
+STEPS = [
+    steps.clean_text,
+    classify,
+    keep_photo,
+    steps.cut_boilerplate,
+    steps.check_length,
+    steps.check_script,
+    steps.check_markup,
+    steps.check_language,
+    steps.measure_signals,
+    keep_extractor,
+]

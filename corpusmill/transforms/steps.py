@@ -1,0 +1,201 @@
+"""The built-in steps that suit any kind of prose, and the context that a step may ask for.
+
+The three limits (length, script, markup) are those of the BalitaNLP paper. Each passes a text exactly at its limit.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+from msgspec import Struct
+
+from corpusmill.config.languages import Language
+from corpusmill.records import Document, Reject
+from corpusmill.registry import step
+from corpusmill.transforms import signals
+from corpusmill.transforms.boilerplate import Boilerplate
+from corpusmill.transforms.characters import is_non_latin, special_characters, utf8
+from corpusmill.transforms.datelines import Datelines
+from corpusmill.transforms.dates import parse_date
+from corpusmill.transforms.language import LanguageTest, choose_language
+from corpusmill.transforms.markup import count_entities, count_tags, split_joined_paragraphs, strip_tags
+from corpusmill.transforms.normalise import clean_characters, count_words, tidy_lines
+
+Tool = TypeVar("Tool")
+
+
+class CurationSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    filters: Literal["standard", "paper"] = "standard"
+    steps: tuple[str, ...] = ()  # The user's own, as `module:function` or the name of an entry point.
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a step may know beside its document."""
+
+    language: Language  # The profile of the document's language.
+    languages: Mapping[str, Language]
+    settings: CurationSettings
+    zones: Mapping[str, str]  # Of the outlets that have their own.
+    data: Any  # What the kind's `data` function gave.
+    _tools: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def as_found(self) -> bool:
+        """The text is to stay as it is, as in the paper."""
+        return self.settings.filters == "paper"
+
+    def tool(self, make: Callable[[Language], Tool]) -> Tool:
+        """`make(language)`, kept for the next documents in this language."""
+        if make not in self._tools:
+            self._tools[make] = make(self.language)
+        return self._tools[make]
+
+
+# Every kind's steps have the first two before them, and the third after them.
+
+
+@step(sees_rejects=True)
+def identify_language(document: Document, context: Context) -> None:
+    if document.language is None:
+        tests = map(LanguageTest, context.languages.values())
+        document.language, document.language_guess = choose_language(_cleaned(document.body, None, "\n")[0], tests)
+
+
+@step(sees_rejects=True)
+def read_date(document: Document, context: Context) -> None:
+    """From the first text that is a date, read in the outlet's zone or else the language's."""
+    zone = context.zones.get(document.outlet) or context.language.zone
+    for text in filter(None, document.date_texts):
+        if moment := parse_date(text, zone, context.language.months):
+            document.published_at, document.published_on = moment, moment.astimezone(ZoneInfo(zone)).date()
+            return
+
+
+@step(sees_rejects=True)
+def require_language(document: Document) -> None:
+    if document.language is None and document.reason in (None, "non_latin"):
+        document.reason = "language"
+        document.detail = f"fits no profile; the nearest guess is {document.language_guess}"
+
+
+@step
+def clean_text(document: Document, context: Context) -> Reject | None:
+    """Repair characters, strip markup, and put each paragraph on a line."""
+    if context.as_found:
+        return None
+    language, found = context.language, document.body
+    document.title, document.author = clean_line(document.title, language), clean_line(document.author, language)
+    document.body, tags = _cleaned(found, language, "\n")
+    if not tags or too_short(words := count_words(found), language):
+        return None
+    # Entities count only beside tags: alone they are just escaped text. Escaped tags must not count twice.
+    unescaped = count_tags(found)
+    return _too_much_html(unescaped + count_entities(found) if unescaped else tags, words, language)
+
+
+@step(columns={"words": pa.int32(), "dateline": str}, sees_rejects=True)
+def cut_boilerplate(document: Document, context: Context) -> Reject | None:
+    """Cut links, credits and notices, and move the dateline to its column. It needs `clean_text` before it."""
+    if context.as_found:
+        return None
+    language = context.language
+    story, paywalled = context.tool(Boilerplate).cut(document.body.split("\n") if document.body else [])
+    dateline = None
+    if story:
+        dateline, lead = context.tool(Datelines).split(story[0])
+        story[:1] = [lead] if lead else []
+    body = "\n".join(story)
+    words = _words_in(body)
+    if not (reject := too_short(words, language)):
+        document.dateline, document.body, document.words = dateline, body, words
+        return None
+    # The body stays whole: whoever looks through the rejects needs to see what was there.
+    document.words = _words_in(document.body)
+    if paywalled:
+        return Reject("paywalled", f"a paywall notice and {words} other words")
+    if document.words >= language.min_words and words * 2 < document.words:
+        return Reject("boilerplate", f"notices or links and {words} other words")
+    return reject
+
+
+@step(columns={"words": pa.int32()}, sees_rejects=True, measures=True)
+def check_length(document: Document, context: Context) -> Reject | None:
+    if document.words is None:
+        document.words = count_words(document.body)
+    return too_short(document.words, context.language)
+
+
+@step(measures=True)
+def check_script(document: Document, context: Context) -> Reject | None:
+    """The share is of all characters, spaces included."""
+    text, limit = document.body, context.language.max_non_latin
+    data = utf8(text)
+    if len(data) - len(text) <= limit * len(text):  # A character beyond ASCII takes two bytes or more.
+        return None
+    count = sum(map(is_non_latin, special_characters(data)))
+    return (
+        Reject("non_latin", f"{count} of {len(text)} characters are not Latin") if count / len(text) > limit else None
+    )
+
+
+@step(measures=True)
+def check_markup(document: Document, context: Context) -> Reject | None:
+    """For a text that stays as found. Any other has been judged by `clean_text`."""
+    if not context.as_found:
+        return None
+    body = document.body
+    return _too_much_html(count_tags(body) + count_entities(body), count_words(body), context.language)
+
+
+@step(columns={"language_score": pa.float32()}, sees_rejects=True, measures=True)
+def check_language(document: Document, context: Context) -> Reject | None:
+    if document.reason and not context.as_found:
+        return None
+    fits, document.language_score, detail = context.tool(LanguageTest).judge(document.body)
+    return None if fits or context.as_found else Reject("language", detail)
+
+
+@step(
+    columns=dict.fromkeys(("english_share", "diacritic_rate", "repetition"), pa.float32()),
+    sees_rejects=True,
+    measures=True,
+)
+def measure_signals(document: Document) -> None:
+    data = utf8(document.body)
+    document.english_share = signals.english_share(data)
+    document.diacritic_rate = signals.diacritic_rate(data, special_characters(data))
+    document.repetition = signals.repetition(data)
+
+
+def clean_line(text: str | None, language: Language) -> str | None:
+    return _cleaned(text, language, " ")[0] or None if text else None
+
+
+def too_short(words: int, language: Language) -> Reject | None:
+    if words < language.min_words:
+        return Reject("too_short", f"{words} words; the least is {language.min_words}")
+    return None
+
+
+def _too_much_html(sequences: int, words: int, language: Language) -> Reject | None:
+    if words and sequences / words > language.max_html:
+        return Reject("html", f"{sequences} HTML sequences to {words} words")
+    return None
+
+
+def _cleaned(text: str, language: Language | None, gap: str) -> tuple[str, int]:
+    """The clean paragraphs of a text with `gap` between them, and how many tags it had."""
+    text = clean_characters(text, language)
+    if tags := count_tags(text):
+        text = strip_tags(text)
+    return gap.join(filter(None, tidy_lines(split_joined_paragraphs(text)))), tags
+
+
+def _words_in(tidy_text: str) -> int:
+    """`count_words`, four times as fast where single spaces and line feeds part the words."""
+    if not tidy_text or "\u3000" in tidy_text:
+        return count_words(tidy_text)
+    return tidy_text.count(" ") + tidy_text.count("\n") + 1
