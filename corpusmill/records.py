@@ -39,6 +39,7 @@ class Lead(Struct, omit_defaults=True):
     site_images: tuple[str, ...] = ()  # Images that stand for the whole site, such as the front page's og:image.
     opted_out: bool = False  # The site reserved this page outside it: in robots.txt or tdmrep.json.
     image_path: str | None = None
+    scraped: dict[str, str] = {}  # Fields of `Page` that a user's spider gave. They overrule extraction.
 
 
 class Capture(Struct):

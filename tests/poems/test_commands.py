@@ -78,7 +78,7 @@ def test_poems_go_through_the_warehouse_into_a_release(run, tmp_path):
         {"text": "một dòng"},
     ]
     file = write_rows(tmp_path / "poems.jsonl", good + others)
-    with pytest.raises(CorpusmillError, match="--language vi"):
+    with pytest.raises(CorpusmillError, match='language="vi"'):
         run("import", file, "--kind", "poem", "--language", "ro")
     run("import", file, "--kind", "poem", "--language", "vi")
 

@@ -27,7 +27,7 @@ _FORM = {
 def check_rows(rows: list[ImportedRow]) -> None:
     """Stop an import that could not be finished, before any of it is accepted."""
     if any(row.language != "ja" for row in rows):
-        raise CorpusmillError("The kind `haiku` is for Japanese haiku. Give `language=` ja.")
+        raise CorpusmillError('The kind `haiku` is for Japanese haiku. Give `language="ja"`.')
     try:
         require_dictionary("")
     except CorpusmillError:

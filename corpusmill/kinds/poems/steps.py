@@ -21,7 +21,7 @@ _SCORES = {"genre": str, "score": float, "length": float, "tone": float, "rhyme"
 
 def check_rows(rows: list[ImportedRow]) -> None:
     if any(row.language != LANGUAGE for row in rows):
-        raise CorpusmillError(f"The kind `poem` is for Vietnamese poems. Give `language=` {LANGUAGE}.")
+        raise CorpusmillError(f'The kind `poem` is for Vietnamese poems. Give `language="{LANGUAGE}"`.')
 
 
 @step(measures=True)

@@ -21,6 +21,8 @@ from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.storage.batches import Entry, PageEntry, RowEntry
 from corpusmill.warehouse.storage.schemas import document_schema
 
+_SCRAPED = ("title", "body", "author", "date_text", "category_raw", "image_url")
+
 
 @dataclass
 class Rules:
@@ -68,7 +70,12 @@ def read_page(capture: Capture, rules: Rules) -> Page:
     from corpusmill.transforms.extract import extract_page  # An import of rows has no need of an HTML parser.
 
     lead = capture.lead
-    return extract_page(capture.response, selector=rules.selector(lead.outlet), site_images=lead.site_images)
+    page = extract_page(capture.response, selector=rules.selector(lead.outlet), site_images=lead.site_images)
+    page = structs.replace(page, **{name: lead.scraped[name] for name in _SCRAPED if name in lead.scraped})
+    if lead.scraped.get("body"):  # The spider knows that this is an article, and where all of it is.
+        page.declares_article, page.extractor, page.next_page = True, "selector", None
+        page.problem = None if page.problem in ("not_article", "shell") else page.problem
+    return page
 
 
 def make_rows(entries: list[Entry], rules: Rules) -> tuple[pa.Table, list[bool]]:
