@@ -93,6 +93,7 @@ class Layout:
     photos: bool = False  # The view has `image_path`.
     boilerplate: bool = False  # A line that many documents share is the outlet's, not the author's. Needs `words`.
     limits: tuple[str, ...] = ()  # For the card.
+    exports: Mapping[str, str] = field(default_factory=dict)  # Further layouts on request: name and `module:Class`.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +111,8 @@ class Kind:
     data: str | None = None  # Called with the data folder, or None. Steps get its result as `context.data`.
     purge: str | None = None  # Called with the data folder and the removed texts, to delete what quotes them.
     commands: Mapping[str, str] = field(default_factory=dict)  # A command's name, and its Typer app.
+    corpora: Mapping[str, Mapping[str, object]] = field(default_factory=dict)  # As under [airflow.corpora.NAME].
+    dags: str | None = None  # Called with Airflow's `Pipeline`, to declare further DAGs.
 
     def load_steps(self) -> list[Step]:
         steps = load(self.steps, f"The steps of the kind `{self.name}`") if isinstance(self.steps, str) else self.steps

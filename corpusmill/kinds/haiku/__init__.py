@@ -11,6 +11,7 @@ KIND = Kind(
     fields={"body": "haiku 俳句"},
     purge="corpusmill.kinds.haiku.purge:forget_quotations",
     commands={"haiku": "corpusmill.kinds.haiku.commands:app"},
+    dags="corpusmill.kinds.haiku.dag:declare",
     release=Layout(
         noun="haiku",
         columns=("reading", "guessed", "morae", "is_575", "kigo", "season", "kireji"),

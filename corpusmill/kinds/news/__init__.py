@@ -16,6 +16,10 @@ KIND = Kind(
         "image_path": "image_path img_path image_file image_filename image img photo",
     },
     commands={"reproduce": "corpusmill.kinds.news.commands:app"},
+    corpora={
+        "news-fil": {"language": "fil", "recipe": "filipino-psa"},
+        "news-ro": {"language": "ro", "recipe": "romanian-finetune"},
+    },
     release=Layout(
         noun="articles",
         columns=(
@@ -26,6 +30,7 @@ KIND = Kind(
         link_columns=("category_raw", "category", "image_url"),
         photos=True,
         boilerplate=True,
+        exports={"balitanlp": "corpusmill.kinds.news.balitanlp:Export"},
         limits=(
             "`category` is mapped from each outlet's own sections by rule, and is `Other` where none is known.",
             "Text is extracted automatically, so some articles lack a paragraph or keep a caption.",

@@ -10,6 +10,7 @@ KIND = Kind(
     fields={"body": "poem poem_text verse"},
     purge="corpusmill.training.llm.cache:purge_replies",
     commands={"poem": "corpusmill.kinds.poems.commands:app"},
+    corpora={"poems-vi": {"language": "vi", "recipe": "vietnamese-poems"}},
     release=Layout(
         noun="poems",
         columns=("genre_raw", "genre", "score", "length", "tone", "rhyme", "lines", "words"),

@@ -17,7 +17,7 @@ from corpusmill.registry import DEFAULT_KIND, find_kind, load
 from corpusmill.transforms.curate import FAULTS_OF_THE_MACHINE, Pipeline, describe
 from corpusmill.transforms.notices import evidence_of
 from corpusmill.transforms.steps import CurationSettings
-from corpusmill.transforms.urls import article_key
+from corpusmill.transforms.urls import article_key, without_session
 from corpusmill.warehouse.storage.batches import Entry, PageEntry, RowEntry
 from corpusmill.warehouse.storage.schemas import document_schema
 
@@ -70,7 +70,8 @@ def read_page(capture: Capture, rules: Rules) -> Page:
     from corpusmill.transforms.extract import extract_page  # An import of rows has no need of an HTML parser.
 
     lead = capture.lead
-    page = extract_page(capture.response, selector=rules.selector(lead.outlet), site_images=lead.site_images)
+    selector, further = rules.selector(lead.outlet), capture.further_pages
+    page = extract_page(capture.response, selector=selector, site_images=lead.site_images, further_pages=further)
     page = structs.replace(page, **{name: lead.scraped[name] for name in _SCRAPED if name in lead.scraped})
     if lead.scraped.get("body"):  # The spider knows that this is an article, and where all of it is.
         page.declares_article, page.extractor, page.next_page = True, "selector", None
@@ -125,7 +126,7 @@ def _from_row(entry: RowEntry) -> Document:
     return Document(
         id=entry.id,
         capture=entry.id,
-        url=row.url,
+        url=row.url and without_session(row.url),
         outlet=row.outlet,
         language=row.language,
         title=row.title,
@@ -152,7 +153,7 @@ def _from_response(entry: PageEntry, lead: Lead) -> Document:
     return Document(
         id=entry.id,
         capture=entry.id,
-        url=response.url,
+        url=without_session(response.url),
         outlet=lead.outlet,
         language=lead.language,
         image_path=lead.image_path,
@@ -168,7 +169,7 @@ def _from_page(entry: PageEntry, rules: Rules) -> Document:
     response, lead = entry.capture.response, _as_registered(entry, rules)
     page = entry.page or read_page(structs.replace(entry.capture, lead=lead), rules)
     document = _from_response(entry, lead)
-    document.url = page.canonical_url or response.url
+    document.url = page.canonical_url or document.url
     document.addresses = addresses(page.canonical_url, response.url, lead.requested_url)
     document.evidence = evidence_of(page, lead, response.url)
     document.title, document.body, document.author = page.title or lead.title, page.body, page.author or lead.author
