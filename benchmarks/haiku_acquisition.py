@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from measure import measure
 
 from corpusmill.config.home import Home
-from corpusmill.kinds.haiku.keyword_search import acquire
+from corpusmill.kinds.haiku.keyword_search import search_keywords
 from corpusmill.warehouse.storage.segments import Segments
 
 SEGMENT_ROWS = 80_000
@@ -88,7 +88,7 @@ def make(home: Home, rows: int) -> None:
 
 
 def search(home: Home, keywords: list[str]) -> None:
-    found = acquire(home, keywords, 200)
+    found = search_keywords(home, keywords, 200)
     distinct = {haiku.id for some in found.values() for haiku in some}
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
     print(f"{len(distinct):,} haiku; peak resident {peak:,.0f} MB")

@@ -17,9 +17,8 @@ from pathlib import Path
 import numpy as np
 from haiku_morae import Gold, load
 
-from corpusmill.kinds.haiku.prosody.kana import UNKNOWN, sound_of, split_morae
-from corpusmill.kinds.haiku.prosody.morae import WEIGHTS_FILE
-from corpusmill.kinds.haiku.prosody.text import spelt_out
+from corpusmill.kinds.haiku.prosody.reading import WEIGHTS_FILE
+from corpusmill.kinds.haiku.prosody.text import UNKNOWN, sound_of, spelt_out, split_morae
 from corpusmill.kinds.haiku.prosody.words import Word, possible_words
 
 STEPS, RATE, PENALTY = 80, 0.15, 2.0

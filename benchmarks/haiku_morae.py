@@ -17,10 +17,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from corpusmill.kinds.haiku.files import read_season_words
+from corpusmill.kinds.haiku.inputs import read_season_words
 from corpusmill.kinds.haiku.prosody.form import check
-from corpusmill.kinds.haiku.prosody.kana import count_morae, to_hiragana
 from corpusmill.kinds.haiku.prosody.seasons import SeasonWords
+from corpusmill.kinds.haiku.prosody.text import count_morae, to_hiragana
 from corpusmill.tabular import read_table
 
 LATER_POETS = ("高浜虚子", "松本たかし", "川端茅舎")

@@ -26,16 +26,15 @@ from msgspec import structs
 from torch.nn.utils.rnn import pad_sequence
 
 from corpusmill.cli.model_common import settings_from
-from corpusmill.training.context import Context, ContextConfig
+from corpusmill.progress import silent
 from corpusmill.training.data import Dataset, sample
-from corpusmill.training.decoder import Prompt
 from corpusmill.training.devices import pick_device
 from corpusmill.training.evaluation.likelihood import rank_categories
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.progress import silent
+from corpusmill.training.pseudo_attention import Context, ContextConfig
 from corpusmill.training.recipes import recipe_named
 from corpusmill.training.release import Release
-from corpusmill.training.sampling import Sampling, sample_texts
+from corpusmill.training.sampling import Prompt, Sampling, sample_texts
 from corpusmill.training.settings import TrainSettings
 from corpusmill.training.trainer import Trainer
 

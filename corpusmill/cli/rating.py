@@ -1,14 +1,10 @@
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from corpusmill.cli.evaluate import FormatOption, format_score
 from corpusmill.cli.model_common import UnusedHomeOption
-
-if TYPE_CHECKING:
-    from corpusmill.training.evaluation.rating import Rating
 
 app = typer.Typer(
     name="rating",
@@ -29,28 +25,10 @@ def sheet(
 
     Example: corpusmill rating sheet comparison --out sheet.csv
     """
-    import msgspec
+    from corpusmill.training.evaluation.rating import write_rating_sheet
 
-    from corpusmill.errors import CorpusmillError
-    from corpusmill.files import replacing, write_atomically
-    from corpusmill.tabular import write_csv
-    from corpusmill.training.evaluation.rating import blind_items, read_lines
-    from corpusmill.training.evaluation.scores import GENERATIONS_FILE, Continuation
-
-    if out.suffix.lower() != ".csv":
-        raise CorpusmillError(f"The sheet is CSV. Give --out a name such as {out.stem}.csv.")
-    file = generations / GENERATIONS_FILE if generations.is_dir() else generations
-    if not file.exists():
-        raise CorpusmillError(f"{generations} has no generations. Run `evaluate --out` with a metric such as bleu.")
-    items = blind_items(read_lines(file, Continuation, "a file of generations from `evaluate --out`"), articles, seed)
-    key, key_lines = out.with_suffix(".key.jsonl"), msgspec.json.Encoder().encode_lines(items)
-    if out.exists() or (key.exists() and key.read_bytes() != key_lines):
-        raise CorpusmillError(f"{out} or its key exists, and ratings may depend on it. Give --out another name.")
-    write_atomically(key, key_lines)
-    with replacing(out) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
-        rows = ([item.item, item.opening, item.text, None, None] for item in items)
-        write_csv(rows, ["item", "opening", "continuation", "rating (1 to 5)", "comment"], stream)
-    typer.echo(f"Wrote {len(items)} texts to {out}. Give each rater a copy, and keep {key} from them.")
+    count, key = write_rating_sheet(generations, out, articles, seed)
+    typer.echo(f"Wrote {count} texts to {out}. Give each rater a copy, and keep {key} from them.")
 
 
 @app.command()
@@ -67,25 +45,11 @@ def tally(
     import msgspec
 
     from corpusmill.cli.tables import print_table
-    from corpusmill.training.evaluation import rating
+    from corpusmill.training.evaluation.rating import tally_ratings
 
-    items = rating.read_lines(key, rating.Item, "the key to a rating sheet")
-    tallies = rating.tally(items, (one for path in dict.fromkeys(map(Path.resolve, sheets)) for one in _ratings(path)))
+    tallies = tally_ratings(key, sheets)
     if output_format == "json":
         typer.echo(msgspec.json.format(msgspec.json.encode(tallies)).decode())
         return
     rows = [[one.source, one.ratings, format_score(one.mean), format_score(one.good_share)] for one in tallies]
     print_table(["source", "ratings", "mean", "share rated 4 or 5"], rows, "Ratings, with 95% intervals")
-
-
-def _ratings(path: Path) -> Iterator["Rating"]:
-    from corpusmill.errors import CorpusmillError
-    from corpusmill.tabular import read_table
-    from corpusmill.training.evaluation.rating import Rating
-
-    for row in read_table(path, {"item": (), "rating": ("rating (1 to 5)",)}, required=["item", "rating"]):
-        place = f"{path}, line {row.line}"
-        if row.problem:
-            raise CorpusmillError(f"{place}: {row.problem}")
-        if "rating" in row.values:
-            yield Rating(row.values.get("item", ""), row.values["rating"], place)

@@ -62,7 +62,7 @@ class ModelRecord(Struct, kw_only=True):
             record.require_whole(folder)
         elif not any(folder.glob("*config.json")):
             what = "a release" if (folder / MANIFEST).exists() else "a folder without config.json"
-            raise CorpusmillError(f"{folder} is {what}, not a model. Give the folder that `train --out` wrote.")
+            raise CorpusmillError(f"{folder} is {what}, not a model. Give the folder that training wrote.")
         return folder, record
 
     def require_whole(self, folder: Path) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corpusmill.config.cache import reading_cache
-from corpusmill.training.photos import NO_PHOTO, Photos
+from corpusmill.training.photo_features import NO_PHOTO, Photos
 from corpusmill.training.release import NO_CATEGORY
 
 

@@ -30,7 +30,7 @@ def pick_device(wanted: str = "auto") -> torch.device:
     if kind != "cuda" or not number.isdecimal() or int(number) >= torch.cuda.device_count():
         raise CorpusmillError(
             f"Cannot run on `{f'cuda:{number}' if kind == 'cuda' else wanted}`: torch sees "
-            f"{torch.cuda.device_count()} CUDA GPUs. Use --device cpu, and at most one process for each GPU."
+            f'{torch.cuda.device_count()} CUDA GPUs. Use `device="cpu"`, and at most one process for each GPU.'
         )
     torch.cuda.set_device(int(number))
     # cuDNN attention plans anew for each shape, and nearly every batch here has a shape of its own.

@@ -1,17 +1,4 @@
-"""Reporting how far a job has come."""
+"""Moved to corpusmill/progress.py."""
 
-import os
-from typing import Protocol
-
-
-class Progress(Protocol):
-    def __call__(self, stage: str, done: int, total: int, detail: str = "") -> None: ...
-
-
-def silent(stage: str, done: int, total: int, detail: str = "") -> None:
-    """The progress callback of a caller that wants none."""
-
-
-def is_first_process() -> bool:
-    """Under torchrun, only this one reports and writes."""
-    return os.environ.get("RANK", "0") == "0"
+from corpusmill.progress import Progress, silent  # noqa: F401
+from corpusmill.training.settings import is_first_process  # noqa: F401

@@ -44,7 +44,7 @@ class Release:
             if Path(place, "data").is_dir() and (release := cls(place)).hash == record.release_hash:
                 return release
         raise CorpusmillError(
-            f"The release that {folder} was trained on has changed or left {record.release}. Give --release."
+            f"The release that {folder} was trained on has changed or left {record.release}. Give `release=`."
         )
 
     @cached_property

@@ -14,16 +14,15 @@ from torch import distributed
 
 from corpusmill.config.model_record import RECORD_FILE, ModelRecord, note_model
 from corpusmill.files import sync, writing_to
-from corpusmill.training.card import write_card
+from corpusmill.progress import Progress
 from corpusmill.training.devices import explaining_memory, pick_device
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.progress import Progress, is_first_process
 from corpusmill.training.recipes import recipe_named
 from corpusmill.training.release import Release
-from corpusmill.training.settings import MACHINE_SETTINGS
+from corpusmill.training.settings import MACHINE_SETTINGS, is_first_process
 from corpusmill.training.trainer import Trainer
 
-_MEMORY_REMEDY = "Run again with smaller passes, such as `--set pass_tokens=512`, or choose a smaller --base."
+_MEMORY_REMEDY = 'Run again with smaller passes, such as `settings={"pass_tokens": 512}`, or a smaller `base=`.'
 
 
 def run(
@@ -104,3 +103,40 @@ def _join_other_processes(device: torch.device) -> None:
 def _leave_other_processes() -> None:
     if distributed.is_initialized():
         distributed.destroy_process_group()
+
+
+def write_card(folder: Path, record: ModelRecord) -> None:
+    """It names no path on this machine, and claims no licence."""
+    assert record.outcome
+    settings = "\n".join(
+        f"| `{name}` | {Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value} |"
+        for name, value in record.settings.items()
+    )
+    card = f"""\
+---
+library_name: transformers
+pipeline_tag: text-generation
+tags: [corpusmill, {record.recipe}]
+---
+
+# A `{record.recipe}` model
+
+Trained by corpusmill {record.versions["corpusmill"]} on the release with hash `{record.release_hash}`.
+It has {record.outcome.parameters:,} parameters. The weights are those of step {record.outcome.best_step:,} of \
+{record.outcome.steps:,}, where the validation loss was lowest: {record.outcome.validation_loss:.3f} nats a token.
+
+What it writes is invented, even where it names real people, and it may repeat passages of its training text.
+
+```python
+from corpusmill.training.writer import Writer
+
+print(Writer.load("its folder, or its name on the Hub").write()[0])
+```
+
+`{RECORD_FILE}` has the full record of the run.
+
+| Setting | Value |
+|---|---|
+{settings}
+"""
+    (folder / "README.md").write_text(card, "utf-8")

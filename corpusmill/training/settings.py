@@ -1,5 +1,6 @@
 """The settings that every recipe has. A recipe subclasses them to change defaults and to add its own."""
 
+import os
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -36,3 +37,8 @@ class TrainSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     compile: bool | None = None
     pass_tokens: Count | None = None  # The most tokens in one forward pass, which bounds memory.
     checkpoint_seconds: Annotated[float, Meta(ge=0)] = 300
+
+
+def is_first_process() -> bool:
+    """Under torchrun, only this one reports and writes."""
+    return os.environ.get("RANK", "0") == "0"

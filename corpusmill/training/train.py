@@ -14,10 +14,10 @@ from msgspec import Struct
 from corpusmill.config.model_record import CHECKPOINT_STATE, ModelRecord, Outcome
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import discard_scratch, writing_to
-from corpusmill.training.progress import Progress, is_first_process, silent
+from corpusmill.progress import Progress, silent
 from corpusmill.training.recipes import check_recipe_name
 from corpusmill.training.release import Release
-from corpusmill.training.settings import MACHINE_SETTINGS
+from corpusmill.training.settings import MACHINE_SETTINGS, is_first_process
 
 
 class Trained(Struct):
@@ -65,19 +65,19 @@ def train(
 def _earlier_run(folder: Path, recipe: str, release: Release, given: dict[str, Any]) -> ModelRecord | None:
     """The record of this same run, if `folder` has one. It is an error for the folder to hold any other work."""
     if folder.is_relative_to(release.folder):
-        raise CorpusmillError(f"{folder} is inside the release, which must not change. Give --out another folder.")
+        raise CorpusmillError(f"{folder} is inside the release, which must not change. Give `out=` another folder.")
     occupied = folder.is_file() or any(folder.glob("[!.]*"))
     record = ModelRecord.find(folder)
     if not record:
         if occupied:
-            raise CorpusmillError(f"{folder} already holds other files. Give --out a new or empty folder.")
+            raise CorpusmillError(f"{folder} already holds other files. Give `out=` a new or empty folder.")
         return None
     if not record.outcome and not (folder / CHECKPOINT_STATE).is_file() and not any(folder.glob("*.safetensors")):
         return None  # That run left nothing to lose.
     if difference := _difference(record, recipe, release, given):
         raise CorpusmillError(
             f"{folder} holds {'a' if record.outcome else 'an unfinished'} model trained with {difference}. "
-            "Give --out a new folder, or delete this one."
+            "Give `out=` a new folder, or delete this one."
         )
     return record
 
@@ -104,7 +104,7 @@ def _holding(folder: Path) -> Iterator[None]:
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout as error:
-        raise CorpusmillError(f"Another run is training into {folder}. Wait for it, or give another --out.") from error
+        raise CorpusmillError(f"Another run is training into {folder}. Wait for it, or give another `out=`.") from error
     with lock:
         discard_scratch(folder)
         yield

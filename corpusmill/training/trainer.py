@@ -1,26 +1,119 @@
-"""The training loop."""
+"""The training loop, with the checkpoints and logs that it writes."""
 
 import math
+import pickle
 import time
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from msgspec import Struct, structs
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from corpusmill.config.model_record import Outcome
+from corpusmill.config.model_record import CHECKPOINT_STATE, Outcome
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.checkpoints import Checkpoints, State
+from corpusmill.files import replacing
+from corpusmill.progress import Progress, silent
 from corpusmill.training.data import Dataset, passes, sample, scored_tokens
 from corpusmill.training.devices import bf16_pays, compiling_pays, seed_device, total_memory
-from corpusmill.training.logs import Logs
-from corpusmill.training.model import LanguageModel
-from corpusmill.training.packing import make_batch
-from corpusmill.training.progress import Progress, silent
+from corpusmill.training.model import LanguageModel, make_batch
 from corpusmill.training.settings import TrainSettings
+
+
+class State(Struct):
+    data: str  # The key of the training tokens.
+    step: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+    best_step: int = 0
+    best_loss: float = math.inf
+
+
+class Checkpoints:
+    """What a run needs in order to resume. Data order and dropout follow from the seed and the step."""
+
+    def __init__(self, out: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        self.folder, self.optimiser = out / CHECKPOINT_STATE.parent, optimiser
+        self.weights = {name: weight.detach() for name, weight in model.named_parameters() if weight.requires_grad}
+
+    def resume(self, data: str) -> State:
+        if not (self.folder / CHECKPOINT_STATE.name).is_file():
+            return State(data)
+        saved = self._read(CHECKPOINT_STATE.name)
+        if saved["state"]["data"] != data:
+            raise CorpusmillError(
+                f"The tokenizer or the recipe has changed since {self.folder} was written. Delete it to start again."
+            )
+        state = State(**saved["state"])
+        self._set_weights(saved["weights"])
+        self.optimiser.load_state_dict(saved["optimiser"])
+        del saved
+        if state.best_step:
+            self._read(_best_file(state))  # So that damage shows now, and not when training ends.
+        return state
+
+    def save(self, state: State) -> None:
+        """The best weights go first, under their step, so that a saved state always finds the ones that it names."""
+        if state.step == state.best_step:
+            self._write(_best_file(state), self.weights)
+        saved = {"state": structs.asdict(state), "weights": self.weights, "optimiser": self.optimiser.state_dict()}
+        self._write(CHECKPOINT_STATE.name, saved)
+        for file in self.folder.iterdir():
+            if file.name not in (CHECKPOINT_STATE.name, _best_file(state)):
+                file.unlink()
+
+    def restore_best(self, state: State) -> None:
+        if state.best_step != state.step:
+            self._set_weights(self._read(_best_file(state)))
+
+    def _set_weights(self, saved: dict[str, torch.Tensor]) -> None:
+        for name, weight in self.weights.items():
+            weight.copy_(saved[name])
+
+    def _write(self, name: str, content: object) -> None:
+        # Through a Python file, a full disk is an OSError that says so.
+        with replacing(self.folder / name) as scratch, scratch.open("wb") as file:
+            try:
+                torch.save(content, file)
+            except RuntimeError as error:
+                raise (error.__context__ or error) from None
+
+    def _read(self, name: str) -> Any:
+        try:
+            return torch.load(self.folder / name, map_location="cpu", weights_only=True)
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+            raise CorpusmillError(f"Cannot read {self.folder / name}. Delete {self.folder} to start again.") from error
+
+
+def _best_file(state: State) -> str:
+    return f"best-{state.best_step}.pt"
+
+
+class Logs:
+    """Figures for TensorBoard. Its own writer works in a thread, which a full disk ends with a traceback."""
+
+    def __init__(self, out: Path, first_step: int) -> None:
+        """What an earlier attempt logged from `first_step` on is no longer shown."""
+        self._file = out / "logs" / f"events.out.tfevents.{time.time_ns()}"
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        self._write(file_version="brain.Event:2")
+        self._write(step=first_step, session_log=SessionLog(status=SessionLog.START))
+
+    def add(self, step: int, figures: Mapping[str, float]) -> None:
+        values = [Summary.Value(tag=name, simple_value=value) for name, value in figures.items()]
+        self._write(step=step, summary=Summary(value=values))
+
+    def _write(self, **fields: Any) -> None:
+        with self._file.open("ab") as stream:
+            RecordWriter(stream).write(Event(wall_time=time.time(), **fields).SerializeToString())
+
 
 _STEPS_A_REPORT = 10
 _FEWEST_STEPS_A_VALIDATION = 20
@@ -159,7 +252,9 @@ class Trainer:
         if self.processes > 1:
             distributed.all_reduce(part)
         if not math.isfinite(loss := part.item()):
-            raise CorpusmillError("The loss is no longer finite. Train into a new folder with a lower --learning-rate.")
+            raise CorpusmillError(
+                "The loss is no longer finite. Train into a new folder with a lower `learning_rate=`."
+            )
         return loss
 
     def _share(self, pieces: np.ndarray) -> np.ndarray:
@@ -195,7 +290,7 @@ class Trainer:
         if needed > available:
             raise CorpusmillError(
                 f"Training this model needs over {needed / 2**30:.1f} GiB of memory, and {self.device} has "
-                f"{available / 2**30:.1f}. Choose a smaller --base, or a larger machine."
+                f"{available / 2**30:.1f}. Choose a smaller `base=`, or a larger machine."
             )
 
 

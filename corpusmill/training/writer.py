@@ -9,22 +9,18 @@ from msgspec import Struct, structs
 
 from corpusmill.config.model_record import RECORD_FILE, ModelRecord
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.news.filipino import BODY, TITLE, FilipinoPsa
-from corpusmill.kinds.news.tokens import NewsRecipe
-from corpusmill.training.decoder import Prompt
+from corpusmill.progress import Progress, silent
 from corpusmill.training.devices import explaining_memory, pick_device
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.photos import PhotoEncoder
+from corpusmill.training.photo_features import PhotoEncoder
 from corpusmill.training.pretrained import decode_tokens
-from corpusmill.training.progress import Progress, silent
 from corpusmill.training.recipes import recipe_named
-from corpusmill.training.recipes.base import Recipe
+from corpusmill.training.recipes.base import Recipe, TextRecipe
 from corpusmill.training.release import NO_CATEGORY, category_named
-from corpusmill.training.sampling import Sampling, sample_texts
+from corpusmill.training.sampling import Prompt, Sampling, sample_texts
 from corpusmill.training.settings import TrainSettings
 
-MEMORY_REMEDY = "Use a smaller model, a larger machine, or --device cpu."
-_MOST_TITLE_TOKENS = 48
+MEMORY_REMEDY = 'Use a smaller model, a larger machine, or `device="cpu"`.'
 
 
 class Article(Struct):
@@ -48,7 +44,7 @@ class Writer:
     def load(cls, name: str | Path, device: str = "auto") -> "Writer":
         """`name` is a model's folder, or its name on the Hub."""
         folder, record = ModelRecord.locate(name)
-        recipe = recipe_named(record.recipe) if record else NewsRecipe()
+        recipe = recipe_named(record.recipe) if record else TextRecipe()
         with explaining_memory(MEMORY_REMEDY):
             model = recipe.load(folder, pick_device(device))
         if model.context and not record:
@@ -68,13 +64,13 @@ class Writer:
         sampling: Sampling | None = None,
         progress: Progress = silent,
     ) -> list[Article]:
-        """`count` texts whose bodies begin with `prompt`. A news model makes up a title if given neither."""
+        """`count` texts whose bodies begin with `prompt`. Given no title either, a model may make one up."""
         sampling, tokenizer, prompt = sampling or Sampling(), self.model.tokenizer, prompt.strip()
         blank = self._blank_prompt(image, category)
         with explaining_memory(MEMORY_REMEDY):
             titles: Sequence[str | None] = [title] * count
-            if isinstance(self.recipe, FilipinoPsa) and not title and not prompt:
-                titles = self._titles(blank, count, sampling)
+            if not title and not prompt:
+                titles = self.recipe.titles(self.model, blank, count, sampling)
             openings = self.recipe.openings([{"title": title, "body": prompt} for title in titles], tokenizer)
             prompts = [structs.replace(blank, tokens=tokens) for tokens in openings]
             bodies = sample_texts(self.model, prompts, sampling, progress=progress)
@@ -91,17 +87,10 @@ class Writer:
     def _blank_prompt(self, image: Path | str | None, category: str | None) -> Prompt:
         model = self.model
         if category and not model.reads_category:
-            raise CorpusmillError(f"{self.name} was not trained on categories. Leave out --category.")
+            raise CorpusmillError(f"{self.name} was not trained on categories. Leave out `category=`.")
         blank = Prompt([], category_named(category) if category else NO_CATEGORY)
         if image:
             if not model.image_encoder:
-                raise CorpusmillError(f"{self.name} was not trained on photos. Leave out --image.")
+                raise CorpusmillError(f"{self.name} was not trained on photos. Leave out `image=`.")
             blank.photo = PhotoEncoder(model.image_encoder, model.device).of_file(Path(image))
         return blank
-
-    def _titles(self, blank: Prompt, count: int, sampling: Sampling) -> list[str]:
-        tokenizer = self.model.tokenizer
-        start = structs.replace(blank, tokens=[tokenizer.convert_tokens_to_ids(TITLE)])
-        limits = structs.replace(sampling, max_tokens=_MOST_TITLE_TOKENS, min_words=1, max_words=None)
-        written = sample_texts(self.model, [start] * count, limits, [tokenizer.convert_tokens_to_ids(BODY)])
-        return [" ".join(title.text.split()) for title in written]

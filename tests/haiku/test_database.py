@@ -8,7 +8,7 @@ import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.haiku.keyword_search import acquire
+from corpusmill.kinds.haiku.keyword_search import search_keywords
 from corpusmill.kinds.haiku.selection import select_and_save
 from corpusmill.warehouse.imports import ImportOptions, import_files
 from corpusmill.warehouse.release import Selection, make_release
@@ -66,14 +66,14 @@ def test_acquisition_agrees_with_sql_as_the_table_changes(home, monkeypatch):
 
     def assert_agrees():
         sql = "SELECT id, body, score FROM haiku WHERE contains(body, ?) ORDER BY score DESC NULLS LAST, batch, line"
-        assert acquire(home, words, 25) == {word: query(home, sql, word)[:25] for word in words}
+        assert search_keywords(home, words, 25) == {word: query(home, sql, word)[:25] for word in words}
 
     store(home, [{"text": "a segment with no haiku"}])
     for batch in range(3):
         texts = ("".join(chance.choices("山川の𠮷木空", k=chance.randint(1, 9))) for _ in range(60))
         store(home, ({"text": t, "reading": "やま", "score": chance.choice([None, -1, 0.5, batch])} for t in texts))
         assert_agrees()
-    best = acquire(home, ["山"], 1)["山"][0]
+    best = search_keywords(home, ["山"], 1)["山"][0]
     remove(home, Settings(), [best.id])
     assert not list(home.tables.glob("haiku/.texts/*"))
     assert_agrees()

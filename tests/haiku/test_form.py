@@ -4,9 +4,8 @@ from hypothesis import strategies as st
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.haiku.prosody.form import check
-from corpusmill.kinds.haiku.prosody.kana import count_morae, is_kana
 from corpusmill.kinds.haiku.prosody.seasons import SeasonWord, SeasonWords, built_in_words
-from corpusmill.kinds.haiku.prosody.text import MAX_CHARACTERS, own_list, spelt_out
+from corpusmill.kinds.haiku.prosody.text import MAX_CHARACTERS, count_morae, is_kana, own_list, spelt_out
 from tests.haiku.poet import write_lines, write_rows
 
 WORDS = SeasonWords()

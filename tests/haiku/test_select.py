@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.haiku import replies
+from corpusmill.kinds.haiku import judge
 from corpusmill.training.llm import MalformedReply
 from tests.haiku.poet import KEYWORDS, Poet, candidates_in, merit, numbered, prompts_of, write_lines, write_rows
 from tests.llm_server import Raw
@@ -102,7 +102,7 @@ def test_a_candidate_stays_one_quoted_line(haiku, server, tmp_path):
 
 @pytest.mark.parametrize("reply", ["3,1", "３、１", "[3, 1]", "```\n3\n1\n```", "**3番, 1番**"])
 def test_harmless_dress_on_a_choice(reply):
-    assert replies.parse_choice(reply, count=2, among=5) == [2, 0]
+    assert judge.parse_choice(reply, count=2, among=5) == [2, 0]
 
 
 @pytest.mark.parametrize(
@@ -110,17 +110,17 @@ def test_harmless_dress_on_a_choice(reply):
 )
 def test_a_doubtful_choice_is_refused(reply):
     with pytest.raises(MalformedReply):
-        replies.parse_choice(reply, count=2, among=5)
+        judge.parse_choice(reply, count=2, among=5)
 
 
 @pytest.mark.parametrize(
     ("parse", "reply"),
     [
-        (replies.parse_scores, "評価: 意味=1 共感=1 心情=1\nと句にあります。"),
-        (replies.parse_scores, "評価: 意味=5 共感=1 心情=1"),
-        (replies.parse_keywords, "、".join(KEYWORDS[:9])),
-        (replies.parse_keywords, "、".join(["車"] * 10)),
-        (replies.parse_scenarios, Poet().scenarios("").rpartition("\n")[0]),
+        (judge.parse_scores, "評価: 意味=1 共感=1 心情=1\nと句にあります。"),
+        (judge.parse_scores, "評価: 意味=5 共感=1 心情=1"),
+        (judge.parse_keywords, "、".join(KEYWORDS[:9])),
+        (judge.parse_keywords, "、".join(["車"] * 10)),
+        (judge.parse_scenarios, Poet().scenarios("").rpartition("\n")[0]),
     ],
 )
 def test_other_replies_must_be_whole(parse, reply):

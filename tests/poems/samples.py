@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpusmill.kinds.poems.drafting import Draft, Vocabulary
+from corpusmill.kinds.poems.constrained_decoding import Draft, Vocabulary
 from corpusmill.kinds.poems.prosody.forms import FORMS
 from corpusmill.kinds.poems.prosody.syllables import well_formed
 

@@ -9,12 +9,12 @@ import unicodedata
 import pytest
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.kinds.poems.inputs import prose_passages
 from corpusmill.kinds.poems.lexicon import Lexicon
 from corpusmill.kinds.poems.pairs import passages
 from corpusmill.kinds.poems.prompts import asking_for, form_asked_for, keywords_asked_for, without_genre
 from corpusmill.kinds.poems.prosody.forms import FORMS
 from corpusmill.kinds.poems.prosody.lines import words_in
-from corpusmill.kinds.poems.rewriting import prose_passages
 from corpusmill.training.release import Release
 from tests.llm_server import LlmServer
 from tests.poems.samples import FREE_VERSE, LUC_BAT, POEMS, random_rows

@@ -7,14 +7,19 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.poems import asking
-from corpusmill.kinds.poems.marking import marked
+from corpusmill.kinds.poems.inputs import prose_passages
 from corpusmill.kinds.poems.pairs import passages
-from corpusmill.kinds.poems.prompts import asking_for, form_asked_for, keywords_asked_for
+from corpusmill.kinds.poems.prompts import (
+    asking_for,
+    describe_question,
+    form_asked_for,
+    keywords_asked_for,
+    paraphrase_question,
+    translate_question,
+)
 from corpusmill.kinds.poems.prosody.forms import FORMS, LUC_BAT
 from corpusmill.kinds.poems.prosody.lines import MAX_CHARACTERS, lines_of, read_line, read_stanzas, words_in
-from corpusmill.kinds.poems.prosody.scoring import score_poem
-from corpusmill.kinds.poems.rewriting import prose_passages
+from corpusmill.kinds.poems.prosody.scoring import marked, score_poem
 from tests.poems import samples
 
 PIECES = [
@@ -41,7 +46,7 @@ def read_as_prompt_and_reply(text):
     assert form_asked_for(asking_for(LUC_BAT, text)) is not None
     assert all(keywords_asked_for(text))
     assert all(len(part.split()) <= 200 for part in prose_passages(text))
-    for question in (asking.describe(PASSAGE), asking.paraphrase(PASSAGE), asking.translate("a")):
+    for question in (describe_question(PASSAGE), paraphrase_question(PASSAGE), translate_question("a")):
         with suppress(ValueError):
             assert question.parse(text)
 

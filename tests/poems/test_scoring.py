@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.kinds.poems.marking import marked
 from corpusmill.kinds.poems.prosody.forms import FORMS, form_named
 from corpusmill.kinds.poems.prosody.lines import is_vietnamese, words_in
-from corpusmill.kinds.poems.prosody.scoring import score_poem
+from corpusmill.kinds.poems.prosody.scoring import marked, score_poem
 from corpusmill.kinds.poems.prosody.syllables import analyse, rhyme, well_formed
 from tests.poems.samples import FREE_VERSE, LUC_BAT, POEMS
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer, BloomConfig, BloomForCausalLM, Qwen3Config, Qwen3ForCausalLM
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.poems.drafting import Vocabulary
+from corpusmill.kinds.poems.constrained_decoding import Vocabulary
 from corpusmill.kinds.poems.lexicon import Lexicon
-from corpusmill.kinds.poems.poet import Commission, Manner, Poet
+from corpusmill.kinds.poems.poet import PoemRequest, Poet, WriteOptions
 from corpusmill.kinds.poems.prosody.forms import FORMS
 from corpusmill.kinds.poems.prosody.scoring import score_poem
 from corpusmill.kinds.poems.prosody.syllables import analyse, well_formed
@@ -25,7 +25,7 @@ from tests.llm_server import LlmServer
 from tests.poems.samples import LUC_BAT, few_syllables, random_poem
 
 TOKENIZERS = ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/xlm-roberta-base"]
-EVERY_FORM = [Commission("Viết bài thơ.", form) for form in FORMS.values()]
+EVERY_FORM = [PoemRequest("Viết bài thơ.", form) for form in FORMS.values()]
 
 
 def keeps_its_form(poem, genre):
@@ -78,7 +78,7 @@ def test_random_weights_keep_the_form_on_real_tokenizers(name, tokenizers):
     # The context is so short that the byte-level poems outgrow it.
     network = new_gpt2(tokenizer, 96, n_layer=1, n_embd=8, n_head=1)
     known = [*few_syllables(), "nghiêng", "khuỷu"]
-    poems = Poet(name, LanguageModel(network, tokenizer), Lexicon(known)).write(EVERY_FORM, Manner(lines=4))
+    poems = Poet(name, LanguageModel(network, tokenizer), Lexicon(known)).write(EVERY_FORM, WriteOptions(lines=4))
     assert all(map(keeps_its_form, poems, FORMS))
     assert set(" ".join(poems).split()) <= {*known, "viết", "bài", "thơ"}
 
@@ -177,5 +177,5 @@ def test_lora_trains_an_adapter_that_loads_again(architecture, eight_bits, run, 
         trained.outcome.validation_loss, abs=0.01 if eight_bits else 1e-4
     )
     poet = Poet.load(out, "cpu")
-    assert all(map(keeps_its_form, poet.write(EVERY_FORM, Manner(lines=4)), FORMS))
+    assert all(map(keeps_its_form, poet.write(EVERY_FORM, WriteOptions(lines=4)), FORMS))
     assert poet.rewriting("gió thổi", FORMS["luc bat"]).prompt.endswith("thành thơ lục bát: gió thổi")

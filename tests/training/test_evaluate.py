@@ -10,9 +10,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.context import Context
-from corpusmill.training.evaluation.evaluate import Options, evaluate
-from corpusmill.training.evaluation.measures import Measures
+from corpusmill.training.evaluation.evaluate import Measures, Options, evaluate
+from corpusmill.training.pseudo_attention import Context
 from corpusmill.training.sampling import Sampling
 from corpusmill.training.train import train
 from corpusmill.training.writer import Writer
@@ -86,11 +85,11 @@ def test_a_missing_judge_fails_only_when_asked_for(published, release):
     options = Options(sampling=SHORT.sampling, bertscore_model="./no/such/bert", bleurt_model="./no/such/bleurt")
     result = evaluate(published, release, limit=3, options=options)
     assert "bleu" in result.scores and "bleurt" not in result.scores and "No bleurt" in " ".join(result.notes)
-    with pytest.raises(CorpusmillError, match=r"Cannot measure bleurt.*--bleurt-model"):
+    with pytest.raises(CorpusmillError, match=r"Cannot measure bleurt.*`bleurt_model=`"):
         evaluate(published, release, metrics=["bleurt"], options=options)
     with pytest.raises(CorpusmillError, match="no metric named `blue`"):
         evaluate(published, release, metrics=["blue"])
-    with pytest.raises(CorpusmillError, match="--release"):
+    with pytest.raises(CorpusmillError, match="`release=`"):
         evaluate(published)
 
 

@@ -12,12 +12,11 @@ from hypothesis import strategies as st
 from transformers import BertConfig, BertModel
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.evaluation import copying, overlap
-from corpusmill.training.evaluation.bertscore import BertScore
-from corpusmill.training.evaluation.bleurt import Bleurt
+from corpusmill.progress import silent
+from corpusmill.training.evaluation import overlap
+from corpusmill.training.evaluation.learned_metrics import BertScore, Bleurt
 from corpusmill.training.evaluation.likelihood import first_place_credit, rank_categories
 from corpusmill.training.evaluation.scores import mean, share
-from corpusmill.training.progress import silent
 from tests.training import models
 from tests.training.models import CPU
 
@@ -106,12 +105,12 @@ def test_copying_equals_a_plain_search(texts, corpus, run):
         any(tuple(text[start : start + run]) in windows for start in range(len(text) - run + 1)) for text in texts
     ]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(copying, "_TOKENS_A_SCAN", 7)
-        assert copying.copies(texts, np.array(corpus, np.int32), run).tolist() == expected
+        patch.setattr(overlap, "_TOKENS_A_SCAN", 7)
+        assert overlap.copies(texts, np.array(corpus, np.int32), run).tolist() == expected
 
 
 def test_fifty_tokens_are_a_copy_and_forty_nine_are_not():
-    assert copying.copies([[9, *range(100, 149), 9], [9, *range(100, 150)]], np.arange(500)).tolist() == [False, True]
+    assert overlap.copies([[9, *range(100, 149), 9], [9, *range(100, 150)]], np.arange(500)).tolist() == [False, True]
 
 
 def test_credit_is_shared_among_ties():

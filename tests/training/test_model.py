@@ -7,10 +7,8 @@ from torch.nn import functional
 
 from corpusmill.training import loss
 from corpusmill.training.data import passes, scored_tokens
-from corpusmill.training.decoder import Decoder, Prompt
-from corpusmill.training.model import LanguageModel
-from corpusmill.training.packing import make_batch
-from corpusmill.training.sampling import Sampling, choose, sample_texts
+from corpusmill.training.model import LanguageModel, make_batch
+from corpusmill.training.sampling import Decoder, Prompt, Sampling, choose, sample_texts
 from tests.training import models
 from tests.training.models import CPU, dataset, tokens_of
 

@@ -15,7 +15,7 @@ from corpusmill.training import recipes
 from corpusmill.training.data import Example
 from corpusmill.training.evaluation.evaluate import evaluate
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.photos import NO_PHOTO, PhotoEncoder
+from corpusmill.training.photo_features import NO_PHOTO, PhotoEncoder
 from corpusmill.training.pretrained import encode_texts, load_pretrained
 from corpusmill.training.recipes.base import Recipe
 from corpusmill.training.release import Release

@@ -6,8 +6,7 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training import sampling
-from corpusmill.training.decoder import Prompt
-from corpusmill.training.sampling import Sampling, choose, sample_texts
+from corpusmill.training.sampling import Prompt, Sampling, choose, sample_texts
 from tests.training import models
 
 PROMPTS = [Prompt([0, *range(40, 40 + length)], category=length % 5) for length in (1, 30, 7, 12)]
@@ -92,7 +91,7 @@ def test_impossible_options_are_refused(bad):
 
 
 def test_texts_that_end_at_different_times_equal_those_written_alone(monkeypatch):
-    monkeypatch.setattr("corpusmill.training.decoder._ROOM", 3)
+    monkeypatch.setattr("corpusmill.training.sampling._ROOM", 3)
     model, options, stops = models.model(context={}), Sampling(max_tokens=30, top_k=0), range(20)
     together = sample_texts(model, PROMPTS * 3, options, stops)
     monkeypatch.setattr(sampling, "_MOST_ROWS", 1)

@@ -172,7 +172,7 @@ def test_a_damaged_checkpoint_is_named(release, tmp_path):
         ("romanian-finetune", {"base": "./no/such/folder"}, "Cannot load the model ./no/such/folder"),
         ("romanian-scratch", TINY | {"epoch": 2}, "no setting `epoch`"),
         ("romanian-scratch", TINY | {"learning_rate": -1}, "learning_rate"),
-        ("romanian-scratch", TINY | {"device": "cuda:7"}, "Use --device cpu"),
+        ("romanian-scratch", TINY | {"device": "cuda:7"}, 'Use `device="cpu"`'),
         ("filipino-psa", TINY | {"image_encoder": "./no/such/folder"}, "needs no download"),
     ],
 )
@@ -204,7 +204,7 @@ def test_unusable_releases_are_named(tmp_path):
 def test_too_little_memory_says_what_to_do(release, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(trainer, "total_memory", lambda device: 2**20)
-        with pytest.raises(CorpusmillError, match="smaller --base"):
+        with pytest.raises(CorpusmillError, match="smaller `base=`"):
             train("romanian-scratch", release, tmp_path, TINY)
     monkeypatch.setattr(trainer, "make_batch", lambda *args: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(CorpusmillError, match=r"Out of memory.*pass_tokens"):

@@ -1,17 +1,16 @@
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from corpusmill.cli.common import HomeOption, note, open_home
-from corpusmill.cli.llm_common import LlmOptions
 from corpusmill.cli.model_common import DeviceOption, model_work
 from corpusmill.cli.option_groups import with_option_groups
 from corpusmill.cli.verse_common import EncodingOption, SamplingOptions, file_or_stdin, print_rows
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.haiku import options as shared
-from corpusmill.kinds.haiku import study_commands as haiku_study
+from corpusmill.kinds.haiku import select_commands
+from corpusmill.kinds.haiku.select_commands import FILE_HELP, RowsFormatOption
 
 app = typer.Typer(
     name="haiku",
@@ -19,14 +18,11 @@ app = typer.Typer(
     help="Check, select and generate Japanese haiku.\n\nExample: corpusmill haiku check entries.csv",
 )
 
-_FILE_HELP = "A table with `text`, a .txt file with one haiku a line, or - for standard input."
-_FormatOption = Annotated[Literal["table", "jsonl", "csv"], typer.Option("--format", help="How to print the result.")]
-
 
 @app.command()
 def check(
-    file: Annotated[Path, typer.Argument(help=f"{_FILE_HELP} A `reading` in kana makes the count exact.")],
-    output_format: _FormatOption = "table",
+    file: Annotated[Path, typer.Argument(help=f"{FILE_HELP} A `reading` in kana makes the count exact.")],
+    output_format: RowsFormatOption = "table",
     encoding: EncodingOption = "utf-8",
     home: HomeOption = None,
 ) -> None:
@@ -37,7 +33,7 @@ def check(
     from msgspec import structs
 
     from corpusmill.config.home import Home
-    from corpusmill.kinds.haiku.checking import check_file
+    from corpusmill.kinds.haiku.inputs import check_file
     from corpusmill.kinds.haiku.prosody.form import Form
 
     checked, broken, unused_readings = 0, 0, []
@@ -76,64 +72,12 @@ def kigo(
 
     Example: corpusmill haiku kigo saijiki.csv
     """
-    from corpusmill.kinds.haiku.files import read_season_words
+    from corpusmill.kinds.haiku.inputs import read_season_words
     from corpusmill.kinds.haiku.rows import import_season_words
 
     words = read_season_words(file, encoding)
     stored = import_season_words(*open_home(home), words)
     typer.echo(f"Imported {len(words):,} season words" + (f", and checked {stored:,} haiku again." if stored else "."))
-
-
-@app.command()
-@with_option_groups
-def select(
-    file: Annotated[Path | None, typer.Argument(help=f"{_FILE_HELP} Without it, the warehouse is searched.")] = None,
-    *,
-    judging: shared.Judging,
-    method: Annotated[
-        Literal["simple", "scores", "scenarios", "both", "staged"],
-        typer.Option(help="What the model is shown beside the haiku. staged: scenarios in round 1, then scores."),
-    ] = "scores",
-    top: Annotated[int | None, typer.Option(min=1, help="How many; by default the paper's one to four.")] = None,
-    keyword: Annotated[
-        list[str] | None, typer.Option(metavar="WORD", help="Search for this, and not the model's words. Repeatable.")
-    ] = None,
-    per_keyword: Annotated[int, typer.Option(min=1, max=10_000, help="Candidates for each keyword.")] = 200,
-    everyone: Annotated[bool, typer.Option("--all", help="List the other candidates after the winners.")] = False,
-    output_format: _FormatOption = "table",
-    encoding: EncodingOption = "utf-8",
-    llm_options: LlmOptions,
-    home: HomeOption = None,
-) -> None:
-    """Have a language model choose the best haiku on a theme. An interrupted run resumes from the cache.
-
-    Example: corpusmill haiku select entries.csv --theme 車のある暮らし --top 30 --dry-run
-    """
-    from corpusmill.config.home import Home
-    from corpusmill.kinds.haiku import selection
-
-    if file and keyword:
-        raise CorpusmillError("--keyword searches the warehouse. Give either it or a file.")
-    with judging.judge(llm_options, home) as judge:
-        if file:
-            with file_or_stdin(file) as path:
-                candidates, repeats = selection.from_file(path, encoding)
-            if repeats:
-                note(f"{repeats:,} rows of {file} repeat an earlier haiku, which takes part once.")
-        else:
-            candidates, found = selection.from_warehouse(Home.find(home), judge, keyword or (), per_keyword)
-            hits = ", ".join(f"{word} {count:,}" for word, count in found.items())
-            note(f"Found: {hits}." if found else "The keywords are not known yet, so this reckons with the most haiku.")
-        result = selection.select(judge, candidates, method, top, judging.seed)
-    sizes = [*(round_.size for round_ in result.rounds), result.rounds[-1].keep if result.rounds else 1]
-    calls = sum(round_.calls for round_ in result.rounds)
-    note(f"Rounds: {' → '.join(map('{:,}'.format, sizes))}, in {calls:,} selection calls.")
-    if top and top > len(candidates):
-        note(f"There are only {len(candidates):,} distinct candidates.")
-    if judging.dry_run:
-        return shared.print_estimates(judge, output_format)
-    rows = result.rows(everyone=everyone)
-    print_rows(rows, [name for name in rows[0] if any(row[name] is not None for row in rows)], output_format)
 
 
 @app.command("prompts")
@@ -148,7 +92,7 @@ def copy_prompts(
     Example: corpusmill haiku prompts my-prompts
     """
     from corpusmill.config.home import Home
-    from corpusmill.kinds.haiku.prompts import copy_prompts, prompts_folder
+    from corpusmill.kinds.haiku.judge import copy_prompts, prompts_folder
 
     folder = folder or prompts_folder(Home.find(home))
     typer.echo(f"Wrote {len(copy_prompts(folder))} prompts to {folder}.")
@@ -182,4 +126,4 @@ def generate(
         note("None was kept. Give another --seed or more --samples, or train the model for longer.")
 
 
-app.add_typer(haiku_study.commands)
+app.add_typer(select_commands.app)

@@ -15,18 +15,16 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.haiku.prosody.dictionary import require_dictionary
 from corpusmill.kinds.haiku.prosody.form import check
-from corpusmill.kinds.haiku.prosody.kana import UNKNOWN
 from corpusmill.kinds.haiku.prosody.seasons import SeasonWords
-from corpusmill.kinds.haiku.prosody.text import identity, one_line
+from corpusmill.kinds.haiku.prosody.text import UNKNOWN, identity, one_line
 from corpusmill.kinds.haiku.season_words import season_words
+from corpusmill.progress import Progress, silent
 from corpusmill.records import SPLITS, ImportedRow
 from corpusmill.training.data import EXAMPLE, Dataset
-from corpusmill.training.decoder import Prompt
 from corpusmill.training.devices import explaining_memory
 from corpusmill.training.pretrained import start_token
-from corpusmill.training.progress import Progress, silent
 from corpusmill.training.release import Release
-from corpusmill.training.sampling import Sampling, Written, sample_texts
+from corpusmill.training.sampling import Prompt, Sampling, Written, sample_texts
 from corpusmill.training.writer import MEMORY_REMEDY, Writer
 from corpusmill.warehouse.imports.staging import import_documents
 

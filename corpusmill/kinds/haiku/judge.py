@@ -1,17 +1,148 @@
-"""What the language model is asked: for scenarios, keywords, scores and choices."""
+"""The language model as a judge: its prompts, and its replies with scenarios, keywords, scores and choices."""
 
+import json
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import TypeVar
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
+from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.haiku import replies
-from corpusmill.kinds.haiku.prompts import Prompts, quoted
+from corpusmill.files import write_atomically
 from corpusmill.kinds.haiku.prosody.text import MAX_CHARACTERS, tidy
-from corpusmill.kinds.haiku.replies import KEYWORDS, SCENARIOS, Scenario, Scores
-from corpusmill.training.llm import Llm, LlmSettings, Question, Reply, Request, Usage
-from corpusmill.training.progress import Progress, silent
+from corpusmill.progress import Progress, silent
+from corpusmill.tabular.source import explaining
+from corpusmill.training.llm import Llm, LlmSettings, MalformedReply, Question, Reply, Request, Usage
+
+_BUILT_IN = files(__package__) / "data" / "prompts"
+_FIELD = re.compile(r"\{([a-z_]+)\}")
+# Without these, a prompt would not show the model what it is asked about.
+_ESSENTIAL = {"theme", "haiku", "candidates", "count"}
+# Chat templates mark their turns with such brackets, as in <|im_end|> and [INST].
+_HARMLESS = str.maketrans("<>[]", "＜＞［］")
+
+
+class Prompts:
+    """One text file each, which a file of the same name in the user's folder replaces."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._texts = {file.name: file.read_text("utf-8") for file in _BUILT_IN.iterdir()}
+        if folder and not folder.is_dir():
+            raise CorpusmillError(f"{folder} is not a folder. `corpusmill haiku prompts {folder}` makes one.")
+        for path in sorted(folder.glob("[!.]*.txt")) if folder else ():
+            self._replace(path)
+
+    def _replace(self, path: Path) -> None:
+        if path.name not in self._texts:
+            raise CorpusmillError(f"{path} is not a prompt. The prompts are {', '.join(sorted(self._texts))}.")
+        with explaining(path):
+            text = path.read_text("utf-8-sig")
+        offered, used = set(_FIELD.findall(self._texts[path.name])), set(_FIELD.findall(text))
+        if unknown := sorted(used - offered):
+            raise CorpusmillError(f"{path} has {{{unknown[0]}}}, which is not among its fields: {sorted(offered)}.")
+        if missing := sorted(offered & _ESSENTIAL - used):
+            raise CorpusmillError(f"{path} lacks {{{missing[0]}}}. Put it back where that should go.")
+        self._texts[path.name] = text
+
+    def fill(self, name: str, **values: object) -> str:
+        """In one pass, so that braces in a value stay text."""
+        return _FIELD.sub(lambda field: str(values.get(field[1], field[0])), self._texts[f"{name}.txt"]).strip()
+
+
+def prompts_folder(home: Home) -> Path:
+    return home.root / "prompts" / "haiku"
+
+
+def load_prompts(home: Home, folder: Path | None = None) -> Prompts:
+    return Prompts(folder or (prompts_folder(home) if prompts_folder(home).is_dir() else None))
+
+
+def quoted(text: str) -> str:
+    """A candidate as a string on one line, which it cannot close."""
+    return json.dumps(text.translate(_HARMLESS), ensure_ascii=False)
+
+
+def copy_prompts(folder: Path) -> list[Path]:
+    """Write out the built-in prompts that the folder lacks, and give their paths."""
+    written = []
+    for file in sorted(_BUILT_IN.iterdir(), key=lambda file: file.name):
+        if not (path := folder / file.name).exists():
+            write_atomically(path, file.read_bytes())
+            written.append(path)
+    return written
+
+
+SCENARIOS = KEYWORDS = 10
+
+_LONGEST_KEYWORD = 12
+_LONGEST_LINE = 3000  # Normalising a pile of accents takes quadratic time.
+_SCENARIO = re.compile(r"[-#\s]*場面\s*(\d{1,2})\s*[:.]([^|]+)\|(.+)")
+_SCORES = re.compile(r"評価:意味[=:]([1-4])[,、]?共感[=:]([1-4])[,、]?心情[=:]([1-4])。?")
+_NUMBERS = re.compile(r"[\d\s,、番\[\]]+[.。]?", re.ASCII)
+
+
+class Scenario(NamedTuple):
+    name: str
+    description: str
+
+
+class Scores(NamedTuple):
+    """From 1, the best, to 4."""
+
+    meaning: int
+    empathy: int
+    feeling: int
+
+    def __str__(self) -> str:
+        return f"意味={self.meaning} 共感={self.empathy} 心情={self.feeling}"
+
+
+# Each complaint about a reply is in Japanese, since the model is shown it and asked again.
+def parse_scenarios(reply: str) -> list[Scenario]:
+    matches = filter(None, map(_SCENARIO.fullmatch, _lines(reply)))
+    by_number = {int(match[1]): Scenario(match[2].strip(), match[3].strip()) for match in matches}
+    if sorted(by_number) != list(range(1, SCENARIOS + 1)):
+        raise MalformedReply(f"「場面1: 名前 | 説明」の形の行が、場面1から場面{SCENARIOS}まで必要です")
+    return [by_number[number] for number in sorted(by_number)]
+
+
+def parse_keywords(reply: str) -> list[str]:
+    words = [tidy(word).strip("「」\"'。 ") for word in re.split("[,、\n]", "\n".join(_lines(reply)))]
+    words = list(dict.fromkeys(filter(None, words)))
+    if len(words) != KEYWORDS or not all(word.isalnum() and len(word) <= _LONGEST_KEYWORD for word in words):
+        raise MalformedReply(f"互いに異なる短い語をちょうど{KEYWORDS}個、「、」で区切って書いてください")
+    return words
+
+
+def parse_scores(reply: str) -> Scores:
+    """Only the last line counts, so that scores quoted from a candidate are never taken for the model's own."""
+    match = _SCORES.fullmatch("".join((_lines(reply) or [""])[-1].split()))
+    if not match:
+        raise MalformedReply("最後の行は「評価: 意味=点 共感=点 心情=点」とし、点は1から4の整数にしてください")
+    return Scores(*map(int, match.groups()))
+
+
+def parse_choice(reply: str, *, count: int, among: int) -> list[int]:
+    """Places in the group, from 0. A reply with any words in it is refused, since its numbers could mean anything."""
+    text = " ".join(_lines(reply))
+    numbers = [int(digits[:9]) for digits in re.findall("[0-9]+", text)] if _NUMBERS.fullmatch(text) else []
+    if len(numbers) != count or len(set(numbers)) != count or not all(1 <= one <= among for one in numbers):
+        raise MalformedReply(f"1から{among}までの異なる番号をちょうど{count}個、数字だけで書いてください")
+    return [number - 1 for number in numbers]
+
+
+def _lines(reply: str) -> list[str]:
+    """In plain widths, and without the Markdown that chat models add."""
+    if any(len(line) > _LONGEST_LINE for line in reply.splitlines()):
+        raise MalformedReply("行が長すぎます")
+    lines = unicodedata.normalize("NFKC", reply).splitlines()
+    plain = (re.sub("[*`]", "", line).strip() for line in lines if not re.fullmatch("```[a-z]*", line.strip()))
+    return list(filter(None, plain))
+
 
 T = TypeVar("T")
 
@@ -46,21 +177,21 @@ class Judge:
 
     @cached_property
     def scenarios(self) -> list[Scenario]:
-        question = self._question(self._prompts.fill("scenarios", theme=self.theme), replies.parse_scenarios, 2000)
+        question = self._question(self._prompts.fill("scenarios", theme=self.theme), parse_scenarios, 2000)
         return self._ask("scenarios", [question], [_ANY_SCENARIO] * SCENARIOS)[0]
 
     @cached_property
     def keywords(self) -> list[str]:
         """Empty strings in a dry run that does not know them yet."""
         prompt = self._prompts.fill("keywords", theme=self.theme, scenarios=self._listed_scenarios())
-        return self._ask("keywords", [self._question(prompt, replies.parse_keywords, 200)], [""] * KEYWORDS)[0]
+        return self._ask("keywords", [self._question(prompt, parse_keywords, 200)], [""] * KEYWORDS)[0]
 
     def score(self, texts: Sequence[str]) -> list[Scores]:
         """Each haiku has a call of its own, so that no other can sway its scores. They hold for any theme."""
         new = [text for text in texts if text not in self._scores]
         shared = {name: self._prompts.fill(name) for name in ("items", "examples")}
         prompts = {text: self._prompts.fill("score", haiku=quoted(text), **shared) for text in new}
-        questions = [self._question(prompts[text], replies.parse_scores, 500, about=text) for text in new]
+        questions = [self._question(prompts[text], parse_scores, 500, about=text) for text in new]
         self._scores.update(zip(new, self._ask("scores", questions, _ANY_SCORES), strict=True))
         return [self._scores[text] for text in texts]
 
@@ -79,7 +210,7 @@ class Judge:
                 for number, text in enumerate(group, 1)
             )
             prompt = fill("select", theme=self.theme, count=count, candidates="\n".join(lines), **notes)
-            parse = partial(replies.parse_choice, count=count, among=len(group))
+            parse = partial(parse_choice, count=count, among=len(group))
             questions.append(self._question(prompt, parse, 100, about="\n".join(group)))
         return self._ask("selection", questions, list(range(count)))
 

@@ -37,7 +37,7 @@ class Found(NamedTuple):
     score: float | None
 
 
-def acquire(
+def search_keywords(
     home: Home, keywords: Sequence[str], limit: int, on_segment: Callable[[int, int], None] | None = None
 ) -> dict[str, list[Found]]:
     """Up to `limit` haiku for each keyword, best first. Unscored ones come last, and ties go to the earlier row."""

@@ -1,4 +1,4 @@
-"""Where poems and haiku are quoted outside the tables: in saved selections, and in a language model's replies."""
+"""Where haiku are quoted outside the tables: in saved selections, and in a language model's replies."""
 
 import csv
 from pathlib import Path
@@ -18,10 +18,10 @@ def forget_quotations(home: Home, texts: list[str]) -> None:
     discard_scratch(selections_folder(home))
     unwanted = set(map(fingerprint, texts))
     for file in selections_folder(home).glob("*.csv"):
-        _strike_out(file, unwanted)
+        _delete_rows(file, unwanted)
 
 
-def _strike_out(file: Path, unwanted: set[str]) -> None:
+def _delete_rows(file: Path, unwanted: set[str]) -> None:
     with explaining(file), open_text(file, "utf-8") as stream:
         rows = list(csv.reader(stream))
     if not rows or "text" not in rows[0]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 import torch
 from msgspec import Meta
 
+from corpusmill.progress import Progress
 from corpusmill.training.data import Example
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.pretrained import (
@@ -17,7 +18,6 @@ from corpusmill.training.pretrained import (
     start_token,
     train_tokenizer,
 )
-from corpusmill.training.progress import Progress
 from corpusmill.training.recipes.base import Recipe
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY, Count, Rate, Share, TrainSettings

@@ -11,17 +11,15 @@ from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
-from corpusmill.kinds.haiku.files import read_haiku, whole_rows
-from corpusmill.kinds.haiku.judge import Judge
-from corpusmill.kinds.haiku.keyword_search import acquire, require_haiku
-from corpusmill.kinds.haiku.prompts import load_prompts
+from corpusmill.kinds.haiku.inputs import read_haiku, whole_rows
+from corpusmill.kinds.haiku.judge import Judge, Scores, load_prompts
+from corpusmill.kinds.haiku.keyword_search import require_haiku, search_keywords
 from corpusmill.kinds.haiku.prosody.text import MAX_CHARACTERS, identity, one_line, tidy
 from corpusmill.kinds.haiku.purge import selections_folder
-from corpusmill.kinds.haiku.replies import Scores
 from corpusmill.kinds.haiku.tournament import Round, plan, play
+from corpusmill.progress import Progress, silent
 from corpusmill.tabular import Row, write_csv
 from corpusmill.training.llm import Llm, llm_settings
-from corpusmill.training.progress import Progress, silent
 
 Method = Literal["simple", "scores", "scenarios", "both", "staged"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -127,11 +125,11 @@ def from_warehouse(
     """The best-scored haiku for each keyword, without repeats, and how many each keyword found."""
     require_haiku(home)  # Before any call is paid for.
     if not all(words := list(map(tidy, keywords))):
-        raise CorpusmillError("A keyword is empty. Give each --keyword a word.")
+        raise CorpusmillError("A keyword is empty. Give a word for each of `keywords=`.")
     if not all(words := words or judge.keywords):
         # A dry run cannot know the keywords, so it reckons with as many haiku as they could find.
         return [Candidate(f"{'句' * 11}{number}") for number in range(len(words) * per_keyword)], {}
-    found = acquire(home, words, per_keyword, partial(judge.progress, "Searching"))
+    found = search_keywords(home, words, per_keyword, partial(judge.progress, "Searching"))
     candidates = {
         haiku.text: Candidate(haiku.text, {"id": haiku.id, "keyword": word, "stored_score": haiku.score})
         for word, some in reversed(found.items())
@@ -139,7 +137,7 @@ def from_warehouse(
     }
     if not candidates:
         raise CorpusmillError(
-            f"No stored haiku holds any of {'、'.join(words)}. Give other words with --keyword, or add more haiku."
+            f"No stored haiku holds any of {'、'.join(words)}. Give other words with `keywords=`, or add more haiku."
         )
     return list(candidates.values()), {word: len(some) for word, some in found.items()}
 

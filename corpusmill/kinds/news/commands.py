@@ -39,8 +39,8 @@ def filipino(
 
     settings = shared.settings_from(assignments, base=base, max_steps=max_steps)
     with shared.model_work() as progress:
-        from corpusmill.kinds.news.papers import PAPER_VARIANTS, VARIANTS, filipino_variants
-        from corpusmill.training.progress import is_first_process
+        from corpusmill.kinds.news.experiments import PAPER_VARIANTS, VARIANTS, filipino_variants
+        from corpusmill.training.settings import is_first_process
 
         names = variants.split(",") if variants else PAPER_VARIANTS
         names = list(dict.fromkeys(names + ["pretrained-both-separate"] * separate_projections))
@@ -92,7 +92,7 @@ def romanian(
     Example: corpusmill reproduce romanian models/stiri --limit 500 --out comparison
     """
     with shared.model_work() as progress:
-        from corpusmill.kinds.news.papers import PAPER_WORDS, romanian_comparison
+        from corpusmill.kinds.news.experiments import PAPER_WORDS, romanian_comparison
         from corpusmill.training.evaluation.evaluate import Options
 
         options = Options(

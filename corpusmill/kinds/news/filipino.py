@@ -8,18 +8,20 @@ import torch
 from msgspec import Meta, structs
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.news.tokens import NewsRecipe
-from corpusmill.training.context import Context, ContextConfig
+from corpusmill.progress import Progress
 from corpusmill.training.data import sample
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.photos import PIXELS, RESNET, PhotoEncoder
+from corpusmill.training.photo_features import PIXELS, RESNET, PhotoEncoder
 from corpusmill.training.pretrained import ModelUnavailableError, encode_texts
-from corpusmill.training.progress import Progress
+from corpusmill.training.pseudo_attention import Context, ContextConfig
+from corpusmill.training.recipes.base import TextRecipe
 from corpusmill.training.release import NO_CATEGORY, Release, Row
+from corpusmill.training.sampling import Prompt, Sampling, sample_texts
 from corpusmill.training.settings import TINY, Rate, TrainSettings
 
 TITLE, BODY = "<|title|>", "<|body|>"
 Conditions = Literal["auto", "none", "image", "category", "both"]
+_MOST_TITLE_TOKENS = 48
 _PHOTOS_FOR_CENTRING = 10_000
 
 
@@ -34,12 +36,12 @@ class PsaSettings(TrainSettings, kw_only=True):
     context_learning_rate: Rate | None = 3e-4
 
 
-class FilipinoPsa(NewsRecipe[PsaSettings]):
+class FilipinoPsa(TextRecipe[PsaSettings]):
     """The title token, the title, the body token, the body and the end token."""
 
     settings_type = PsaSettings
     # Cut at the short context of a tiny model, few articles would keep their end token.
-    tiny_defaults: ClassVar[dict[str, Any]] = NewsRecipe.tiny_defaults | {
+    tiny_defaults: ClassVar[dict[str, Any]] = TextRecipe.tiny_defaults | {
         "truncate": False,
         "context_learning_rate": 1e-3,
     }
@@ -49,12 +51,18 @@ class FilipinoPsa(NewsRecipe[PsaSettings]):
         titles, bodies = (encode_texts(tokenizer, [row[part] or "" for row in rows]) for part in ("title", "body"))
         return [[title_token, *title, body_token, *body] for title, body in zip(titles, bodies, strict=True)]
 
+    def titles(self, model: LanguageModel, blank: Prompt, count: int, sampling: Sampling) -> list[str]:
+        title_token, body_token = model.tokenizer.convert_tokens_to_ids([TITLE, BODY])
+        limits = structs.replace(sampling, max_tokens=_MOST_TITLE_TOKENS, min_words=1, max_words=None)
+        written = sample_texts(model, [structs.replace(blank, tokens=[title_token])] * count, limits, [body_token])
+        return [" ".join(title.text.split()) for title in written]
+
     def resolve(self, settings: PsaSettings, release: Release) -> PsaSettings:
         available = conditions_in(release)
         conditions = available if settings.condition_on == "auto" else settings.condition_on
         if available != "both" and conditions not in ("none", available):
             lacking = "photos" if conditions != "category" and available != "image" else "two or more categories"
-            raise CorpusmillError(f"The training split of {release.folder} lacks {lacking}. Leave out --condition-on.")
+            raise CorpusmillError(f"The training split of {release.folder} lacks {lacking}. Leave out `condition_on=`.")
         encoder = settings.image_encoder
         if encoder == "auto":
             offline_trial = settings.base == TINY and conditions in ("image", "both") and not _resnet_is_available()
@@ -85,7 +93,7 @@ class FilipinoPsa(NewsRecipe[PsaSettings]):
         with torch.random.fork_rng(devices=[]):
             features = PhotoEncoder(settings.image_encoder, device).of_split(release, "train", progress).features
         if not len(features):
-            raise CorpusmillError(f"No photo in {release.folder} is readable. Use --condition-on category, or none.")
+            raise CorpusmillError(f'No photo in {release.folder} is readable. Use `condition_on="category"`.')
         context = Context(
             structs.replace(config, image_encoder=settings.image_encoder, image_features=features.shape[1])
         )

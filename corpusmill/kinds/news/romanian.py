@@ -5,10 +5,10 @@ from typing import Annotated, Any, ClassVar, Literal
 import torch
 from msgspec import Meta, structs
 
-from corpusmill.kinds.news.tokens import NewsRecipe
+from corpusmill.progress import Progress
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.pretrained import TINY_SHAPE, TINY_VOCABULARY, load_pretrained, new_gpt2
-from corpusmill.training.progress import Progress
+from corpusmill.training.recipes.base import TextRecipe
 from corpusmill.training.release import Release
 from corpusmill.training.settings import TINY, Count, Rate, Share, TrainSettings
 
@@ -25,9 +25,9 @@ class ScratchSettings(TrainSettings, kw_only=True):
     warmup: Share = 0.0
 
 
-class RomanianScratch(NewsRecipe[ScratchSettings]):
+class RomanianScratch(TextRecipe[ScratchSettings]):
     settings_type = ScratchSettings
-    tiny_defaults: ClassVar[dict[str, Any]] = NewsRecipe.tiny_defaults | {
+    tiny_defaults: ClassVar[dict[str, Any]] = TextRecipe.tiny_defaults | {
         "vocabulary": TINY_VOCABULARY,
         "epochs": 3,
         "warmup": 0.05,
@@ -51,7 +51,7 @@ class FinetuneSettings(TrainSettings, kw_only=True):
     learning_rate: Rate = 3e-5
 
 
-class RomanianFinetune(NewsRecipe[FinetuneSettings]):
+class RomanianFinetune(TextRecipe[FinetuneSettings]):
     settings_type = FinetuneSettings
 
     def resolve(self, settings: FinetuneSettings, release: Release) -> FinetuneSettings:

@@ -1,20 +1,28 @@
-"""Training pairs: a request, and the passage of a released poem that answers it."""
+"""Training pairs: a request, and the passage of a released poem that answers it. Made, read back and exported."""
 
 import codecs
 import hashlib
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.poems.lexicon import Lexicon
-from corpusmill.kinds.poems.prompts import one_line, writing_prompt
+from corpusmill.files import replacing
+from corpusmill.kinds.poems.lexicon import Lexicon, lexicon_of
+from corpusmill.kinds.poems.prompts import (
+    describe_question,
+    one_line,
+    paraphrase_question,
+    rewriting_prompt,
+    writing_prompt,
+)
 from corpusmill.kinds.poems.prosody.forms import LUC_BAT, Form, form_named, nearest_form
 from corpusmill.kinds.poems.prosody.lines import (
     Line,
@@ -25,6 +33,10 @@ from corpusmill.kinds.poems.prosody.lines import (
     runs,
     words_in,
 )
+from corpusmill.progress import Progress, silent
+from corpusmill.records import SPLITS, Split
+from corpusmill.training.llm import Llm, Usage
+from corpusmill.training.release import Release, Row
 
 Task = Literal["text-to-poem", "poem-to-poem"]
 MOST_PASSAGE_LINES = 16
@@ -64,7 +76,7 @@ class Passage:
         return plain_text(self.stanzas)
 
     @property
-    def lot(self) -> int:
+    def checksum(self) -> int:
         """A number for the choices that should vary between passages and not between runs."""
         return zlib.crc32(self.text.encode())
 
@@ -72,14 +84,14 @@ class Passage:
         return Pair(self.id, self.part, task, self.form.name, prompt, self.text, prompt_by)
 
     def asked_for(self, topic: str, keywords: Sequence[str], prompt_by: str) -> Pair:
-        wording, blind = divmod(self.lot, _ONE_PROMPT_BLIND_IN)
+        wording, blind = divmod(self.checksum, _ONE_PROMPT_BLIND_IN)
         return self.pair(
             "text-to-poem", writing_prompt(self.form if blind else None, topic, keywords, wording), prompt_by
         )
 
     def asked_for_offline(self, lexicon: Lexicon) -> Pair:
         """The topic is the title, or else the strongest keyword."""
-        count, title = (0, 1, 2, 2, 3, 3, 3)[self.lot % 7], [word for word in words_in(self.title) if word.rime]
+        count, title = (0, 1, 2, 2, 3, 3, 3)[self.checksum % 7], [word for word in words_in(self.title) if word.rime]
         keywords = lexicon.keywords(self.lines, count + 1)
         if 0 < len(title) <= _MOST_TITLE_WORDS:
             return self.asked_for(" ".join(title), keywords[:count], OFFLINE)
@@ -107,7 +119,7 @@ def passages(row: Mapping[str, Any]) -> list[Passage]:
     ]
 
 
-class Prompts:
+class PairsFile:
     """Those in a file from `poem pairs`. The poems come from the release, so one that it has dropped stays out."""
 
     def __init__(self, file: Path | str | None = None) -> None:
@@ -142,3 +154,107 @@ class Prompts:
                 pairs.append(passage.asked_for_offline(lexicon))
             pairs += [passage.pair(pair.task, one_line(pair.prompt), pair.prompt_by) for pair in given]
         return pairs
+
+
+# So that a model that cannot do the work is found out after a few calls, and not after all of them.
+_FIRST_BATCH, _BATCH = 32, 2048
+
+
+class PairCounts(Struct):
+    counts: dict[str, int]  # By task.
+    unanswered: int  # Questions with no usable reply. Such a prompt is made offline; such a paraphrase is left out.
+
+
+def poem_rows(release: Release, split: Split) -> Iterator[Row]:
+    if release.size(split):
+        release.require(split, ("id", "body", "genre"))
+    return (row for rows in release.rows(split, COLUMNS) for row in rows)
+
+
+def make_pairs(
+    release: Release,
+    out: Path,
+    llm: Llm | None = None,
+    *,
+    paraphrase: bool = False,
+    limit: int | None = None,
+    progress: Progress = silent,
+) -> PairCounts:
+    """Write a pair for each passage, or two with `paraphrase`. `limit` takes the first poems of each split."""
+    _check_outside(release, out)
+    lexicon, counts, unanswered, before = lexicon_of(release), Counter[str](), 0, 0
+    in_all = sum(len(batch) for _, batch in _batches(release, limit))
+
+    def advance(stage: str, done: int, total: int, detail: str = "") -> None:
+        progress(stage, before + done, in_all)
+
+    with replacing(out) as scratch, scratch.open("wb") as file:
+        for split, batch in _batches(release, limit):
+            pairs = [passage.asked_for_offline(lexicon) for passage in batch]
+            if llm:
+                pairs, failed = _asked_of(llm, batch, pairs, paraphrase, advance)
+                unanswered += failed
+            counts.update(pair.task for pair in pairs)
+            before += len(batch)
+            file.write(msgspec.json.Encoder().encode_lines([structs.replace(pair, split=split) for pair in pairs]))
+    return PairCounts(dict(counts), unanswered)
+
+
+def estimate_pairs(release: Release, llm: Llm, *, paraphrase: bool = False, limit: int | None = None) -> Usage:
+    every = [passage for _, batch in _batches(release, limit) for passage in batch]
+    return llm.estimate([*map(describe_question, every), *map(paraphrase_question, every if paraphrase else ())])
+
+
+def export_pairs(release: Release, out: Path, pairs: Path | None = None) -> dict[Split, int]:
+    """The pairs that the recipe would train on, as chats in `train.jsonl`, `validation.jsonl` and `test.jsonl`."""
+    _check_outside(release, out)
+    prompts, lexicon, counts = PairsFile(pairs), lexicon_of(release), dict.fromkeys(SPLITS, 0)
+    prompts.tasks_for(release.column("train", "id"))
+    for split in SPLITS:
+        with replacing(out / f"{split}.jsonl") as scratch, scratch.open("wb") as file:
+            for pair in (pair for row in poem_rows(release, split) for pair in prompts.pairs(row, lexicon)):
+                chat = [{"role": "user", "content": pair.prompt}, {"role": "assistant", "content": pair.poem}]
+                file.write(msgspec.json.encode({"messages": chat}) + b"\n")
+                counts[split] += 1
+    return counts
+
+
+def _check_outside(release: Release, out: Path) -> None:
+    if out.resolve().is_relative_to(release.folder):
+        raise CorpusmillError(f"{out} is inside the release, which must not change. Give `out=` another place.")
+
+
+def _batches(release: Release, limit: int | None) -> Iterator[tuple[Split, list[Passage]]]:
+    size = _FIRST_BATCH
+    for split in SPLITS:
+        waiting = (passage for row in islice(poem_rows(release, split), limit) for passage in passages(row))
+        while batch := list(islice(waiting, size)):
+            yield split, batch
+            size = _BATCH
+
+
+def _asked_of(
+    llm: Llm, batch: Sequence[Passage], offline: Sequence[Pair], paraphrase: bool, progress: Progress
+) -> tuple[list[Pair], int]:
+    name = llm.settings.require_model()
+    described = llm.try_to_ask(list(map(describe_question, batch)), progress, "Prompts")
+    _check_capable(name, described, "descriptions")
+    pairs = [
+        passage.asked_for(found.topic, found.keywords, name) if found else fallback
+        for passage, found, fallback in zip(batch, described, offline, strict=True)
+    ]
+    retold = llm.try_to_ask(list(map(paraphrase_question, batch)), progress, "Paraphrases") if paraphrase else []
+    _check_capable(name, retold, "paraphrases")
+    pairs += [
+        passage.pair("poem-to-poem", rewriting_prompt(passage.form, prose), name)
+        for passage, prose in zip(batch, retold, strict=False)
+        if prose
+    ]
+    return pairs, described.count(None) + retold.count(None)
+
+
+def _check_capable(name: str, answers: Sequence[object], what: str) -> None:
+    if (failed := answers.count(None)) > max(len(answers) / 2, 3):
+        raise CorpusmillError(
+            f"{failed} of {len(answers)} {what} from {name} were unusable. Use a model that knows Vietnamese."
+        )

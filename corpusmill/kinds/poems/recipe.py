@@ -11,8 +11,9 @@ from msgspec import structs
 from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.poems.lexicon import Lexicon, lexicon_of
-from corpusmill.kinds.poems.pairs import COLUMNS, Prompts
+from corpusmill.kinds.poems.pairs import COLUMNS, PairsFile
 from corpusmill.kinds.poems.prompts import writing_prompt
+from corpusmill.progress import Progress, silent
 from corpusmill.records import Split
 from corpusmill.training.data import Dataset, Example
 from corpusmill.training.devices import pick_device
@@ -22,11 +23,13 @@ from corpusmill.training.pretrained import (
     TINY_VOCABULARY,
     decode_tokens,
     encode_texts,
+    load_adapter,
+    new_adapter,
     new_gpt2,
     start_token,
+    supports_8_bits,
     train_tokenizer,
 )
-from corpusmill.training.progress import Progress, silent
 from corpusmill.training.recipes.base import Recipe
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY, Count, Rate, Share, TrainSettings
@@ -83,15 +86,13 @@ class VietnamesePoems(Recipe[PoemSettings]):
     example_settings = ("pairs_hash",)
     # For `examples`, which needs more than its rows: the release being tokenised, and its prompts once they are read.
     _release: Release
-    _prompts: Prompts | None
+    _prompts: PairsFile | None
 
     def resolve(self, settings: PoemSettings, release: Release) -> PoemSettings:
-        base, prompts = BASES.get(settings.base, settings.base), Prompts(settings.pairs)
+        base, prompts = BASES.get(settings.base, settings.base), PairsFile(settings.pairs)
         tasks = prompts.tasks_for(release.column("train", "id"))
         eight_bits = False
         if base != TINY:
-            from corpusmill.training.adapters import supports_8_bits
-
             asked = settings.eight_bits
             eight_bits = supports_8_bits(pick_device(settings.device)) if asked is None else asked
         return structs.replace(
@@ -110,15 +111,13 @@ class VietnamesePoems(Recipe[PoemSettings]):
             tokenizer = train_tokenizer(self._training_texts(release, settings), key, TINY_VOCABULARY)
             network = new_gpt2(tokenizer, settings.context_tokens, **TINY_SHAPE)
         else:
-            from corpusmill.training.adapters import new_adapter
-
             eight_bits = bool(settings.eight_bits)
             network, tokenizer = new_adapter(
                 settings.base, device, eight_bits, settings.lora_rank, settings.lora_dropout
             )
             if not decode_tokens(tokenizer, encode_texts(tokenizer, [f"a{_PROBE}"])[0]).endswith(_PROBE):
                 raise CorpusmillError(
-                    f"The tokenizer of {settings.base} loses Vietnamese letters or line breaks. Choose another --base."
+                    f"The tokenizer of {settings.base} loses Vietnamese letters or line breaks. Choose another `base=`."
                 )
         return PoemModel(network, tokenizer, lexicon_of(release))
 
@@ -133,8 +132,6 @@ class VietnamesePoems(Recipe[PoemSettings]):
             plain = LanguageModel.load(folder)
             model = PoemModel(plain.network, plain.tokenizer, lexicon)
         else:
-            from corpusmill.training.adapters import load_adapter, supports_8_bits
-
             eight_bits = record.settings["eight_bits"] and supports_8_bits(device)
             model = PoemModel(*load_adapter(folder, device, eight_bits), lexicon)
         model.place(device)
@@ -172,8 +169,8 @@ class VietnamesePoems(Recipe[PoemSettings]):
         return (f"{pair.prompt}{_CUE}\n{pair.poem}" for pair in pairs)
 
 
-def _prompts_of(settings: PoemSettings) -> Prompts:
-    prompts = Prompts(settings.pairs)
+def _prompts_of(settings: PoemSettings) -> PairsFile:
+    prompts = PairsFile(settings.pairs)
     if prompts.hash != settings.pairs_hash:
         raise CorpusmillError(f"{settings.pairs} has changed since training began. Restore it, or train anew.")
     return prompts

@@ -13,14 +13,15 @@ from corpusmill.cli.model_common import DeviceOption, model_work, release_folder
 from corpusmill.cli.option_groups import with_option_groups
 from corpusmill.cli.verse_common import EncodingOption, SamplingOptions, file_or_stdin, print_rows
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.poems.score_command import GenreOption
 
 if TYPE_CHECKING:
-    from corpusmill.kinds.poems.poet import Manner, Poet
+    from corpusmill.kinds.poems.evaluation import PoemEvaluation
+    from corpusmill.kinds.poems.poet import Poet, WriteOptions
     from corpusmill.kinds.poems.prosody.forms import Form
-    from corpusmill.kinds.poems.table import Table
 
-commands = typer.Typer()
+app = typer.Typer()
+
+GenreOption = Annotated[str | None, typer.Option(help="luc bat, 4 chu, 5 chu, 7 chu or 8 chu.")]
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,14 @@ class Writing:
             require_lines(form, self.lines)
         return form
 
-    def poet(self, model: str, sampling: SamplingOptions) -> tuple["Poet", "Manner"]:
-        from corpusmill.kinds.poems.poet import POEM_SAMPLING, Manner, Poet
+    def poet(self, model: str, sampling: SamplingOptions) -> tuple["Poet", "WriteOptions"]:
+        from corpusmill.kinds.poems.poet import POEM_SAMPLING, Poet, WriteOptions
 
-        manner = Manner(self.constrained, self.near_rhymes, self.lines, sampling.over(POEM_SAMPLING))
-        return Poet.load(model, self.device), manner
+        options = WriteOptions(self.constrained, self.near_rhymes, self.lines, sampling.over(POEM_SAMPLING))
+        return Poet.load(model, self.device), options
 
     def show(self, poems: list[str], prompt: str, form: "Form", poet: "Poet") -> None:
-        from corpusmill.kinds.poems.marking import summary
-        from corpusmill.kinds.poems.prosody.scoring import score_poem
+        from corpusmill.kinds.poems.prosody.scoring import score_poem, summary
 
         for message in sorted(poet.notes):
             note(message)
@@ -70,7 +70,7 @@ class Writing:
             note(summary(score_poem(poems[0], form.name)))
 
 
-@commands.command()
+@app.command()
 @with_option_groups
 def write(
     prompt: Annotated[str, typer.Argument(help="A request in Vietnamese, or just a topic.")],
@@ -89,14 +89,14 @@ def write(
     prompt = one_line(prompt)
     form, model = writing.form(form_asked_for(prompt)), writing.model or _newest_model(home)
     with model_work() as progress:
-        from corpusmill.kinds.poems.poet import Commission
+        from corpusmill.kinds.poems.poet import PoemRequest
 
-        poet, manner = writing.poet(model, sampling)
-        poems = poet.write([Commission(asking_for(form, prompt), form)] * count, manner, progress)
+        poet, options = writing.poet(model, sampling)
+        poems = poet.write([PoemRequest(asking_for(form, prompt), form)] * count, options, progress)
     writing.show(poems, prompt, form, poet)
 
 
-@commands.command()
+@app.command()
 @with_option_groups
 def rewrite(
     text: Annotated[str | None, typer.Argument(help="Vietnamese prose, or a poem in another language.")] = None,
@@ -115,28 +115,30 @@ def rewrite(
 
     Example: corpusmill poem rewrite --file sonnet.txt --model models/tho --llm qwen3 --llm-url http://localhost:8000/v1
     """
-    from corpusmill.kinds.poems import rewriting
+    from corpusmill.kinds.poems.inputs import checked_prose, prose_passages, read_prose
+    from corpusmill.kinds.poems.prompts import translate_question
+    from corpusmill.kinds.poems.prosody.lines import is_vietnamese, words_in
 
     if (text is None) == (file is None):
         raise CorpusmillError("Give either a text or --file.")
     if file:
         with file_or_stdin(file) as path:
-            text = rewriting.read_prose(path, encoding)
-    prose, form, model = rewriting.checked(text or ""), writing.form(), writing.model or _newest_model(home)
-    translate = rewriting.is_foreign(prose) if translate is None else translate
+            text = read_prose(path, encoding)
+    prose, form, model = checked_prose(text or ""), writing.form(), writing.model or _newest_model(home)
+    translate = not is_vietnamese(words_in(prose)) if translate is None else translate
     llm = llm_options.client(home, needed=False) if translate else None
     if translate and not llm:
         raise CorpusmillError("Text that is not Vietnamese must be translated first. Name an LLM with --llm.")
     with model_work() as progress:
-        poet, manner = writing.poet(model, sampling)  # Before a call is paid for.
+        poet, options = writing.poet(model, sampling)  # Before a call is paid for.
         if llm:
             with reporting_usage(llm):
-                prose = rewriting.translated(prose, llm)
-        parts = poet.write([poet.rewriting(part, form) for part in rewriting.prose_passages(prose)], manner, progress)
+                [prose] = llm.ask([translate_question(prose)], stage="Translating")
+        parts = poet.write([poet.rewriting(part, form) for part in prose_passages(prose)], options, progress)
     writing.show(["\n\n".join(parts)], prose, form, poet)
 
 
-@commands.command()
+@app.command()
 @with_option_groups
 def evaluate(
     model: Annotated[str, typer.Argument(help="A model's folder, or its name on the Hub.")],
@@ -160,13 +162,13 @@ def evaluate(
 
     Example: corpusmill poem evaluate models/tho --prompts prompts.jsonl --prose prose.jsonl
     """
-    from corpusmill.kinds.poems.cases import read_cases
+    from corpusmill.kinds.poems.inputs import read_cases
 
     cases = read_cases(prompts, prose, encoding)
     llm = llm_options.client(home, needed=True) if baseline or llm_options.name_a_model else None
     with reporting_usage(llm), model_work() as progress:
+        from corpusmill.kinds.poems.evaluation import evaluate_poems
         from corpusmill.kinds.poems.poet import POEM_SAMPLING
-        from corpusmill.kinds.poems.table import evaluate_poems
 
         table = evaluate_poems(
             model,
@@ -186,11 +188,11 @@ def evaluate(
     keep_scores(results, home, None)
 
 
-def _show_table(table: "Table", output_format: str) -> None:
+def _show_table(table: "PoemEvaluation", output_format: str) -> None:
     import json
 
     from corpusmill.cli.tables import print_table
-    from corpusmill.kinds.poems.table import MEASURES, METHODS
+    from corpusmill.kinds.poems.evaluation import MEASURES, METHODS
 
     if output_format == "json":
         typer.echo(json.dumps(table.evaluated("", METHODS).flat(), indent=2))

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from corpusmill.progress import Progress
 from corpusmill.records import CATEGORIES
 from corpusmill.training.data import Dataset, scored_tokens
 from corpusmill.training.evaluation.scores import NotMeasurableError, Score, ratio, share
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.photos import NO_PHOTO, Photos
-from corpusmill.training.progress import Progress
+from corpusmill.training.photo_features import NO_PHOTO, Photos
 from corpusmill.training.release import NO_CATEGORY
 
 PHOTO_CANDIDATES = 10

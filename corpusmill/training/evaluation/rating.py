@@ -1,10 +1,11 @@
-"""A blind sheet on which people rate generations beside the real articles, and its tally."""
+"""Blind sheets for people to fill in, and the one on which they rate generations beside the real articles."""
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -12,11 +13,21 @@ from msgspec import Struct
 
 from corpusmill.config.cache import digest
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.evaluation.scores import Continuation, Score, ratio
+from corpusmill.files import replacing, write_atomically
+from corpusmill.tabular import read_table, write_csv
+from corpusmill.training.evaluation.scores import GENERATIONS_FILE, Continuation, Score, ratio
 
 ORIGINAL = "the real article"
-RATINGS = range(1, 6)
-_GOOD_FROM = 4
+_RATING, _BEST, _GOOD_FROM = "rating (1 to 5)", 5, 4
+
+T = TypeVar("T")
+
+
+class Answer(NamedTuple):
+    item: str
+    question: str
+    text: str
+    place: str  # Its file and line.
 
 
 class Item(Struct):
@@ -27,12 +38,6 @@ class Item(Struct):
     text: str
 
 
-class Rating(Struct):
-    item: str
-    value: str
-    place: str  # Its file and line.
-
-
 class Tally(Struct):
     source: str
     ratings: int
@@ -40,14 +45,63 @@ class Tally(Struct):
     good_share: Score
 
 
-def read_lines(path: Path, shape: type[Struct], expected: str) -> list:
+def write_sheet(out: Path, key: Sequence[Struct], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
+    """Writes the key, which says where each item came from, beside the sheet. Gives the key's path."""
+    if out.suffix.lower() != ".csv":
+        raise CorpusmillError(f"The sheet is CSV. Give `out=` a name such as {out.stem}.csv.")
+    path, lines = out.with_suffix(".key.jsonl"), msgspec.json.Encoder().encode_lines(key)
+    if out.exists() or (path.exists() and path.read_bytes() != lines):
+        raise CorpusmillError(
+            f"{out} or its key exists, and answers may depend on it. Give `out=` another name: "
+            "each sheet needs a new name."
+        )
+    write_atomically(path, lines)
+    with replacing(out) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+        write_csv(([*row, *[None] * (len(columns) - len(row))] for row in rows), columns, stream)
+    return path
+
+
+def read_answers(
+    sheets: Iterable[Path], items: Container[str], questions: Mapping[str, Sequence[str]], encoding: str = "utf-8"
+) -> Iterator[Answer]:
+    """The cells that are filled in. `questions` has each one's headings. A sheet that is named twice counts once."""
+    columns = {"item": (), **questions}
+    for sheet in dict.fromkeys(map(Path.resolve, sheets)):
+        for row in read_table(sheet, columns, required=list(columns), encoding=encoding):
+            place, item = f"{sheet}, line {row.line}", row.values.pop("item", "").strip()
+            if row.problem:
+                raise CorpusmillError(f"{place}: {row.problem}. Mend or remove that row.")
+            if row.values and item not in items:
+                raise CorpusmillError(f"{place}: the key has no {item[:40]!r}. Give the key made with this sheet.")
+            yield from (Answer(item, question, text, place) for question, text in row.values.items())
+
+
+def option_number(text: str, options: int) -> int | None:
+    """From 1 to `options`, or None. A spreadsheet may write 4 as 4.0, or with a decimal comma."""
+    with suppress(ValueError):
+        if (number := float(text.replace(",", "."))) in range(1, options + 1):
+            return int(number)
+    return None
+
+
+def read_lines(path: Path, shape: type[T], expected: str) -> list[T]:
     try:
         return msgspec.json.Decoder(shape).decode_lines(path.read_bytes())
     except msgspec.DecodeError as error:
         raise CorpusmillError(f"{path} is not {expected}: {error}.") from error
 
 
-def blind_items(continuations: Sequence[Continuation], articles: int, seed: int) -> list[Item]:
+def write_rating_sheet(generations: Path, out: Path, articles: int = 10, seed: int = 0) -> tuple[int, Path]:
+    """`generations` is an evaluation's folder, or its file of them. Gives the number of rows, and the key's path."""
+    file = generations / GENERATIONS_FILE if generations.is_dir() else generations
+    if not file.exists():
+        raise CorpusmillError(f"{generations} has no generations. Evaluate with `out=` and a metric such as bleu.")
+    items = _blind_items(read_lines(file, Continuation, "an evaluation's file of generations"), articles, seed)
+    rows = ([item.item, item.opening, item.text] for item in items)
+    return len(items), write_sheet(out, items, ["item", "opening", "continuation", _RATING, "comment"], rows)
+
+
+def _blind_items(continuations: Sequence[Continuation], articles: int, seed: int) -> list[Item]:
     """The real text and every model's, for articles that all the models continued, in random order."""
     models = {one.model for one in continuations}
     by_article: dict[tuple[str, str], dict[str, Continuation]] = defaultdict(dict)
@@ -67,14 +121,14 @@ def blind_items(continuations: Sequence[Continuation], articles: int, seed: int)
     return items
 
 
-def tally(items: Sequence[Item], ratings: Iterable[Rating]) -> list[Tally]:
+def tally_ratings(key: Path, sheets: Iterable[Path]) -> list[Tally]:
     """Intervals resample the articles, since several people's ratings of one text are not independent."""
-    by_name = {item.item: item for item in items}
+    items = {item.item: item for item in read_lines(key, Item, "the key to a rating sheet")}
     given: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for rating in ratings:
-        if not (item := by_name.get(rating.item.strip())):
-            raise CorpusmillError(f"{rating.place}: the key has no `{rating.item}`. Give the key made with this sheet.")
-        given[item.source][item.article].append(_number(rating))
+    for name, _, text, place in read_answers(sheets, items, {"rating": (_RATING,)}):
+        if not (rating := option_number(text, _BEST)):
+            raise CorpusmillError(f"{place}: the rating is `{text[:40]}`. Write a whole number from 1 to 5.")
+        given[items[name].source][items[name].article].append(rating)
     if not given:
         raise CorpusmillError("No row has a rating. Fill in the `rating` column with whole numbers from 1 to 5.")
     tallies = []
@@ -84,13 +138,6 @@ def tally(items: Sequence[Item], ratings: Iterable[Rating]) -> list[Tally]:
         good = [(one >= _GOOD_FROM).sum() for one in values]
         tallies.append(Tally(source, sum(counts), ratio(list(map(sum, values)), counts), ratio(good, counts)))
     return tallies
-
-
-def _number(rating: Rating) -> int:
-    with suppress(ValueError):
-        if (number := float(rating.value.replace(",", "."))) in RATINGS:
-            return int(number)
-    raise CorpusmillError(f"{rating.place}: the rating is `{rating.value}`. Write a whole number from 1 to 5.")
 
 
 def _one_paragraph(text: str) -> str:

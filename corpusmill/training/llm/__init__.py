@@ -1,7 +1,7 @@
 """The one client for large language models: an OpenAI-compatible endpoint, or a transformers model on this machine."""
 
+from corpusmill.training.llm.backends import Backend, Message, Reply, Request
 from corpusmill.training.llm.client import Llm, MalformedReply, Question, Usage, estimate_tokens
-from corpusmill.training.llm.exchange import Backend, Message, Reply, Request
 from corpusmill.training.llm.settings import LlmSettings, llm_settings
 
 __all__ = [

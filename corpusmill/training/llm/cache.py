@@ -11,7 +11,7 @@ from msgspec import Struct
 from corpusmill.config.cache import cache_folder, digest
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
-from corpusmill.training.llm.exchange import Reply
+from corpusmill.training.llm.backends import Reply
 
 _CHARACTERS_COMPARED = 1000
 

@@ -10,12 +10,10 @@ from msgspec import Struct
 
 from corpusmill.config.cache import digest
 from corpusmill.errors import CorpusmillError
+from corpusmill.progress import Progress, silent
+from corpusmill.training.llm.backends import Backend, Endpoint, LocalModel, Message, Reply, Request
 from corpusmill.training.llm.cache import ReplyCache
-from corpusmill.training.llm.endpoint import Endpoint
-from corpusmill.training.llm.exchange import Backend, Message, Reply, Request
-from corpusmill.training.llm.local import LocalModel
 from corpusmill.training.llm.settings import LlmSettings
-from corpusmill.training.progress import Progress, silent
 
 T = TypeVar("T")
 

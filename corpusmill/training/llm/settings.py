@@ -11,7 +11,7 @@ from corpusmill.errors import CorpusmillError
 
 OPENAI_URL = "https://api.openai.com/v1"
 _HOW_TO_NAME_ONE = (
-    "Give --llm MODEL with --llm-url URL for an OpenAI-compatible endpoint, or with --llm-local for a transformers "
+    "Give `llm=` with `base_url=` for an OpenAI-compatible endpoint, or with `local=True` for a transformers "
     "model on this machine; or set them under [llm] in corpusmill.toml."
 )
 
@@ -41,7 +41,7 @@ class LlmSettings(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True)
         if not origin(url):
             raise CorpusmillError(
                 "The LLM's address must look like http://localhost:8000/v1, with no password or query in it. "
-                "Put a key in a variable, and name that with --llm-key-env."
+                "Put a key in a variable, and name that with `api_key_env=`."
             )
         return url.rstrip("/")
 
@@ -51,7 +51,7 @@ class LlmSettings(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True)
             key = os.environ.get(self.api_key_env, "").strip()
             if not key:
                 # Not quoted, since the usual mistake is to give the key in place of its variable's name.
-                raise CorpusmillError("The variable that --llm-key-env or `api_key_env` names is not set. Set it.")
+                raise CorpusmillError("The variable that `api_key_env=` names is not set. Set it.")
         elif origin(self.endpoint()) == origin(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL):
             key = os.environ.get("OPENAI_API_KEY", "").strip()
         else:
@@ -84,7 +84,7 @@ def llm_settings(
     """`[llm]` with a command's options laid over it. The file's key does not follow to another host."""
     own = settings.section("llm", LlmSettings)
     if local and base_url:
-        raise CorpusmillError("Give either --llm-url or --llm-local, and not both.")
+        raise CorpusmillError("Give either `base_url=` or `local=True`, and not both.")
     moved = base_url and own.base_url and origin(base_url) != origin(own.base_url)
     return structs.replace(
         own,

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -14,13 +14,23 @@ import torch
 
 from corpusmill.config.cache import cached_for_release, digest
 from corpusmill.errors import CorpusmillError
+from corpusmill.progress import Progress, silent
 from corpusmill.records import Split
-from corpusmill.training.data import Dataset, Example, write_examples
+from corpusmill.training.data import Dataset, Example, sample, write_examples
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.photos import PhotoEncoder
-from corpusmill.training.pretrained import encode_texts, start_token
-from corpusmill.training.progress import Progress, silent
+from corpusmill.training.photo_features import PhotoEncoder
+from corpusmill.training.pretrained import (
+    TINY_SHAPE,
+    TINY_VOCABULARY,
+    encode_texts,
+    fit_embeddings,
+    load_pretrained,
+    new_gpt2,
+    start_token,
+    train_tokenizer,
+)
 from corpusmill.training.release import Release, Row
+from corpusmill.training.sampling import Prompt, Sampling
 from corpusmill.training.settings import TINY, TrainSettings
 
 S = TypeVar("S", bound=TrainSettings)
@@ -32,7 +42,7 @@ def full_text(row: Row) -> str:
 
 class Recipe(ABC, Generic[S]):
     settings_type: type[S]
-    # The defaults that differ under `--base tiny`.
+    # The defaults that differ where `base` is "tiny".
     tiny_defaults: ClassVar[dict[str, Any]] = {"context_tokens": 256, "learning_rate": 3e-3, "schedule": "linear"}
     columns: ClassVar[tuple[str, ...]] = ("body",)  # A release must have these.
     optional_columns: ClassVar[tuple[str, ...]] = ()
@@ -49,6 +59,10 @@ class Recipe(ABC, Generic[S]):
     def openings(self, rows: list[Row], tokenizer: Any) -> list[list[int]]:
         """The tokens that `generate` goes on from. A row has the user's prompt as `body`, and may have a `title`."""
         return [[start_token(tokenizer), *text] for text in encode_texts(tokenizer, list(map(full_text, rows)))]
+
+    def titles(self, model: LanguageModel, blank: Prompt, count: int, sampling: Sampling) -> Sequence[str | None]:
+        """Made up for `generate`, where the recipe marks titles. `blank` has the photo and the category."""
+        return [None] * count
 
     def resolve(self, settings: S, release: Release) -> S:
         """Settle the settings that depend on the release. A resumed run keeps what was settled at its start."""
@@ -104,3 +118,39 @@ class Recipe(ABC, Generic[S]):
         encoder = PhotoEncoder(model.image_encoder, model.device) if model.image_encoder else None
         photos = encoder.of_split(release, split, progress) if encoder else None
         return replace(data, categories=release.categories(split), photos=photos)
+
+
+_ARTICLES_FOR_A_TINY_TOKENIZER = 10_000
+
+
+class TextRecipe(Recipe[S]):
+    """The start token, the title on a line of its own, the body, and the end token. Any causal model can read it.
+
+    Other layouts of a subclass cover the same text, so that bits per byte compare across them.
+    """
+
+    optional_columns = ("title",)
+
+    def build(self, release: Release, settings: S, device: torch.device, progress: Progress) -> LanguageModel:
+        return LanguageModel(*self.starting_point(release, settings))
+
+    def starting_point(self, release: Release, settings: S, special_tokens: Sequence[str] = ()) -> tuple[Any, Any]:
+        """The base's network and tokenizer, which hold `special_tokens`."""
+        if settings.base == TINY:
+            tokenizer = self.new_tokenizer(release, settings, TINY_VOCABULARY, special_tokens)
+            return new_gpt2(tokenizer, settings.context_tokens, **TINY_SHAPE), tokenizer
+        network, tokenizer = load_pretrained(settings.base)
+        tokenizer.add_tokens(list(special_tokens), special_tokens=True)
+        fit_embeddings(network, tokenizer)
+        return network, tokenizer
+
+    def examples(self, rows: list[Row], tokenizer: Any, settings: S) -> list[list[Example]]:
+        return [
+            [Example([*tokens, tokenizer.eos_token_id], len(full_text(row).encode()))] if row["body"] else []
+            for row, tokens in zip(rows, self.openings(rows, tokenizer), strict=True)
+        ]
+
+    def new_tokenizer(self, release: Release, settings: S, size: int, special_tokens: Sequence[str] = ()) -> Any:
+        most = _ARTICLES_FOR_A_TINY_TOKENIZER if settings.base == TINY else None
+        rows = release.rows_at("train", ["title", "body"], sample(release.size("train"), most))
+        return train_tokenizer(map(full_text, rows), (release.hash, most), size, special_tokens)

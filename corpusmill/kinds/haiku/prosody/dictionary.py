@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.haiku.prosody.kana import count_morae, is_kana, to_hiragana
+from corpusmill.kinds.haiku.prosody.text import count_morae, is_kana, to_hiragana
 
 # MeCab's costs are log-odds times 700. This is a little flatter, since they were fitted to modern prose.
 _THETA = 0.0007

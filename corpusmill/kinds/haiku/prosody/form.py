@@ -6,10 +6,19 @@ from itertools import accumulate, pairwise
 from msgspec import Struct
 
 from corpusmill.kinds.haiku.prosody.dictionary import require_dictionary
-from corpusmill.kinds.haiku.prosody.kana import count_morae, sound_of, split_morae, to_hiragana
-from corpusmill.kinds.haiku.prosody.morae import PATTERN, guess_reading
+from corpusmill.kinds.haiku.prosody.reading import PATTERN, guess_reading
 from corpusmill.kinds.haiku.prosody.seasons import SeasonWords
-from corpusmill.kinds.haiku.prosody.text import KANJI, MAX_CHARACTERS, is_japanese, kana_parts, spelt_out
+from corpusmill.kinds.haiku.prosody.text import (
+    KANJI,
+    MAX_CHARACTERS,
+    count_morae,
+    is_japanese,
+    kana_parts,
+    sound_of,
+    spelt_out,
+    split_morae,
+    to_hiragana,
+)
 
 READING_NAMES = ("reading", "yomi", "kana", "furigana", "読み", "よみ", "読み方", "ふりがな", "フリガナ")
 

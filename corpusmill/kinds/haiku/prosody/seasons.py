@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from corpusmill.kinds.haiku.prosody.kana import is_kana, sound_of
-from corpusmill.kinds.haiku.prosody.text import KANJI, own_list, spelt_out
+from corpusmill.kinds.haiku.prosody.text import KANJI, is_kana, own_list, sound_of, spelt_out
 
 MAX_WORD_CHARACTERS = 30
 

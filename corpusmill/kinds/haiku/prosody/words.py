@@ -11,9 +11,19 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from corpusmill.kinds.haiku.prosody.dictionary import Entry, look_up, with_endings
-from corpusmill.kinds.haiku.prosody.kana import UNKNOWN, count_morae, is_kana, to_hiragana, voiced
 from corpusmill.kinds.haiku.prosody.seasons import built_in_words
-from corpusmill.kinds.haiku.prosody.text import KANJI, REPEAT, VOICED_REPEAT, own_list, spelt_out
+from corpusmill.kinds.haiku.prosody.text import (
+    KANJI,
+    REPEAT,
+    UNKNOWN,
+    VOICED_REPEAT,
+    count_morae,
+    is_kana,
+    own_list,
+    spelt_out,
+    to_hiragana,
+    voiced,
+)
 
 _KANJI = re.compile(f"[{KANJI}]")
 _REPEAT_MARKS = re.compile(f"[{REPEAT}{VOICED_REPEAT}々]+")

@@ -1,20 +1,25 @@
-"""Measuring a selection against a contest's own results: the paper's Tables 4 and 5."""
+"""Measuring selection as the paper does: against a contest's results, and by a blind questionnaire for poets."""
 
+import random
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from corpusmill.config.cache import digest
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.haiku.files import read_haiku, whole_rows
-from corpusmill.kinds.haiku.judge import Judge
+from corpusmill.kinds.haiku.inputs import read_haiku, whole_rows
+from corpusmill.kinds.haiku.judge import Judge, Scores
 from corpusmill.kinds.haiku.prosody.text import identity, tidy
-from corpusmill.kinds.haiku.replies import Scores
 from corpusmill.kinds.haiku.selection import METHODS, Candidate, Placing, Selection, from_rows, select
 from corpusmill.tabular import Row
+from corpusmill.training.evaluation.rating import Answer, option_number, read_answers, read_lines, write_sheet
+from corpusmill.training.evaluation.scores import Score, ratio
 
 # The prizes are cumulative: a grand prize also counts as excellence, and as a prize.
 TIERS = ("on_theme", "prize", "excellence", "grand")
@@ -57,10 +62,10 @@ class Evaluation(Struct):
     mean_scores: dict[str, dict[str, MeanScores]] = {}
 
 
-def evaluate(
+def evaluate_methods(
     judge: Judge, contest: Contest, methods: Sequence[str], top: int, seed: int = 0, out: Path | None = None
 ) -> Evaluation:
-    """`out` is a folder for each method's winners."""
+    """Against the contest's own results: the paper's Tables 4 and 5. `out` is a folder for each method's winners."""
     if unknown := set(methods) - set(METHODS):
         raise CorpusmillError(f"There is no method `{min(unknown)}`. Choose from {', '.join(METHODS)}.")
     pools = {
@@ -97,7 +102,7 @@ def read_contest(path: Path, theme: str, encoding: str = "utf-8") -> Contest:
     if not tiers["on_theme"]:
         raise CorpusmillError(
             f"{path}: no entry is on the theme. Its `theme` column must hold only true and false, "
-            f"or else each entry's theme, spelt as in --theme. It holds {', '.join(map(repr, sorted(labels)[:5]))}."
+            f"or else each entry's theme, spelt as in `theme=`. It holds {', '.join(map(repr, sorted(labels)[:5]))}."
         )
     return Contest(candidates, tiers)
 
@@ -135,3 +140,88 @@ def _mean_scores(selection: Selection) -> dict[str, MeanScores]:
 
 def _scores(placings: Sequence[Placing]) -> list[Scores]:
     return [placing.scores for placing in placings if placing.scores]
+
+
+class Question(NamedTuple):
+    asks: str
+    options: tuple[str, ...]  # Best first. An answer is an option, or its number from 1.
+
+    @property
+    def heading(self) -> str:
+        return f"{self.asks} ({' / '.join(f'{number} {text}' for number, text in enumerate(self.options, 1))})"
+
+
+QUESTIONS = {
+    "relevance": Question("お題に合っていますか", ("とてもそう思う", "ややそう思う", "あまり思わない", "全く思わない")),
+    "selection": Question("句会で採りますか", ("特選", "並選", "並選の候補", "採らない")),
+    "grammar": Question("文法は正しいですか", ("正しい", "正しくない")),
+    "meaning": Question("意味は通りますか", ("通る", "通らない")),
+    "connection": Question("上五・中七・下五はつながっていますか", ("つながる", "つながらない")),
+}
+# Each column of Table 8 is the share of the answers to one question that are this option or a better one.
+MEASURES = {
+    "relevance": ("relevance", 2),
+    "candidate": ("selection", 3),
+    "selected": ("selection", 2),
+    "grammar": ("grammar", 1),
+    "meaning": ("meaning", 1),
+    "connection": ("connection", 1),
+}
+
+
+class Item(Struct):
+    item: str
+    text: str
+    sources: list[str]
+
+
+class Tally(Struct):
+    source: str
+    haiku: int  # With at least one answer.
+    shares: dict[str, Score | None]
+
+
+def write_questionnaire(sources: Mapping[str, Sequence[str]], theme: str, out: Path, seed: int = 0) -> tuple[int, Path]:
+    """Gives the number of rows, and the key's path. A haiku that several sources have is asked about once."""
+    items: dict[str, Item] = {}
+    for source, texts in sources.items():
+        for text in dict.fromkeys(map(identity, texts)):  # Spacing would give away a source that uses it.
+            items.setdefault(text, Item(f"item-{digest(theme, text, seed)[:10]}", text, [])).sources.append(source)
+    shuffled = random.Random(seed).sample(list(items.values()), len(items))
+    columns = ["item", "お題", "俳句", *(question.heading for question in QUESTIONS.values())]
+    return len(shuffled), write_sheet(out, shuffled, columns, ([one.item, theme, one.text] for one in shuffled))
+
+
+def tally_questionnaire(key: Path, sheets: Iterable[Path], encoding: str = "utf-8") -> list[Tally]:
+    """Blank answers are left out. Intervals resample the haiku, since the answers about one are not independent."""
+    items = {one.item: one for one in read_lines(key, Item, "the key to a haiku questionnaire")}
+    answers: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    headings = {name: (question.heading, question.asks) for name, question in QUESTIONS.items()}
+    for answer in read_answers(sheets, items, headings, encoding):
+        answers[answer.item][answer.question].append(_option(answer))
+    if not answers:
+        raise CorpusmillError("No row has an answer. Fill in the sheet with the numbers that its headings give.")
+    tallies = []
+    for source in sorted({source for item in items.values() for source in item.sources}):
+        own = [answers[name] for name, item in items.items() if source in item.sources and name in answers]
+        shares = {
+            name: _good_share([one[question] for one in own], worst) for name, (question, worst) in MEASURES.items()
+        }
+        tallies.append(Tally(source, len(own), shares))
+    return tallies
+
+
+def _option(answer: Answer) -> int:
+    question, plain = QUESTIONS[answer.question], tidy(answer.text)
+    named = (number for number, text in enumerate(question.options, 1) if plain in (text, f"{number} {text}"))
+    if option := option_number(plain, len(question.options)) or next(named, None):
+        return option
+    raise CorpusmillError(
+        f"{answer.place}: {answer.text[:40]!r} is not an answer to {question.heading}. Write one of the numbers."
+    )
+
+
+def _good_share(by_haiku: list[list[int]], worst: int) -> Score | None:
+    answered = [options for options in by_haiku if options]
+    good = [sum(option <= worst for option in options) for options in answered]
+    return ratio(good, list(map(len, answered))) if answered else None

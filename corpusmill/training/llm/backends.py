@@ -1,17 +1,45 @@
-"""An OpenAI-compatible endpoint, through the official SDK, which does the retrying."""
+"""What answers the client's requests: an endpoint, or a model on this machine."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property
-from typing import Any
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.llm.exchange import Reply, Request
 from corpusmill.training.llm.settings import OPENAI_URL, LlmSettings, origin
+
+Message = dict[str, str]  # `role` and `content`.
+
+
+class Request(Struct):
+    messages: Sequence[Message]
+    max_tokens: int
+    temperature: float
+    seed: int
+
+
+class Reply(Struct):
+    text: str
+    input_tokens: int | None = None  # None from a server that does not count.
+    output_tokens: int | None = None
+    cut_short: bool = False
+
+
+class Backend(Protocol):
+    @property
+    def identity(self) -> object:
+        """All else that a reply depends on. It keys the cache, and holds no secret."""
+
+    def run(self, requests: Sequence[Request], on_reply: Callable[[int, Reply], None]) -> None:
+        """Hand over each reply with its request's number as it arrives, from any thread."""
+
 
 _QUOTED_CHARACTERS = 300
 
@@ -36,6 +64,8 @@ class _Completion(Struct):
 
 
 class Endpoint:
+    """An OpenAI-compatible endpoint, through the official SDK, which does the retrying."""
+
     def __init__(self, settings: LlmSettings) -> None:
         self._settings, self._model, self._url = settings, settings.require_model(), settings.endpoint()
         self._is_openai = origin(self._url) == origin(OPENAI_URL)
@@ -111,13 +141,13 @@ class Endpoint:
         if status in (401, 403):
             # What a server says here often quotes part of the key.
             problem = "refused the key" if self._key else "wants a key"
-            return f"{self._url} {problem} ({status}). Put one in a variable, and name that with --llm-key-env."
+            return f"{self._url} {problem} ({status}). Put one in a variable, and name that with `api_key_env=`."
         if status < 400:
             remedy = "Redirects are not followed: give the final address."
         elif status == 404:
             remedy = f"Check the model's name, `{self._model}`, and the address, which usually ends in /v1."
         elif status == 429 or status >= 500:
-            remedy = "Run it again later, or with a lower --concurrency. The replies so far are cached."
+            remedy = "Run it again later, or with a lower `concurrency=`. The replies so far are cached."
         else:
             remedy = "If the model refuses a field, list it in `omit` under [llm]."
         said = "".join(filter(str.isprintable, " ".join(self._without_key(body).split())))[:_QUOTED_CHARACTERS]
@@ -128,3 +158,68 @@ class Endpoint:
         return (
             text.replace(self._key, "[key]") if self._key and not self._key.isalpha() and len(self._key) > 5 else text
         )
+
+
+if TYPE_CHECKING:
+    from corpusmill.training.model import LanguageModel
+
+_MEMORY_REMEDY = "Use a smaller `llm=`, or a lower `concurrency=`."
+
+
+class LocalModel:
+    """A transformers chat model on this machine. torch is imported only once there is something to write."""
+
+    def __init__(self, settings: LlmSettings) -> None:
+        self._settings, self._name = settings, settings.require_model()
+        self.identity: object = self._name
+        if (folder := Path(self._name).expanduser()).is_dir():
+            self._name = str(folder.resolve())
+            self.identity = self._name, sorted((file.name, file.stat().st_mtime_ns) for file in folder.iterdir())
+
+    def run(self, requests: Sequence[Request], on_reply: Callable[[int, Reply], None]) -> None:
+        alike = defaultdict(list)
+        for number, request in enumerate(requests):
+            alike[request.max_tokens, request.temperature, request.seed].append(number)
+        size = self._settings.concurrency
+        for numbers in alike.values():
+            for batch in (numbers[start : start + size] for start in range(0, len(numbers), size)):
+                for number, reply in zip(batch, self._write([requests[number] for number in batch]), strict=True):
+                    on_reply(number, reply)
+
+    @cached_property
+    def _model(self) -> "LanguageModel":
+        if not all(map(find_spec, ("torch", "transformers"))):
+            raise CorpusmillError('A local LLM needs the `train` extra. Run: pip install ".[train]"')
+        from corpusmill.training.devices import explaining_memory, pick_device
+        from corpusmill.training.model import LanguageModel
+
+        device = pick_device(self._settings.device)
+        with explaining_memory(_MEMORY_REMEDY):
+            model = LanguageModel.load(self._name, dtype="auto" if device.type == "cuda" else "float32").place(device)
+        if not model.tokenizer.chat_template:
+            raise CorpusmillError(f"{self._name} has no chat template. Give `llm=` an instruction-tuned model.")
+        return model
+
+    def _write(self, requests: list[Request]) -> list[Reply]:
+        model, first = self._model, requests[0]
+        from corpusmill.training.devices import explaining_memory
+        from corpusmill.training.sampling import Prompt, Sampling, sample_texts
+
+        options = {"add_generation_prompt": True, "return_dict": False, "enable_thinking": False}
+        prompts = [Prompt(model.tokenizer.apply_chat_template(list(one.messages), **options)) for one in requests]
+        if (longest := max(len(prompt.tokens) for prompt in prompts)) >= model.context_tokens:
+            raise CorpusmillError(
+                f"A question of {longest:,} tokens is over the {model.context_tokens:,} that {self._name} reads here. "
+                "Serve the model behind an endpoint, and give `base_url=`."
+            )
+        ends = model.network.generation_config.eos_token_id
+        stops = {model.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
+        sampling = Sampling(
+            temperature=first.temperature, max_tokens=first.max_tokens, seed=first.seed, repetition_penalty=1
+        )
+        with explaining_memory(_MEMORY_REMEDY):
+            written = sample_texts(model, prompts, sampling, stops)
+        return [
+            Reply(one.text, len(prompt.tokens), len(one.tokens), not one.stopped)
+            for prompt, one in zip(prompts, written, strict=True)
+        ]

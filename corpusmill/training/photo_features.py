@@ -18,9 +18,9 @@ from PIL import Image, ImageOps
 from corpusmill.batching import batches
 from corpusmill.config.cache import cache_folder, cached_for_release, digest, reading_cache
 from corpusmill.errors import CorpusmillError
+from corpusmill.progress import Progress, silent
 from corpusmill.records import Split
 from corpusmill.training.pretrained import fetching
-from corpusmill.training.progress import Progress, silent
 from corpusmill.training.release import Release
 
 RESNET = "microsoft/resnet-50"
@@ -95,7 +95,7 @@ class PhotoEncoder:
     def _resnet(self) -> tuple[Any, Any]:
         from transformers import ConvNextImageProcessorPil, ResNetModel
 
-        with fetching(self.name, f"Give --image-encoder a ResNet's folder, or `{PIXELS}`, which needs no download."):
+        with fetching(self.name, f"Give `image_encoder=` a ResNet's folder, or `{PIXELS}`, which needs no download."):
             network = ResNetModel.from_pretrained(self.name, dtype=torch.float32)
             processor = ConvNextImageProcessorPil.from_pretrained(self.name)
         return network.to(self.device).eval(), processor

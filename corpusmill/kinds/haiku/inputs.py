@@ -3,14 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
+from corpusmill.batching import batches
+from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.haiku.prosody.form import READING_NAMES
-from corpusmill.kinds.haiku.prosody.kana import to_hiragana
+from corpusmill.kinds.haiku.prosody.form import READING_NAMES, Form, check
 from corpusmill.kinds.haiku.prosody.seasons import MAX_WORD_CHARACTERS, SeasonWord
-from corpusmill.kinds.haiku.prosody.text import is_japanese, kana_parts, tidy
+from corpusmill.kinds.haiku.prosody.text import MAX_CHARACTERS, is_japanese, kana_parts, tidy, to_hiragana
+from corpusmill.kinds.haiku.season_words import season_words
+from corpusmill.parallel import parallel_map
 from corpusmill.tabular import Row, read_table
 from corpusmill.tabular.source import explaining, numbered_lines, open_text
 
@@ -86,3 +90,23 @@ def read_season_words(path: Path, encoding: str = "utf-8") -> list[SeasonWord]:
     if not words:
         raise CorpusmillError(f"{path} holds no season word.")
     return words
+
+
+_BATCH = 2000  # Each worker has a dictionary to warm up, which fewer would not repay.
+
+
+def check_file(home: Home, path: Path, encoding: str = "utf-8") -> Iterator[tuple[Row, Form | None]]:
+    """The form of each haiku, in order, worked out on every core. A row without a form has a `problem`."""
+    rows = batches(read_haiku(path, encoding), _BATCH)
+    return chain.from_iterable(parallel_map(partial(_check_rows, home), rows))
+
+
+def _check_rows(home: Home, rows: list[Row]) -> list[tuple[Row, Form | None]]:
+    words = season_words(home)
+    for row in rows:
+        if len(row.values.get("text", "")) > MAX_CHARACTERS:
+            row.problem = f"over the limit of {MAX_CHARACTERS} characters"
+    return [
+        (row, None if row.problem else check(row.values.get("text", ""), row.values.get("reading"), words))
+        for row in rows
+    ]

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.kinds.haiku.prosody.dictionary import best_parse
-from corpusmill.kinds.haiku.prosody.kana import count_morae
-from corpusmill.kinds.haiku.prosody.text import REPEAT, VOICED_REPEAT
+from corpusmill.kinds.haiku.prosody.text import REPEAT, VOICED_REPEAT, count_morae
 from corpusmill.kinds.haiku.prosody.words import possible_words
 
 PATTERN = (5, 7, 5)

@@ -11,24 +11,26 @@ from msgspec import Struct
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
-from corpusmill.kinds.poems import asking
-from corpusmill.kinds.poems.cases import BLIND, POEM_TO_POEM, TESTS, Case, release_cases
-from corpusmill.kinds.poems.corpus import poem_rows
-from corpusmill.kinds.poems.poet import POEM_SAMPLING, Commission, Manner, Poet
+from corpusmill.kinds.poems.inputs import BLIND, POEM_TO_POEM, TESTS, Case
+from corpusmill.kinds.poems.lexicon import Lexicon
+from corpusmill.kinds.poems.pairs import PairsFile, poem_rows
+from corpusmill.kinds.poems.poet import POEM_SAMPLING, PoemRequest, Poet, WriteOptions
 from corpusmill.kinds.poems.prompts import (
+    asking_for,
     holds,
     keywords_asked_for,
     rewriting_prompt,
     without_genre,
+    zero_shot_question,
 )
-from corpusmill.kinds.poems.prosody.forms import LUC_BAT
+from corpusmill.kinds.poems.prosody.forms import FORMS, LUC_BAT
 from corpusmill.kinds.poems.prosody.lines import Line, lines_of, plain_text, read_stanzas, words_in
 from corpusmill.kinds.poems.prosody.scoring import score_poem
+from corpusmill.progress import Progress, silent
 from corpusmill.training.data import sample
 from corpusmill.training.evaluation.evaluate import release_of
 from corpusmill.training.evaluation.scores import Evaluated, Score, mean
 from corpusmill.training.llm import Llm
-from corpusmill.training.progress import Progress, silent
 from corpusmill.training.release import Release
 from corpusmill.training.sampling import Sampling
 
@@ -45,7 +47,7 @@ class Generation(Struct):
     measures: dict[str, float]
 
 
-class Table(Struct):
+class PoemEvaluation(Struct):
     generations: list[Generation]
     notes: list[str]
     release: str = ""
@@ -85,7 +87,7 @@ def evaluate_poems(
     device: str = "auto",
     out: Path | None = None,
     progress: Progress = silent,
-) -> Table:
+) -> PoemEvaluation:
     """Each test gets a seeded sample of at most `limit` cases. Without prompts among `cases`, they are made from the
     test split of `release`, which is the one that the model was trained on.
     """
@@ -93,12 +95,12 @@ def evaluate_poems(
     with suppress(CorpusmillError):
         training = training or release_of([model])
     if training and all(case.test == POEM_TO_POEM for case in cases):
-        cases = [*cases, *release_cases(training, poet.lexicon)]
+        cases = [*cases, *_release_cases(training, poet.lexicon)]
     cases = [*cases, *(Case(BLIND, without_genre(case.text), None) for case in cases if case.test != POEM_TO_POEM)]
     by_test = ([case for case in cases if case.test == test] for test in TESTS)
     cases = [group[number] for group in by_test for number in sample(len(group), limit)]
     if not cases:
-        raise CorpusmillError(f"There is nothing to test {model} on. Give --prompts or --release.")
+        raise CorpusmillError(f"There is nothing to test {model} on. Give `prompts=` or `release=`.")
 
     poems = _write(poet, cases, baseline, sampling, progress)
     copied = _lines_in(training, (poem for each in poems.values() for poem in each if poem)) if training else None
@@ -111,8 +113,16 @@ def evaluate_poems(
     if out:
         write_atomically(out, msgspec.json.Encoder().encode_lines(generations))
     if not training:
-        return Table(generations, [*sorted(poet.notes), "Copying is not measured. Give the training --release."])
-    return Table(generations, sorted(poet.notes), str(training.folder), training.hash)
+        return PoemEvaluation(
+            generations, [*sorted(poet.notes), "Copying is not measured. Give the training `release=`."]
+        )
+    return PoemEvaluation(generations, sorted(poet.notes), str(training.folder), training.hash)
+
+
+def _release_cases(release: Release, lexicon: Lexicon) -> list[Case]:
+    """The test split, with prompts made offline."""
+    pairs = (pair for row in poem_rows(release, "test") for pair in PairsFile().pairs(row, lexicon))
+    return [Case(one.genre, asking_for(FORMS[one.genre], one.prompt), FORMS[one.genre], one.poem) for one in pairs]
 
 
 def _write(
@@ -120,15 +130,15 @@ def _write(
 ) -> dict[Method, Sequence[str | None]]:
     poems: dict[Method, Sequence[str | None]] = {"reference": [case.reference for case in cases]}
     if baseline:  # First, so that a wrong address is found before the slow part.
-        questions = [asking.zero_shot(_full_prompt(case), sampling.seed, case.reference or "") for case in cases]
+        questions = [zero_shot_question(_full_prompt(case), sampling.seed, case.reference or "") for case in cases]
         poems["zero-shot"] = baseline.ask(questions, progress, "Zero-shot")
-    commissions = [
-        poet.rewriting(text, form or LUC_BAT) if test == POEM_TO_POEM else Commission(text, form)
+    requests = [
+        poet.rewriting(text, form or LUC_BAT) if test == POEM_TO_POEM else PoemRequest(text, form)
         for test, text, form, _ in cases
     ]
     for method in METHODS[:2]:
         poems[method] = poet.write(
-            commissions, Manner(method == "constrained", sampling=sampling), _named(progress, method.title())
+            requests, WriteOptions(method == "constrained", sampling=sampling), _named(progress, method.title())
         )
     return poems
 
