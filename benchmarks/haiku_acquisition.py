@@ -66,6 +66,7 @@ def phrases(random: np.random.Generator, morae: int) -> tuple[pa.Array, pa.Array
 
 def make(home: Home, rows: int) -> None:
     from corpusmill.kinds.haiku.rows import SCHEMA
+
     from corpusmill.warehouse.storage.setup import prepare_home
 
     prepare_home(home)

@@ -45,7 +45,7 @@ def register(monkeypatch, name, target):
 
 
 @pytest.mark.parametrize(
-    ("target", "message"), [("no_such_module:Recipe", "Cannot load the recipe"), ("json:loads", "no subclass")]
+    ("target", "message"), [("no_such_module:Recipe", "no_such_module"), ("json:loads", "no subclass")]
 )
 def test_a_broken_entry_point_is_explained(target, message, monkeypatch):
     register(monkeypatch, "broken", target)

@@ -73,7 +73,7 @@ def kigo(
     Example: corpusmill haiku kigo saijiki.csv
     """
     from corpusmill.kinds.haiku.inputs import read_season_words
-    from corpusmill.kinds.haiku.rows import import_season_words
+    from corpusmill.kinds.haiku.season_words import import_season_words
 
     words = read_season_words(file, encoding)
     stored = import_season_words(*open_home(home), words)

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from corpusmill.config.home import Home
+from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.kinds.haiku.prosody.seasons import SeasonWord, SeasonWords
@@ -28,8 +29,14 @@ def _indexed(stored: bytes) -> SeasonWords:
     return SeasonWords(msgspec.json.decode(stored, type=list[SeasonWord]))
 
 
-def store_season_words(home: Home, words: list[SeasonWord]) -> None:
+def import_season_words(home: Home, settings: Settings, words: list[SeasonWord]) -> int:
+    """Replace the user's list, and look at the stored haiku again. Gives their number."""
+    from corpusmill.warehouse.storage.rebuild import rebuild
+    from corpusmill.warehouse.storage.setup import prepare_home
+
+    prepare_home(home)
     write_atomically(_file(home), msgspec.json.encode(words))
+    return sum(tally.kept for tally in rebuild(home, settings, only=["haiku"]).values())
 
 
 def _file(home: Home) -> Path:

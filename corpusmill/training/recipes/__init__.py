@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.registry import registered
+from corpusmill.registry import load_registered, registered
 
 if TYPE_CHECKING:
     from corpusmill.training.recipes.base import Recipe
@@ -26,11 +26,7 @@ def recipe_named(name: str) -> "Recipe[Any]":
     from corpusmill.training.recipes.base import Recipe
 
     check_recipe_name(name)
-    point = registered("recipes")[name]
-    try:
-        recipe = point.load()
-    except (ImportError, AttributeError) as error:
-        raise CorpusmillError(f"Cannot load the recipe `{name}`: {error}. Install its package again.") from error
+    recipe = load_registered("recipes", name)
     if not (isinstance(recipe, type) and issubclass(recipe, Recipe)):
-        raise CorpusmillError(f"The recipe `{name}` is {point.value}, which is no subclass of Recipe. Make it one.")
+        raise CorpusmillError(f"The recipe `{name}` is no subclass of Recipe. Make it one.")
     return recipe()
