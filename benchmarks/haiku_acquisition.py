@@ -65,18 +65,17 @@ def phrases(random: np.random.Generator, morae: int) -> tuple[pa.Array, pa.Array
 
 
 def make(home: Home, rows: int) -> None:
-    from corpusmill.kinds.haiku.rows import SCHEMA
-
+    from corpusmill.warehouse.storage.rows import table_schema
     from corpusmill.warehouse.storage.setup import prepare_home
 
     prepare_home(home)
     segments = Segments(home.tables / "haiku")
-    segments.create(SCHEMA)
+    segments.create(schema := table_schema("haiku"))
     random = np.random.default_rng(0)
     pools = [phrases(random, morae) for morae in (5, 7, 5)]
     same = {"outlet": "synthetic", "language": "ja", "fetched_at": datetime.now(UTC), "split": "train", "batch": 0}
     same |= {"guessed": True, "morae": 17, "is_575": True, "kigo": "春", "season": "spring", "model": "synthetic"}
-    blank = {field.name: pa.repeat(pa.scalar(same.get(field.name), field.type), SEGMENT_ROWS) for field in SCHEMA}
+    blank = {field.name: pa.repeat(pa.scalar(same.get(field.name), field.type), SEGMENT_ROWS) for field in schema}
     for done in range(0, rows, SEGMENT_ROWS):
         picks = [(pool, random.integers(PHRASES, size=SEGMENT_ROWS)) for pool in pools]
         own = {
@@ -85,7 +84,7 @@ def make(home: Home, rows: int) -> None:
             "reading": pc.binary_join_element_wise(*(pool[1].take(pick) for pool, pick in picks), " "),
             "score": pa.array(random.normal(-3, 0.5, SEGMENT_ROWS).round(4), pa.float32()),
         }
-        segments.append(pa.table(blank | own, SCHEMA).slice(0, rows - done))
+        segments.append(pa.table(blank | own, schema).slice(0, rows - done))
 
 
 def search(home: Home, keywords: list[str]) -> None:
