@@ -4,9 +4,9 @@ import json
 
 import pyarrow.parquet as pq
 
+from corpusmill.config.model_record import ModelRecord, Outcome
 from corpusmill.config.settings import Settings
 from corpusmill.records import SPLITS, ImportedRow
-from corpusmill.training.record import ModelRecord, Outcome
 from corpusmill.warehouse.imports.staging import import_documents
 from corpusmill.warehouse.release import Selection, make_release
 from corpusmill.warehouse.storage.takedown import remove

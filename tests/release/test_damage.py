@@ -3,9 +3,8 @@ import shutil
 import pytest
 
 from corpusmill.config.home import Home
+from corpusmill.config.model_record import note_model
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.record import note_model
-from corpusmill.training.release import Release
 from corpusmill.warehouse.release import releases_holding_removed
 from corpusmill.warehouse.release.hub import publish
 from corpusmill.warehouse.release.ledger import rows_file
@@ -52,7 +51,7 @@ def test_a_misspelt_column_to_omit_stops_the_release(home):
 def test_prune_spares_the_release_of_a_model_that_lies_elsewhere(home, tmp_path):
     store(home, range(10))
     first = release(home)
-    note_model(Release(first.folder), model := model_folder(tmp_path / "mine", first))
+    note_model(first.folder, model := model_folder(tmp_path / "mine", first))
     store(home, range(10, 15))
     release(home)
     assert str(model) in prune(home).kept["news@v1"]

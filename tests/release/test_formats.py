@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from corpusmill.config.home import Home
 from corpusmill.records import CATEGORIES
 from corpusmill.training.release import Release
-from corpusmill.warehouse.release.columns import PHOTO
+from corpusmill.warehouse.release.rows import PHOTO
 from corpusmill.warehouse.release.shards import IMAGES, ShardWriter, Sizes
 from corpusmill.warehouse.storage.images import MAX_PHOTO_BYTES
 from tests.release.corpus import all_text, by_number, files_of, release, row, rows_of, store
@@ -43,7 +43,7 @@ def test_datasets_loads_text_labels_and_photos(home, tmp_path, load):
 
 
 def test_one_schema_though_the_first_shard_has_no_authors_and_a_fresh_card(home, load, monkeypatch):
-    monkeypatch.setattr("corpusmill.warehouse.release.contents.TEXT", Sizes(2000, 4000, 2000, 100))
+    monkeypatch.setattr("corpusmill.warehouse.release.shards.TEXT", Sizes(2000, 4000, 2000, 100))
     store(home, [*range(30), row(30, author="Ana Reyes")])
     first = release(home)
     shards = sorted(first.folder.glob("data/*.parquet"))

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from corpusmill.config.home import Home
+from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.record import ModelRecord
 from corpusmill.warehouse.release import Selection, last_release
 from corpusmill.warehouse.release.hub import publish
 from corpusmill.warehouse.release.upkeep import prune

@@ -52,7 +52,7 @@ def test_a_version_is_made_only_for_a_change(home):
 
 
 def test_growth_shares_earlier_shards_on_disk(home, monkeypatch):
-    monkeypatch.setattr("corpusmill.warehouse.release.contents.TEXT", Sizes(2000, 4000, 2000, 100))
+    monkeypatch.setattr("corpusmill.warehouse.release.shards.TEXT", Sizes(2000, 4000, 2000, 100))
     store(home, range(40))
     first = release(home)
     store(home, range(40, 45))

@@ -5,8 +5,8 @@ import subprocess
 import pyarrow.parquet as pq
 import pytest
 
+from corpusmill.config.cache import cached_for_release
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import cached_for_release
 from corpusmill.warehouse.release import last_release, releases_holding_removed
 from corpusmill.warehouse.release.hub import publish, withdraw
 from corpusmill.warehouse.release.hub.withdrawal import to_withdraw

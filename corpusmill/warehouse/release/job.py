@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 import msgspec
+from pyarrow import dataset
 from xxhash import xxh3_64_hexdigest
 
 from corpusmill.config.home import Home
@@ -25,15 +26,20 @@ from corpusmill.transforms import masking
 from corpusmill.transforms.curate import CurationSettings
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.card import dataset_card
-from corpusmill.warehouse.release.cleaning import Cleaner, repeated_lines
-from corpusmill.warehouse.release.columns import SHARED_COLUMNS, Columns, released_name
-from corpusmill.warehouse.release.contents import ROWS_FILE, Progress, write_contents
-from corpusmill.warehouse.release.ledger import Record, check_name, default_folder, editing, list_releases, rows_file
-from corpusmill.warehouse.release.manifest import Manifest, Selection
+from corpusmill.warehouse.release.ledger import (
+    Record,
+    check_name,
+    default_folder,
+    editing,
+    list_releases,
+    read_rows,
+    rows_file,
+)
+from corpusmill.warehouse.release.manifest import Changes, Manifest, ReleaseSettings, Selection, Source
+from corpusmill.warehouse.release.rows import SHARED_COLUMNS, Cleaner, Columns, released_name, repeated_lines
 from corpusmill.warehouse.release.selection import Chooser
-from corpusmill.warehouse.release.settings import ReleaseSettings
-from corpusmill.warehouse.release.summary import changes_since, summarise
-from corpusmill.warehouse.storage.catalog import connect, extra_columns
+from corpusmill.warehouse.release.shards import ROWS_FILE, Progress, write_contents
+from corpusmill.warehouse.storage.catalog import connect, extra_columns, sql_name
 from corpusmill.warehouse.storage.removals import load_removals
 
 _SQL_MEMORY = "400MB"  # Past it, DuckDB works on disk.
@@ -214,3 +220,43 @@ def workshop(home: Home, name: str, out: Path | None) -> Iterator[Workshop]:
         # Joins hold their right side in memory. DuckDB underrates filtered Parquet, and would put the text there.
         sql.execute("SET disabled_optimizers = 'join_order, build_side_probe_side'")
         yield Workshop(home, sql, staged, out)
+
+
+def summarise(sql: duckdb.DuckDBPyConnection, manifest: Manifest, rows: Path) -> None:
+    # Through Arrow, since DuckDB would take a `[` or `*` in the folder's name for a pattern.
+    sql.register("listed", dataset.dataset(rows))
+    sources = (
+        "SELECT outlet, count(*) n, min(published_on), max(published_on) FROM listed GROUP BY 1 ORDER BY n DESC, 1"
+    )
+    manifest.sources = [Source(*row) for row in sql.execute(sources).fetchall()]
+    lacking = "SELECT count(*) - count(published_on), count(*) FILTER (NOT has_address) FROM listed"
+    [(manifest.undated, manifest.without_address)] = sql.execute(lacking).fetchall()
+    for column, names in find_kind(manifest.kind).release.classes.items():
+        if column in manifest.columns:
+            found = sql.execute(f"SELECT {sql_name(column)}, split, count(*) FROM listed GROUP BY ALL").fetchall()
+            counts = {(name, split): count for name, split, count in found}
+            manifest.classes[column] = {
+                name: {split: counts.get((name, split), 0) for split in SPLITS} for name in names
+            }
+
+
+def changes_since(sql: duckdb.DuckDBPyConnection, manifest: Manifest, last: Manifest, home: Home) -> Changes:
+    """After `summarise`."""
+    compared = ["text", "split", *(manifest.classes.keys() & last.classes.keys())]
+    sql.register("earlier", read_rows(home, last, ["id", *compared]))
+    differs = " OR ".join(f"listed.{name} IS DISTINCT FROM earlier.{name}" for name in map(sql_name, compared))
+    [(added, removed, changed)] = sql.execute(
+        f"""SELECT count(*) FILTER (earlier.id IS NULL), count(*) FILTER (listed.id IS NULL),
+            count(*) FILTER (listed.id = earlier.id AND ({differs}))
+        FROM listed FULL JOIN earlier ON listed.id = earlier.id"""
+    ).fetchall()
+    old_shards = {shard.sha256 for shard in last.files.values()}
+    return Changes(
+        last.version,
+        added,
+        removed,
+        changed,
+        columns_added=[name for name in manifest.columns if name not in last.columns],
+        columns_removed=[name for name in last.columns if name not in manifest.columns],
+        unchanged_shards=sum(shard.sha256 in old_shards for shard in manifest.files.values()),
+    )

@@ -2,14 +2,29 @@
 
 from datetime import date
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from corpusmill.config.shards import MANIFEST, shard_paths
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
 from corpusmill.registry import DEFAULT_KIND
+
+
+class ReleaseSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[release]` section."""
+
+    licence: str | None = None
+    description: str | None = None
+    mask: bool = True
+    drop_boilerplate: bool | None = None  # Unless given: yes, but not under the papers' filters.
+    boilerplate_articles: Annotated[int, Meta(ge=3)] = 10
+    boilerplate_share: Annotated[float, Meta(ge=0, le=1)] = 0.002
+    drop_crossing: bool = True
+    omit_columns: tuple[str, ...] = ()
+
 
 MEND = "Copy it again, or repeat its `release`."
 

@@ -18,11 +18,10 @@ from corpusmill.files import replacing
 from corpusmill.registry import find_kind
 from corpusmill.tabular import write_csv
 from corpusmill.transforms.urls import article_key
-from corpusmill.warehouse.release.cleaning import Cleaner
-from corpusmill.warehouse.release.columns import Columns, body_hashes
-from corpusmill.warehouse.release.contents import write_contents
 from corpusmill.warehouse.release.job import Release, refuse_empty_splits, workshop
 from corpusmill.warehouse.release.manifest import Funnel, Manifest, read_manifest
+from corpusmill.warehouse.release.rows import Cleaner, Columns, body_hashes
+from corpusmill.warehouse.release.shards import write_contents
 from corpusmill.warehouse.release.upkeep import require_intact
 from corpusmill.warehouse.storage.catalog import sql_name, sql_text
 

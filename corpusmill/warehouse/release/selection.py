@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.registry import Layout, find_kind
-from corpusmill.warehouse.release.manifest import Crossing, Funnel, Selection
-from corpusmill.warehouse.release.settings import ReleaseSettings
+from corpusmill.warehouse.release.manifest import Crossing, Funnel, ReleaseSettings, Selection
 from corpusmill.warehouse.storage.catalog import sql_text
 from corpusmill.warehouse.storage.removals import Removals
 

@@ -1,6 +1,9 @@
-"""One split's Parquet files, cut so that the same rows give the same bytes and a change touches few files."""
+"""Writing a release's rows: its shards of text and photos, its exports, and the list of rows that the ledger keeps."""
 
-from concurrent.futures import Executor, Future
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +13,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from xxhash import xxh3_64_intdigest
 
-from corpusmill.config.shards import file_hash
-from corpusmill.records import Split
-from corpusmill.warehouse.release.manifest import Shard
+from corpusmill.config.home import Home
+from corpusmill.config.shards import combined_hash, file_hash
+from corpusmill.records import SPLITS, Split
+from corpusmill.warehouse.release.balitanlp import Export
+from corpusmill.warehouse.release.manifest import Manifest, Shard
+from corpusmill.warehouse.release.rows import PHOTO, Cleaner, Columns, dtype, text_hashes
 
 
 @dataclass(frozen=True)
@@ -115,3 +121,116 @@ def _weights(rows: pa.RecordBatch) -> list[int]:
         if values.type in (pa.string(), pa.binary()):
             weights += pc.binary_length(values).fill_null(0).to_numpy()
     return weights.tolist()
+
+
+_BYTES_AT_ONCE = 8 << 20
+
+
+class PhotoWriter:
+    def __init__(self, home: Home, schema: pa.Schema, writers: Mapping[Split, ShardWriter]) -> None:
+        self.damaged: set[Path] = set()
+        self._home, self._schema, self._writers = home, schema, writers
+
+    def add(self, rows: pa.RecordBatch, released: pa.RecordBatch) -> pa.RecordBatch:
+        """The rows come back with `image_path` unset where the photo is missing or damaged."""
+        paths = rows["image_path"].to_pylist()
+        for photos in self._read(paths):
+            images = pa.array(photos.values(), PHOTO)
+            batch = pa.record_batch([*released.take(list(photos)).columns, images], self._schema)
+            for split, writer in self._writers.items():
+                writer.add(batch.filter(pc.equal(batch["split"], split)))
+        return rows.set_column(rows.schema.get_field_index("image_path"), "image_path", pa.array(paths, pa.string()))
+
+    def _read(self, paths: list[str | None]) -> Iterator[dict[int, dict[str, object]]]:
+        """Photos by row, a few at a time, since a whole batch of them may not fit in memory."""
+        photos: dict[int, dict[str, object]] = {}
+        size = 0
+        for row, path in enumerate(paths):
+            if not path:
+                continue
+            if data := _read_photo(file := self._home.root / path):
+                photos[row] = {"bytes": data, "path": file.name}
+                size += len(data)
+            else:
+                self.damaged.add(file)
+                paths[row] = None
+            if size >= _BYTES_AT_ONCE:
+                yield photos
+                photos, size = {}, 0
+        if photos:
+            yield photos
+
+
+def _read_photo(path: Path) -> bytes | None:
+    """A photo was decoded when it was stored under its hash, so it is readable while it still has that hash."""
+    try:
+        data = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    return data if hashlib.sha256(data).hexdigest() == path.stem else None
+
+
+Progress = Callable[[int], None]
+ROWS_FILE = ".rows.parquet"
+_LISTED = ("id", "stored_id", "stored_outlet", "outlet", "split", "published_on")
+_DISK_THREADS = 3
+
+
+def write_contents(
+    home: Home,
+    folder: Path,
+    manifest: Manifest,
+    columns: Columns,
+    cleaner: Cleaner,
+    batches: Iterable[pa.RecordBatch],
+    *,
+    balitanlp: bool = False,
+    on_progress: Progress | None = None,
+) -> list[Path]:
+    """Fill `folder`, and note in `manifest` what it holds. Gives the stored photos that are missing or damaged."""
+    with ExitStack() as stack:
+        listing = stack.enter_context(
+            pq.ParquetWriter(folder / ROWS_FILE, _listed(_no_rows(columns), columns).schema, compression="zstd")
+        )
+        disk = stack.enter_context(ThreadPoolExecutor(_DISK_THREADS))
+        text = {split: ShardWriter(folder, "data", split, columns.text, TEXT, disk) for split in SPLITS}
+        images = {split: ShardWriter(folder, "images", split, columns.images, IMAGES, disk) for split in SPLITS}
+        photos = PhotoWriter(home, columns.images, images)
+        export = Export(folder, home.root, columns.text.names, stack) if balitanlp else None
+        for stored in batches:
+            rows = cleaner.clean(columns.checked(stored))
+            released = columns.released(rows)
+            for split, writer in text.items():
+                writer.add(released.filter(pc.equal(released["split"], split)))
+            if columns.photos:
+                rows = photos.add(rows, released)
+            if export:
+                export.add(rows)
+            listing.write_batch(_listed(rows, columns))
+            if on_progress:
+                on_progress(len(stored))
+        for writer in (*text.values(), *images.values()):
+            writer.finish()
+            manifest.files |= writer.shards
+        manifest.export = export.finish() if export else {}
+    manifest.hash = combined_hash({path: shard.sha256 for path, shard in manifest.files.items()})
+    manifest.counts = {split: _row_count(writer) for split, writer in text.items()}
+    manifest.image_counts = {split: _row_count(writer) for split, writer in images.items() if writer.shards}
+    manifest.columns = {field.name: dtype(field.type) for field in columns.text}
+    manifest.masked = cleaner.masked if cleaner.mask else None
+    if cleaner.too_short:
+        manifest.funnel.left_out["too_short_without_boilerplate"] = cleaner.too_short
+    return sorted(photos.damaged)
+
+
+def _listed(rows: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
+    listed = rows.select([*_LISTED, *columns.layout.classes]).append_column("has_address", rows["url"].is_valid())
+    return listed.append_column("text", pa.array(text_hashes(rows["body"])))
+
+
+def _no_rows(columns: Columns) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pylist([], columns.stored)
+
+
+def _row_count(writer: ShardWriter) -> int:
+    return sum(shard.rows for shard in writer.shards.values())

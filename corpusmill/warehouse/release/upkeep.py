@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpusmill.config.cache import forget_release
 from corpusmill.config.home import Home
+from corpusmill.config.model_record import RECORD_FILE, ModelRecord, noted_models
 from corpusmill.config.shards import combined_hash, file_hash, shard_paths
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import forget_release
-from corpusmill.training.record import RECORD_FILE, ModelRecord, noted_models
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.ledger import Record, default_folder, editing, list_releases, read_rows
 from corpusmill.warehouse.release.manifest import MEND, read_manifest

@@ -10,14 +10,13 @@ from typing import Any
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, RepoFile
 from huggingface_hub.errors import RepositoryNotFoundError
 
+from corpusmill.config.cache import forget_release
 from corpusmill.config.home import Home
 from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
-from corpusmill.training.cache import forget_release
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.hub.client import Repo, content_id, endpoint
-from corpusmill.warehouse.release.hub.parcels import SHARDS, matches
-from corpusmill.warehouse.release.hub.publishing import taking_turns
+from corpusmill.warehouse.release.hub.publishing import SHARDS, matches, taking_turns
 from corpusmill.warehouse.release.ledger import Record, editing, find_record, list_releases
 from corpusmill.warehouse.release.manifest import holds
 from corpusmill.warehouse.release.upkeep import models_by_release, releases_holding_removed
