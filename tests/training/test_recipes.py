@@ -1,7 +1,9 @@
 """A recipe of another kind, written as a user would write one, and the caches."""
 
 import io
+import re
 from importlib.metadata import EntryPoint
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,8 +21,10 @@ from corpusmill.training.photo_features import NO_PHOTO, PhotoEncoder
 from corpusmill.training.pretrained import encode_texts, load_pretrained
 from corpusmill.training.recipes.base import Recipe
 from corpusmill.training.release import Release
+from corpusmill.training.sampling import Sampling
 from corpusmill.training.settings import TrainSettings
 from corpusmill.training.train import train
+from corpusmill.training.writer import Writer
 from tests.training import models
 from tests.training.releases import photo, write_shard
 
@@ -45,12 +49,28 @@ def register(monkeypatch, name, target):
 
 
 @pytest.mark.parametrize(
-    ("target", "message"), [("no_such_module:Recipe", "no_such_module"), ("json:loads", "no subclass")]
+    ("target", "message"),
+    [
+        ("no_such_module:Recipe", "no_such_module"),
+        ("json:loads", "no subclass"),
+        ("corpusmill.training.recipes.base:Recipe", "lacks the method `build`"),
+    ],
 )
 def test_a_broken_entry_point_is_explained(target, message, monkeypatch):
     register(monkeypatch, "broken", target)
     with pytest.raises(CorpusmillError, match=message):
         recipes.recipe_named("broken")
+
+
+def test_the_recipe_in_the_docs_trains_and_writes(release, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/training.md").read_text("utf-8").partition("## Adding a recipe")[2]
+    (tmp_path / "documented_recipe.py").write_text(re.findall("```python\n(.*?)```", page, re.DOTALL)[0])
+    monkeypatch.syspath_prepend(tmp_path)
+    register(monkeypatch, "titles", "documented_recipe:Titles")
+    train("titles", release, tmp_path / "model", {"base": "tiny", "max_steps": 30, "batch_size": 6})
+    [written] = Writer.load(tmp_path / "model").write(prompt="bola laro sa", sampling=Sampling(max_tokens=20))
+    scores = evaluate(tmp_path / "model", metrics=["perplexity"]).flat()
+    assert written.stopped and scores["tokens"] < 30 * 10  # Only the titles, of three words each, bear loss.
 
 
 def test_a_model_folder_cannot_name_code_to_import(release, tmp_path, monkeypatch):

@@ -54,8 +54,7 @@ def require_haiku(home: Home) -> None:
     paths = Segments(home.tables / "haiku").paths()
     if not any(read_segment(path, ["reason"])["reason"].null_count for path in paths):
         raise CorpusmillError(
-            f"There are no haiku in {home.root}. Give a file of candidates, or add some with "
-            "`corpusmill import FILE --kind haiku --language ja`."
+            f'There are no haiku in {home.root}. Give a file of candidates, or import some with `kind="haiku"`.'
         )
 
 

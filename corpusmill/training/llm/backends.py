@@ -163,7 +163,7 @@ class Endpoint:
 if TYPE_CHECKING:
     from corpusmill.training.model import LanguageModel
 
-_MEMORY_REMEDY = "Use a smaller `llm=`, or a lower `concurrency=`."
+_MEMORY_REMEDY = "Use a smaller language model, or a lower `concurrency=`."
 
 
 class LocalModel:
@@ -197,7 +197,7 @@ class LocalModel:
         with explaining_memory(_MEMORY_REMEDY):
             model = LanguageModel.load(self._name, dtype="auto" if device.type == "cuda" else "float32").place(device)
         if not model.tokenizer.chat_template:
-            raise CorpusmillError(f"{self._name} has no chat template. Give `llm=` an instruction-tuned model.")
+            raise CorpusmillError(f"{self._name} has no chat template. Use an instruction-tuned model.")
         return model
 
     def _write(self, requests: list[Request]) -> list[Reply]:

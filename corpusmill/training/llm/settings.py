@@ -11,8 +11,8 @@ from corpusmill.errors import CorpusmillError
 
 OPENAI_URL = "https://api.openai.com/v1"
 _HOW_TO_NAME_ONE = (
-    "Give `llm=` with `base_url=` for an OpenAI-compatible endpoint, or with `local=True` for a transformers "
-    "model on this machine; or set them under [llm] in corpusmill.toml."
+    "Set `model` under [llm] in corpusmill.toml, or give a command `llm=`. Add `base_url=` for an OpenAI-compatible "
+    "endpoint, or `local=True` for a transformers model on this machine."
 )
 
 

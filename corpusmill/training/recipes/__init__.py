@@ -29,4 +29,6 @@ def recipe_named(name: str) -> "Recipe[Any]":
     recipe = load_registered("recipes", name)
     if not (isinstance(recipe, type) and issubclass(recipe, Recipe)):
         raise CorpusmillError(f"The recipe `{name}` is no subclass of Recipe. Make it one.")
+    if missing := sorted(recipe.__abstractmethods__):
+        raise CorpusmillError(f"The recipe `{name}` lacks the method `{missing[0]}`. Add it to the class.")
     return recipe()

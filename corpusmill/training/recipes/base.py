@@ -1,4 +1,4 @@
-"""What the trainer needs from a recipe: settings, a model, and examples."""
+"""What the trainer needs from a recipe (settings, a model and examples), and the recipe for plain text."""
 
 import inspect
 import sys
@@ -41,7 +41,7 @@ def full_text(row: Row) -> str:
 
 
 class Recipe(ABC, Generic[S]):
-    settings_type: type[S]
+    settings_type: type[S] = TrainSettings  # type: ignore[assignment]
     # The defaults that differ where `base` is "tiny".
     tiny_defaults: ClassVar[dict[str, Any]] = {"context_tokens": 256, "learning_rate": 3e-3, "schedule": "linear"}
     columns: ClassVar[tuple[str, ...]] = ("body",)  # A release must have these.
