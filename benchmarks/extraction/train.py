@@ -11,8 +11,16 @@ from examples import Example, make_examples
 from page_sets import load_pages, load_scoring, site_number
 
 from corpusmill.transforms.extract.body import choose, story
-from corpusmill.transforms.extract.features import own_features
-from corpusmill.transforms.extract.scorer import WEIGHTS, Network, Scorer, combined, first_rows, logistic, second_rows
+from corpusmill.transforms.extract.scorer import (
+    WEIGHTS,
+    Network,
+    Scorer,
+    combined,
+    first_rows,
+    logistic,
+    own_features,
+    second_rows,
+)
 
 FOLDS, SEEDS = 5, 3
 UNITS, STEPS, BATCH, RATE, DECAY, DROPOUT = 32, 3000, 256, 4e-3, 0.4, 0.3

@@ -15,13 +15,12 @@ import pytest
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Response
-from corpusmill.spiders.discovery import feeds
+from corpusmill.spiders.discovery import documents as feeds
 from corpusmill.spiders.discovery.documents import read_document
 from corpusmill.spiders.discovery.entries import key_of
-from corpusmill.spiders.discovery.indexes import order_sitemaps
 from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.scope import Scope
-from corpusmill.spiders.discovery.window import Window
+from corpusmill.spiders.discovery.window import Window, order_sitemaps
 from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.guard import NamedHosts
 from corpusmill.spiders.robots import Robots, TdmRules

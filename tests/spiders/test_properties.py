@@ -6,17 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpusmill.records import Response
-from corpusmill.spiders.discovery.chains import Chain
 from corpusmill.spiders.discovery.documents import read_document
 from corpusmill.spiders.discovery.entries import Entry
-from corpusmill.spiders.discovery.frontier import Candidate, Frontier, Source
-from corpusmill.spiders.discovery.indexes import order_sitemaps
-from corpusmill.spiders.discovery.window import Window
-from corpusmill.spiders.fates import Fate
-from corpusmill.spiders.ledger import Ledger
-from corpusmill.spiders.memory import Memory
-from corpusmill.spiders.scratch import Scratch
+from corpusmill.spiders.discovery.frontier import Candidate, Chain, Frontier, Source
+from corpusmill.spiders.discovery.window import Window, order_sitemaps
+from corpusmill.spiders.log import CrawlLog
+from corpusmill.spiders.outcomes import Outcome, TempDatabase
 from corpusmill.spiders.settings import CrawlSettings
+from corpusmill.spiders.state import CrawlState
 
 SITE = "https://example.org/"
 
@@ -44,7 +41,7 @@ def test_a_sitemaps_period_holds_the_day_that_it_was_named_for(day, pattern):
 
 @given(st.lists(st.tuples(st.sampled_from([0, 1.5, math.inf]), st.integers(0, 2), st.integers(-9, 9)), max_size=12))
 def test_the_frontier_keeps_one_order_on_disk_and_in_memory(places):
-    frontier = Frontier(Scratch())
+    frontier = Frontier(TempDatabase())
     for number, place in enumerate(places):
         in_hand = response(b"") if number % 3 == 0 else None
         frontier.add(Candidate(Entry(SITE), 2**64 - 1 - number, "feed", None, in_hand), *place)
@@ -54,7 +51,7 @@ def test_the_frontier_keeps_one_order_on_disk_and_in_memory(places):
 
 def test_no_source_is_read_while_too_many_articles_wait(monkeypatch):
     monkeypatch.setattr("corpusmill.spiders.discovery.frontier._MOST_WAITING", 2)
-    frontier = Frontier(Scratch())
+    frontier = Frontier(TempDatabase())
     frontier.add_source(Source(SITE, "sitemap"))
     for key in range(2):
         frontier.add(Candidate(Entry(SITE), key, "sitemap"), 0)
@@ -62,7 +59,7 @@ def test_no_source_is_read_while_too_many_articles_wait(monkeypatch):
 
 
 def test_thousands_of_sitemaps_with_one_date_do_not_hold_up_the_articles():
-    frontier = Frontier(Scratch())
+    frontier = Frontier(TempDatabase())
     for _ in range(1000):
         frontier.add_source(Source(SITE, "sitemap"))
     for key in range(2):
@@ -82,22 +79,22 @@ def test_sitemaps_that_were_written_anew_together_are_read_from_both_ends():
 )
 def test_a_listing_loses_no_story_however_its_crawls_are_cut_short(total, days):
     """Between runs stories are published, and a feed may bring in the newest. A run stops at a limit, or is killed."""
-    memory, stored = Memory(), set()
+    state, stored = CrawlState(), set()
     for published, limit, from_feed, killed in [*days, (0, 1000, 0, False)]:
         total += published
         newest_first = list(range(total, 0, -1))
         stored.update(newest_first[:from_feed])
-        ledger = Ledger("paper", memory, CrawlSettings())
-        chain, page = Chain("listing", ledger), ("1", 1)
+        log = CrawlLog("paper", state, CrawlSettings())
+        chain, page = Chain("listing", log), ("1", 1)
         while page and limit:
             number = int(page[0])
             keys = [*newest_first[number * 3 - 3 : number * 3], 1]  # Story 1 is in every page's sidebar.
             for key in keys:
-                ledger.mark(key, Fate.KNOWN if key in stored else Fate.WAITING)
+                log.mark(key, Outcome.KNOWN if key in stored else Outcome.WAITING)
             page = chain.advance(*page, keys, str(number + 1) if number * 3 < total else None)
             for key in [key for key in dict.fromkeys(keys) if key not in stored][:limit]:
                 stored.add(key)
-                ledger.mark(key, Fate.STORED)
+                log.mark(key, Outcome.STORED)
                 limit -= 1
         if not killed:
             chain.remember()

@@ -1,16 +1,92 @@
-"""What is waiting to be requested, newest first."""
+"""What is waiting to be requested, newest first, and how far earlier crawls came along each run of pages."""
 
 import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 
 from corpusmill.records import Response
-from corpusmill.spiders.discovery.chains import Chain
 from corpusmill.spiders.discovery.entries import Entry, Route
-from corpusmill.spiders.scratch import Scratch
+from corpusmill.spiders.log import CrawlLog
+from corpusmill.spiders.outcomes import CLOSED, TRIED, Links, Outcome, TempDatabase
+from corpusmill.spiders.state import Stretch
+
+_MOST_PAGES = 5000  # In one run; the next goes on from there.
+_MOST_MISSES = 50
+
+
+class Place(NamedTuple):
+    url: str
+    number: int
+
+
+class Chain:
+    """A sitemap, or a feed without further pages, is a chain of one."""
+
+    def __init__(self, name: str, log: CrawlLog) -> None:
+        self.name, self._stretches = name, log.state.stretches
+        self.misses = 0  # Its links in a row that proved not to be articles.
+        self.ended = False
+        self._pages: list[Place] = []
+        self._links = Links(log.database)
+        self._is_paged = False
+        self._earlier = self._stretches.get(name)
+        self._joined_at: int | None = None  # How many pages it took to reach the stretch that was done before.
+
+    @property
+    def is_barren(self) -> bool:
+        return self.misses >= _MOST_MISSES
+
+    @property
+    def is_closed(self) -> bool:
+        return self.ended and self._links.first_page_not(CLOSED) is None
+
+    @property
+    def is_past_the_window(self) -> bool:
+        """Whether its last page was mostly too old, and had nothing that was wanted."""
+        outcomes = list(self._links.outcomes_on(len(self._pages) - 1).values())
+        return outcomes.count(Outcome.TOO_OLD) * 2 > len(outcomes) and not {
+            Outcome.STORED,
+            Outcome.WAITING,
+            Outcome.TOO_NEW,
+        } & {*outcomes}
+
+    def advance(self, url: str, number: int, keys: list[int], next_page: str | None) -> Place | None:
+        """Note a page that was read, and give the one to read next."""
+        self._links.add(len(self._pages), keys)
+        own = self._links.outcomes_on(len(self._pages)) if next_page else {}
+        self._pages.append(Place(url, number))
+        following = Place(next_page, number + 1) if next_page and (own or number == 1) else None
+        self._is_paged |= bool(own)
+        if own and self._earlier and self._joined_at is None and self._meets(self._earlier.head, own):
+            self._joined_at = len(self._pages)
+            if self._earlier.resume is None:
+                following = None
+            elif self._earlier.resume_number > number:
+                following = Place(self._earlier.resume, self._earlier.resume_number)
+        self.ended = following is None
+        return following if len(self._pages) < _MOST_PAGES else None
+
+    def remember(self) -> None:
+        if not self._is_paged:
+            return
+        untried = self._links.first_page_not(TRIED)
+        done = len(self._pages) if untried is None else untried
+        head = set(self._links.outcomes_on(0))
+        if self.ended and untried is None:
+            self._stretches[self.name] = Stretch(head, None, 0)
+        elif done and (self._earlier is None or (self._joined_at is not None and done > self._joined_at)):
+            # The last page that is done is read again, in case deleted stories have pulled others forward.
+            self._stretches[self.name] = Stretch(head, *self._pages[done - 1])
+
+    def _meets(self, head: set[int], own: dict[int, Outcome]) -> bool:
+        # A first page also has the links that every page has, so only the whole of it counts.
+        matches = head.issuperset(own) if len(self._pages) == 1 else not head.isdisjoint(own)
+        return matches and TRIED.issuperset(own.values())
+
 
 # Past either, articles are fetched before another source is read, however new it may be.
 _MOST_WAITING = 2_000_000
@@ -53,8 +129,8 @@ class Frontier:
     Without dates to go by, the nearest to the front page comes first, and then the highest on its own page.
     """
 
-    def __init__(self, scratch: Scratch) -> None:
-        self._scratch, self._number = scratch, next(scratch.numbers)
+    def __init__(self, database: TempDatabase) -> None:
+        self._database, self._number = database, next(database.numbers)
         self._heap: list[tuple[_Order, Source | Candidate]] = []  # Sources, and the few pages that are in hand.
         self._waiting = 0  # The other candidates, which are on disk.
         self._read_ahead = 0
@@ -68,16 +144,16 @@ class Frontier:
         return bool(self._heap) and isinstance(self._heap[0][1], Source) and not self._next_on_disk()
 
     def add_source(self, source: Source) -> None:
-        heapq.heappush(self._heap, ((-source.rank, source.tier, -1, next(self._scratch.numbers)), source))
+        heapq.heappush(self._heap, ((-source.rank, source.tier, -1, next(self._database.numbers)), source))
 
     def add(self, candidate: Candidate, rank: float, tier: int = 0, position: int = 0) -> None:
-        order = -rank, tier, position, next(self._scratch.numbers)
+        order = -rank, tier, position, next(self._database.numbers)
         if candidate.response:
             heapq.heappush(self._heap, (order, candidate))
             return
         self._chains[id(candidate.chain)] = candidate.chain
         packed = msgpack.encode((candidate.entry, candidate.key, candidate.route, id(candidate.chain)))
-        self._scratch.run("INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?)", self._number, *order, packed)
+        self._database.run("INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?)", self._number, *order, packed)
         self._waiting += 1
 
     def pop(self) -> Source | Candidate:
@@ -87,7 +163,7 @@ class Frontier:
         if self._read_ahead < _MOST_READ_AHEAD:
             self._read_ahead = 0
         order, packed = found
-        self._scratch.run(f"DELETE FROM waiting WHERE (frontier, {_ORDER}) = (?, ?, ?, ?, ?)", self._number, *order)
+        self._database.run(f"DELETE FROM waiting WHERE (frontier, {_ORDER}) = (?, ?, ?, ?, ?)", self._number, *order)
         self._waiting -= 1
         entry, key, route, chain = _CANDIDATE.decode(packed)
         return Candidate(entry, key, route, self._chains[chain])
@@ -96,7 +172,7 @@ class Frontier:
         """The first candidate there, if it comes before all that is in the heap."""
         if not self._waiting:
             return None
-        [row] = self._scratch.run(
+        [row] = self._database.run(
             f"SELECT {_ORDER}, candidate FROM waiting WHERE frontier = ? ORDER BY {_ORDER} LIMIT 1", self._number
         )
         is_overdue = self._waiting >= _MOST_WAITING or self._read_ahead >= _MOST_READ_AHEAD

@@ -7,19 +7,17 @@ from contextlib import suppress
 
 from corpusmill.records import Response
 from corpusmill.spiders.discovery import addresses
-from corpusmill.spiders.discovery.chains import Chain
 from corpusmill.spiders.discovery.documents import MAX_BYTES, read_document
 from corpusmill.spiders.discovery.entries import Document, Entry, Route, key_of
-from corpusmill.spiders.discovery.frontier import Candidate, Frontier, Source
-from corpusmill.spiders.discovery.indexes import order_sitemaps
+from corpusmill.spiders.discovery.frontier import Candidate, Chain, Frontier, Source
 from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.scope import Scope
-from corpusmill.spiders.discovery.window import Span, Window
+from corpusmill.spiders.discovery.window import Span, Window, order_sitemaps
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
-from corpusmill.spiders.fates import Fate
-from corpusmill.spiders.ledger import Ledger, Reading, graver
-from corpusmill.spiders.memory import Settled
+from corpusmill.spiders.log import CrawlLog, Reading, worse
+from corpusmill.spiders.outcomes import Outcome
+from corpusmill.spiders.state import Settled
 from corpusmill.transforms.extract import extract_page
 from corpusmill.warehouse.storage.intake import CrawlIntake
 
@@ -33,10 +31,10 @@ _STORY_NUMBER = re.compile(r"(?<!\d)\d{4,12}(?!\d)")
 
 
 class Reader:
-    def __init__(self, web: Web, intake: CrawlIntake, ledger: Ledger, window: Window, scope: Scope) -> None:
+    def __init__(self, web: Web, intake: CrawlIntake, log: CrawlLog, window: Window, scope: Scope) -> None:
         self.scope = scope
         self.working: set[Route] = set()
-        self._web, self._intake, self._ledger, self._window = web, intake, ledger, window
+        self._web, self._intake, self._log, self._window = web, intake, log, window
         self._queued: set[int] = set()
         self._sections = 0
         self._chains: list[Chain] = []
@@ -63,7 +61,7 @@ class Reader:
     async def fetch(self, source: Source, frontier: Frontier) -> Listing | None:
         """Request a source. A feed or sitemap is taken in at once, and an HTML page is given back."""
         self._queued.add(key_of(source.url))
-        settled = self._ledger.memory.settled.get(self._name(source.url))
+        settled = self._log.state.settled.get(self._name(source.url))
         response = None
         if not (settled and source.stamp and source.stamp == settled.stamp):
             response = await self._web.fetcher.get(
@@ -79,7 +77,7 @@ class Reader:
                 self.take(source, document, frontier, response)
         elif settled:
             settled.stamp = source.stamp
-            self._ledger.unchanged += 1
+            self._log.unchanged += 1
             self._note(settled.route, source, "unchanged", works=True)
             self._go_inward(source, settled.oldest, frontier)
         return None
@@ -96,7 +94,7 @@ class Reader:
 
     def take(self, source: Source, document: Document, frontier: Frontier, response: Response | None = None) -> None:
         route, first_page = document.route, source.chain is None
-        chain = source.chain or Chain(self._name(source.url), self._ledger)
+        chain = source.chain or Chain(self._name(source.url), self._log)
         if first_page:
             self._chains.append(chain)
         if document.newest_page:
@@ -120,7 +118,7 @@ class Reader:
             self._to_settle.append((chain, Settled(etag, modified, source.stamp, oldest, route)))
         self._queue_sitemaps(source, document.sitemaps, frontier)
         if route == "listing":
-            hubs = [entry.url for entry, key in zip(entries, keys, strict=True) if key in self._ledger.memory.hubs]
+            hubs = [entry.url for entry, key in zip(entries, keys, strict=True) if key in self._log.state.hubs]
             sections = [*document.sections, *(url for url in hubs if not addresses.looks_like_article(url))]
             self._queue_sections(source, sections, frontier)
         self._go_inward(source, oldest, frontier)
@@ -136,20 +134,20 @@ class Reader:
         tier: int = 0,
     ) -> list[int]:
         """Queue those of the entries that are new and in the window. Gives the keys of all."""
-        ledger, memory = self._ledger, self._ledger.memory
+        log, state = self._log, self._log.state
         keys = [key_of(entry.url) for entry in entries]
         for start in range(0, len(entries), _LOOKUP_BATCH):
-            fresh: dict[int, int] = {}  # Of each key that has no fate yet, where it first stands.
+            fresh: dict[int, int] = {}  # Of each key that has no outcome yet, where it first stands.
             for n, key in enumerate(keys[start : start + _LOOKUP_BATCH], start):
-                if not ledger.fates.get(key):
+                if not log.outcomes.get(key):
                     fresh.setdefault(key, n)
             unknown = set(self._intake.unknown(entries[n].url for n in fresh.values()))
             for key, n in fresh.items():
                 entry, span = entries[n], spans[n]
-                if key in memory.dates:
-                    span = Span(memory.dates[key], memory.dates[key])
-                ledger.mark(key, fate := self._fate(key, span, entry.url in unknown))
-                if fate is Fate.WAITING:
+                if key in state.dates:
+                    span = Span(state.dates[key], state.dates[key])
+                log.mark(key, outcome := self._outcome(key, span, entry.url in unknown))
+                if outcome is Outcome.WAITING:
                     position = n if span or route != "sitemap" else -_story_number(entry.url)
                     frontier.add(Candidate(entry, key, route, chain), span.latest if span else usual, tier, position)
         return keys
@@ -158,9 +156,9 @@ class Reader:
         self._note(source.route, source, str(error), works=False)
         if not (source.is_guess or source.is_section) or error.kind == "unavailable":
             if source.tier == 0 or error.kind != "gone":
-                self._ledger.discovery_error = graver(self._ledger.discovery_error, error.at(source.url))
+                self._log.discovery_error = worse(self._log.discovery_error, error.at(source.url))
             if error.kind == "refused" or (source.tier and error.kind == "failed"):
-                self._ledger.tell(f"could not read {error.at(source.url)}")
+                self._log.warn(f"could not read {error.at(source.url)}")
 
     def remember(self) -> None:
         """To be called once this run's articles are committed."""
@@ -168,7 +166,7 @@ class Reader:
             chain.remember()
         for chain, settled in self._to_settle:
             if chain.is_closed:
-                self._ledger.memory.settled[chain.name] = settled
+                self._log.state.settled[chain.name] = settled
 
     async def _take_page(self, source: Source, listing: Listing, frontier: Frontier) -> None:
         if source.is_section:
@@ -177,24 +175,24 @@ class Reader:
             if listing.declares_article or listing.has_headline:
                 page = extract_page(listing.response)
                 if page.problem not in ("not_article", "shell", "challenge") and page.date_text:
-                    if not self._ledger.fates.get(key := key_of(source.url)):
-                        self._ledger.mark(key, Fate.WAITING)
+                    if not self._log.outcomes.get(key := key_of(source.url)):
+                        self._log.mark(key, Outcome.WAITING)
                         frontier.add(Candidate(Entry(source.url), key, "listing", None, listing.response), math.inf)
                     return
         if not source.is_section or self.scope.outlet.render:
             listing = await self.with_scripts_run(listing)
         self.take(source, listing.document(source.number), frontier)
 
-    def _fate(self, key: int, span: Span | None, is_unknown: bool) -> Fate:
+    def _outcome(self, key: int, span: Span | None, is_unknown: bool) -> Outcome:
         if span and span.latest < self._window.since:
-            return Fate.TOO_OLD
+            return Outcome.TOO_OLD
         if span and span.earliest > self._window.until:
-            return Fate.TOO_NEW
-        if key in self._ledger.memory.hubs:
-            return Fate.NO_ARTICLE
-        if not is_unknown or key in self._ledger.memory.passed:
-            return Fate.KNOWN
-        return Fate.GIVEN_UP if self._ledger.has_given_up(key) else Fate.WAITING
+            return Outcome.TOO_NEW
+        if key in self._log.state.hubs:
+            return Outcome.NO_ARTICLE
+        if not is_unknown or key in self._log.state.passed:
+            return Outcome.KNOWN
+        return Outcome.GIVEN_UP if self._log.has_given_up(key) else Outcome.WAITING
 
     def _is_wanted(self, url: str, route: Route) -> bool:
         if route == "sitemap" and (addresses.is_category(url) or addresses.is_irrelevant(url)):
@@ -206,10 +204,10 @@ class Reader:
             return
         for child in sorted(order_sitemaps(listed, self._window), key=lambda one: one.span.latest, reverse=True):
             if child.span.latest < self._window.since or child.span.earliest > self._window.until:
-                self._ledger.left_unread += 1
+                self._log.left_unread += 1
                 self.working.add("sitemap")
             elif len(self._queued) >= _MOST_SITEMAPS:
-                self._ledger.tell(f"only the newest {_MOST_SITEMAPS:,} sitemaps are read; --until reaches the others")
+                self._log.warn(f"only the newest {_MOST_SITEMAPS:,} sitemaps are read; --until reaches the others")
             else:
                 rank = min(child.span.latest, index.rank)
                 source = Source(child.url, "sitemap", rank, index.tier + 1, stamp=child.stamp, inward=child.inward)
@@ -219,7 +217,7 @@ class Reader:
         if not source.inward:
             return
         if oldest is not None and oldest < self._window.since:
-            self._ledger.left_unread += 1
+            self._log.left_unread += 1
         elif url := next(source.inward, None):
             rank = _finite(source.rank) if oldest is None else oldest
             self.queue(Source(url, "sitemap", rank, source.tier, inward=source.inward), frontier)
@@ -231,9 +229,9 @@ class Reader:
         unknown = set(self._intake.unknown(links))
         for url in links:
             key = key_of(url)
-            fate = self._ledger.fates.get(key)
-            if (fate or url not in unknown) and key not in self._ledger.memory.hubs:
-                self._ledger.mark(key, fate or Fate.KNOWN)
+            outcome = self._log.outcomes.get(key)
+            if (outcome or url not in unknown) and key not in self._log.state.hubs:
+                self._log.mark(key, outcome or Outcome.KNOWN)
             elif self._sections < _MOST_SECTIONS:
                 self._sections += 1
                 self.queue(Source(url, "listing", source.rank, source.tier + 1, is_section=True), frontier)
@@ -241,9 +239,9 @@ class Reader:
     def _note(self, route: Route, source: Source, outcome: str, works: bool, is_index: bool = False) -> None:
         if works:
             self.working.add(route)
-            self._ledger.routes[route] = None
-        if len(self._ledger.readings) < _MOST_READINGS:
-            self._ledger.readings.append(Reading(route, source.url, outcome, works or is_index, source.tier == 0))
+            self._log.routes[route] = None
+        if len(self._log.readings) < _MOST_READINGS:
+            self._log.readings.append(Reading(route, source.url, outcome, works or is_index, source.tier == 0))
 
     def _name(self, url: str) -> str:
         """What is remembered of a source holds only for the part of the site that it was read for."""

@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 from corpusmill.config.outlets import site_name
 from corpusmill.spiders.discovery import addresses
-from corpusmill.spiders.discovery.apis import gma_tracker, wordpress_posts
+from corpusmill.spiders.discovery.documents import gma_tracker, wordpress_posts
 from corpusmill.spiders.discovery.entries import Document, Entry, Route, key_of
 from corpusmill.spiders.discovery.frontier import Candidate, Frontier, Source
 from corpusmill.spiders.discovery.listings import Listing
@@ -16,8 +16,8 @@ from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.window import Window
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
-from corpusmill.spiders.fates import Fate
-from corpusmill.spiders.ledger import Ledger
+from corpusmill.spiders.log import CrawlLog
+from corpusmill.spiders.outcomes import Outcome
 from corpusmill.transforms.extract import extract_page
 from corpusmill.warehouse.storage.intake import CrawlIntake
 
@@ -30,17 +30,17 @@ _USUAL_FEEDS = ("/feed", "/rss", "/feed.xml", "/rss.xml", "/atom.xml")
 class Discovery:
     """Feeds, sitemaps and APIs are merged by date. Listings, whose links are only guesses, fill in what they lack."""
 
-    def __init__(self, start: str, web: Web, intake: CrawlIntake, ledger: Ledger, window: Window, scope: Scope) -> None:
-        self.reader = Reader(web, intake, ledger, window, scope)
+    def __init__(self, start: str, web: Web, intake: CrawlIntake, log: CrawlLog, window: Window, scope: Scope) -> None:
+        self.reader = Reader(web, intake, log, window, scope)
         self.site_images: tuple[str, ...] = ()
         self._start, self._web, self._intake = start, web, intake
-        self._ledger, self._window, self._scope = ledger, window, scope
+        self._log, self._window, self._scope = log, window, scope
         self._is_outlet = start == scope.outlet.url
-        self._dated, self._listings = Frontier(ledger.scratch), Frontier(ledger.scratch)
+        self._dated, self._listings = Frontier(log.database), Frontier(log.database)
         self._front: Document | None = None
 
     async def candidates(self, settle: Callable[[], Awaitable[None]]) -> AsyncGenerator[Candidate, None]:
-        """`settle` waits until every candidate given so far has met its fate."""
+        """`settle` waits until every candidate given so far has met its outcome."""
         await self._open()
         for frontier in self._frontiers():
             while frontier:
@@ -49,7 +49,7 @@ class Discovery:
                     continue
                 if isinstance(item, Source):
                     await self._read(item, frontier, settle)
-                elif self._ledger.fates.get(item.key) is Fate.WAITING:
+                elif self._log.outcomes.get(item.key) is Outcome.WAITING:
                     yield item
                 if not frontier:
                     await settle()  # A page that is no article may yet add its links.
@@ -70,8 +70,8 @@ class Discovery:
         """Find out what the address is, and read until the newest article is in hand."""
         source, key = Source(self._start, "listing"), key_of(self._start)
         is_front = self._is_outlet or addresses.is_front_page(self._start)
-        if not is_front and not self._intake.unknown([self._start]) and key not in self._ledger.memory.hubs:
-            self._ledger.mark(key, Fate.KNOWN)
+        if not is_front and not self._intake.unknown([self._start]) and key not in self._log.state.hubs:
+            self._log.mark(key, Outcome.KNOWN)
             return
         self._scope.anywhere = True  # In case it is a feed or a sitemap, which is taken in as it is fetched.
         try:
@@ -89,8 +89,8 @@ class Discovery:
             if self._scope.outlet.render or not self.reader.working:
                 await self._render_front(source, listing)
         elif self._is_article(listing):
-            self._ledger.mark(key, Fate.WAITING)
-            self._ledger.routes["address"] = None
+            self._log.mark(key, Outcome.WAITING)
+            self._log.routes["address"] = None
             self._dated.add(Candidate(Entry(self._start), key, "address", None, listing.response), math.inf)
             self.site_images = await read_site_images(self._web, self._start)
         else:
@@ -173,26 +173,26 @@ class Discovery:
                 await self.reader.read(source, self._dated)
 
     def _queue_retries(self) -> None:
-        failures = self._ledger.memory.failures
-        waiting = [failure for key, failure in failures.items() if not self._ledger.has_given_up(key)]
+        failures = self._log.state.failures
+        waiting = [failure for key, failure in failures.items() if not self._log.has_given_up(key)]
         entries = [failure.entry for failure in waiting if self._scope.has(failure.entry.url)][:_MOST_RETRIES]
         self.reader.offer(entries, [self._window.span(entry) for entry in entries], "retry", self._dated)
 
     def _frontiers(self) -> list[Frontier]:
         if not self._front:
             return [self._dated]
-        fates, counts = self._ledger.fates, self._ledger.counts
+        outcomes, counts = self._log.outcomes, self._log.counts
         links = [entry.url for entry in self._front.entries if self._scope.has(entry.url)]
-        listed = [fate for url in links if (fate := fates.get(key_of(url)))]
+        listed = [outcome for url in links if (outcome := outcomes.get(key_of(url)))]
         # If the dated sources are up to date and reach beyond the window, listings could add only undated guesses.
-        reaches_beyond = self._ledger.left_unread or counts[Fate.TOO_OLD]
-        if reaches_beyond and (listed or counts[Fate.WAITING] or counts[Fate.KNOWN] or self._ledger.unchanged):
+        reaches_beyond = self._log.left_unread or counts[Outcome.TOO_OLD]
+        if reaches_beyond and (listed or counts[Outcome.WAITING] or counts[Outcome.KNOWN] or self._log.unchanged):
             return [self._dated]
         self.reader.take(Source(self._start, "listing"), self._front, self._listings)
         for path in self._scope.outlet.listings if self._is_outlet else ():
             self.reader.queue(Source(urljoin(self._start, path), "listing", tier=1), self._listings)
         # They are behind the times if the front page has new stories, and they list none of them.
-        is_stale = Fate.WAITING not in listed and any(fates.get(key_of(url)) is Fate.WAITING for url in links)
+        is_stale = Outcome.WAITING not in listed and any(outcomes.get(key_of(url)) is Outcome.WAITING for url in links)
         return [self._listings, self._dated, self._listings] if is_stale else [self._dated, self._listings]
 
     def _is_article(self, listing: Listing) -> bool:

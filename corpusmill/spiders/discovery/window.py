@@ -1,8 +1,12 @@
-"""The dates that a crawl wants, and when an entry's article may have been published. Moments are Unix times."""
+"""The dates that a crawl wants, and those of entries and sitemaps that have not been read. Moments are Unix times."""
 
 import math
 import re
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -62,3 +66,88 @@ class Window:
 
 def _overlap(one: Span, other: Span) -> bool:
     return one.earliest <= other.latest and other.earliest <= one.latest
+
+
+_FEW = 10  # So many undated sitemaps are simply all read.
+_ALWAYS_ASKED = 2  # The newest sitemaps are requested even if the index says that they have not changed.
+_NO_ARTICLES = re.compile(
+    r"(?<![a-z])(?:categor(?:y|ies|ii)|tags?|authors?|autori|users|taxonomies|attachment|etichete)(?![a-z])"
+    r"|(?<![a-z])page-sitemap|posts-page-"
+)
+_PERIOD = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)(?:(?:[-_/]?(?=\d\d)|&(?:mm|month)=)(\d\d?)(?:(?:[-_/]?(?=\d\d)|&(?:dd|day)=)(\d\d?))?)?(?!\d)"
+)
+_ANY_TIME = Span(-math.inf, math.inf)
+
+
+@dataclass
+class Child:
+    url: str
+    span: Span = _ANY_TIME
+    stamp: float | None = None  # A date long past; while the index repeats it, the sitemap has not changed.
+    inward: Iterator[str] | None = None  # For one end of a numbered series: its neighbours, nearest first.
+
+
+def order_sitemaps(listed: list[Entry], window: Window) -> Iterator[Child]:
+    series = defaultdict(list)
+    for entry in listed:
+        if not _NO_ARTICLES.search(_name(entry.url)):
+            series[re.sub(r"\d+", "", entry.url)].append(entry)
+    for members in series.values():
+        yield from _order_series(members, window)
+
+
+def _order_series(members: list[Entry], window: Window) -> list[Child]:
+    modified = [span.latest if (span := window.read(member.modified)) else None for member in members]
+    dates = [moment for moment in modified if moment is not None]
+    if periods := _periods(members, window):
+        spans = list(map(_stretched, periods, modified))
+    # Many sitemaps with the dates of one day were only written anew together, which says nothing of their stories.
+    elif len(dates) == len(members) and (max(dates) - min(dates) > DAY or len(members) <= _FEW):
+        spans = [Span(-math.inf, moment) for moment in dates]
+    elif len(members) <= _FEW:
+        return [Child(member.url) for member in members]
+    else:
+        # Either end may be the newest, so both are read, and their dates decide which way to go on.
+        urls = deque(sorted((member.url for member in members), key=lambda url: (len(url), url)))
+        return [Child(urls.popleft(), inward=_taking(urls, True)), Child(urls.pop(), inward=_taking(urls, False))]
+    children = [
+        Child(member.url, span, stamp if (stamp := moment or span.latest) < time.time() - 2 * DAY else None)
+        for member, span, moment in zip(members, spans, modified, strict=True)
+    ]
+    children.sort(key=lambda child: child.span.latest, reverse=True)
+    for child in children[:_ALWAYS_ASKED]:
+        child.stamp = None
+    return children
+
+
+def _taking(urls: deque[str], from_left: bool) -> Iterator[str]:
+    while urls:
+        yield urls.popleft() if from_left else urls.pop()
+
+
+def _stretched(period: Span, modified: float | None) -> Span:
+    """A site that divides its sitemaps in another zone lets each run some hours into our next day."""
+    return Span(period.earliest, modified) if modified and 0 < modified - period.latest < DAY * 0.6 else period
+
+
+def _periods(members: list[Entry], window: Window) -> list[Span] | None:
+    """The year, month or day in each address, if all have one. Numbers that are weeks or parts fail for some."""
+    found = [_PERIOD.search(_name(member.url)) for member in members]
+    numbers = [[int(part) for part in match.groups() if part] if match else [] for match in found]
+    for precision in range(min(map(len, numbers)), 0, -1):
+        with suppress(ValueError):
+            return [window.days(*_bounds(*parts[:precision])) for parts in numbers]
+    return None
+
+
+def _bounds(year: int, month: int | None = None, day: int | None = None) -> tuple[date, date]:
+    if month is None:
+        return date(year, 1, 1), date(year + 1, 1, 1)
+    if day is None:
+        return date(year, month, 1), date(year + month // 12, month % 12 + 1, 1)
+    return date(year, month, day), date(year, month, day) + timedelta(days=1)
+
+
+def _name(url: str) -> str:
+    return url.split("/", 3)[-1].lower()

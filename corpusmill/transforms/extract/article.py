@@ -1,14 +1,17 @@
-"""The story and its place on the page, which is where its date, author and photo are looked for."""
+"""The story and its place on the page, as the scorer or an outlet's selector finds it."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 from corpusmill.transforms.extract.blocks import HEADLINE, Blocks
+from corpusmill.transforms.extract.body import choose
 from corpusmill.transforms.extract.cues import CUES, cue_bits
-from corpusmill.transforms.extract.layout import Layout
-from corpusmill.transforms.extract.outline import Flags, Floats
+from corpusmill.transforms.extract.layout import Flags, Floats, Layout
+from corpusmill.transforms.extract.scorer import trained_scorer
 
 _ELSEWHERE = cue_bits("related onward comments aside advert menu consent appeal")
 
@@ -71,3 +74,34 @@ class Article:
             if 0 <= place < blocks.count and not apart[place] and not blocks.is_title[place]
             if not (self.keep[place] and (blocks.sizes[place] > 70 or blocks.texts[place].endswith(".")))
         ]
+
+
+_ENDS_IN_ID = re.compile(r"#[\w-]+$")
+
+
+def matching_nodes(tree: LexborHTMLParser, selector: str | None) -> set[int]:
+    try:
+        nodes = tree.css(selector) if selector else []
+    except SelectolaxError:
+        return set()
+    # An id that is repeated is repeated for the stories that follow this one.
+    return {node.mem_id for node in (nodes[:1] if _ENDS_IN_ID.search(selector or "") else nodes)}
+
+
+def selected_article(generic: Article) -> Article | None:
+    """The story within the matched elements, less their captions and links, unless it is a scrap of the real one."""
+    blocks, chances = generic.blocks, generic.chances
+    within = np.zeros(blocks.count, bool)
+    for first, end in generic.layout.marked:
+        within[first:end] = True
+    if blocks.sizes[generic.keep & within].sum() * 2 <= generic.size:
+        # After a redesign, the old class may be on a teaser or a notice.
+        within &= ~generic.elsewhere & (blocks.cues & CUES["footer"] == 0)
+        if not within.any():
+            return None
+        chances = trained_scorer().chances(blocks, within)
+    # The selector vouches for its text, so less evidence will do.
+    keep = choose(blocks, chances**0.6 * within) & within
+    standfirst = generic.keep & (blocks.cues & CUES["lead"] != 0) & ~np.logical_or.accumulate(within) & keep.any()
+    selected = Article(generic.layout, blocks, chances, keep | standfirst)
+    return selected if selected.size > generic.size / 3 else None

@@ -9,8 +9,7 @@ from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract.blocks import HEADLINE, OTHER, PARAGRAPH, SUBHEADING, Blocks
 from corpusmill.transforms.extract.cues import BOILERPLATE, FURNITURE, cue_bits
 from corpusmill.transforms.extract.declared import Declared, tidy
-from corpusmill.transforms.extract.layout import Layout
-from corpusmill.transforms.extract.outline import Flags, Floats
+from corpusmill.transforms.extract.layout import Flags, Floats, Layout
 from corpusmill.transforms.extract.title import declared_titles
 
 _LIKELY, _POSSIBLE, _CONCEIVABLE = 0.35, 0.2, 0.05

@@ -6,18 +6,16 @@ from selectolax.lexbor import LexborHTMLParser
 
 from corpusmill.records import Page, Response
 from corpusmill.transforms.extract.addresses import find_canonical, find_image, find_refresh
-from corpusmill.transforms.extract.article import Article
+from corpusmill.transforms.extract.article import Article, matching_nodes, selected_article
 from corpusmill.transforms.extract.body import choose, read_blocks, story, story_region
-from corpusmill.transforms.extract.credits import find_author, find_category
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import read_layout
+from corpusmill.transforms.extract.metadata import declares_article, find_author, find_category, find_date
 from corpusmill.transforms.extract.paging import continues, find_pages, new_lines, without_pager
 from corpusmill.transforms.extract.parsing import TooLarge, parse_html
 from corpusmill.transforms.extract.problems import find_problem, is_locked
-from corpusmill.transforms.extract.published import declares_article, find_date
 from corpusmill.transforms.extract.scorer import trained_scorer
 from corpusmill.transforms.extract.second_opinion import is_unsure, with_second_opinion
-from corpusmill.transforms.extract.selector import matching_nodes, selected_article
 from corpusmill.transforms.extract.title import find_title
 
 _LONGEST_POINTER = 300  # Characters on a page that only says where to go.

@@ -1,14 +1,129 @@
-"""The learned scorer: one small network judges every block, and a second judges the likely ones in that light."""
+"""The features of each block, and the two small networks that score it."""
 
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from corpusmill.transforms.extract.blocks import Blocks
-from corpusmill.transforms.extract.features import first_features, own_features, second_features
-from corpusmill.transforms.extract.outline import Flags, Floats
+from corpusmill.transforms.extract.blocks import HEADLINE, SUBHEADING, Blocks, squash, topic_words, word_features
+from corpusmill.transforms.extract.cues import CUES, FURNITURE, cue_bits
+from corpusmill.transforms.extract.layout import Flags, Floats, as_shares, running_sums
+
+_ALL_KINDS = np.arange(HEADLINE + 1)[:, None]
+_FIRST_NEGATIVE_ROW = list(CUES).index("media")
+_SELDOM_STORY = cue_bits("comments consent caption footer")
+
+
+def own_features(blocks: Blocks) -> Floats:
+    """Of the block itself, of what the elements around it hold, and of what lies between it and the title."""
+    outline, sizes, link_shares = blocks.outline, blocks.sizes, blocks.link_shares
+    on_topic = topic_words(blocks.titles, blocks.texts)
+    teasers = (link_shares > 0.6) & (sizes > 30) | (blocks.kinds == HEADLINE) & ~blocks.is_title
+    quoted = blocks.described > 0, blocks.declared > 0
+    sums = running_sums(np.array((*quoted, on_topic, teasers, blocks.images, sizes > 80, sizes * link_shares, sizes)))
+    firsts, ends = outline.firsts[blocks.ancestors[:2]], outline.ends[blocks.ancestors[:2]]
+    around = sums.take(ends, 1) - sums.take(firsts, 1)
+    around[2] /= around[5] + 1
+    around[6] /= around[7] / 8
+    around[7] = ends - firsts
+    around[3:6] /= around[7] / 4
+    repeats = Counter(blocks.texts)
+    counts = (
+        sizes / 30,
+        blocks.links,
+        blocks.images,
+        blocks.from_title if blocks.has_title else np.full(blocks.count, 0.5),
+        [repeats[text] for text in blocks.texts],
+        on_topic,
+        blocks.depths[blocks.title_place] - blocks.shared_depths,
+        blocks.depths - blocks.shared_depths,
+    )
+    flags = (
+        blocks.ends_in_link,
+        blocks.ends_in_link * link_shares,
+        blocks.broken,
+        blocks.is_title,
+        blocks.declared,
+        blocks.described,
+        blocks.unstyled,
+        np.concatenate(([False], teasers[:-1])),
+    )
+    since_title = sums[3:6, :-1] - sums[3:6, blocks.title_place, None]
+    return _stack(
+        flags,
+        blocks.markup_shares,
+        blocks.kinds == _ALL_KINDS,
+        blocks.characters,
+        squash(_stack(counts, since_title, around.reshape(-1, blocks.count))),
+    )
+
+
+def first_features(blocks: Blocks, within: Flags | bool = True) -> Floats:
+    """Where each block stands relative to a first guess at the story, which is that it is the prose."""
+    mass = np.minimum(np.maximum(blocks.sizes * (1 - blocks.link_shares) ** 2 - 30, 0.1), 600) * blocks.eligible
+    doubts = 2 * (blocks.cues & _SELDOM_STORY != 0) + (blocks.cues & FURNITURE != 0) + (blocks.from_title < 0)
+    mass = as_shares(mass * 0.2**doubts * within)
+    alike = np.bincount(blocks.styles, mass)[blocks.styles]
+    return _stack(blocks.cue_counts > 0, blocks.outline.totals(mass)[blocks.ancestors], (alike, mass.cumsum()))
+
+
+def second_features(blocks: Blocks, chances: Floats, likely: Flags) -> Floats:
+    """Where each block stands relative to the story that the first pass found, and the words of the `likely` ones."""
+    outline, count, sizes, places = blocks.outline, blocks.count, blocks.sizes, np.arange(blocks.count)
+    mass = as_shares(chances**2 * np.minimum(sizes, 600))
+    shares, expected, size = outline.totals(np.array((mass, chances * sizes, sizes)))
+    core = ((shares > 0.7) * np.arange(len(shares))).argmax()
+    cues = np.minimum(np.maximum(blocks.unusual_cues(mass), 0), 1)
+    # The mass of the block, of its siblings, and of those that look like it.
+    grouped = np.array((mass, *(np.bincount(groups, mass)[groups] for groups in (blocks.ancestors[0], *blocks.groups))))
+    alike = np.bincount(blocks.styles)[blocks.styles]
+    edged = np.zeros((5, count + 4), np.float32)
+    edged[:, 2:-2] = chances, sizes / (sizes + 100), blocks.link_shares, blocks.kinds >= SUBHEADING, blocks.images > 0
+    is_sure = chances > 0.6
+    sure, passed = np.concatenate(([-1000], is_sure.nonzero()[0], [count + 1000])), is_sure.cumsum()
+    through = mass.cumsum()
+    counts = (
+        places - sure[passed - is_sure],
+        sure[passed + 1] - places,
+        np.maximum(outline.firsts[core] - places, 0),
+        np.maximum(places - outline.ends[core] + 1, 0),
+        blocks.depths - blocks.depths[grouped[1].argmax()],
+        cues[_FIRST_NEGATIVE_ROW:].sum(axis=0),
+        alike,
+    )
+    fractions = (
+        chances,
+        chances / (chances.max() + 1e-9),
+        edged[0, :-4],
+        edged[0, 4:],
+        np.bincount(blocks.styles, chances)[blocks.styles] / alike,
+        through,
+        through - mass - through[blocks.title_place],
+        shares[blocks.with_title],
+        blocks.unstyled == blocks.unstyled[grouped[3].argmax()],
+    )
+    # Reading words is slow, and tells nothing new of a paragraph that is surely in the middle of the story.
+    worth_reading = likely & ((chances < 0.9) | (passed > passed[-1] - 3) | (sizes < 90))
+    return _stack(
+        squash(np.array(counts)),
+        fractions,
+        cues,
+        blocks.cue_counts[:4] > 0,
+        grouped,
+        grouped[:3] / (grouped[:3].max(axis=1, keepdims=True) + 1e-9),
+        shares[blocks.ancestors],
+        (expected / size)[blocks.ancestors],
+        edged[:, 1:-3],
+        edged[:, 3:-1],
+        word_features(blocks.texts, worth_reading, blocks.credits),
+    )
+
+
+def _stack(*matrices: Floats | Flags | tuple) -> Floats:
+    return np.concatenate(matrices, dtype=np.float32)
+
 
 WEIGHTS = Path(__file__).with_name("scorer.npz")
 
