@@ -31,6 +31,7 @@ class Settled(Struct):
     stamp: float | None  # The date that its index gave it, if that was long past.
     oldest: float | None
     route: Route
+    asked_at: float = 0
 
 
 class Stretch(Struct):
@@ -50,6 +51,8 @@ class CrawlState(Struct):
     dates: dict[int, float] = {}  # Of pages that were fetched only to prove outside --since or --until.
     settled: dict[str, Settled] = {}
     stretches: dict[str, Stretch] = {}
+    stamps: bytes | None = None  # The date that each source last gave each story; see `discovery.updates`.
+    reviews: dict[str, tuple[str, str]] = {}  # Where the search of a paged feed for edits begins, and where it stands.
 
 
 @asynccontextmanager

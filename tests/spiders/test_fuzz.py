@@ -15,7 +15,7 @@ import pytest
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Response
-from corpusmill.spiders.discovery import documents as feeds
+from corpusmill.spiders.discovery import documents
 from corpusmill.spiders.discovery.documents import read_document
 from corpusmill.spiders.discovery.entries import key_of
 from corpusmill.spiders.discovery.listings import Listing
@@ -138,7 +138,7 @@ def test_what_would_fill_the_memory_is_refused(content):
 
 
 def test_a_sitemap_is_never_cut_short_in_silence(monkeypatch):
-    monkeypatch.setattr(feeds, "_MOST_ENTRIES", 3)
+    monkeypatch.setattr(documents, "_MOST_ENTRIES", 3)
     assert len(read("<urlset>" + "<url><loc>/a</loc></url>" * 3).entries) == 3
     with pytest.raises(FetchError, match="limit of 3 entries"):
         read("<urlset>" + "<url><loc>/a</loc></url>" * 4)

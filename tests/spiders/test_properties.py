@@ -99,3 +99,12 @@ def test_a_listing_loses_no_story_however_its_crawls_are_cut_short(total, days):
         if not killed:
             chain.remember()
     assert stored == set(range(1, total + 1))
+
+
+def test_atoms_bases_are_nested():
+    feed = b"""<feed xmlns="http://www.w3.org/2005/Atom" xml:base="/stiri/"><link rel="next" href="2.atom"/>
+    <entry><link href="a"/></entry><entry xml:base='2024/'><link href="b"/></entry>
+    <entry xml:base="https://alt.example/x/"><link xml:base="y/" href="c"/></entry><entry><link href="d"/></entry>"""
+    document = read_document(response(feed), SITE)
+    expected = [f"{SITE}stiri/a", f"{SITE}stiri/2024/b", "https://alt.example/x/y/c", f"{SITE}stiri/d"]
+    assert ([entry.url for entry in document.entries], document.next_page) == (expected, f"{SITE}stiri/2.atom")

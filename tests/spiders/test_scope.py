@@ -27,7 +27,9 @@ def test_a_pasted_feed_sitemap_or_article_gives_just_that(mill, site, address, w
     published = site.publish(12, photos=False)
     for _ in range(2):
         assert mill.crawl(site.name + address).status == "ok"
-    assert mill.stored() == requested(site, published) == paths(published[wanted])
+    assert mill.stored() == paths(published[wanted])
+    times = 2 if wanted == slice(1) else 1  # Crawling an article's own address fetches it again.
+    assert requested(site, published) == paths(published[wanted] * times)
 
 
 def test_a_pasted_section_keeps_to_itself_and_leaves_the_rest_for_later(mill, site):

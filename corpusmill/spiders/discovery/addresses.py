@@ -24,6 +24,7 @@ _DATE_ARCHIVE = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){0,2}/$")
 _DATED = re.compile(r"/(?:19|20)\d\d/\d\d?/.")
 _IDENTIFIER = re.compile(r"\d{5,}|[?&](?:p|id|aid|article|story)=\d")
 _LAST_NUMBER = re.compile(r"\d(?:\.html?)?/$")
+_STORY_NUMBER = re.compile(r"(?<!\d)\d{4,12}(?!\d)")
 _SLUG = re.compile(r"(?<![^\W_])(?:[^\W_]{1,40}[-_]{1,2}){3}[^\W_]")
 
 
@@ -62,6 +63,12 @@ def has_date_or_number(url: str) -> bool:
 
 def looks_like_article(url: str) -> bool:
     return has_date_or_number(url) or bool(_SLUG.search(_tail(url)))
+
+
+def story_number(url: str) -> int:
+    """Sites number their stories upward, which is all that an undated sitemap tells of their age."""
+    numbers = _STORY_NUMBER.findall(url.split("/", 3)[-1])
+    return int(numbers[-1]) if numbers else 0
 
 
 def is_under(url: str, folder: str) -> bool:

@@ -29,6 +29,8 @@ _MOST_MARKUP = 100_000  # Tags, attributes and entities in one entry, which is h
 _ROOT = re.compile(rb"<(\w{1,20}:|)(rss|RDF|feed|urlset|sitemapindex|html)[\s>]")
 _NO_MARKUP = rb"!\[CDATA\[.*?(?:\]\]>|\Z)|!--.*?(?:-->|\Z)"
 _PAGER = rb"((?:\w{1,20}:)?link\s[^<>]*+>)"
+_FEED_BASE = re.compile(rb"""<(?:\w{1,20}:)?(?:rss|RDF|feed|channel)\s[^<>]{0,4000}?xml:base\s*=\s*["']([^"'<>]*)""")
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 
 
@@ -39,10 +41,12 @@ def read_xml(content: bytes, url: str) -> Document | None:
         return None
     is_sitemap = root[2] in (b"urlset", b"sitemapindex")
     document = Document("sitemap" if is_sitemap else "feed")
+    for base in _FEED_BASE.findall(content, root.start(), root.start() + 8192)[:2]:
+        url = _address(base.decode(errors="replace"), url) or url
     for element in _elements(content, root[1], b"url|sitemap" if is_sitemap else b"item|entry"):
         if (name := _name(element)) == "link":
             if not is_sitemap and element.get("rel") in ("next", "prev-archive"):
-                document.next_page = _address(element.get("href"), url)
+                document.next_page = _address(element.get("href"), _base(element, url))
         elif entry := (_sitemap_entry if is_sitemap else _feed_entry)(element, url):
             (document.sitemaps if name == "sitemap" else document.entries).append(entry)
     return document
@@ -99,10 +103,15 @@ def _sitemap_entry(element: etree._Element, base: str) -> Entry | None:
 
 def _feed_entry(element: etree._Element, base: str) -> Entry | None:
     fields = _fields(element)
-    alternates = (link.get("href") for link in _children(element, "link") if link.get("rel") in (None, "alternate"))
+    base = _base(element, base)
+    links = (
+        _address(link.get("href") or (link.text or "").replace("&#38;", "&"), _base(link, base))
+        for link in _children(element, "link")
+        if link.get("rel") in (None, "alternate")
+    )
     identifier = fields.get("guid") or fields.get("id") or ""
-    link = fields.get("origLink") or fields.get("link") or next(filter(None, alternates), None)
-    url = _address(link or (identifier if identifier.startswith("http") else None), base)
+    url = _address(fields.get("origLink"), base) or next(filter(None, links), None)
+    url = url or _address(identifier if identifier.startswith("http") else None, base)
     if not url:
         return None
     person = next(map(_fields, _children(element, "author")), {})
@@ -113,11 +122,15 @@ def _feed_entry(element: etree._Element, base: str) -> Entry | None:
     return Entry(
         url,
         published=plain(fields.get("pubDate") or fields.get("published") or fields.get("date")),
-        modified=plain(fields.get("updated")),
+        modified=plain(fields.get("updated") or fields.get("modified")),
         title=plain(fields.get("title")),
         author=plain(author),
         category=plain(fields.get("category") or term),
     )
+
+
+def _base(element: etree._Element, outer: str) -> str:
+    return _address(element.get(_XML_BASE), outer) or outer
 
 
 def _fields(element: etree._Element) -> dict[str, str]:
@@ -144,10 +157,18 @@ _MOST_VALUES = 2_000_000  # A hundred posts have some tens of thousands.
 
 def wordpress_posts(api: str, until: float) -> str:
     """The first page of posts, given the API's root: `/wp-json/`, or `/?rest_route=/`."""
-    query = {"per_page": "100", "_embed": "author,wp:term", "_fields": "link,date,date_gmt,title,_links,_embedded"}
+    query = {
+        "per_page": "100",
+        "_embed": "author,wp:term",
+        "_fields": "link,date,date_gmt,modified,modified_gmt,title,_links,_embedded",
+    }
     if math.isfinite(until):  # WordPress compares it with its own local time, which may be a day ahead.
         query["before"] = f"{datetime.fromtimestamp(until + DAY, UTC):%Y-%m-%dT%H:%M:%S}"
     return add_or_replace_parameters(f"{api.rstrip('/')}/wp/v2/posts", query)
+
+
+def last_edited_first(posts: str) -> str:
+    return add_or_replace_parameters(posts, {"orderby": "modified", "order": "desc"})
 
 
 def gma_tracker(folder: str) -> str:
@@ -173,7 +194,8 @@ def _wordpress(posts: list[Any], response: Response) -> Document:
     entries = [
         Entry(
             url,
-            published=f"{moment}Z" if (moment := _text(post, "date_gmt")) else _text(post, "date"),
+            published=_wordpress_time(post, "date"),
+            modified=_wordpress_time(post, "modified"),
             title=plain(_text(post, "title", "rendered")),
             author=plain(_text(post, "_embedded", "author", 0, "name")),
             category=plain(_text(post, "_embedded", "wp:term", 0, 0, "name")),
@@ -186,6 +208,10 @@ def _wordpress(posts: list[Any], response: Response) -> Document:
     return Document(
         "wordpress", entries, None if is_last else add_or_replace_parameters(response.url, {"page": str(page + 1)})
     )
+
+
+def _wordpress_time(post: Any, name: str) -> str | None:
+    return f"{moment}Z" if (moment := _text(post, f"{name}_gmt")) else _text(post, name)
 
 
 def _gma(content: dict[str, Any], url: str, site: str) -> Document:

@@ -2,13 +2,15 @@
 
 import heapq
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 
-from corpusmill.records import Response
+from corpusmill.records import Page, Response
 from corpusmill.spiders.discovery.entries import Entry, Route
 from corpusmill.spiders.log import CrawlLog
 from corpusmill.spiders.outcomes import CLOSED, TRIED, Links, Outcome, TempDatabase
@@ -16,6 +18,8 @@ from corpusmill.spiders.state import Stretch
 
 _MOST_PAGES = 5000  # In one run; the next goes on from there.
 _MOST_MISSES = 50
+_MOST_EMPTY_ALIKE = 12
+_SHORTEST = 120  # Characters of a story.
 
 
 class Place(NamedTuple):
@@ -30,6 +34,7 @@ class Chain:
         self.name, self._stretches = name, log.state.stretches
         self.misses = 0  # Its links in a row that proved not to be articles.
         self.ended = False
+        self.needs_rereading = False  # Some of its stamps have yet to be acted on.
         self._pages: list[Place] = []
         self._links = Links(log.database)
         self._is_paged = False
@@ -42,7 +47,7 @@ class Chain:
 
     @property
     def is_closed(self) -> bool:
-        return self.ended and self._links.first_page_not(CLOSED) is None
+        return self.ended and not self.needs_rereading and self._links.first_page_not(CLOSED) is None
 
     @property
     def is_past_the_window(self) -> bool:
@@ -91,7 +96,7 @@ class Chain:
 # Past either, articles are fetched before another source is read, however new it may be.
 _MOST_WAITING = 2_000_000
 _MOST_READ_AHEAD = 200  # Sources in a row. Thousands with one date would take up every run.
-_CANDIDATE = msgpack.Decoder(tuple[Entry, int, Route, int])
+_CANDIDATE = msgpack.Decoder(tuple[Entry, int, Route, int, bool])
 _ORDER = "age, tier, position, arrival"
 
 _Order = tuple[float, int, int, int]
@@ -105,6 +110,40 @@ class Candidate(Struct):
     route: Route
     chain: Chain | None = None
     response: Response | None = None  # If it has been fetched already.
+    is_update: bool = False  # It was fetched in an earlier run, and may have changed.
+
+
+class EmptyPages:
+    """Ends a calendar, whose links lead on without end through addresses that differ only in their numbers."""
+
+    def __init__(self) -> None:
+        self._in_a_row = 0
+        self._by_shape: Counter[str] = Counter()
+        self._last_text = ""
+
+    @property
+    def are_all(self) -> bool:
+        return self._in_a_row >= _MOST_MISSES
+
+    def includes(self, url: str) -> bool:
+        return self._by_shape[_shape(url)] >= _MOST_EMPTY_ALIKE
+
+    def note(self, url: str, page: Page) -> bool:
+        """Count a page that a listing led to, and say whether it is empty."""
+        text = _shape(page.body)
+        is_blank = not (page.problem or page.declares_article) and (len(text) < _SHORTEST or text == self._last_text)
+        self._last_text = text
+        if is_empty := is_blank or page.problem == "not_article":
+            self._in_a_row += 1
+            self._by_shape[_shape(url)] += 1
+        else:
+            self._in_a_row = 0
+            self._by_shape.pop(_shape(url), None)
+        return is_empty
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "0", text)
 
 
 @dataclass
@@ -121,6 +160,7 @@ class Source:
     is_section: bool = False  # It was linked like one, but may prove an article.
     stamp: float | None = None
     inward: Iterator[str] | None = None
+    review_of: str | None = None  # Its chain's name, if it is read again only for its stamps.
 
 
 class Frontier:
@@ -152,7 +192,9 @@ class Frontier:
             heapq.heappush(self._heap, (order, candidate))
             return
         self._chains[id(candidate.chain)] = candidate.chain
-        packed = msgpack.encode((candidate.entry, candidate.key, candidate.route, id(candidate.chain)))
+        packed = msgpack.encode(
+            (candidate.entry, candidate.key, candidate.route, id(candidate.chain), candidate.is_update)
+        )
         self._database.run("INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?)", self._number, *order, packed)
         self._waiting += 1
 
@@ -165,8 +207,8 @@ class Frontier:
         order, packed = found
         self._database.run(f"DELETE FROM waiting WHERE (frontier, {_ORDER}) = (?, ?, ?, ?, ?)", self._number, *order)
         self._waiting -= 1
-        entry, key, route, chain = _CANDIDATE.decode(packed)
-        return Candidate(entry, key, route, self._chains[chain])
+        entry, key, route, chain, is_update = _CANDIDATE.decode(packed)
+        return Candidate(entry, key, route, self._chains[chain], is_update=is_update)
 
     def _next_on_disk(self) -> tuple[_Order, bytes] | None:
         """The first candidate there, if it comes before all that is in the heap."""

@@ -1,25 +1,29 @@
 """Reading one source: its new articles and its further sources go into a frontier."""
 
 import math
-import re
 import statistics
+import time
 from contextlib import suppress
 
 from corpusmill.records import Response
 from corpusmill.spiders.discovery import addresses
-from corpusmill.spiders.discovery.documents import MAX_BYTES, read_document
+from corpusmill.spiders.discovery.documents import MAX_BYTES, last_edited_first, read_document
 from corpusmill.spiders.discovery.entries import Document, Entry, Route, key_of
 from corpusmill.spiders.discovery.frontier import Candidate, Chain, Frontier, Source
 from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.scope import Scope
+from corpusmill.spiders.discovery.updates import Update, Updates
 from corpusmill.spiders.discovery.window import Span, Window, order_sitemaps
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.log import CrawlLog, Reading, worse
 from corpusmill.spiders.outcomes import Outcome
 from corpusmill.spiders.state import Settled
+from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract import extract_page
+from corpusmill.transforms.urls import url_key
 from corpusmill.warehouse.storage.intake import CrawlIntake
+from corpusmill.warehouse.storage.removals import load_removals
 
 _MOST_SITEMAPS = 20_000
 _DEEPEST_INDEX = 4
@@ -27,7 +31,8 @@ _MOST_SECTIONS = 60
 _DEEPEST_SECTION = 2
 _MOST_READINGS = 200
 _LOOKUP_BATCH = 5000
-_STORY_NUMBER = re.compile(r"(?<!\d)\d{4,12}(?!\d)")
+_MOST_REVIEWED = 8  # Old pages of a feed that one run reads again.
+_MOST_ASKED_AGAIN = 12  # Old sitemaps for which their index gives no date.
 
 
 class Reader:
@@ -35,6 +40,7 @@ class Reader:
         self.scope = scope
         self.working: set[Route] = set()
         self._web, self._intake, self._log, self._window = web, intake, log, window
+        self.updates = Updates(log, window)
         self._queued: set[int] = set()
         self._sections = 0
         self._chains: list[Chain] = []
@@ -46,6 +52,8 @@ class Reader:
             frontier.add_source(source)
 
     async def read(self, source: Source, frontier: Frontier) -> None:
+        if source.review_of:
+            return await self._review(source, source.review_of, frontier)
         try:
             found = await self.fetch(source, frontier)
             if isinstance(found, Listing):
@@ -77,6 +85,8 @@ class Reader:
                 self.take(source, document, frontier, response)
         elif settled:
             settled.stamp = source.stamp
+            settled.asked_at = time.time() if response else settled.asked_at
+            self._queue_review(self._name(source.url), settled.route, frontier)
             self._log.unchanged += 1
             self._note(settled.route, source, "unchanged", works=True)
             self._go_inward(source, settled.oldest, frontier)
@@ -97,6 +107,11 @@ class Reader:
         chain = source.chain or Chain(self._name(source.url), self._log)
         if first_page:
             self._chains.append(chain)
+            self._log.state.settled.pop(chain.name, None)
+            self._queue_review(chain.name, route, frontier)
+            if document.next_page and route in ("feed", "wordpress") and any(one.modified for one in document.entries):
+                start = last_edited_first(source.url) if route == "wordpress" else document.next_page
+                self._log.state.reviews.setdefault(chain.name, (start, start))
         if document.newest_page:
             self.queue(Source(document.newest_page, route, chain=chain), frontier)
             return
@@ -114,8 +129,9 @@ class Reader:
             rank = usual if route == "listing" or oldest is None else oldest
             self.queue(Source(following.url, route, rank, source.tier + 1, chain, following.number), frontier)
         if response and first_page and entries and not document.sitemaps:
-            etag, modified = response.headers.get("etag"), response.headers.get("last-modified")
-            self._to_settle.append((chain, Settled(etag, modified, source.stamp, oldest, route)))
+            settled = Settled(response.headers.get("etag"), _last_modified(response), source.stamp, oldest, route)
+            settled.asked_at = time.time()
+            self._to_settle.append((chain, settled))
         self._queue_sitemaps(source, document.sitemaps, frontier)
         if route == "listing":
             hubs = [entry.url for entry, key in zip(entries, keys, strict=True) if key in self._log.state.hubs]
@@ -133,24 +149,50 @@ class Reader:
         usual: float = math.inf,
         tier: int = 0,
     ) -> list[int]:
-        """Queue those of the entries that are new and in the window. Gives the keys of all."""
+        """Queue those of the entries that are new or changed, and in the window. Gives the keys of all."""
         log, state = self._log, self._log.state
         keys = [key_of(entry.url) for entry in entries]
         for start in range(0, len(entries), _LOOKUP_BATCH):
-            fresh: dict[int, int] = {}  # Of each key that has no outcome yet, where it first stands.
-            for n, key in enumerate(keys[start : start + _LOOKUP_BATCH], start):
-                if not log.outcomes.get(key):
-                    fresh.setdefault(key, n)
-            unknown = set(self._intake.unknown(entries[n].url for n in fresh.values()))
-            for key, n in fresh.items():
-                entry, span = entries[n], spans[n]
+            batch = range(start, min(start + _LOOKUP_BATCH, len(entries)))
+            stored = self._lookup([entries[n].url for n in batch])
+            updates: list[Update] = []
+            compared, now = 0, time.time()
+            for n in batch:
+                entry, key, span = entries[n], keys[n], spans[n]
                 if key in state.dates:
                     span = Span(state.dates[key], state.dates[key])
-                log.mark(key, outcome := self._outcome(key, span, entry.url in unknown))
-                if outcome is Outcome.WAITING:
-                    position = n if span or route != "sitemap" else -_story_number(entry.url)
-                    frontier.add(Candidate(entry, key, route, chain), span.latest if span else usual, tier, position)
+                stamp = self._window.stamp(entry) if route != "retry" else None
+                if is_first_sight := not (outcome := log.outcomes.get(key)):
+                    log.mark(key, outcome := self._outcome(key, span, entry.url not in stored))
+                    if outcome is Outcome.WAITING:
+                        position = n if span or route != "sitemap" else -addresses.story_number(entry.url)
+                        rank = span.latest if span else usual
+                        frontier.add(Candidate(entry, key, route, chain), rank, tier, position)
+                if chain and stamp and stamp.earliest < now < stamp.latest:
+                    chain.needs_rereading = True  # Its stories of today are fetched again tomorrow.
+                fetched_at = stored.get(entry.url, math.inf)
+                is_hub = is_first_sight and outcome is Outcome.NO_ARTICLE
+                if is_hub and route in ("feed", "wordpress", "gma"):
+                    fetched_at = 0  # These list only stories, so it has become one.
+                is_edited = outcome is Outcome.TOO_OLD and entry.url in stored and stamp
+                if is_hub or (
+                    stamp and (outcome is Outcome.KNOWN or (is_edited and stamp.latest >= self._window.since))
+                ):
+                    compared += 1
+                    if fetched_at is not None and (
+                        update := self.updates.check(entry, key, route, stamp, fetched_at, n)
+                    ):
+                        updates.append(update)
+                elif outcome in (Outcome.WAITING, Outcome.STORED, Outcome.NO_ARTICLE):
+                    self.updates.note(key, route, stamp)
+            if not self.updates.take(updates, compared, frontier) and chain:
+                chain.needs_rereading = True
         return keys
+
+    def _lookup(self, urls: list[str]) -> dict[str, float | None]:
+        """When each stored address was fetched; None if it was taken down."""
+        unknown, removals = set(self._intake.unknown(urls)), load_removals(self._intake._store.home)
+        return {url: None if removals.has_address([url_key(url)]) else math.inf for url in urls if url not in unknown}
 
     def note_failure(self, source: Source, error: FetchError) -> None:
         self._note(source.route, source, str(error), works=False)
@@ -162,11 +204,32 @@ class Reader:
 
     def remember(self) -> None:
         """To be called once this run's articles are committed."""
+        self.updates.save()
         for chain in self._chains:
             chain.remember()
         for chain, settled in self._to_settle:
             if chain.is_closed:
                 self._log.state.settled[chain.name] = settled
+
+    def _queue_review(self, name: str, route: Route, frontier: Frontier) -> None:
+        if name in self._log.state.reviews and not self._window.is_bounded:
+            frontier.add_source(Source(self._log.state.reviews[name][1], route, -1, review_of=name))
+
+    async def _review(self, source: Source, name: str, frontier: Frontier) -> None:
+        """A walk along a feed stops at the stories that it knows, so edits further on are looked for apart."""
+        reviews, following = self._log.state.reviews, None
+        with suppress(FetchError):
+            response = await self._web.fetcher.get(source.url, tries=1)
+            document = read_document(response, self.scope.outlet.url) or Document(source.route)
+            entries = [entry for entry in document.entries if self._is_wanted(entry.url, source.route)]
+            before = self.updates.found
+            self.offer(entries, [self._window.span(entry) for entry in entries], source.route, frontier, usual=0)
+            # WordPress gives the last edited first, so a page with no edit is the last that matters.
+            if entries and (source.route != "wordpress" or self.updates.found > before):
+                following = document.next_page
+        reviews[name] = reviews[name][0], following or reviews[name][0]
+        if following and source.number < _MOST_REVIEWED:
+            frontier.add_source(Source(following, source.route, -1, number=source.number + 1, review_of=name))
 
     async def _take_page(self, source: Source, listing: Listing, frontier: Frontier) -> None:
         if source.is_section:
@@ -202,7 +265,13 @@ class Reader:
     def _queue_sitemaps(self, index: Source, listed: list[Entry], frontier: Frontier) -> None:
         if index.tier >= _DEEPEST_INDEX:
             return
-        for child in sorted(order_sitemaps(listed, self._window), key=lambda one: one.span.latest, reverse=True):
+        children = sorted(order_sitemaps(listed, self._window), key=lambda one: one.span.latest, reverse=True)
+        # Nothing tells when one of these changes, so a few are asked for in each run, in turn.
+        settled = self._log.state.settled
+        undated = [one for one in children if one.stamp and not one.is_dated and self._name(one.url) in settled]
+        for child in sorted(undated, key=lambda one: settled[self._name(one.url)].asked_at)[:_MOST_ASKED_AGAIN]:
+            settled[self._name(child.url)].stamp = None
+        for child in children:
             if child.span.latest < self._window.since or child.span.earliest > self._window.until:
                 self._log.left_unread += 1
                 self.working.add("sitemap")
@@ -253,13 +322,13 @@ def _conditions(settled: Settled | None) -> dict[str, str]:
     return {name: value for name, value in conditions.items() if value}
 
 
+def _last_modified(response: Response) -> str | None:
+    """None while it is so recent that a further change could get the same date."""
+    text = response.headers.get("last-modified")
+    modified, now = parse_date(text or "", "UTC"), parse_date(response.headers.get("date", ""), "UTC")
+    return text if modified and ((now or response.fetched_at) - modified).total_seconds() > 2 else None
+
+
 def _finite(rank: float) -> float:
     """Articles of which no date at all is known come after the rest."""
     return rank if math.isfinite(rank) else 0
-
-
-def _story_number(url: str) -> int:
-    """Sites number their stories upward, which is all that an undated sitemap tells of their age."""
-    with suppress(IndexError):
-        return int(_STORY_NUMBER.findall(url.split("/", 3)[-1])[-1])
-    return 0

@@ -6,10 +6,11 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 from corpusmill.config.outlets import site_name
+from corpusmill.records import Page
 from corpusmill.spiders.discovery import addresses
 from corpusmill.spiders.discovery.documents import gma_tracker, wordpress_posts
 from corpusmill.spiders.discovery.entries import Document, Entry, Route, key_of
-from corpusmill.spiders.discovery.frontier import Candidate, Frontier, Source
+from corpusmill.spiders.discovery.frontier import Candidate, EmptyPages, Frontier, Source
 from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.reader import Reader
 from corpusmill.spiders.discovery.scope import Scope
@@ -19,6 +20,7 @@ from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.log import CrawlLog
 from corpusmill.spiders.outcomes import Outcome
 from corpusmill.transforms.extract import extract_page
+from corpusmill.transforms.urls import names_a_story
 from corpusmill.warehouse.storage.intake import CrawlIntake
 
 _MOST_FEEDS = 8
@@ -37,6 +39,7 @@ class Discovery:
         self._log, self._window, self._scope = log, window, scope
         self._is_outlet = start == scope.outlet.url
         self._dated, self._listings = Frontier(log.database), Frontier(log.database)
+        self._empty = EmptyPages()
         self._front: Document | None = None
 
     async def candidates(self, settle: Callable[[], Awaitable[None]]) -> AsyncGenerator[Candidate, None]:
@@ -45,18 +48,46 @@ class Discovery:
         for frontier in self._frontiers():
             while frontier:
                 item = frontier.pop()
-                if item.chain and item.chain.is_barren:
-                    continue
-                if isinstance(item, Source):
+                if self._is_pointless(item):
+                    pass
+                elif isinstance(item, Source):
                     await self._read(item, frontier, settle)
                 elif self._log.outcomes.get(item.key) is Outcome.WAITING:
                     yield item
                 if not frontier:
                     await settle()  # A page that is no article may yet add its links.
 
+        async def count_changed() -> int:
+            await settle()
+            self._intake.flush()
+            return getattr(self._intake.tallies.get(self._log.outlet), "updated", 0)
+
+        async for candidate in self.reader.updates.sample(count_changed):
+            yield candidate
+
+    def visited(self, candidate: Candidate, outcome: Outcome, page: Page | None, is_dead_link: bool) -> None:
+        """Learn what came of a candidate."""
+        is_listed = candidate.route == "listing"
+        is_empty = is_listed and (self._empty.note(candidate.entry.url, page) if page else is_dead_link)
+        if candidate.chain and (is_empty or outcome is Outcome.NO_ARTICLE):
+            candidate.chain.misses += 1
+        elif candidate.chain and outcome is Outcome.STORED:
+            candidate.chain.misses = 0
+        if page and outcome is Outcome.STORED:
+            self.reader.updates.note_publication(candidate, page.date_text)
+
+    def _is_pointless(self, item: Source | Candidate) -> bool:
+        url = item.url if isinstance(item, Source) else item.entry.url
+        is_guess = item.route == "listing" and not (isinstance(item, Candidate) and item.is_update)
+        if is_guess and self._empty.includes(url):
+            if item.chain:
+                item.chain.misses += 1
+            return True
+        return bool(item.chain and item.chain.is_barren)
+
     def add_links(self, listing: Listing) -> None:
         """Take the links of a page that was listed as an article, and is none."""
-        if self._front and self._scope.has_section(listing.response.url):
+        if self._front and not self._empty.are_all and self._scope.has_section(listing.response.url):
             self.reader.take(Source(listing.response.url, "listing", tier=1), listing.document(), self._listings)
 
     async def _read(self, source: Source, frontier: Frontier, settle: Callable[[], Awaitable[None]]) -> None:
@@ -70,7 +101,8 @@ class Discovery:
         """Find out what the address is, and read until the newest article is in hand."""
         source, key = Source(self._start, "listing"), key_of(self._start)
         is_front = self._is_outlet or addresses.is_front_page(self._start)
-        if not is_front and not self._intake.unknown([self._start]) and key not in self._log.state.hubs:
+        stored = {} if is_front else self.reader._lookup([self._start])
+        if stored and stored[self._start] is None:
             self._log.mark(key, Outcome.KNOWN)
             return
         self._scope.anywhere = True  # In case it is a feed or a sitemap, which is taken in as it is fetched.
@@ -91,7 +123,8 @@ class Discovery:
         elif self._is_article(listing):
             self._log.mark(key, Outcome.WAITING)
             self._log.routes["address"] = None
-            self._dated.add(Candidate(Entry(self._start), key, "address", None, listing.response), math.inf)
+            candidate = Candidate(Entry(self._start), key, "address", None, listing.response, is_update=bool(stored))
+            self._dated.add(candidate, math.inf)
             self.site_images = await read_site_images(self._web, self._start)
         else:
             await self._open_site(await self._render_front(source, listing))
@@ -196,7 +229,10 @@ class Discovery:
         return [self._listings, self._dated, self._listings] if is_stale else [self._dated, self._listings]
 
     def _is_article(self, listing: Listing) -> bool:
-        url, problem = listing.response.url, extract_page(listing.response).problem
+        url, page = listing.response.url, extract_page(listing.response)
+        problem = page.problem
+        if page.refresh_url and names_a_story(page.refresh_url):
+            return True
         if problem == "not_article" or addresses.is_front_page(url):
             return False
         if listing.declares_article or addresses.is_list(url):

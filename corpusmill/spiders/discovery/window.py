@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -57,6 +56,16 @@ class Window:
                 return Span(day.earliest, modified.latest) if modified and _overlap(day, modified) else day
         return Span(modified.earliest - _EDITING_TIME, modified.latest) if modified else None
 
+    def stamp(self, entry: Entry) -> Span | None:
+        """When its source says that the article last changed."""
+        return max(filter(None, map(self.read, (entry.modified, entry.published))), default=None)
+
+    def zone_doubt(self, entry: Entry) -> float:
+        """How much later than it reads an entry's stamp may be."""
+        moment = parse_date(entry.modified or entry.published or "")
+        is_sure = self._zone_name or (moment and moment.tzinfo and not self._by_wall_clock)
+        return 0 if is_sure else DAY / 2
+
     def _bound(self, bound: date) -> Span:
         if not isinstance(bound, datetime):
             return self.days(bound, bound + timedelta(days=1))
@@ -85,6 +94,7 @@ class Child:
     url: str
     span: Span = _ANY_TIME
     stamp: float | None = None  # A date long past; while the index repeats it, the sitemap has not changed.
+    is_dated: bool = True  # If not, `stamp` is only the end of the period in its name.
     inward: Iterator[str] | None = None  # For one end of a numbered series: its neighbours, nearest first.
 
 
@@ -111,8 +121,9 @@ def _order_series(members: list[Entry], window: Window) -> list[Child]:
         # Either end may be the newest, so both are read, and their dates decide which way to go on.
         urls = deque(sorted((member.url for member in members), key=lambda url: (len(url), url)))
         return [Child(urls.popleft(), inward=_taking(urls, True)), Child(urls.pop(), inward=_taking(urls, False))]
+    long_ago = datetime.now(UTC).timestamp() - 2 * DAY
     children = [
-        Child(member.url, span, stamp if (stamp := moment or span.latest) < time.time() - 2 * DAY else None)
+        Child(member.url, span, stamp if (stamp := moment or span.latest) < long_ago else None, moment is not None)
         for member, span, moment in zip(members, spans, modified, strict=True)
     ]
     children.sort(key=lambda child: child.span.latest, reverse=True)
