@@ -19,7 +19,7 @@ _PLAIN_NAME = re.compile("[a-z][a-z0-9_]*")
 _OWN_TABLES = ("runs", "evaluations")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     """A function of one document, with the columns that it fills. `step` makes one, and explains the fields."""
 
@@ -58,7 +58,7 @@ def step(
 
     The function returns a dict of its columns' values, a `Reject`, or None. It may change `body`, `title` and `author`.
 
-    columns: each new column's name and type: int, float, str, bool, date, datetime, a list of these, or an Arrow type.
+    columns: each new column's name and type: int, float, str, bool, date, datetime, a list of these, or Arrow's type.
     kinds: the kinds of document that it is for, when the settings name it. The default is every kind.
     sees_rejects: it also runs on documents that are rejected already. Their first reason stays.
     measures: it only describes or judges the body, so it runs again when a later step of the user's changes that.

@@ -18,7 +18,7 @@ Phrase = Annotated[str, Meta(pattern=r"^\s*[^\W_]")]
 
 
 class BoilerplatePhrases(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """How the text around a story begins. `transforms.phrases` explains `|` and `*`."""
+    """How the text around a story begins. `transforms.boilerplate.Phrases` explains `|` and `*`."""
 
     read_also: tuple[Phrase, ...] = ()  # Labels before one headline, or above a list of them.
     adverts: tuple[Phrase, ...] = ()  # Labels that run straight into a headline.

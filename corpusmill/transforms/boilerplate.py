@@ -4,12 +4,13 @@ A phrase alone never decides, since "Citește și scrie de la patru ani." is a s
 """
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 from corpusmill.config.languages import Language, load_shared_phrases
-from corpusmill.transforms.credits import is_credit, without_sign_off
-from corpusmill.transforms.phrases import Phrases, words_of
+from corpusmill.transforms.characters import fold
 
 _LONGEST_HEADLINE = 260
 _LONGEST_NOTICE = 450
@@ -165,3 +166,132 @@ def _end_of_headlines(paragraphs: list[str], start: int) -> int:
         if index == start or not line.rstrip(_CLOSERS).endswith(("?", "!", "…")):
             end = index + 1
     return end
+
+
+# Telling a credit, such as "—FRJ, GMA News" or "Editor: A.P.", from a sentence.
+
+_LONGEST_SIGN_OFF = 170
+_DASHES = ("-", "—", "–")
+_DOUBLE_QUOTES = ("„", "“", "”", '"', "«", "»")
+_ONE_NAME = re.compile(r"[A-Z][\w.]+(?: [\w.]+){0,2}")
+_SIGN_OFF = re.compile(
+    r"""(?:(?:(?<=[.!?])|(?<=[.!?][”"’']))[ ,]{0,2}|^)(?:
+        (?:[—–―]+|-+)\ ?(?P<dashed>[^—–()“”"!?]*)
+      | [(\[](?P<bracketed>[^\W\d][^()\[\]“”"!?\d]+)[)\]]
+      | (?P<agency>[A-Z]{4,12}\ ?/\ ?\([^()]+\))\.?
+    )$""",
+    re.VERBOSE,
+)
+_REPORTED_BY = re.compile(
+    r"(?:(?:may |with )?(?:mga |dagdag na |a )?(?:ulat|reports?) (?:ni|nina|mula|from|by)|isinulat ni|articol de) ",
+    re.I,
+)
+_NAME_WORD = re.compile(r"[^\W\d_][\w.’'-]*")
+_PARTICLES = {"and", "at", "de", "del", "dela", "delos", "intern", "ng", "și", "si", "van", "von", "with"}
+_SENTENCE_END = re.compile(r"[a-zăâîșțñ]{3}\.$")
+
+
+def is_credit(text: str) -> bool:
+    """Whether what follows a label such as "Foto:" names people or sources, and says nothing."""
+    if len(text) > 120 or text.startswith(_DOUBLE_QUOTES) or text.endswith(("?", "!")):
+        return False
+    words = _NAME_WORD.findall(text)
+    plain = sum(word.islower() and word not in _PARTICLES and "." not in word[:-1] for word in words)
+    if _SENTENCE_END.search(text):
+        return plain == 0
+    return len(words) <= 3 or plain * 3 <= len(words)
+
+
+def without_sign_off(paragraph: str, previous: str) -> str:
+    """The last paragraph without the names that follow its last sentence, or nothing if it holds only those."""
+    tail = paragraph[-_LONGEST_SIGN_OFF:]
+    if not (tail.endswith((")", "]", ").")) or "—" in tail or "–" in tail or "-" in tail):
+        return paragraph
+    position = max(0, len(paragraph) - _LONGEST_SIGN_OFF)
+    while match := _SIGN_OFF.search(paragraph, position):
+        story = paragraph[: match.start()]
+        if match["dashed"] is None:
+            signed = bool(match["agency"]) or _names_only(match["bracketed"])
+        else:
+            is_list_item = (
+                paragraph.startswith(_DASHES) if story else previous.startswith(_DASHES) or previous.endswith(":")
+            )
+            is_speaker = (
+                story.startswith(_DOUBLE_QUOTES)
+                and story.endswith(_DOUBLE_QUOTES)
+                and _ONE_NAME.fullmatch(match["dashed"])
+            )
+            signed = not (is_list_item or is_speaker or _ends_in_initials(story)) and _names_only(match["dashed"])
+        if signed:
+            return story
+        position = match.start() + 1
+    return paragraph
+
+
+def _ends_in_initials(text: str) -> bool:
+    """As before the dash in "S.A. - Sucursala Cluj"."""
+    word = text.rpartition(" ")[2]
+    return word.endswith(".") and word.isupper() and (len(word) == 2 or "." in word[:-1])
+
+
+def _names_only(text: str) -> bool:
+    if _REPORTED_BY.match(text):
+        return not _SENTENCE_END.search(text) or len(text.split()) <= 10
+    words = _NAME_WORD.findall(text)
+    if _SENTENCE_END.search(text) or re.search(r"\b\d", text):
+        return False
+    return len(words) <= 14 and all(word[0].isupper() or word in _PARTICLES for word in words)
+
+
+# Matching the phrases of a language profile at the start of a text, in any case, with or without diacritics.
+
+_WORD = re.compile(r"[^\W_]+")
+_GAP = r"[\W_]{1,4}"
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(fold(text))
+
+
+class Phrases:
+    """In a phrase, `a|b` is either word and `*` is up to 80 characters. Punctuation between words is ignored."""
+
+    def __init__(self, phrases: Iterable[str]) -> None:
+        self._by_opening: dict[str, list[str]] = {}
+        for phrase in sorted(phrases, key=lambda phrase: -len(phrase.split())):
+            for choice in phrase.split()[0].split("|"):
+                self._by_opening.setdefault(_first_word(choice), []).append(phrase)
+        self._patterns: dict[str, re.Pattern[str]] = {}
+
+    def after(self, text: str) -> str | None:
+        """What follows the phrase that the text starts with, or None if it starts with none."""
+        opening = _first_word(text[:24].partition(" ")[0])
+        if opening not in self._by_opening:
+            return None
+        # Compiled when first needed: most phrases never are, and start-up counts.
+        if opening not in self._patterns:
+            choices = "|".join(map(_pattern, self._by_opening[opening]))
+            self._patterns[opening] = re.compile(rf"(?:{choices})(?![^\W_])", re.IGNORECASE)
+        match = self._patterns[opening].match(text)
+        return text[match.end() :] if match else None
+
+
+@lru_cache(maxsize=1 << 15)
+def _first_word(token: str) -> str:
+    return next(iter(words_of(token)), "")
+
+
+@lru_cache(maxsize=1024)
+def _pattern(phrase: str) -> str:
+    pattern = ""
+    for token in phrase.split():
+        if token == "*":
+            pattern += r"(?:\W.{0,80}?)??"
+        else:
+            choices = "|".join(_GAP.join(map(_spellings, _WORD.findall(choice))) for choice in token.split("|"))
+            pattern += f"{_GAP if pattern else ''}(?:{choices})"
+    return pattern
+
+
+def _spellings(word: str) -> str:
+    return "".join(letter if letter == fold(letter) else f"[{letter}{fold(letter)}]" for letter in word.lower())

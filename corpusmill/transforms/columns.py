@@ -15,14 +15,15 @@ MOMENT = pa.timestamp("us", tz="UTC")
 _PYTHON_TYPES = {
     bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), date: pa.date32(), datetime: MOMENT
 }  # fmt: skip
+_SAME_AS = {pa.large_string(): pa.string(), pa.date64(): pa.date32(), pa.float16(): pa.float32()}
 
 Converter = Callable[[Any], Any]
 
 
 def arrow_type(declared: object) -> pa.DataType:
-    """Raises TypeError for a type that a table cannot hold."""
+    """Raises TypeError for a type that tables and releases cannot both hold."""
     if isinstance(declared, pa.DataType):
-        return declared
+        return _as_stored(declared)
     inner = [one for one in get_args(declared) if one is not NoneType]
     if len(inner) == 1 and get_origin(declared) in (Union, UnionType):  # Any column may be null.
         return arrow_type(inner[0])
@@ -33,8 +34,23 @@ def arrow_type(declared: object) -> pa.DataType:
     raise TypeError(declared)
 
 
+def _as_stored(column: pa.DataType) -> pa.DataType:
+    """Of Arrow's several types for one thing, the one that comes back from Parquet and DuckDB unchanged."""
+    types = pa.types
+    if types.is_list(column) or types.is_large_list(column) or types.is_fixed_size_list(column):
+        return pa.list_(_as_stored(column.value_type))
+    if types.is_dictionary(column):
+        return _as_stored(column.value_type)
+    if types.is_timestamp(column):
+        return MOMENT
+    column = _SAME_AS.get(column, column)
+    if types.is_integer(column) or types.is_floating(column) or column in _PYTHON_TYPES.values():
+        return column
+    raise TypeError(column)
+
+
 def converter(column: pa.DataType) -> Converter:
-    """A function that gives a value as the column holds it, or raises.
+    """A function that gives a value as a column of an `arrow_type` holds it, or raises.
 
     Arrow alone is too lenient: it would store 1.5 as 1, and "abc" as ["a", "b", "c"].
     """
@@ -46,16 +62,14 @@ def converter(column: pa.DataType) -> Converter:
         return partial(_convert, column, (int, Integral), bool, partial(_within, lowest, lowest + 2**column.bit_width))
     if types.is_floating(column):
         return partial(_convert, column, (float, Real), bool, float)
-    if types.is_string(column) or types.is_large_string(column):
+    if types.is_string(column):
         return partial(_convert, column, str, (), _encodable)
     if types.is_date(column):
         return partial(_convert, column, date, datetime, lambda day: day)
-    if types.is_timestamp(column) and column.tz:
+    if types.is_timestamp(column):
         return partial(_convert, column, datetime, (), _in_utc)
-    if types.is_list(column) or types.is_large_list(column):
-        item = converter(column.value_type)
-        return partial(_convert, column, (list, tuple, np.ndarray), (), lambda items: list(map(item, items)))
-    return partial(_convert, column, object, (), lambda value: pa.scalar(value, column).as_py())
+    item = converter(column.value_type)
+    return partial(_convert, column, (list, tuple, np.ndarray), (), lambda items: list(map(item, items)))
 
 
 def _convert(column: pa.DataType, right: Any, wrong: Any, make: Converter, value: object) -> Any:

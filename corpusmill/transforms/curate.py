@@ -47,7 +47,7 @@ class _Stage:
         except TypeError:
             raise CorpusmillError(
                 f"The step `{self.name}` gives its column `{column}` the type {declared!r}. "
-                "Use int, float, str, bool, date, datetime, a list such as list[str], or an Arrow type."
+                "Use int, float, str, bool, date, datetime, a list such as list[str], or Arrow's type for one of these."
             ) from None
 
     def run(self, document: Document, context: Context) -> None:

@@ -1,12 +1,13 @@
-"""One spelling for one text, so that copies match and a tokeniser sees no debris."""
+"""One spelling for one text, so that copies match and a tokeniser sees no debris: characters, mojibake, markup."""
 
 import html.entities
 import re
+from collections import Counter, defaultdict
+from functools import cache
 
 from corpusmill.config.languages import Language
 from corpusmill.text import composed
 from corpusmill.transforms.characters import special_characters, utf8
-from corpusmill.transforms.mojibake import repair_mojibake
 
 # The semicolon is required, or `?a=1&copy=2` would become `?a=1©=2`.
 ENTITY = re.compile(r"&(?:amp;){0,8}(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,30};|nbsp\b)")
@@ -74,3 +75,114 @@ def _unusual_characters(text: str) -> list[str]:
 def _character(entity: re.Match[str]) -> str:
     name = entity[1]
     return html.unescape(f"&{name}") if name.startswith("#") else html.entities.html5.get(name, f"&{name}")
+
+
+# Repairing UTF-8 that was read in a one-byte encoding. ftfy knows the Western ones. Scrapers that guess also land on
+# Central European, Baltic, Cyrillic and Arabic ones, which are known here by what they make of a few common characters.
+
+_ENCODINGS = (
+    *("cp1252", "latin-1", "mac-roman", "cp1250", "iso8859-2", "mac-latin2", "cp1254", "cp1257", "cp1258"),
+    *("iso8859-4", "iso8859-10", "iso8859-13", "iso8859-15", "iso8859-16", "cp437", "cp850", "cp852", "cp775"),
+    *("cp1251", "ptcp154", "mac-cyrillic", "mac-greek", "mac-iceland", "cp1256", "iso8859-5", "hp-roman8"),
+)
+_COMMON = "ăâîșțşţÎȘñéáạếộđư„“”‘’–—…の"
+_RUN = re.compile("[^\x00-\x7f]{2,}")
+# Rarer characters; or a byte lost on the way, or text that was misread twice, which take ftfy to mend.
+_WESTERN_TRACE = re.compile("Ã[ \x80-\xbfƒ‚]|(?<![A-ZĂÎȘȚŞŢ])Â[\x80-\xbf]|â€|ðŸ|ï»¿|[ÐÑ][\x80-\xbf][ÐÑ]|¬[≠†]")
+_WESTERN_LEADS = "ÃÂ€ðïÐ¬"
+
+
+def repair_mojibake(text: str) -> str:
+    votes: Counter[str] = Counter()
+    misreadings = _misreadings()
+    for run in set(_RUN.findall(text)):
+        votes.update(misreadings.get(run[:2]) or misreadings.get(run[:3]) or ())
+    if votes or _has_western_trace(text):
+        encoding = max(_ENCODINGS, key=votes.__getitem__)
+        text = _RUN.sub(lambda run: _reread(run[0], encoding), text)
+        if _has_western_trace(text):
+            import ftfy  # Slow to import, and seldom needed.
+
+            text = ftfy.fix_encoding(text)
+    return text
+
+
+def _has_western_trace(text: str) -> bool:
+    return any(lead in text for lead in _WESTERN_LEADS) and bool(_WESTERN_TRACE.search(text))
+
+
+def _reread(run: str, encoding: str) -> str:
+    """Real text is almost never valid UTF-8 as well, so a run that is not stays as it is."""
+    try:
+        return bytes(map(_alphabet(encoding).index, run)).decode()
+    except ValueError:
+        return run
+
+
+@cache
+def _alphabet(encoding: str) -> str:
+    """The character of each byte. As in browsers, a byte that the encoding lacks stands for itself."""
+    characters = bytes(range(256)).decode(encoding, "replace")
+    return "".join(chr(byte) if character == "\ufffd" else character for byte, character in enumerate(characters))
+
+
+@cache
+def _misreadings() -> dict[str, list[str]]:
+    encodings = defaultdict(list)
+    for encoding in _ENCODINGS:
+        for character in _COMMON:
+            encodings["".join(_alphabet(encoding)[byte] for byte in character.encode())].append(encoding)
+    return dict(encodings)
+
+
+# HTML, and other scars of scraping, left in a text that should be plain.
+
+_BLOCKS = (
+    "address|article|aside|blockquote|body|br|center|dd|div|dl|dt|figcaption|figure|footer|form|h[1-6]|head|header|hr"
+    "|html|li|main|nav|ol|p|pre|section|table|tbody|tfoot|thead|title|tr|ul"
+)
+_INLINE = (
+    "a|abbr|audio|b|big|button|caption|cite|code|del|em|embed|font|i|iframe|img|input|ins|label|link|mark|meta|noscript"
+    "|o:p|object|option|path|picture|q|s|script|select|small|source|span|strike|strong|style|sub|sup|svg|td|th|time|u"
+    "|video|wbr"
+)
+# Known names only, and attributes must look the part: Romanian writers quote <like this>, even <a spus el>.
+_ATTRIBUTES = r"(?:\s(?=[^<>=]{0,80}=)[^<>]++|\s{0,3}/?)"
+_OTHER_TAG = r"""/[a-z][\w:-]{0,40}|[a-z][\w:-]{0,40} [\w-]{1,40}=["'][^<>]++|!doctype[^<>]++"""
+_TAG = re.compile(rf"<(?:/?(?:({_BLOCKS})|{_INLINE}){_ATTRIBUTES}>|(?:{_OTHER_TAG})>|!--)", re.IGNORECASE)
+_HIDDEN = re.compile(
+    r"<(script|style)\b[^<>]{0,500}>(?:[^<]|<(?!/?\1))*+</\1>|<!--(?:[^<-]|<(?!!--)|-(?!->))*+-->", re.I
+)
+
+# A list of paragraphs saved with ",".join: a comma straight after a sentence, and no space before the next.
+_SURE_JOIN = re.compile(r',[A-Z“"](?:(?<=[a-z]{3}\...)|(?<=[a-z]{3}\.[ ”"]..))')
+_JOIN = re.compile(r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)+(?=[A-Z“"‘]|$)|^[ ,]++$', re.M)
+# With ", ".join it takes two signs, since one "word., Next" may be an abbreviation.
+_LIKELY_SPACED_JOIN = re.compile(r'\., (?:,|(?<=[a-z]{5}\., )[A-Z“"])')
+_ABBREVIATION = r"(?<!\b[^\W\d])(?<!\b[A-Z][a-z])(?<!\b(?:Inc|Ave|Ltd|etc))(?<!\b(?:Corp|Blvd|Brgy))"
+_SPACED_JOIN = re.compile(rf'{_ABBREVIATION}([.!?][”"’]?) ?, (?=[A-Z“"‘])|(?:^ *+,|, ++,)[ ,]*+')
+
+
+def count_tags(text: str) -> int:
+    return len(_TAG.findall(text)) if "<" in text else 0
+
+
+def count_entities(text: str) -> int:
+    return len(ENTITY.findall(text))
+
+
+def strip_tags(text: str) -> str:
+    """The text that a browser would show, with a line for each block."""
+    return _TAG.sub(_gap, _HIDDEN.sub(" ", text))
+
+
+def split_joined_paragraphs(text: str) -> str:
+    if _SURE_JOIN.search(text):
+        return _JOIN.sub("\\1\n", text)
+    if "., " in text and len(_LIKELY_SPACED_JOIN.findall(text)) > 1:
+        return _SPACED_JOIN.sub("\\1\n", text)
+    return text
+
+
+def _gap(tag: re.Match[str]) -> str:
+    return "\n" if tag[1] else " " if tag[0].lower().startswith(("<td", "<th")) else ""

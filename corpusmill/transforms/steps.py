@@ -20,8 +20,15 @@ from corpusmill.transforms.characters import is_non_latin, special_characters, u
 from corpusmill.transforms.datelines import Datelines
 from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.language import LanguageTest, choose_language
-from corpusmill.transforms.markup import count_entities, count_tags, split_joined_paragraphs, strip_tags
-from corpusmill.transforms.normalise import clean_characters, count_words, tidy_lines
+from corpusmill.transforms.normalise import (
+    clean_characters,
+    count_entities,
+    count_tags,
+    count_words,
+    split_joined_paragraphs,
+    strip_tags,
+    tidy_lines,
+)
 
 Tool = TypeVar("Tool")
 

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.transforms.markup import split_joined_paragraphs
-from corpusmill.transforms.normalise import normalise
+from corpusmill.transforms.normalise import normalise, split_joined_paragraphs
 from tests.curation.samples import FILIPINO, LANGUAGES, ROMANIAN, curated
 
 

@@ -9,8 +9,7 @@ from corpusmill.kinds.poems.prosody.lines import MAX_CHARACTERS, is_vietnamese, 
 from corpusmill.kinds.poems.prosody.scoring import score_poem
 from corpusmill.records import Document, ImportedRow, Reject
 from corpusmill.registry import step
-from corpusmill.transforms.markup import count_tags, strip_tags
-from corpusmill.transforms.normalise import normalise
+from corpusmill.transforms.normalise import count_tags, normalise, strip_tags
 from corpusmill.transforms.steps import Context
 
 LANGUAGE = "vi"
