@@ -1,5 +1,7 @@
 """From archived entries to rows, for any kind. Each row is made without looking at any other."""
 
+import pickle
+import sys
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -41,7 +43,13 @@ class Rules:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker finds the steps by their names, so they need not be picklable."""
-        return Rules, (self.kind, self.languages, self.outlets, self.curation, self.home)
+        names = [name.removeprefix("__main__:") for name in self.curation.steps if name.startswith("__main__:")]
+        notebook = None
+        if names and sys.platform != "linux":  # Workers are spawned there, and cannot import a notebook.
+            import cloudpickle
+
+            notebook = cloudpickle.dumps({name: getattr(sys.modules["__main__"], name) for name in names})
+        return _in_worker, (notebook, self.kind, self.languages, self.outlets, self.curation, self.home)
 
     @classmethod
     def load(cls, home: Home, settings: Settings, kind: str = DEFAULT_KIND) -> "Rules":
@@ -58,6 +66,12 @@ class Rules:
             raise CorpusmillError(f"{kind.release.noun.capitalize()} are imported from tables, and not from web pages.")
         if kind.check:
             load(kind.check, f"The check of the kind `{kind.name}`")(rows)
+
+
+def _in_worker(notebook: bytes | None, *fields: Any) -> Rules:
+    if notebook:
+        vars(sys.modules["__main__"]).update(pickle.loads(notebook))
+    return Rules(*fields)
 
 
 @cache
