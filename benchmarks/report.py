@@ -19,6 +19,7 @@ from corpusmill.records import CATEGORIES, SPLITS
 from corpusmill.warehouse.report.figures import split_sizes
 from corpusmill.warehouse.storage import schemas
 from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.rows import table_schema
 from corpusmill.warehouse.storage.segments import Segments
 from corpusmill.warehouse.storage.setup import prepare_home
 
@@ -69,7 +70,7 @@ def fill(home: Home, articles: int, outlets: int, hours: int) -> None:
         lengths = 15 + chance.lognormal(5.25, 0.65, size).astype(int)
         reasons = chance.choice(["duplicate", "too_short", "language", "paywalled"], size, p=[0.5, 0.25, 0.15, 0.1])
         rows = table(
-            schemas.NEWS,
+            table_schema("news"),
             size,
             id=numbers.astype(str),
             outlet=names[outlet],

@@ -3,38 +3,26 @@
 **This DAG requests pages from the outlets' real sites,** so it is paused until you unpause it.
 
 Each outlet is one mapped task. One that fails turns itself and the run red, and the others go on. To backfill,
-trigger the DAG with a first date.
+trigger the DAG with a first date. If the DAG is paused, choose **Drain** there to run only the backfill.
 """
 
 from datetime import timedelta
 
-from airflow.sdk import DAG, CronTriggerTimetable, Param
+from airflow.sdk import DAG, CronTriggerTimetable
 
-from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration import assets, forms, tasks
 from corpusmill.orchestration.settings import Pipeline
+from corpusmill.registry import DEFAULT_KIND
 
 pipeline = Pipeline.load()
 cron = pipeline.options.crawl_schedule
 
 for language, outlets in pipeline.outlets.items():
     params = {
-        "outlets": Param(
-            [],
-            type=["null", "array"],
-            items={"type": "string", "enum": [outlet.name for outlet in outlets]},
-            examples=[outlet.name for outlet in outlets],
-            title="Outlets",
-            description="Empty for all of them.",
-        ),
-        "since": Param(
-            None,
-            type=["null", "string"],
-            format="date",
-            title="First date",
-            description="Backfill to this day of publication, in the outlet's time zone.",
-        ),
-        "until": Param(None, type=["null", "string"], format="date", title="Last date", description="Included."),
-        "limit": Param(None, type=["null", "integer"], minimum=1, title="Limit", description="Articles an outlet."),
+        "outlets": forms.names("Outlets", [one.name for one in outlets], "With commas between. Empty for all of them."),
+        "since": forms.day("First date", "Backfill to this day of publication, in the outlet's time zone."),
+        "until": forms.day("Last date", "It is included."),
+        "limit": forms.number("Limit", None, least=1, description="Articles an outlet. Empty for no limit."),
     }
     with DAG(
         f"crawl_{language}",
@@ -50,6 +38,6 @@ for language, outlets in pipeline.outlets.items():
         crawl = tasks.crawl.override(execution_timeout=timedelta(hours=pipeline.options.crawl_timeout_hours))
         crawled = crawl.expand(outlet=tasks.list_outlets(language))
         for corpus in pipeline.corpora:
-            if (corpus.kind, corpus.language) == ("news", language):
+            if (corpus.kind, corpus.language) == (DEFAULT_KIND, language):
                 # A teardown runs whatever became of the crawls, and does not hide their failure from the run.
                 crawled >> tasks.check_growth(corpus).as_teardown()

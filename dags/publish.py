@@ -6,9 +6,8 @@ The token is the password of the Airflow connection `huggingface`, or of the one
 
 from airflow.sdk import DAG
 
-from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration import assets, forms, tasks
 from corpusmill.orchestration.artifacts import Artifacts
-from corpusmill.orchestration.operators import version_param
 from corpusmill.orchestration.settings import Pipeline
 
 pipeline = Pipeline.load()
@@ -21,7 +20,7 @@ for corpus in pipeline.corpora:
             description=f"Upload the {product} of {corpus.name} to the Hub, after approval",
             doc_md=__doc__,
             schedule=assets.after(assets.made(corpus, product)),
-            params={"version": version_param("the newest release" if product == "dataset" else "the current model")},
+            params={"version": forms.version("the newest release" if product == "dataset" else "the current model")},
             **assets.dag_defaults(pipeline, corpus.language),
         ):
             tasks.upload(artifacts, product, tasks.approve(artifacts, product))

@@ -1,5 +1,6 @@
-"""Freezes a new version of the corpus, once it has grown by `growth` documents and `interval_hours` have passed.
+"""Freezes a new version of the corpus, once `interval_hours` have passed and it has changed enough.
 
+That takes `growth` new documents, or one correction or withdrawal of a released one.
 What an unhealthy outlet has brought since its fault is held out, until it recovers or you run
 `corpusmill status --clear OUTLET`. The task is skipped if no release is due, or if nothing has changed.
 """

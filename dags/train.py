@@ -6,9 +6,9 @@ articles. Otherwise `promote` is skipped. The scores go to the `evaluations` vie
 
 from airflow.sdk import DAG
 
-from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration import assets, forms, tasks
 from corpusmill.orchestration.artifacts import Artifacts
-from corpusmill.orchestration.operators import EvaluateOperator, TrainOperator, version_param
+from corpusmill.orchestration.operators import EvaluateOperator, TrainOperator
 from corpusmill.orchestration.settings import Pipeline
 
 pipeline = Pipeline.load()
@@ -19,7 +19,7 @@ for corpus in (corpus for corpus in pipeline.corpora if corpus.recipe):
         description=f"Train {corpus.recipe} on each release of {corpus.name}",
         doc_md=__doc__,
         schedule=assets.after(assets.made(corpus, "dataset")),
-        params={"version": version_param("the newest release")},
+        params={"version": forms.version("the newest release")},
         **assets.dag_defaults(pipeline, corpus.language),
     ):
         artifacts = Artifacts(pipeline.home, corpus)

@@ -3,12 +3,14 @@
 import logging
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -16,12 +18,16 @@ from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
-from corpusmill.registry import kinds
+from corpusmill.registry import DEFAULT_KIND, kinds
+
+if TYPE_CHECKING:
+    from corpusmill.warehouse.imports.job import ImportResult
 
 logger = logging.getLogger(__name__)
 
 IMPORTED, REJECTED = "imported", "rejected"
 _PHOTOS = "images"  # Beside a file, this folder holds its photos, so it stays where it is.
+_ALREADY_STORED = {"duplicate", "near_duplicate", "superseded"}
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".crdownload", ".download")
 
 
@@ -97,10 +103,11 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> O
     from corpusmill.warehouse.imports import ImportOptions, import_files
     from corpusmill.warehouse.storage.rows import Rules
 
-    Rules.load(home, settings)  # A mistake in the settings is not the files' fault.
     drop, outcome = drop_folder(home), Outcome()
     for delivery in complete_deliveries(drop, quiet_seconds):
         name, reason = delivery.path.relative_to(drop), None
+        if name.parts[0] in kinds():
+            Rules.load(home, settings, name.parts[0])  # A mistake in the settings is not the file's fault.
         try:
             kind, language = _kind_and_language(name)
             if not (delivery.path.is_file() or delivery.path.is_dir()) or not os.access(delivery.path, os.R_OK):
@@ -116,6 +123,7 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> O
             logger.info("%s: kept %d, rejected %d.", name, result.tally.kept, result.tally.rejected)
             for warning in result.warnings:
                 logger.warning("%s: %s", name, warning)
+            reason = _why_nothing_was_stored(home, kind, language, result)
         if _last_change(delivery.path) != delivery.changed_at:
             logger.info("%s changed while it was read, so it stays for another import.", name)
         elif reason:
@@ -130,10 +138,40 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> O
     return outcome
 
 
+def _why_nothing_was_stored(home: Home, kind: str, language: str, result: "ImportResult") -> str | None:
+    """None if any of the delivery's documents is in the corpus, even if it was there before."""
+    from corpusmill.warehouse.imports.naming import source_name
+    from corpusmill.warehouse.storage.catalog import connect
+
+    tally, views = result.tally, kinds()[kind]
+    if tally.kept or getattr(tally, "updated", 0):
+        return None
+    reasons = +Counter({**tally.reasons, "removed": tally.removed})
+    if tally.known:  # They were imported before, but may have been rejected then.
+        with connect(home) as sql:
+            earlier = sql.execute(
+                f"""SELECT reason, count(*) FROM (
+                    SELECT NULL AS reason, source FROM {views.view} WHERE language = $language
+                    UNION ALL SELECT reason, source FROM {views.rejects_view}
+                ) WHERE source IN $sources GROUP BY reason""",
+                {"language": language, "sources": [source_name(file) for file in result.files]},
+            ).fetchall()
+        reasons = Counter(dict(earlier))
+        if None in reasons or reasons.total() < tally.known:
+            return None
+    if reasons.keys() & _ALREADY_STORED:
+        return None
+    if not reasons:
+        return "It holds no documents."
+    counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    hint = f"Every row was rejected ({counts}). `detail` in the view `{views.rejects_view}` says why."
+    return "\n".join([hint, *result.warnings])
+
+
 def _kind_and_language(name: Path) -> tuple[str, str]:
     if len(name.parts) != 3 or name.parts[0] not in kinds():
         raise CorpusmillError(
-            f"Its place does not say what it holds. Put it in drop/KIND/LANGUAGE/, such as drop/news/ro/. "
+            f"Its place does not say what it holds. Put it in drop/KIND/LANGUAGE/, such as drop/{DEFAULT_KIND}/ro/. "
             f"The kinds are {', '.join(kinds())}."
         )
     return name.parts[0], name.parts[1]

@@ -5,10 +5,11 @@ import os
 import time
 from typing import Any
 
-from airflow.sdk import BaseOperator, Context, Param, get_current_context
+from airflow.sdk import BaseOperator, Context, get_current_context
 from airflow.sdk.exceptions import AirflowFailException
 
-from corpusmill.orchestration.artifacts import VERSION, Artifacts
+from corpusmill.orchestration import forms
+from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.settings import GPU, Product
 
 logger = logging.getLogger(__name__)
@@ -28,16 +29,11 @@ class ProgressLog:
             logger.info("%s: %d of %d %s", stage, done, total, detail)
 
 
-def version_param(default: str) -> Param:
-    description = f"Such as v3. Empty for {default}."
-    return Param(None, type=["null", "string"], pattern=f"^{VERSION}$", title="Version", description=description)
-
-
 def pinned_version(artifacts: Artifacts, product: Product) -> str:
     """The run's `version`, or else the latest at the task's first try, so that a retry or a clear keeps to it."""
     context = get_current_context()
     key = "version", context["dag"].dag_id, context["run_id"]
-    version = context["params"]["version"] or artifacts.recall(*key) or artifacts.latest(product)
+    version = forms.values()["version"] or artifacts.recall(*key) or artifacts.latest(product)
     if not version or not artifacts.folder(product, version).is_dir():
         raise AirflowFailException(f"{artifacts.corpus.name} has no {product} {version or 'yet'}.")
     artifacts.note(*key, value=version)

@@ -39,15 +39,9 @@ def prune_models(artifacts: Artifacts) -> list[str]:
     versions = artifacts.versions("model")
     offered = [version for version in versions if artifacts.recall("offered", "model", version)]
     needed = {*versions[-keep:], artifacts.latest("model"), *offered[-1:]}  # The last offer may still await its answer.
-    old = [
-        one
-        for one in versions
-        if one not in needed and (comparison := read_comparison(artifacts, one)) and comparison.settled
-    ]
-    for version in old:
-        artifacts.model(version).rename(
-            artifacts.model(f"{_DELETING}-{version}")
-        )  # So that a crash leaves no half model.
+    old = [one for one in versions if one not in needed and (end := read_comparison(artifacts, one)) and end.settled]
+    for version in old:  # Renamed first, so that a crash leaves no half model.
+        artifacts.model(version).rename(artifacts.model(f"{_DELETING}-{version}"))
     for leftover in artifacts.model(_DELETING).parent.glob(f"{_DELETING}-*"):
         if leftover.is_symlink():  # The model was moved elsewhere, and there it stays.
             leftover.unlink()

@@ -5,32 +5,47 @@ from datetime import UTC, datetime, timedelta
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
+from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.settings import Corpus
-from corpusmill.registry import find_kind
-from corpusmill.warehouse.health.outlets import outlet_health, release_condition
+from corpusmill.registry import DEFAULT_KIND, find_kind
+from corpusmill.warehouse.health import outlet_health, release_condition
 from corpusmill.warehouse.release import Release, Selection, last_release, make_release
 from corpusmill.warehouse.release.ledger import rows_file
 from corpusmill.warehouse.storage.catalog import connect, sql_text
 
 # What a release leaves out for these reasons is not in the count below, or may yet be released.
 _NOT_FOR_GOOD = ("held_out", "removed", "below_standard")
+_COUNTS = """
+SELECT count(*) FILTER (free), count(*) FILTER (free AND stored_id IS NULL),
+    count(*) FILTER (NOT free), list(DISTINCT outlet) FILTER (NOT free),
+    count(*) FILTER (free AND stored.capture <> released.capture), count(*) FILTER (id IS NULL),
+    bit_xor(hash(id, stored_id, stored.capture, free))::VARCHAR
+FROM stored FULL JOIN released ON id = stored_id
+"""
 
 
 @dataclass(frozen=True)
 class Growth:
+    """How the warehouse differs from the last release."""
+
     corpus: Corpus
     new: int  # Documents that could be released and are not in the last release.
     held: int  # Further ones, from unhealthy outlets.
+    corrected: int  # Released ones that now have a later text.
+    withdrawn: int  # Released ones that are gone, opted out or removed.
     unhealthy: list[str]
     hold_out: str | None
     wait: timedelta  # What is left of the interval.
+    state: str  # It changes with any of the documents.
 
     @property
     def is_due(self) -> bool:
-        return self.new >= self.corpus.growth and self.wait <= timedelta(0)
+        return (self.new >= self.corpus.growth or self.corrected + self.withdrawn > 0) and self.wait <= timedelta(0)
 
     def __str__(self) -> str:
         parts = [f"{self.new:,} new of the {self.corpus.growth:,} needed"]
+        if self.corrected or self.withdrawn:
+            parts.append(f"{self.corrected:,} corrected and {self.withdrawn:,} withdrawn since the last release")
         if self.wait > timedelta(0):
             parts.append(f"{self.wait / timedelta(hours=1):.1f} hours of the interval left")
         if self.held:
@@ -39,25 +54,35 @@ class Growth:
 
 
 def measure_growth(home: Home, corpus: Corpus, now: datetime | None = None) -> Growth:
-    last = last_release(home, corpus.release_name)
-    unreleased = f"language = {sql_text(corpus.language)} AND ({find_kind(corpus.kind).release.condition})"
+    kind, last = find_kind(corpus.kind), last_release(home, corpus.release_name)
     dropped, wait = 0, timedelta(0)
     with connect(home) as sql:
+        hold_out = release_condition(outlet_health(home, sql)) if corpus.kind == DEFAULT_KIND else None
+        sql.sql(
+            f"""SELECT id, coalesce(capture, id) AS capture, outlet, {hold_out or "true"} AS free FROM {kind.view}
+            WHERE language = {sql_text(corpus.language)} AND ({kind.release.condition})"""
+        ).create_view("stored")
+        released = sql.sql("SELECT id AS stored_id, capture FROM stored LIMIT 0")
         if last:
-            sql.read_parquet(str(rows_file(home, last.manifest))).create_view("released")
-            unreleased += " AND id NOT IN (SELECT stored_id FROM released)"
+            released = sql.read_parquet(str(rows_file(home, last.manifest)))
             dropped = sum(n for reason, n in last.manifest.funnel.left_out.items() if reason not in _NOT_FOR_GOOD)
             wait = last.created_at + timedelta(hours=corpus.interval_hours) - (now or datetime.now(UTC))
-        # Only news is crawled.
-        hold_out = release_condition(outlet_health(home, sql)) if corpus.kind == "news" else None
-        [(free, held, outlets)] = sql.execute(
-            f"""SELECT count(*) FILTER (free), count(*) FILTER (NOT free), list(DISTINCT outlet) FILTER (NOT free)
-            FROM (SELECT outlet, {hold_out or "true"} AS free FROM {find_kind(corpus.kind).view} WHERE {unreleased})"""
-        ).fetchall()
-    return Growth(corpus, max(free - dropped, 0), held, sorted(outlets or ()), hold_out, wait)
+        # In data format 1, a document's only capture went by its id.
+        capture = "coalesce(capture, stored_id)" if "capture" in released.columns else "stored_id"
+        released.select(f"stored_id, {capture} AS capture").create_view("released")
+        [(free, new, held, outlets, corrected, withdrawn, state)] = sql.execute(_COUNTS).fetchall()
+    state = f"{last and last.label} {state}"
+    if not free or Artifacts(home, corpus).recall("unchanged") == state:
+        corrected = withdrawn = 0  # No release could be made, or it would be the last one again.
+    return Growth(
+        corpus, max(new - dropped, 0), held, corrected, withdrawn, sorted(outlets or ()), hold_out, wait, state
+    )
 
 
 def release_growth(home: Home, settings: Settings, growth: Growth) -> Release:
     corpus = growth.corpus
     selection = Selection(corpus.language, corpus.kind)
-    return make_release(home, settings, corpus.release_name, selection, hold_out=growth.hold_out)
+    made = make_release(home, settings, corpus.release_name, selection, hold_out=growth.hold_out)
+    if not made.is_new:
+        Artifacts(home, corpus).note("unchanged", value=growth.state)
+    return made

@@ -14,7 +14,7 @@ from corpusmill.config.languages import Language, find_language, load_languages
 from corpusmill.config.outlets import Outlet, check_languages, load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.registry import DEFAULT_KIND
+from corpusmill.registry import DEFAULT_KIND, find_kind, kinds
 from corpusmill.training.recipes import check_recipe_name, recipe_named
 
 Product = Literal["dataset", "model"]
@@ -26,12 +26,10 @@ Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,59}\Z")]
 # Each names a pool, and the Celery queue of the tasks in it.
 CRAWL, GPU = "crawl", "gpu"
 
-# Each gets its release, training and publishing DAGs. So does the news of any other language that has an outlet.
-BUILT_IN_CORPORA: dict[str, dict[str, Any]] = {
-    "news-fil": {"language": "fil", "recipe": "filipino-psa"},
-    "news-ro": {"language": "ro", "recipe": "romanian-finetune"},
-    "poems-vi": {"language": "vi", "kind": "poem", "recipe": "vietnamese-poems"},
-}
+
+def default_corpora() -> dict[str, dict[str, Any]]:
+    """Those that the kinds declare. Each gets its release, training and publishing DAGs."""
+    return {name: {"kind": kind.name, **own} for kind in kinds().values() for name, own in kind.corpora.items()}
 
 
 def airflow_folder(home: Home) -> Path:
@@ -133,11 +131,12 @@ def _scheduled_outlets(
 def _corpora(
     settings: Settings, options: AirflowSettings, languages: dict[str, Language], crawled_languages: list[str]
 ) -> list[Corpus]:
-    built_in = {f"news-{code}": {"language": code} for code in crawled_languages} | BUILT_IN_CORPORA
+    built_in = {f"{DEFAULT_KIND}-{code}": {"language": code} for code in crawled_languages} | default_corpora()
     own = Settings({"airflow.corpora": options.corpora}, settings.origin)
     corpora = [c for c in own.registry("airflow.corpora", built_in, Corpus, key="name").values() if c.enabled]
     taken: dict[str, str] = {}
     for corpus in corpora:
+        find_kind(corpus.kind)
         find_language(corpus.language, languages)
         if corpus.recipe:
             check_recipe_name(corpus.recipe)

@@ -7,7 +7,7 @@ what its own tasks use.
 
 import logging
 from dataclasses import asdict
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.hitl import request_input
@@ -20,7 +20,8 @@ from airflow.sdk.exceptions import (
 )
 
 from corpusmill.config.home import Home
-from corpusmill.orchestration import assets
+from corpusmill.files import write_atomically
+from corpusmill.orchestration import assets, forms
 from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.dropfolder import REJECTED, drop_folder, import_deliveries
 from corpusmill.orchestration.operators import ProgressLog, pinned_version
@@ -29,6 +30,7 @@ from corpusmill.orchestration.settings import CRAWL, Corpus, Pipeline, Product
 logger = logging.getLogger(__name__)
 
 _HOST_WAIT = timedelta(seconds=20)
+_LATE = timedelta(minutes=1)
 _CATCH_UP = "catch_up__"
 
 
@@ -36,31 +38,50 @@ _CATCH_UP = "catch_up__"
 def list_outlets(language: str) -> list[str]:
     from corpusmill.orchestration.crawling import outlets_to_crawl
 
-    params = get_current_context()["params"]
-    since, until = _dates()
+    pipeline = Pipeline.load()
+    _give_way_to_manual_run(pipeline.home)
+    form = forms.values()
+    since, until = forms.read_day(form["since"]), forms.read_day(form["until"])
     if since and until and since > until:
         raise AirflowFailException(f"The first date, {since}, is after the last, {until}.")
-    return outlets_to_crawl(Pipeline.load(), language, params["outlets"] or (), backfill=since is not None)
+    chosen = forms.read_names(form["outlets"])
+    outlets = outlets_to_crawl(pipeline, language, chosen, backfill=since is not None)
+    if chosen and not outlets:
+        raise AirflowFailException(
+            f"{', '.join(chosen)} was taken down with `corpusmill remove`, so it is not crawled."
+        )
+    return outlets
+
+
+def _give_way_to_manual_run(home: Home) -> None:
+    """Triggering a paused DAG unpauses it, and Airflow then makes up the last scheduled run, which nobody asked for.
+
+    Either of the two runs may start first.
+    """
+    context = get_current_context()
+    run = context["dag_run"]
+    last_manual = home.state / "pipeline" / f"{run.dag_id}.triggered"
+    if run.run_type != "scheduled":
+        write_atomically(last_manual, run.run_after.isoformat().encode())
+    elif not run.clear_number and run.start_date and run.start_date - run.run_after > _LATE:
+        has_run = last_manual.exists() and datetime.fromisoformat(last_manual.read_text()) > run.run_after
+        if has_run or context["ti"].get_dr_count(run.dag_id, states=["queued"]):
+            raise AirflowSkipException("A run that was triggered by hand takes the place of this overdue one.")
 
 
 @task(pool=CRAWL, queue=CRAWL, map_index_template="{{ outlet }}")
 def crawl(outlet: str) -> dict[str, int]:
     from corpusmill.orchestration.crawling import HostBusy, crawl_outlet
 
-    context = get_current_context()
     logging.getLogger("scrapy").setLevel(logging.WARNING)
-    context["outlet"] = outlet  # type: ignore[typeddict-unknown-key]
+    get_current_context()["outlet"] = outlet  # type: ignore[typeddict-unknown-key]
+    form = forms.values()
+    since, until, limit = forms.read_day(form["since"]), forms.read_day(form["until"]), form["limit"]
     try:
-        return crawl_outlet(Pipeline.load(), outlet, *_dates(), context["params"]["limit"], ProgressLog())
+        return crawl_outlet(Pipeline.load(), outlet, since, until, limit and int(limit), ProgressLog())
     except HostBusy as host:
         logger.info("Another task is crawling %s, so this one gives up its slot and waits.", host)
         raise AirflowRescheduleException(datetime.now(UTC) + _HOST_WAIT) from None
-
-
-def _dates() -> tuple[date | None, date | None]:
-    params = get_current_context()["params"]
-    since, until = (date.fromisoformat(params[name]) if params[name] else None for name in ("since", "until"))
-    return since, until
 
 
 @task
@@ -86,7 +107,9 @@ def check_growth(corpus: Corpus) -> Any:
         if not growth.is_due:
             raise AirflowSkipException(str(growth))
         logger.info("%s", growth)
-        _describe_event(assets.grown(corpus), new=growth.new, held_out=growth.held)
+        _describe_event(
+            assets.grown(corpus), new=growth.new, changed=growth.corrected + growth.withdrawn, held_out=growth.held
+        )
 
     return check()
 
@@ -95,10 +118,10 @@ def check_growth(corpus: Corpus) -> Any:
 def release(corpus: Corpus) -> dict[str, Any]:
     from corpusmill.orchestration.releasing import measure_growth, release_growth
 
-    pipeline = Pipeline.load()
+    pipeline, force = Pipeline.load(), forms.values()["force"]
     growth = measure_growth(pipeline.home, corpus)
     logger.info("%s", growth)
-    if not (growth.is_due or get_current_context()["params"]["force"]):
+    if not (growth.is_due or force):
         raise AirflowSkipException("Nothing was released.")
     made = release_growth(pipeline.home, pipeline.settings, growth)
     if not made.is_new:
@@ -141,8 +164,10 @@ def approve(artifacts: Artifacts, product: Product) -> dict[str, Any]:
     )
     if answer["chosen_options"] != ["Approve"]:
         raise AirflowSkipException("Rejected, so nothing is uploaded.")
-    given = answer["params_input"]
-    return {"version": version, "repo": given.get("repo", repo), "public": given.get("public") is True}
+    given = {"repo": repo} | answer["params_input"]
+    if not given["repo"]:
+        raise AirflowFailException("The repository's name was left empty. Clear this task to be asked again.")
+    return {"version": version, "repo": given["repo"], "public": given.get("public") is True}
 
 
 @task

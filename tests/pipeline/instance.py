@@ -13,10 +13,10 @@ import httpx
 import psutil
 import tomlkit
 
-from corpusmill.orchestration.settings import BUILT_IN_CORPORA
+from corpusmill.orchestration.settings import default_corpora
 
 PATIENCE = 400  # Seconds. A quiet machine needs a tenth of it.
-NO_CORPORA = {name: {"enabled": False} for name in BUILT_IN_CORPORA}
+NO_CORPORA = {name: {"enabled": False} for name in default_corpora()}
 
 
 def free_port():

@@ -1,4 +1,5 @@
 import random
+from datetime import UTC, datetime, timedelta
 from math import comb
 
 import pytest
@@ -6,11 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.warehouse.health import runs
+from corpusmill.warehouse.health import clear_outlets, release_condition, runs, unhealthy_outlets
 from corpusmill.warehouse.health.checks import Mean, chance_of
-from corpusmill.warehouse.health.outlets import clear_outlets, release_condition, unhealthy_outlets
 from corpusmill.warehouse.storage.catalog import connect
-from tests.report.warehouse import History, row, store
+from tests.report.warehouse import START, History, row, store
 
 REDESIGNS = {
     "fallback": {"selector_missed": True, "extractor": "generic"},
@@ -22,6 +22,8 @@ REDESIGNS = {
     "short": {"words": 40},
     "long": {"words": 2000},
     "rejected": {"reason": "paywalled"},
+    "same_title": {"title": "Ziarul de azi"},
+    "odd_date": {"published_at": datetime(2001, 1, 1, tzinfo=UTC)},
 }
 
 
@@ -122,6 +124,87 @@ def test_trouble_in_fetching(history, name, pages, record):
     assert history.faults() == {name: first}
     history.run(5)
     assert history.faults() == {}
+
+
+def held(history):
+    history.save()
+    condition = release_condition(unhealthy_outlets(history.home))
+    with connect(history.home) as sql:
+        return sql.execute(f"SELECT count(*) FROM articles WHERE NOT {condition or 'true'}").fetchone()[0]
+
+
+@pytest.mark.parametrize("record", [{"failed": 1}, {"failed": 2, "blocked": 2}])
+def test_a_dead_link_counts_once_however_often_it_is_tried(history, record):
+    for _ in range(6):
+        history.run(0, record=record)
+        history.run(0)
+    assert history.faults() == {}
+
+
+def test_an_outage_holds_back_no_article_but_a_redesign_during_it_does(history):
+    history.run(1, record={"failed": 9})
+    history.run(1, record={"failed": 9, "status": "failed"})
+    assert history.faults() and held(history) == 0
+    history.run(4, title=None, record={"failed": 30})
+    assert held(history) == 4
+
+
+def test_notices_are_an_outage(history):
+    first = history.run(20, reason="notice", words=7)
+    history.run(20, reason="notice", words=7)
+    assert history.faults() == {"failed": first}
+    history.run(2)
+    assert held(history) == 0
+    history.run(18)
+    assert history.faults() == {}
+
+
+@pytest.mark.parametrize("reason", ["superseded", "gone", "opt_out"])
+def test_what_became_of_a_story_later_is_no_fault(home, reason):
+    history = History(home)
+    for pages in ([{"reason": reason, "words": 20}] * 8, [{}] * 10, [{"reason": reason, "title": None}] * 30):
+        history.run(pages)
+        assert history.faults() == {}
+
+
+def test_one_title_is_noticed_at_one_page_a_run(history):
+    for _ in range(5):
+        history.run(1, title="Ziarul de azi")
+    assert "same_title" in history.faults()
+
+
+def dated(first, step, pages=6, **changes):
+    return [{"published_at": START - timedelta(first + step * number), **changes} for number in range(pages)]
+
+
+@pytest.mark.parametrize("first", [8400, -400])
+def test_dates_that_differ_but_are_all_far_off_are_a_fault(history, first):
+    history.run(dated(8000, 100), record={"routes": ["sitemap", "backfill"]})
+    wrong = history.run(dated(first, 1))
+    assert history.faults() == {"odd_date": wrong}
+
+
+def test_stories_that_really_are_old_are_no_fault(history):
+    further_back = [dated(30, 100), dated(0, 0), dated(600, 100)]
+    corrections = dated(8400, 1, capture="a later one")
+    borne_out = dated(8400, 1, url="https://ziar.example/2001/03/stire", published_on=datetime(2001, 3, 1).date())
+    for pages in (*further_back, corrections, borne_out):
+        history.run(pages)
+        assert history.faults() == {}
+    history.run(dated(8400, 1), record={"routes": ["sitemap", "backfill"]})
+    assert history.faults() == {}
+
+
+def test_the_latest_figures_are_those_of_the_latest_run(history):
+    def latest():
+        return {name: one.latest for name, one in history.health().readings.items() if one.latest is not None}
+
+    assert latest()["words"] == pytest.approx(300)
+    history.run(0, record={"failed": 1})
+    assert latest() == {"yield": 0, "failed": 1, "blocked": 0}
+    history.run(0)
+    assert latest() == {"yield": 0}
+    assert history.health().readings["words"].usual == pytest.approx(300)
 
 
 def test_a_frozen_feed_is_noticed_but_a_weekend_is_not(history):

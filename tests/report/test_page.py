@@ -118,9 +118,10 @@ def test_a_thousand_outlets_fit_a_phone(home, show):
     assert overflow(tab) == 0
 
 
-def test_opted_out_text_and_contact_details_are_never_shown(home):
+@pytest.mark.parametrize("reason", ["opt_out", "gone", "superseded"])
+def test_withdrawn_text_and_contact_details_are_never_shown(home, reason):
     secret = dict.fromkeys(("title", "body", "detail", "author"), "Reserved words")
-    store(home, [row(reason="opt_out", image_path=store_photo(home.root, photo(1)), **secret)])
+    store(home, [row(reason=reason, image_path=store_photo(home.root, photo(1)), **secret)])
     page = render_report(home, Settings())
     assert "Text withheld" in page
     assert "Reserved words" not in page

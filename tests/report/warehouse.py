@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 
 from corpusmill.warehouse.health.outlets import outlet_health
-from corpusmill.warehouse.storage import schemas
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.history import Run, record_runs
+from corpusmill.warehouse.storage.rows import table_schema
 from corpusmill.warehouse.storage.segments import Segments
 from corpusmill.warehouse.storage.setup import prepare_home
 
@@ -40,7 +40,7 @@ def row(**changes):
 def store(home, rows):
     prepare_home(home)
     numbered = [{"id": f"{one['batch']}-{number}"} | one for number, one in enumerate(rows)]
-    Segments(home.tables / "news").append(pa.Table.from_pylist(numbered, schemas.NEWS))
+    Segments(home.tables / "news").append(pa.Table.from_pylist(numbered, table_schema("news")))
 
 
 class History:
@@ -58,6 +58,7 @@ class History:
         self.now += timedelta(hours=hours)
         name = f"run-{self.count:05}"
         own = [changes] * pages if isinstance(pages, int) else pages
+        own = [{"title": f"Știrea {self.count}.{number}"} | one for number, one in enumerate(own)]
         self._rows += [row(outlet=outlet, run=name, batch=self.count, fetched_at=self.now, **one) for one in own]
         facts = {"status": "ok", "found": 20, "fetched": len(own), "routes": ["feed"]} | (record or {})
         if not killed:

@@ -3,6 +3,7 @@
 Only runs that looked normal teach what normal is, so a fault that goes on stays a fault.
 """
 
+from collections import Counter
 from datetime import UTC, datetime
 from math import exp, lgamma, log
 from typing import NamedTuple
@@ -19,6 +20,8 @@ _SHRUNK, _SWOLLEN = 0.5, 3
 _DAY = 86_400
 _LEAST_SILENCE = 3 * _DAY  # A weekend is no fault.
 _RHYTHM_RUNS = 5
+_DATE_GAP = 365 * _DAY  # A crawl that goes further back does not leap so far.
+_DATE_AHEAD = 2 * _DAY
 
 
 class Observation(NamedTuple):
@@ -31,7 +34,7 @@ class Observation(NamedTuple):
     error: str | None
     tried: int
     blocked: int
-    failed: int
+    failed: int  # Notices such as "back soon" are among these, and not among the pages.
     pages: int
     rejected: int
     commonest_reason: str | None
@@ -43,6 +46,8 @@ class Observation(NamedTuple):
     no_author: int
     no_section: int
     words: list[int]
+    titles: list[int]  # Their hashes.
+    dates: list[float]  # Of the stories that should be recent, so none from a backfill.
 
     @property
     def started_at(self) -> datetime:
@@ -55,7 +60,7 @@ class Symptom(NamedTuple):
     least: int = 3  # Two briefs or two galleries in a quiet hour prove nothing.
 
 
-# Each name but `short` and `long` is a count in `Observation`.
+# Each name down to `no_section` is a count in `Observation`.
 SYMPTOMS = {
     "blocked": Symptom("were blocked", "tried"),
     "failed": Symptom("could not be fetched", "tried"),
@@ -68,7 +73,12 @@ SYMPTOMS = {
     "no_section": Symptom("have no section"),
     "short": Symptom("are under half the usual length"),
     "long": Symptom("are over three times the usual length"),
+    "same_title": Symptom("have the same title as another"),
+    "odd_date": Symptom("have a date far from the outlet's other dates"),
 }
+_FETCHING = ("blocked", "failed")
+# Pages did not arrive, which casts no doubt on those that did.
+OUTAGES = frozenset({*_FETCHING, "run_blocked", "run_failed", "yield"})
 
 
 class Mean(Struct):
@@ -106,10 +116,13 @@ class ShareCheck(Struct):
     alarmed: bool = False
     _mending: Mean = field(default_factory=Mean)  # The pages that have looked right since the alarm's last bad run.
 
-    def see(self, run: Observation, bad: int, pages: int) -> None:
+    def see(self, run: Observation, bad: int, pages: int, retried: int = 0) -> None:
+        """`retried` of the bad pages were counted in an earlier run, so they are no further evidence."""
         self.latest = bad / pages
+        if retried == pages:
+            return
         if bad and self._looks_wrong(self.latest):
-            self.suspect.add(self._mending.total + bad, self._mending.count + pages)
+            self.suspect.add(self._mending.total + bad - retried, self._mending.count + pages - retried)
             self.since, self._mending = self.since or run, Mean()
             self.alarmed = self.alarmed or self._is_proved()
             return
@@ -121,7 +134,7 @@ class ShareCheck(Struct):
         elif self.since:
             self.usual.remember(self.suspect.total, self.suspect.count)
             self._forget_suspects()
-        self.usual.remember(bad, pages)
+        self.usual.remember(bad - retried, pages - retried)
 
     def accept(self) -> None:
         if self.alarmed:
@@ -188,6 +201,11 @@ class OutletChecks(Struct):
     _fruitful_runs: int = 0
     _longest_silence: float = 0
     _reason: str | None = None
+    _is_quiet: bool = True
+    _left_over: dict[str, int] = {}  # The failures of the last run that tried any page. The next one tries them again.
+    _titles: list[int] = []  # Of the last run that had any.
+    _oldest: float | None = None  # Of the dates that looked right,
+    _last_oldest: float | None = None  # and of those in the last run that had any.
 
     @property
     def usual_words(self) -> float | None:
@@ -196,14 +214,26 @@ class OutletChecks(Struct):
     def see(self, run: Observation) -> None:
         self.runs += 1
         self._see_whole(run)
-        if not (run.tried or run.pages):
+        if not self._is_quiet:  # Else the last run left no figures to forget.
+            self.latest_words = []
+            for check in self.shares.values():
+                check.latest = None
+        self._is_quiet = not (run.tried or run.pages)
+        if self._is_quiet:
             return
         self._reason = run.commonest_reason or self._reason
         for name, among in _COUNTED:
             if pages := getattr(run, among):
-                self.shares[name].see(run, getattr(run, name), pages)
+                bad = getattr(run, name)
+                self.shares[name].see(run, bad, pages, min(bad, self._left_over.get(name, 0)))
+        if run.tried:
+            self._left_over = {name: getattr(run, name) for name in _FETCHING}
         if run.words:
             self._see_lengths(run)
+        if run.titles:
+            self._see_titles(run)
+        if run.dates:
+            self._see_dates(run)
 
     def accept(self) -> None:
         """Take the present state as normal."""
@@ -219,7 +249,7 @@ class OutletChecks(Struct):
         """Each one's name, the run that it began with, and a sentence."""
         faults = [self._trouble] if self._trouble else []
         for name, check in self.shares.items():
-            if check.alarmed and check.since and not (faults and name in ("blocked", "failed")):
+            if check.alarmed and check.since and not (faults and name in _FETCHING):
                 mostly = f", mostly as {self._reason}" if name == "rejected" else ""
                 faults.append((name, check.since, check.describe() + mostly))
         return faults
@@ -260,6 +290,24 @@ class OutletChecks(Struct):
         if not (short.since or long.since):
             self._log_words.remember(log_words, len(words))
             self._odd_log_words = Mean()
+
+    def _see_titles(self, run: Observation) -> None:
+        seen = Counter(run.titles + self._titles)
+        self.shares["same_title"].see(run, sum(seen[title] > 1 for title in run.titles), len(run.titles))
+        self._titles = run.titles
+
+    def _see_dates(self, run: Observation) -> None:
+        """A date looks right if it follows on from the last run's, or from the oldest that any run has reached."""
+        dates = sorted((date for date in run.dates if date <= run.at + _DATE_AHEAD), reverse=True)
+        right: list[float] = []
+        floor = self._last_oldest
+        for date in dates:
+            if floor is None or date >= floor - _DATE_GAP or abs(date - (self._oldest or floor)) <= _DATE_GAP:
+                right.append(date)
+                floor = date if floor is None else min(floor, date)
+        self.shares["odd_date"].see(run, len(run.dates) - len(right), len(run.dates))
+        if right:
+            self._last_oldest, self._oldest = right[-1], min(right[-1], self._oldest or right[-1])
 
 
 _COUNTED = [(name, symptom.among) for name, symptom in SYMPTOMS.items() if name in Observation._fields]

@@ -16,7 +16,7 @@ from msgspec import Struct
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically, writing_to
-from corpusmill.warehouse.health.checks import Observation, OutletChecks
+from corpusmill.warehouse.health.checks import OUTAGES, Observation, OutletChecks
 from corpusmill.warehouse.health.runs import replay_runs
 from corpusmill.warehouse.storage.catalog import connect, sql_text
 from corpusmill.warehouse.storage.removals import load_removals
@@ -34,7 +34,7 @@ class Fault(Struct):
 
 
 class Reading(Struct):
-    latest: float | None  # From the latest run that had any pages to measure.
+    latest: float | None  # None if the latest run had no pages to measure it on.
     usual: float | None
 
 
@@ -54,6 +54,11 @@ class OutletHealth(Struct):
     def first_fault(self) -> Fault:
         return min(self.faults, key=lambda fault: fault.since)
 
+    @property
+    def held_after(self) -> int | None:
+        """The last batch whose articles can be trusted, if later ones cannot."""
+        return min((fault.after_batch for fault in self.faults if fault.name not in OUTAGES), default=None)
+
 
 def unhealthy_outlets(home: Home) -> list[OutletHealth]:
     with connect(home) as sql:
@@ -61,9 +66,14 @@ def unhealthy_outlets(home: Home) -> list[OutletHealth]:
 
 
 def release_condition(unhealthy: Iterable[OutletHealth]) -> str | None:
-    """SQL over `articles` that is false for what these outlets' crawls have brought since their faults began."""
+    """SQL over `articles` that is false for what these outlets' crawls have brought since their faults began.
+
+    An outage holds nothing back.
+    """
     limits = " ".join(
-        f"WHEN {sql_text(health.outlet)} THEN {health.first_fault.after_batch}" for health in unhealthy if health.faults
+        f"WHEN {sql_text(health.outlet)} THEN {health.held_after}"
+        for health in unhealthy
+        if health.held_after is not None
     )
     return f"(run IS NULL OR batch <= CASE outlet {limits} ELSE batch END)" if limits else None
 

@@ -26,34 +26,45 @@ if TYPE_CHECKING:
 
 Clearings = Mapping[str, list[datetime]]
 
+# These rows tell what became of a story later, and nothing of how well its page was read.
+_JUDGED = "reason NOT IN ('superseded', 'gone', 'opt_out')"
+# A correction may be of an old story, and an address that holds the year bears the date out.
+_DATE_IS_OPEN = "coalesce(capture = id, true) AND NOT coalesce(contains(url, '/' || year(published_on) || '/'), false)"
+_IS_BACKFILL = "coalesce(list_has_any(routes, ['backfill', 'address']), false)"
 # The outlet, the run's last batch, and then the fields of `Observation` from `run` on.
-_OBSERVATIONS = """
+_OBSERVATIONS = f"""
 WITH kept AS (
     SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch, count(*) AS pages,
         count(*) FILTER (selector_missed OR extractor = 'trafilatura') AS fallback,
         count(*) - count(title) AS no_title, count(*) - count(published_at) AS no_date,
         count(*) - count(image_path) AS no_photo, count(*) - count(author) AS no_author,
-        count(*) - count(category_raw) AS no_section, list(greatest(words, 1)) AS words
-    FROM articles WHERE {runs} GROUP BY outlet, run
+        count(*) - count(category_raw) AS no_section, list(greatest(words, 1)) AS words,
+        list(hash(title)) FILTER (title IS NOT NULL) AS titles,
+        list(epoch(published_at)) FILTER (published_at IS NOT NULL AND {_DATE_IS_OPEN}) AS dates
+    FROM articles WHERE {{runs}} GROUP BY outlet, run
 ), rejected AS (
-    SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch, count(*) AS pages, mode(reason) AS reason
-    FROM rejects WHERE {runs} GROUP BY outlet, run
+    SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch,
+        count(*) FILTER (reason = 'notice') AS notices, count(*) - notices AS pages,
+        mode(reason) FILTER (reason <> 'notice') AS commonest
+    FROM rejects WHERE {{runs}} AND {_JUDGED} GROUP BY outlet, run
 )
 SELECT outlet, greatest(kept.batch, rejected.batch, 0),
     run, epoch(coalesce(started_at, least(kept.first_fetch, rejected.first_fetch))) AS moment, status, error,
-    coalesce(fetched + failed, 0), coalesce(blocked, 0), coalesce(failed - blocked, 0),
-    coalesce(kept.pages, 0) + coalesce(rejected.pages, 0), coalesce(rejected.pages, 0), reason,
+    greatest(fetched + failed, notices, 0), coalesce(blocked, 0), greatest(failed - blocked, notices, 0),
+    coalesce(kept.pages, 0) + coalesce(rejected.pages, 0), coalesce(rejected.pages, 0), commonest,
     coalesce(kept.pages, 0), coalesce(fallback, 0), coalesce(no_title, 0), coalesce(no_date, 0),
-    coalesce(no_photo, 0), coalesce(no_author, 0), coalesce(no_section, 0), coalesce(words, [])
-FROM (FROM runs WHERE {runs}) FULL JOIN kept USING (outlet, run) FULL JOIN rejected USING (outlet, run)
+    coalesce(no_photo, 0), coalesce(no_author, 0), coalesce(no_section, 0), coalesce(words, []), coalesce(titles, []),
+    CASE WHEN status IS NULL OR {_IS_BACKFILL} THEN [] ELSE coalesce(dates, []) END
+FROM (FROM runs WHERE {{runs}}) FULL JOIN kept USING (outlet, run) FULL JOIN rejected USING (outlet, run)
 ORDER BY outlet, moment, run
 """
 # Of every column that an observation is made from.
-_FINGERPRINT = """
-SELECT (SELECT sum(hash(outlet, run, fetched_at, batch, words, selector_missed, extractor, title IS NULL,
-        published_at IS NULL, image_path IS NULL, author IS NULL, category_raw IS NULL)) FROM articles WHERE {runs}),
-    (SELECT sum(hash(outlet, run, fetched_at, batch, reason)) FROM rejects WHERE {runs}),
-    (SELECT sum(hash(outlet, run, started_at, status, error, fetched, failed, blocked)) FROM runs WHERE {runs})
+_FINGERPRINT = f"""
+SELECT (SELECT sum(hash(outlet, run, fetched_at, batch, words, selector_missed, extractor, title, published_at,
+        {_DATE_IS_OPEN}, image_path IS NULL, author IS NULL, category_raw IS NULL)) FROM articles WHERE {{runs}}),
+    (SELECT sum(hash(outlet, run, fetched_at, batch, reason)) FROM rejects WHERE {{runs}}),
+    (SELECT sum(hash(outlet, run, started_at, status, error, fetched, failed, blocked, {_IS_BACKFILL}))
+        FROM runs WHERE {{runs}})
 """
 # A run's name starts with its time. Those of the last days may still gain rows.
 _LAST_SETTLED_RUN = """

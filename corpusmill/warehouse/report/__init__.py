@@ -15,6 +15,7 @@ from corpusmill.config.languages import load_languages
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.registry import DEFAULT_KIND
 from corpusmill.text import counted
 from corpusmill.warehouse.health.status import query_status
 from corpusmill.warehouse.report import figures, samples
@@ -70,6 +71,7 @@ def render_report(home: Home, settings: Settings, *, exact: bool = False) -> str
     return templates.get_template("report.html").render(
         **facts,
         language_names={code: language.name for code, language in load_languages(settings).items()},
+        default_kind=DEFAULT_KIND,
         name=home.root.name,
         made_at=datetime.now(UTC),
         version=version("corpusmill"),

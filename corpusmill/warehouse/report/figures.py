@@ -8,6 +8,7 @@ from math import ceil, log
 from typing import TYPE_CHECKING
 
 from corpusmill.records import CATEGORIES, SPLITS
+from corpusmill.registry import DEFAULT_KIND
 from corpusmill.warehouse.health.status import Collection, Source
 from corpusmill.warehouse.storage.catalog import sql_text
 
@@ -20,6 +21,9 @@ _REASONS = {
     "bad_row": "A row of a file that could not be read",
     "too_large": "Over the size limit",
     "not_article": "A listing or another page without a story",
+    "truncated": "The page was cut off",
+    "notice": "A notice, such as “back soon”, in place of the story",
+    "gone": "The publisher has deleted it",
     "opt_out": "The publisher reserves it from text mining",
     "paywalled": "Only a teaser is public",
     "boilerplate": "Little but notices and links",
@@ -27,8 +31,9 @@ _REASONS = {
     "non_latin": "Too many non-Latin characters",
     "html": "Markup left in the text",
     "language": "In another language",
-    "duplicate": "The same text or address as an earlier article",
+    "duplicate": "The same text as an earlier article",
     "near_duplicate": "Nearly the same text as an earlier article",
+    "superseded": "Another version of an article, which a later or fuller one replaced",
 }
 _LENGTH_EDGES = (0, 25, 50, 75, 100, 150, 200, 300, 400, 600, 800, 1200, 2000)
 _MODELS_A_TABLE = 8
@@ -50,9 +55,9 @@ class Funnel:
 
 
 def funnel(collections: list[Collection]) -> Funnel:
-    news = [collection for collection in collections if collection.kind == "news"]
-    reasons = sum((Counter(collection.reasons) for collection in news), Counter[str]())
-    left = offered = sum(collection.kept + collection.rejected for collection in news)
+    own = [collection for collection in collections if collection.kind == DEFAULT_KIND]
+    reasons = sum((Counter(collection.reasons) for collection in own), Counter[str]())
+    left = offered = sum(collection.kept + collection.rejected for collection in own)
     stages = []
     for reason in dict.fromkeys([*_REASONS, *reasons]):
         if reasons[reason]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _ARTICLES = 12
 _REJECTS_A_REASON = 3
+_WITHHELD = ("opt_out", "gone", "superseded")  # The publisher no longer offers these texts.
 _THUMBNAIL = (480, 270)
 _EXCERPT_CHARACTERS = 180
 _WEB_ADDRESS = re.compile(r"https?://\S{1,2000}", re.IGNORECASE)
@@ -70,8 +71,8 @@ def rejects(sql: "DuckDBPyConnection") -> dict[str, list[Sample]]:
         ORDER BY turn, batch DESC, id"""
     by_reason = defaultdict(list)
     for reason, sample in _read(sql, chosen, "rejects", "reason"):
-        if reason == "opt_out":
-            sample.title, sample.excerpt, sample.detail = "", "", ""
+        if reason in _WITHHELD:
+            sample.title, sample.excerpt, sample.detail = "Text withheld", "", ""
         by_reason[reason].append(sample)
     return dict(by_reason)
 
