@@ -1,10 +1,10 @@
 """Which stored stories to fetch again, going by the dates that their sources stamp them with."""
 
 import heapq
-import time
 from array import array
 from collections.abc import AsyncIterator, Awaitable, Callable
 from itertools import islice
+from time import time
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +65,7 @@ class Update(NamedTuple):
 
 class Updates:
     def __init__(self, log: CrawlLog, window: Window) -> None:
-        self._log, self._window, self._began = log, window, time.time()
+        self._log, self._window, self._began = log, window, time()
         if log.state.stamps is None:  # What was skipped before stamps were kept may hide corrections.
             log.state.settled, log.state.stretches, log.state.passed = {}, {}, set()
             log.state.stamps = b""
@@ -76,7 +76,7 @@ class Updates:
 
     def note(self, key: int, route: Route, stamp: Span | None) -> None:
         """Keep the stamp of a page that this run fetches."""
-        if stamp and self._log.outcomes.get(key) is not Outcome.WAITING and self._began < stamp.earliest < time.time():
+        if stamp and self._log.outcomes.get(key) is not Outcome.WAITING and self._began < stamp.earliest < time():
             return  # It may have been edited since it was fetched.
         self._stamps.add(key, _slot(key, route, stamp), self._as_seen(stamp))
 

@@ -27,6 +27,7 @@ _PAGER_TEXT = re.compile(
     re.I,
 )
 _RELATIVE = '[href^="?"], [href^="."], [href^="2"], [href^="pag"]'
+_SMALL_NUMBER = re.compile(r"(?<![\d%])[12](?:/?(?:\.\w+)?(?:$|[?#;])|&)")  # All that a first page can lead to.
 _LONGEST_LABEL = 80
 
 
@@ -48,7 +49,7 @@ def find_pages(
     """The addresses of the story's first page and of its next. A `further` page is known to be a later one."""
     url = without_session(url).partition("#")[0]
     own = _numbered(url)
-    links = _links(tree, absolute(url, declared.first("<base>")) or url, own.story if own else url)
+    links = _links(tree, absolute(url, declared.first("<base>")) or url, own.story if own else url, is_later=bool(own))
     if own and (further or (own.style.startswith("named") and own.number < 2 and _may_be_story(own.story, page))):
         return None, _next(own.story, own.number, links, known=True)
     if own and own.number > 1 and _is_later_page(own, links, page):
@@ -69,15 +70,15 @@ def _same(one: str, other: str | None) -> bool:
     return other is not None and url_key(one) == url_key(other)
 
 
-def _links(tree: LexborHTMLParser, base: str, story: str) -> list[_Link]:
+def _links(tree: LexborHTMLParser, base: str, story: str, *, is_later: bool) -> list[_Link]:
     """The links that may lead to the story's other pages. The parser picks them, as a page has hundreds."""
     tail = "/".join(story.partition("?")[0].rstrip("/").split("/")[3:][-1:])
     stem = max(re.findall(r"[A-Za-z0-9_-]+", unquote(tail)), key=len, default="/")
     links, of_comments = [], set()
-    for node in tree.css(f'[href]:is([href*="{stem}"], [rel~="next" i], [rel~="prev" i], {_RELATIVE})')[:400]:
+    for node in tree.css(f':is(a, link):is([href*="{stem}"], [rel~="next" i], [rel~="prev" i], {_RELATIVE})')[:400]:
         attributes = node.attributes
         href, rel = attributes.get("href") or "#", (attributes.get("rel") or "").lower()
-        if href.startswith("#"):
+        if href.startswith("#") or not (is_later or _SMALL_NUMBER.search(href)):
             continue
         text = node.text().strip()
         is_numbered = len(text) < _LONGEST_LABEL and (text[-1:].isdigit() or _numbered(f"/{href.partition('#')[0]}"))
