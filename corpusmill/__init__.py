@@ -1,1 +1,41 @@
-"""Crawl, curate, release and train on text in languages that lack data."""
+"""Crawl, curate, release and train on text in languages that lack data.
+
+Start with `corpusmill.open`. Each name is imported when it is first used, so `import corpusmill` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from corpusmill.api.corpus import Corpus, open
+    from corpusmill.api.models import evaluate, train
+    from corpusmill.errors import CorpusmillError
+    from corpusmill.registry import Kind, Layout
+    from corpusmill.training.recipes.base import Recipe as Recipe
+
+# Not `Recipe`, which needs torch.
+__all__ = ["Corpus", "CorpusmillError", "Kind", "Layout", "evaluate", "open", "train"]
+
+_MODULES = {
+    "Corpus": "api.corpus",
+    "open": "api.corpus",
+    "train": "api.models",
+    "evaluate": "api.models",
+    "Kind": "registry",
+    "Layout": "registry",
+    "Recipe": "training.recipes.base",
+    "CorpusmillError": "errors",
+}
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,4 +1,7 @@
+import re
 import unicodedata
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def composed(text: str) -> str:
@@ -12,3 +15,8 @@ def composed(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def harmless(value: object) -> str:
+    """Text to show, in which nothing that was scraped can be a terminal's escape."""
+    return _CONTROL_CHARACTERS.sub("\ufffd", "" if value is None else str(value))

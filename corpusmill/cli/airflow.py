@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from corpusmill.cli.common import HomeOption, note
+from corpusmill.cli.options import HomeOption
+from corpusmill.cli.output import note
 from corpusmill.errors import CorpusmillError
 
 if TYPE_CHECKING:

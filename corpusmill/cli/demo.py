@@ -1,17 +1,17 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from corpusmill.cli.common import note
-from corpusmill.cli.model_common import model_work
-
-if TYPE_CHECKING:
-    from corpusmill.config.home import Home
-    from corpusmill.training.progress import Progress
-    from corpusmill.warehouse.release import Release
+from corpusmill.api import models
+from corpusmill.api.corpus import Corpus
+from corpusmill.api.results import Released
+from corpusmill.cli.output import model_work, note, print_table, show_scores
+from corpusmill.config.home import Home
+from corpusmill.progress import Progress
+from corpusmill.text import harmless
 
 app = typer.Typer()
 
@@ -37,15 +37,12 @@ def demo(
 
     Example: corpusmill demo --train
     """
-    from corpusmill.cli.tables import print_table
     from corpusmill.config.settings import Settings
     from corpusmill.demo.job import choose_home, release_papers
     from corpusmill.records import SPLITS
-    from corpusmill.warehouse.report import write_report
 
     if train:
-        with model_work():  # It refuses now, not after the crawl, if the `train` extra is missing.
-            pass
+        models.require_training()  # Now, and not after the crawl.
     folder, occupied = choose_home(home)
     if occupied:
         note(f"{occupied.root} holds other data, so the demo's fictional articles go to {folder.root} instead.")
@@ -61,12 +58,11 @@ def demo(
             _train(folder, releases["fil"], progress)
 
     _heading("Report")
-    typer.echo(f"Open {write_report(folder, Settings()).as_uri()}\n")
+    typer.echo(f"Open {Corpus(folder, settings=Settings()).report().as_uri()}\n")
     _suggest(folder, train)
 
 
-def _crawl(home: "Home") -> None:
-    from corpusmill.cli.tables import print_table
+def _crawl(home: Home) -> None:
     from corpusmill.demo.job import crawl_papers
 
     _heading("Crawl")
@@ -82,35 +78,28 @@ def _crawl(home: "Home") -> None:
         typer.echo("An earlier demo stored all their stories here, so there is nothing to fetch.\n")
 
 
-def _query(home: "Home") -> None:
-    from corpusmill.cli.tables import print_table
-    from corpusmill.warehouse.storage.catalog import connect
-
+def _query(home: Home) -> None:
     _heading("Query")
-    with connect(home) as sql:
+    with Corpus(home).connect() as sql:
         for query in _QUERIES:
             typer.secho(query, dim=True)
             result = sql.execute(query)
             print_table([column[0] for column in result.description], result.fetchall())
 
 
-def _train(home: "Home", release: "Release", progress: "Progress") -> None:
-    from corpusmill.cli.evaluate import show_scores
-    from corpusmill.cli.tables import plain
+def _train(home: Home, release: Released, progress: Progress) -> None:
     from corpusmill.demo.drawings import draw_photo
     from corpusmill.training.evaluation.evaluate import Options, evaluate
     from corpusmill.training.sampling import Sampling
-    from corpusmill.training.train import train
     from corpusmill.training.writer import Writer
-    from corpusmill.warehouse.storage.history import record_scores
 
     os.environ.setdefault("CORPUSMILL_CACHE", str(home.state / "cache"))  # The demo leaves nothing outside its folder.
     model, sampling = home.models / f"{release.name}-v{release.version}", Sampling(max_tokens=60)
-    trained = train("filipino-psa", release.folder, model, _TINY_MODEL, progress)
+    trained = models.train("filipino-psa", release, model, _TINY_MODEL, progress=progress)
     options = Options(prompt_words=20, sampling=sampling)
     scores = evaluate(model, metrics=_METRICS, required=False, options=options, progress=progress)
     if not trained.already_finished:
-        record_scores(home, [scores])
+        models.keep_scores([scores], home, None)
     photo = home.state / "demo-photo.jpg"
     photo.write_bytes(draw_photo("field", "a new photo"))
     (article,) = Writer.load(model).write(image=photo, category="Sports", sampling=sampling)
@@ -120,10 +109,10 @@ def _train(home: "Home", release: "Release", progress: "Progress") -> None:
     show_scores([scores], "table")
     _heading("Generate")
     typer.echo(f"Given a photo and the class Sports. From {release.counts['train']} articles, expect nonsense.\n")
-    typer.echo(f"{plain(article).plain}\n")
+    typer.echo(f"{harmless(article)}\n")
 
 
-def _suggest(home: "Home", trained: bool) -> None:
+def _suggest(home: Home, trained: bool) -> None:
     option = f"--home {shlex.quote(_short(home.root))}"
     commands = [
         f"status {option}",

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from corpusmill.cli.commands import Root
-from corpusmill.cli.common import HomeOption, note
+from corpusmill.cli.options import HomeOption
+from corpusmill.cli.output import note
 from corpusmill.errors import CorpusmillError
 
 app = typer.Typer(

@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corpusmill.cli.common import HomeOption, note, open_home
-from corpusmill.cli.crawl import DelayOption
+from corpusmill.cli.options import DelayOption, HomeOption, open_home
+from corpusmill.cli.output import note, print_table
 
 if TYPE_CHECKING:
     from corpusmill.spiders.probe import Check
@@ -23,7 +23,6 @@ def list_outlets(language: LanguageOption = None, home: HomeOption = None) -> No
 
     Example: corpusmill outlets list --language ro
     """
-    from corpusmill.cli.tables import print_table
     from corpusmill.config.languages import find_language, load_languages
     from corpusmill.config.outlets import check_languages, load_outlets
 
@@ -50,7 +49,6 @@ def check(
 
     Example: corpusmill outlets check digi24
     """
-    from corpusmill.cli.tables import plain
     from corpusmill.spiders.probe import check_outlets
 
     checks = check_outlets(*open_home(home), targets or [], language=language, articles=limit, delay=delay)
@@ -58,7 +56,7 @@ def check(
         _show(one)
     failures = [one for one in checks if one.problem]
     for one in failures:
-        note(plain(f"Error: {one.outlet.name}: {one.problem}").plain)
+        note(f"Error: {one.outlet.name}: {one.problem}")
     if failures:
         raise typer.Exit(1)
 
@@ -87,8 +85,6 @@ def add(
 
 
 def _show(check: "Check") -> None:
-    from corpusmill.cli.tables import plain, print_table
-
     outlet = check.outlet
     readings = [(reading.route, reading.url, reading.outcome) for reading in check.readings]
     print_table(("route", "address", "result"), readings, title=f"{outlet.name}: {check.run.status}")
@@ -112,4 +108,4 @@ def _show(check: "Check") -> None:
     if check.failures:
         print_table(("not fetched", "cause"), check.failures)
     if outlet.note:
-        note(plain(f"{outlet.name}: {outlet.note}").plain)
+        note(f"{outlet.name}: {outlet.note}")

@@ -1,32 +1,98 @@
+"""The commands that make, publish and look after releases."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from corpusmill.cli.common import HomeOption, note, open_home, progress_bars
-from corpusmill.cli.release import OutOption, announce
+from corpusmill.cli.options import HomeOption, KindName, YesOption, confirm, open_corpus
+from corpusmill.cli.output import hide_hub_bars_from_logs, note, print_table, show
 from corpusmill.errors import CorpusmillError
+from corpusmill.registry import DEFAULT_KIND
 
-app = typer.Typer(
+app = typer.Typer()
+group = typer.Typer(
     name="releases",
     no_args_is_help=True,
     help="List, verify, prune, withdraw and restore releases.\n\nExample: corpusmill releases list",
 )
+app.add_typer(group)
 
+OutOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The dataset's own folder; else releases/NAME/vN in the data folder.")
+]
 ReleaseArgument = Annotated[str, typer.Argument(metavar="RELEASE", help="NAME, NAME@v3 or a release's folder.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Say what would go, and delete nothing.")]
 
 
-@app.command("list")
+@app.command()
+def release(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Each change gives this name a new version.")],
+    language: Annotated[str, typer.Option(metavar="L", help="The language, such as fil or ro.")],
+    out: OutOption = None,
+    kind: Annotated[KindName, typer.Option(help="What to release.")] = DEFAULT_KIND,
+    outlet: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this outlet. Repeatable.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Published on this day or later.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="Published on this day or earlier.")] = None,
+    where: Annotated[str | None, typer.Option(metavar="SQL", help="Only rows that meet this condition.")] = None,
+    links_only: Annotated[
+        bool, typer.Option("--links-only", help="Addresses, hashes, labels and splits, without text or photos.")
+    ] = False,
+    balitanlp: Annotated[bool, typer.Option("--balitanlp", help="Also write JSON in BalitaNLP's layout.")] = False,
+    licence: Annotated[
+        str | None, typer.Option("--licence", "--license", metavar="ID", help="The licence that the card states.")
+    ] = None,
+    home: HomeOption = None,
+) -> None:
+    """Freeze a dataset: Parquet shards by split, a manifest and a card. Prints its folder.
+
+    Example: corpusmill release stiri --language ro --since 2024-01-01 --where "words >= 100"
+    """
+    made = open_corpus(home).release(
+        name,
+        language=language,
+        out=out,
+        kind=kind,
+        outlets=outlet or None,
+        since=since,
+        until=until,
+        where=where,
+        links_only=links_only,
+        balitanlp=balitanlp,
+        licence=licence,
+    )
+    show(made)
+
+
+@app.command()
+def publish(
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A release (NAME, NAME@v3 or its folder) or a model folder.")
+    ],
+    repo: Annotated[str, typer.Argument(metavar="OWNER/NAME", help="The repository, which is created if need be.")],
+    public: Annotated[bool, typer.Option("--public", help="Let anyone see it. It is private otherwise.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the files, and send nothing.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Upload a release or a trained model to the Hugging Face Hub, tagged with its version. Prints its address.
+
+    The token comes from HF_TOKEN or `hf auth login`. After an interruption, run it again.
+
+    Example: corpusmill publish stiri my-lab/stiri
+    """
+    hide_hub_bars_from_logs()
+    show(open_corpus(home).publish(source, repo, public=public, dry_run=dry_run))
+
+
+@group.command("list")
 def list_(home: HomeOption = None) -> None:
     """Show every release, where it is, and whether it holds removed text.
 
     Example: corpusmill releases list
     """
-    from corpusmill.cli.tables import print_table
     from corpusmill.warehouse.release import list_releases, releases_holding_removed
 
-    found, _ = open_home(home)
+    found = open_corpus(home).home
     tainted = {record.label for record in releases_holding_removed(found)}
     rows = []
     for record in list_releases(found):
@@ -46,24 +112,24 @@ def list_(home: HomeOption = None) -> None:
         note("There are no releases yet. Make one with `corpusmill release NAME --language L`.")
 
 
-@app.command()
+@group.command()
 def verify(release: ReleaseArgument, home: HomeOption = None) -> None:
     """Check every shard against the manifest.
 
-    Example: corpusmill releases verify news-ro@v2
+    Example: corpusmill releases verify stiri@v2
     """
     from corpusmill.warehouse.release.ledger import find_folder
     from corpusmill.warehouse.release.manifest import MEND, read_manifest
     from corpusmill.warehouse.release.upkeep import verify
 
-    folder, _ = find_folder(open_home(home)[0], release)
+    folder, _ = find_folder(open_corpus(home).home, release)
     if faults := verify(folder):
         typer.echo("\n".join(faults))
         raise CorpusmillError(f"{folder} differs from its manifest. {MEND}")
     typer.echo(f"{folder} is intact: {read_manifest(folder).hash}")
 
 
-@app.command()
+@group.command()
 def prune(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only the versions of this name.")] = None,
     keep: Annotated[int, typer.Option(min=1, metavar="N", help="How many of each name's newest to keep.")] = 1,
@@ -75,23 +141,23 @@ def prune(
 ) -> None:
     """Delete old versions that no model was trained on and that were never published.
 
-    Example: corpusmill releases prune news-ro --keep 3 --dry-run
+    Example: corpusmill releases prune stiri --keep 3 --dry-run
     """
     from corpusmill.warehouse.release.upkeep import prune
 
-    pruned = prune(open_home(home)[0], name, keep=keep, models=models or (), dry_run=dry_run)
+    pruned = prune(open_corpus(home).home, name, keep=keep, models=models or (), dry_run=dry_run)
     for label, why in pruned.kept.items():
         note(f"Kept {label}: {why}.")
     deleted = f"{'Would delete' if dry_run else 'Deleted'} {', '.join(pruned.deleted)}"
     typer.echo(f"{deleted}, freeing {pruned.freed_bytes / 1e6:,.1f} MB." if pruned.deleted else "Nothing to prune.")
 
 
-@app.command()
+@group.command()
 def withdraw(
     releases: Annotated[
         list[str] | None, typer.Argument(metavar="[RELEASE]...", help="By default, all that hold removed text.")
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: YesOption = False,
     dry_run: DryRunOption = False,
     home: HomeOption = None,
 ) -> None:
@@ -101,7 +167,7 @@ def withdraw(
     """
     from corpusmill.warehouse.release.hub.withdrawal import to_withdraw, withdraw
 
-    found, _ = open_home(home)
+    found = open_corpus(home).home
     records = to_withdraw(found, releases or ())
     if not records:
         typer.echo("No release holds removed text.")
@@ -112,7 +178,7 @@ def withdraw(
     if dry_run:
         return
     if not yes:
-        typer.confirm("Withdraw these? It cannot be undone, and --yes skips this question.", abort=True, err=True)
+        confirm("Withdraw these? It cannot be undone.", "Nothing was withdrawn.")
     result = withdraw(found, records)
     for line in (*result.done, *result.remains):
         typer.echo(line)
@@ -120,7 +186,7 @@ def withdraw(
         raise CorpusmillError("\n".join(result.failures))
 
 
-@app.command()
+@group.command()
 def restore(
     release: ReleaseArgument,
     out: OutOption = None,
@@ -133,31 +199,10 @@ def restore(
 ) -> None:
     """Crawl the addresses of a links-only release into a full one, and report what has changed or is gone.
 
-    Example: corpusmill releases restore ./news-ro-links
+    Example: corpusmill releases restore ./stiri-links
     """
-    from corpusmill.spiders.restore import restore_release
-    from corpusmill.spiders.runs import Progress
-
-    stored: dict[str, int] = {}
-    with progress_bars() as bars:
-        bar = bars.add_task("Fetching", total=None)
-
-        def show(step: Progress) -> None:
-            stored[step.outlet] = step.stored
-            bars.update(bar, completed=sum(stored.values()))
-
-        restored = restore_release(
-            *open_home(home),
-            release,
-            name=name,
-            out=out,
-            delay=delay,
-            allow_hosts=allow_host or (),
-            on_progress=show,
-        )
-    announce(restored.release)
-    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in restored.outcomes.items())
-    note(f"Compared with the original: {outcomes}. {restored.report} lists the differences.")
+    restored = open_corpus(home).restore(release, name=name, out=out, delay=delay, allow_hosts=allow_host or None)
+    show(restored)
     if failed := restored.outcomes.get("failed"):
         raise CorpusmillError(
             f"{failed:,} pages could not be fetched; see `corpusmill status`. Run it again to add them."

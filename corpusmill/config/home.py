@@ -15,7 +15,7 @@ class Home:
     root: Path
 
     @classmethod
-    def find(cls, given: Path | str | None = None) -> "Home":
+    def find(cls, given: str | os.PathLike[str] | None = None) -> "Home":
         named = given or os.environ.get("CORPUSMILL_HOME") or "corpusmill-data"
         home = cls(local_path(named, "`home=`" if given else "CORPUSMILL_HOME").resolve())
         if any("\ud800" <= character <= "\udfff" for character in str(home.root)):

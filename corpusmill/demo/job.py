@@ -9,15 +9,18 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from corpusmill.api.corpus import Corpus
+from corpusmill.api.results import Released
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.demo.papers import Paper, Story, load_papers
 from corpusmill.demo.site import Site
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.progress import silent
+from corpusmill.registry import DEFAULT_KIND
 from corpusmill.spiders.crawl import crawl
 from corpusmill.warehouse.health.status import read_status
-from corpusmill.warehouse.release import Release, Selection, make_release
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.history import Run
 from corpusmill.warehouse.storage.inbox import recover_inboxes
@@ -44,7 +47,7 @@ def crawl_papers(home: Home) -> list[list[Run]]:
     home.create()
     write_atomically(_mark(home), b"")
     with FileLock(home.state / "demo.lock"), ExitStack() as serving:
-        recover_inboxes(Store(home, Settings(_SETTINGS), "news"))
+        recover_inboxes(Store(home, Settings(_SETTINGS), DEFAULT_KIND))
         sites = [serving.enter_context(Site(paper)) for paper in load_papers()]
         outlets = {site.paper.name: {"url": site.url, "language": site.paper.language} for site in sites}
         settings = Settings(_SETTINGS | {"outlets": outlets})
@@ -57,10 +60,11 @@ def crawl_papers(home: Home) -> list[list[Run]]:
     return crawls
 
 
-def release_papers(home: Home) -> dict[str, Release]:
+def release_papers(home: Home) -> dict[str, Released]:
     """One release for each language."""
     languages = sorted({paper.language for paper in load_papers()})
-    return {code: make_release(home, Settings(_SETTINGS), f"demo-{code}", Selection(code)) for code in languages}
+    corpus = Corpus(home, settings=Settings(_SETTINGS), progress=silent)
+    return {code: corpus.release(f"demo-{code}", language=code) for code in languages}
 
 
 def _publish(home: Home, sites: list[Site], edition: slice) -> Iterator[str]:
@@ -84,8 +88,8 @@ def _holds_other_data(home: Home) -> bool:
         return any(folder.exists() for folder in (home.archive, home.releases, home.models))
     status = read_status(home)
     outlets = {source.outlet for source in status.sources} | {health.outlet for health in status.health}
-    has_verse = any(collection.kind != "news" for collection in status.collections)
-    return has_verse or bool(outlets - {paper.name for paper in load_papers()})
+    has_other_kinds = any(collection.kind != DEFAULT_KIND for collection in status.collections)
+    return has_other_kinds or bool(outlets - {paper.name for paper in load_papers()})
 
 
 def _mark(home: Home) -> Path:

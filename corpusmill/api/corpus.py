@@ -1,0 +1,287 @@
+"""`Corpus`: every job on one data folder. A job's code is imported when it is called, to keep the start quick."""
+
+import html
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from corpusmill.api import results
+from corpusmill.api.arguments import Day, Names, PathLike, Paths, day, listed, moment, optional_path, single
+from corpusmill.config.home import Home
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import local_path
+from corpusmill.progress import Progress, bars, counter
+from corpusmill.registry import DEFAULT_KIND
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+    from corpusmill.config.settings import Settings
+    from corpusmill.warehouse.release import Record
+    from corpusmill.warehouse.release.hub.withdrawal import Withdrawal
+
+
+def open(path: PathLike | None = None, *, progress: Progress | None = None) -> "Corpus":
+    """The corpus in a data folder, which is made if it is missing. By default $CORPUSMILL_HOME, or ./corpusmill-data.
+
+    Jobs draw bars in a terminal or a notebook, unless `progress(stage, done, total, detail="")` is given.
+    """
+    corpus = Corpus(path, progress=progress)
+    _ = corpus.settings  # A mistake in them shows now.
+    corpus.home.create()
+    return corpus
+
+
+class Corpus:
+    """A data folder. It holds no lock and no open file, so it needs no closing, and other processes may use it too."""
+
+    def __init__(
+        self,
+        path: PathLike | Home | None = None,
+        *,
+        settings: "Settings | None" = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Unlike `corpusmill.open`, this makes no folder. `settings` take the place of its corpusmill.toml."""
+        self.home = path if isinstance(path, Home) else Home.find(path)
+        self._settings, self._progress = settings, progress
+
+    @property
+    def path(self) -> Path:
+        return self.home.root
+
+    @property
+    def settings(self) -> "Settings":
+        """Read afresh for each job, so that an edit needs no new `open`."""
+        from corpusmill.config.settings import Settings
+
+        return self._settings or Settings.load(self.home)
+
+    def __repr__(self) -> str:
+        return f"Corpus({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        return f"<p><code>{html.escape(repr(self))}</code></p>{self.status()._repr_html_()}"
+
+    def crawl(
+        self,
+        targets: Names | None = None,
+        *,
+        language: str | None = None,
+        limit: int | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        delay: float | None = None,
+    ) -> results.Runs:
+        """Fetch what is new at outlets or addresses or, given none, at every outlet of `language`.
+
+        An outlet that fails does not stop the others, and raises nothing: see the result's `failures`.
+        """
+        from corpusmill.spiders.crawl import crawl
+
+        with self._showing() as progress:
+            runs = crawl(
+                self.home,
+                self.settings,
+                listed(targets, "targets"),
+                language=None if language is None else single(language, "language"),
+                limit=limit,
+                since=moment(since, "since"),
+                until=moment(until, "until"),
+                delay=delay,
+                on_progress=lambda step: progress(step.outlet, step.stored, step.expected),
+            )
+        return results.Runs(runs)
+
+    def import_files(
+        self,
+        files: Paths,
+        *,
+        language: str,
+        kind: str = DEFAULT_KIND,
+        outlet: str | None = None,
+        mapping: Mapping[str, str | int] | None = None,
+        keep_splits: bool = False,
+        images: PathLike | None = None,
+        date_order: Literal["dmy", "mdy"] | None = None,
+        encoding: str = "utf-8",
+        only_outlets: Names | None = None,
+        only_language: bool = False,
+    ) -> results.Imported:
+        """Curate files, and the data files in folders, into the warehouse. If one cannot be read, nothing changes.
+
+        `mapping` gives a field's column by name or number, as in `{"body": "story_text"}`.
+        """
+        from corpusmill.warehouse.imports import ImportOptions, import_files
+
+        if date_order not in (None, "dmy", "mdy"):
+            raise CorpusmillError(f"`date_order=` is dmy or mdy, not {date_order}.")
+        paths = [local_path(file, "A file to import") for file in listed(files, "files")]
+        options = ImportOptions(
+            language=single(language, "language"),
+            kind=single(kind, "kind"),
+            outlet=None if outlet is None else single(outlet, "outlet"),
+            mapping={field: str(column) for field, column in (mapping or {}).items()},
+            keep_splits=keep_splits,
+            images=optional_path(images, "images"),
+            date_order=date_order,
+            encoding=encoding,
+            only_outlets=tuple(listed(only_outlets, "only_outlets")),
+            only_language=only_language,
+        )
+        with self._showing() as progress:
+            done = import_files(self.home, self.settings, paths, options, counter(progress, "Importing"))
+        reasons = dict(done.tally.reasons.most_common())
+        return results.Imported.of(done, done.tally, reasons=reasons, updated=getattr(done.tally, "updated", 0))
+
+    def sql(self, query: str, params: Any = None) -> "DuckDBPyRelation":
+        """A DuckDB relation over the views as they are now. Later writes change only what later calls see.
+
+        `params` is a list for `?`, or a dict for `$name`. A statement that gives no rows, such as COPY, returns None.
+        """
+        from corpusmill.api.queries import relation
+
+        return relation(self.home, query, params)
+
+    def connect(self) -> AbstractContextManager["DuckDBPyConnection"]:
+        """For a `with` block in which several statements share one connection and one state of the views."""
+        from corpusmill.warehouse.storage.catalog import connect
+
+        return connect(self.home)
+
+    def status(self) -> results.Status:
+        """What the warehouse holds, and the health of each crawled outlet."""
+        from corpusmill.warehouse.health.status import read_status
+
+        return results.Status.of(read_status(self.home))
+
+    def clear_health(self, outlets: Names) -> dict[str, str]:
+        """Accept the outlets' present state as normal. Gives those that were unhealthy, and why."""
+        from corpusmill.warehouse.health.outlets import clear_outlets
+
+        return {health.outlet: health.why for health in clear_outlets(self.home, listed(outlets, "outlets"))}
+
+    def report(self, out: PathLike | None = None, *, exact: bool = False) -> Path:
+        """Write one self-contained HTML page about the corpus, by default report.html in the data folder."""
+        from corpusmill.warehouse.report import write_report
+
+        return write_report(self.home, self.settings, optional_path(out, "out"), exact=exact)
+
+    def rebuild(self) -> results.Rebuilt:
+        """Make the tables again from the archive, offline, with today's settings and steps."""
+        from corpusmill.warehouse.storage.rebuild import rebuild
+
+        with self._showing() as progress:
+            return results.Rebuilt(rebuild(self.home, self.settings, counter(progress, "Documents")))
+
+    def remove(self, targets: Names, *, dry_run: bool = False) -> results.Removed:
+        """Take addresses, ids or whole outlets down for good, from later crawls and imports too. It does not ask."""
+        from corpusmill.warehouse.release import releases_holding_removed
+        from corpusmill.warehouse.storage.takedown import remove
+
+        done = remove(self.home, self.settings, listed(targets, "targets"), dry_run=dry_run)
+        releases = [] if dry_run else [release.label for release in releases_holding_removed(self.home)]
+        look_alikes = getattr(done, "look_alikes", [])
+        return results.Removed.of(done, look_alikes=look_alikes, releases=releases, for_good=True, dry_run=dry_run)
+
+    def undo_import(self, files: Paths, *, dry_run: bool = False) -> results.Removed:
+        """Delete the rows that came from these files. Unlike removed rows, they can be imported again."""
+        from corpusmill.warehouse.storage.takedown import undo_imports
+
+        done = undo_imports(self.home, self.settings, listed(files, "files"), dry_run=dry_run)
+        return results.Removed.of(done, look_alikes=[], releases=[], for_good=False, dry_run=dry_run)
+
+    def release(
+        self,
+        name: str,
+        *,
+        language: str,
+        out: PathLike | None = None,
+        kind: str = DEFAULT_KIND,
+        outlets: Names | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        where: str | None = None,
+        hold_out: str | None = None,
+        links_only: bool = False,
+        balitanlp: bool = False,
+        licence: str | None = None,
+    ) -> results.Released:
+        """Freeze a dataset. If nothing has changed since the last version of `name`, that one is returned.
+
+        Rows must meet the SQL conditions `where` and `hold_out`. The manifest quotes only the first.
+        """
+        from corpusmill.warehouse.release import Selection, last_release, make_release
+
+        chosen = tuple(sorted(set(listed(outlets, "outlets"))))
+        selection = Selection(
+            single(language, "language"), single(kind, "kind"), chosen, day(since, "since"), day(until, "until"), where
+        )
+        last = last_release(self.home, name)
+        with self._showing() as progress:
+            made = make_release(
+                self.home,
+                self.settings,
+                name,
+                selection,
+                out=optional_path(out, "out"),
+                hold_out=hold_out,
+                links_only=links_only,
+                balitanlp=balitanlp,
+                licence=licence,
+                on_progress=counter(progress, "Releasing"),
+            )
+        notes = []
+        if last and (was := last.manifest).subject != made.manifest.subject:
+            notes.append(f"{last.label} holds {was.language_name} {was.kind}. `{name}` now means this one.")
+        return results.Released.of(made, notes=notes)
+
+    def releases(self) -> list["Record"]:
+        """The ledger's record of every release."""
+        from corpusmill.warehouse.release import list_releases
+
+        return list_releases(self.home)
+
+    def restore(
+        self,
+        release: PathLike,
+        *,
+        name: str | None = None,
+        out: PathLike | None = None,
+        delay: float | None = None,
+        allow_hosts: Names | None = None,
+    ) -> results.Restored:
+        """Crawl the addresses of a links-only release into a full one. A second call fetches what is still missing."""
+        from corpusmill.spiders.restore import restore_release
+
+        with self._showing() as progress:
+            done = restore_release(
+                self.home,
+                self.settings,
+                single(release, "release"),
+                name=name,
+                out=optional_path(out, "out"),
+                delay=delay,
+                allow_hosts=listed(allow_hosts, "allow_hosts"),
+                on_progress=lambda step: progress(step.outlet, step.stored, step.expected),
+            )
+        return results.Restored.of(done, release=results.Released.of(done.release, notes=[]))
+
+    def publish(
+        self, source: PathLike, repo: str, *, public: bool = False, token: str | None = None, dry_run: bool = False
+    ) -> results.Published:
+        """Upload a release (NAME, NAME@v3 or its folder) or a model's folder to the Hugging Face Hub."""
+        from corpusmill.warehouse.release.hub import publish
+
+        done = publish(self.home, single(source, "source"), repo, public=public, token=token, dry_run=dry_run)
+        return results.Published.of(done, repo=repo, public=public)
+
+    def withdraw(self, releases: Paths | None = None, *, token: str | None = None) -> "Withdrawal":
+        """Delete releases for good, here and on the Hub: by default all that hold removed text. It does not ask."""
+        from corpusmill.warehouse.release.hub.withdrawal import to_withdraw, withdraw
+
+        return withdraw(self.home, to_withdraw(self.home, listed(releases, "releases")), token=token)
+
+    def _showing(self) -> AbstractContextManager[Progress]:
+        return nullcontext(self._progress) if self._progress else bars()

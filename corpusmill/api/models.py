@@ -1,0 +1,142 @@
+"""Training and scoring. They read releases, so they also work on a host that has no data folder and no DuckDB."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from corpusmill.api import results
+from corpusmill.api.arguments import Names, PathLike, Paths, listed, optional_path
+from corpusmill.config.home import Home
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import local_path
+from corpusmill.progress import Progress, bars
+
+if TYPE_CHECKING:
+    from corpusmill.training.evaluation.scores import Evaluated
+    from corpusmill.training.sampling import Sampling
+
+
+def train(
+    recipe: str,
+    release: PathLike,
+    out: PathLike,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    home: PathLike | None = None,
+    progress: Progress | None = None,
+    **more_settings: Any,
+) -> results.Trained:
+    """Train a model into `out`. The same call again resumes a run that was stopped, or returns a finished one.
+
+    `release` is a folder, or NAME or NAME@v3 in the data folder `home`. The recipe's settings go in `settings`, or
+    as further keywords, such as `base="tiny", max_steps=100`.
+    """
+    require_training()
+    from corpusmill.training.train import train
+
+    source, folder = release_folder(release, home), local_path(out, "`out=`")
+    with nullcontext(progress) if progress else bars() as show:
+        trained = train(recipe, source, folder, {**(settings or {}), **more_settings}, show)
+    return results.Trained.of(trained, folder=Path(trained.folder))
+
+
+def evaluate(
+    models: Paths,
+    release: PathLike | None = None,
+    *,
+    split: Literal["test", "validation", "train"] = "test",
+    metrics: Names | None = None,
+    limit: int | None = None,
+    out: PathLike | None = None,
+    include_prompt: bool = False,
+    prompt_words: int = 100,
+    context_tokens: int | None = None,
+    bertscore_model: PathLike | None = None,
+    bleurt_model: PathLike | None = None,
+    device: str = "auto",
+    home: PathLike | None = None,
+    record: bool = True,
+    progress: Progress | None = None,
+    **sampling: float | None,
+) -> results.Scores:
+    """Score one model, or compare several, on `release`: by default the one that the first was trained on.
+
+    Further keywords set the sampling, such as `temperature=0.7, max_tokens=200`. With `record`, the scores are added
+    to the `evaluations` view of the data folder `home`, if it exists.
+    """
+    require_training()
+    names, folder, data = listed(models, "models"), optional_path(out, "out"), Home.find(home)
+    source = None if release is None else release_folder(release, home)
+    if split not in ("test", "validation", "train"):
+        raise CorpusmillError(f"`split=` is test, validation or train, not {split}.")
+    for name, value in {"limit": limit, "prompt_words": prompt_words, "context_tokens": context_tokens}.items():
+        if value is not None and value < 1:
+            raise CorpusmillError(f"`{name}=` must be 1 or more, not {value}.")
+    from corpusmill.training.evaluation.evaluate import Options, check_models, evaluate, release_of
+
+    options = Options(
+        prompt_words=prompt_words,
+        include_prompt=include_prompt,
+        sampling=sampling_from(**sampling),
+        context_tokens=context_tokens,
+        bertscore_model=None if bertscore_model is None else str(bertscore_model),
+        bleurt_model=None if bleurt_model is None else str(bleurt_model),
+        device=device,
+    )
+    wanted = [name for text in listed(metrics, "metrics") for name in text.split(",")] or None
+    source = source or release_of(names).folder
+    check_models(names)
+    check_out(folder, names)
+    with nullcontext(progress) if progress else bars() as show:
+        scores = results.Scores(
+            evaluate(name, source, split=split, metrics=wanted, limit=limit, options=options, progress=show)
+            for name in names
+        )
+    keep_scores(scores, data if record and data.exists and find_spec("duckdb") else None, folder)
+    return scores
+
+
+def require_training() -> None:
+    if not all(map(find_spec, ("torch", "transformers", "tensorboard"))):
+        raise CorpusmillError('This needs the `train` extra. In corpusmill\'s folder, run: pip install ".[train]"')
+
+
+def release_folder(given: PathLike, home: PathLike | None) -> Path:
+    """What is not a folder is looked up among the data folder's releases, except on a host that only trains."""
+    if (path := local_path(given, "`release=`")).exists() or not find_spec("duckdb"):
+        return path
+    from corpusmill.warehouse.release.ledger import find_folder
+
+    return find_folder(Home.find(home), str(path))[0]
+
+
+def sampling_from(**given: Any) -> "Sampling":
+    """A None leaves the default."""
+    from corpusmill.training.sampling import Sampling
+
+    if unknown := sorted(given.keys() - Sampling.__struct_fields__):
+        raise CorpusmillError(
+            f"There is no option `{unknown[0]}`. Sampling takes {', '.join(Sampling.__struct_fields__)}."
+        )
+    return Sampling(**{name: value for name, value in given.items() if value is not None})
+
+
+def check_out(out: Path | None, models: Sequence[str]) -> None:
+    """Before hours are spent on scoring."""
+    if out:
+        from corpusmill.training.evaluation.saving import check_folder
+
+        check_folder(out, models)
+
+
+def keep_scores(scores: Sequence["Evaluated"], home: Home | None, out: Path | None) -> None:
+    if out:
+        from corpusmill.training.evaluation.saving import save_evaluations
+
+        save_evaluations(scores, out)
+    if home:
+        from corpusmill.warehouse.storage.history import record_scores
+
+        record_scores(home, scores)

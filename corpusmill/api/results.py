@@ -1,0 +1,323 @@
+"""What the API returns. Each result describes itself once, for the prompt, the notebook and the command line."""
+
+import html
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from corpusmill.text import counted, harmless
+
+if TYPE_CHECKING:
+    from corpusmill.config.model_record import Outcome
+    from corpusmill.training.evaluation.scores import Evaluated, Score
+    from corpusmill.warehouse.health.outlets import OutletHealth, Reading
+    from corpusmill.warehouse.health.status import Collection, Source
+    from corpusmill.warehouse.release.manifest import Manifest
+    from corpusmill.warehouse.storage.history import Run
+    from corpusmill.warehouse.storage.store import Tally
+
+_READINGS = {"yield": ".0f", "words": ".0f", "no_date": ".0%", "no_photo": ".0%", "fallback": ".0%", "blocked": ".0%"}
+
+
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    title: str | None = None
+
+    def cells(self) -> list[list[str]]:
+        return [[harmless(value) for value in row] for row in (self.columns, *self.rows)]
+
+    def __str__(self) -> str:
+        cells = self.cells()
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        return "\n".join([self.title, *lines] if self.title else lines)
+
+    def html(self) -> str:
+        rows = (
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            for number, row in enumerate(self.cells())
+            for tag in ["td" if number else "th"]
+        )
+        caption = f"<caption>{html.escape(self.title)}</caption>" if self.title else ""
+        return f"<table>{caption}{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+
+class Note(str):
+    """A line beside the result, which a command prints to standard error."""
+
+
+class Result:
+    def describe(self) -> Iterator[str | Table]:
+        raise NotImplementedError
+
+    @classmethod
+    def of(cls, *sources: object, **given: Any) -> Self:
+        """Fill the other fields from the attributes of a job's own results."""
+        for field in fields(cls):  # type: ignore[arg-type]
+            if field.name not in given:
+                given[field.name] = getattr(next(one for one in sources if hasattr(one, field.name)), field.name)
+        return cls(**given)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(harmless, self.describe()))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            part.html() if isinstance(part, Table) else f"<p>{html.escape(harmless(part))}</p>"
+            for part in self.describe()
+        )
+
+
+class Runs(Result, list["Run"]):
+    """The rows that a crawl added to `runs`: one for each outlet."""
+
+    @property
+    def failures(self) -> list["Run"]:
+        return [run for run in self if run.status != "ok"]
+
+    @property
+    def kept(self) -> int:
+        return sum(run.kept for run in self)
+
+    def describe(self) -> Iterator[str | Table]:
+        columns = ("outlet", "status", "found", "fetched", "kept", "rejected", "failed")
+        rows = [[*(getattr(run, name) for name in columns), ", ".join(run.routes)] for run in self]
+        yield Table((*columns, "routes"), rows)
+        for run in self.failures:
+            yield Note(f"Error: {run.outlet} {'is ' if run.status == 'blocked' else ''}{run.status}. {run.error}")
+
+
+@dataclass(frozen=True, repr=False)
+class Imported(Result):
+    files: list[Path]
+    kept: int
+    updated: int  # Stored articles that a later or fuller text replaced.
+    rejected: int
+    reasons: dict[str, int]  # Of the rejected, commonest first.
+    known: int
+    removed: int
+    skipped: int
+    other_outlets: int
+    warnings: list[str]
+
+    def describe(self) -> Iterator[str | Table]:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in self.reasons.items())
+        parts = [f"Kept {self.kept:,}", f"rejected {self.rejected:,}" + (f" ({reasons})" if reasons else "")]
+        others = {
+            "updated": self.updated,
+            "already imported": self.known,
+            "removed earlier": self.removed,
+            "in other languages": self.skipped,
+            "from other outlets": self.other_outlets,
+        }
+        yield ", ".join(parts + [f"{count:,} {why}" for why, count in others.items() if count]) + "."
+        yield from map(Note, self.warnings)
+
+
+class Rebuilt(Result, dict[str, "Tally"]):
+    """The counts of each kind."""
+
+    def describe(self) -> Iterator[str | Table]:
+        yield Table(["kind", "kept", "rejected"], [(kind, tally.kept, tally.rejected) for kind, tally in self.items()])
+
+
+@dataclass(frozen=True, repr=False)
+class Removed(Result):
+    documents: int
+    photos: int
+    look_alikes: Sequence[tuple[str, str | None, str | None]]  # The id, address and title of similar ones that stay.
+    releases: list[str]  # Those that hold removed text, and should be withdrawn.
+    for_good: bool
+    dry_run: bool
+
+    def describe(self) -> Iterator[str | Table]:
+        documents, copies = counted(self.documents, "document"), ", copies included," * self.for_good
+        if self.dry_run:
+            yield f"This would remove {documents}."
+        else:
+            yield f"Removed {documents}{copies} and {counted(self.photos, 'photo')}."
+            if self.for_good and not self.documents:
+                yield Note("Nothing stored matched. What you named will not be stored in future either.")
+        if self.look_alikes:
+            yield "These look alike, and stay. If they should go too, remove them by their ids:"
+            yield from ("  ".join(["", *filter(None, one)]) for one in self.look_alikes)
+        if self.releases:
+            yield f"These releases still hold text that was removed, now or earlier: {', '.join(self.releases)}."
+
+
+@dataclass(frozen=True, repr=False)
+class Status(Result):
+    collections: list["Collection"]
+    sources: list["Source"]
+    health: list["OutletHealth"]
+
+    @property
+    def unhealthy(self) -> list["OutletHealth"]:
+        return [health for health in self.health if health.faults]
+
+    def describe(self) -> Iterator[str | Table]:
+        if not self.collections and not self.health:
+            yield "There is no data yet."
+        yield from (table for table in (self._collections(), self._sources(), self._health()) if table.rows)
+        for health in self.unhealthy:
+            yield f"{health.outlet} is unhealthy since {health.first_fault.since:%Y-%m-%d %H:%M} UTC: {health.why}."
+
+    def _collections(self) -> Table:
+        from corpusmill.records import SPLITS
+
+        rows = []
+        for one in self.collections:
+            splits = (one.splits.get(split, 0) for split in SPLITS)
+            reasons = ", ".join(f"{reason} {count}" for reason, count in one.reasons.items())
+            rows.append((one.kind, one.language or "unknown", one.kept, *splits, one.rejected, reasons))
+        return Table(["kind", "language", "kept", *SPLITS, "rejected", "reasons"], rows)
+
+    def _sources(self) -> Table:
+        rows = [(one.outlet, one.articles, one.rejected, one.photos, one.last_published) for one in self.sources]
+        return Table(["outlet", "articles", "rejected", "photos", "newest"], rows)
+
+    def _health(self) -> Table:
+        def pair(reading: "Reading", form: str) -> str:
+            latest, usual = ("-" if value is None else format(value, form) for value in (reading.latest, reading.usual))
+            return latest if reading.usual is None else f"{latest} ({usual})"
+
+        rows = []
+        for one in self.health:
+            readings = (pair(one.readings[name], form) for name, form in _READINGS.items())
+            rows.append((one.outlet, one.state, f"{one.last_run_at:%Y-%m-%d %H:%M}", *readings))
+        columns = ["outlet", "health", "last run, UTC", *(name.replace("_", " ") for name in _READINGS)]
+        return Table(columns, rows, "Latest run (usual)")
+
+
+@dataclass(frozen=True, repr=False)
+class Released(Result):
+    """A release. It can stand wherever its folder can."""
+
+    folder: Path
+    name: str
+    version: int
+    label: str  # NAME@vN.
+    hash: str
+    rows: int
+    counts: dict[str, int]  # By split.
+    is_new: bool  # False if nothing has changed, and this is the last version again.
+    manifest: "Manifest"
+    damaged_photos: Sequence[Path]
+    notes: Sequence[str]
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.folder)
+
+    def describe(self) -> Iterator[str | Table]:
+        yield from map(Note, [*self.notes, *self._remarks()])
+        yield str(self.folder)
+
+    def _remarks(self) -> Iterator[str]:
+        manifest = self.manifest
+        counts = ", ".join(f"{count:,} {split}" for split, count in self.counts.items())
+        photos = f"; {sum(manifest.image_counts.values()):,} with a photo" if manifest.image_counts else ""
+        yield f"{self.label}{'' if self.is_new else ' is unchanged'}: {counts}{photos}."
+        if manifest.boilerplate:
+            yield f"Repeated lines dropped: {len(manifest.boilerplate):,}. manifest.json lists them."
+        if left_out := manifest.funnel.left_out:
+            yield f"Left out: {', '.join(f'{count:,} {reason}' for reason, count in left_out.items())}."
+        if manifest.links_only and manifest.without_address:
+            yield f"{manifest.without_address:,} rows have no address, so nobody can restore their text."
+        if damaged := self.damaged_photos:
+            more = f" and {len(damaged) - 1:,} more" * (len(damaged) > 1)
+            yield f"Left out a missing or damaged photo: {damaged[0]}{more}. Restore from a backup, and release again."
+
+
+@dataclass(frozen=True, repr=False)
+class Restored(Result):
+    release: Released
+    outcomes: dict[str, int]
+    report: Path
+
+    def describe(self) -> Iterator[str | Table]:
+        yield from self.release.describe()
+        outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in self.outcomes.items())
+        yield Note(f"Compared with the original: {outcomes}. {self.report} lists the differences.")
+
+
+@dataclass(frozen=True, repr=False)
+class Published(Result):
+    repo: str
+    url: str | None  # None in a dry run.
+    tag: str | None
+    public: bool
+    is_new: bool  # False if the repository had this version already.
+    files: dict[str, int]  # Sizes, by path in the repository.
+
+    def describe(self) -> Iterator[str | Table]:
+        visibility = "public" if self.public else "private"
+        if self.url:
+            yield Note(f"{'Published' if self.is_new else 'Already published'} as {self.tag} ({visibility}).")
+            yield self.url
+        else:
+            yield Table(["file", "bytes"], list(self.files.items()))
+            size = f"{sum(self.files.values()) / 1e6:,.1f} MB"
+            yield Note(f"Nothing was sent. {size} would go to {self.repo} ({visibility}).")
+
+
+@dataclass(frozen=True, repr=False)
+class Trained(Result):
+    """A model. It can stand wherever its folder can."""
+
+    folder: Path
+    recipe: str
+    release_hash: str
+    settings: dict[str, Any]
+    outcome: "Outcome"
+    already_finished: bool
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.folder)
+
+    def describe(self) -> Iterator[str | Table]:
+        outcome = self.outcome
+        yield f"{'Already trained' if self.already_finished else 'Trained'}: {self.folder}"
+        yield (
+            f"{outcome.parameters:,} parameters, {outcome.steps:,} steps on {outcome.device} in {outcome.precision}. "
+            f"Kept step {outcome.best_step:,}, with validation loss {outcome.validation_loss:.3f}."
+        )
+        if conditions := self.settings.get("condition_on"):
+            encoder = f" Image encoder: {self.settings['image_encoder']}." * (conditions in ("image", "both"))
+            yield f"Conditioned on: {conditions}.{encoder}"
+
+
+class Scores(Result, list["Evaluated"]):
+    """An evaluation of each model."""
+
+    @property
+    def scores(self) -> dict[str, "Score"]:
+        """The first model's, by metric."""
+        return self[0].scores
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(message for one in self for message in one.notes))
+
+    def describe(self) -> Iterator[str | Table]:
+        from corpusmill.training.evaluation.scores import labels
+
+        metrics = dict.fromkeys(name for one in self for name in one.scores)
+        rows = [[name, *(format_score(one.scores.get(name)) for one in self)] for name in metrics]
+        documents = ["documents", *(f"{one.documents:,}" for one in self)]
+        yield Table(["metric", *labels(self)], [documents, *rows], "Scores, with 95% intervals")
+        yield from map(Note, self.notes)
+
+
+def format_score(score: "Score | None") -> str:
+    if score is None:
+        return ""
+    if score.low is None:
+        return f"{score.value:,}" if isinstance(score.value, int) else f"{score.value:.3f}"
+    digits = 1 if score.value >= 100 else 3
+    return f"{score.value:,.{digits}f} ({score.low:,.{digits}f} to {score.high:,.{digits}f})"

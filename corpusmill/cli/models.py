@@ -1,0 +1,169 @@
+"""The commands that train, score and run models."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from corpusmill.api import models as api
+from corpusmill.cli import options as shared
+from corpusmill.cli.options import HomeOption
+from corpusmill.cli.output import keep_scores, model_work, note, show, show_scores
+from corpusmill.registry import registered
+from corpusmill.text import harmless
+
+app = typer.Typer()
+
+
+@dataclass(frozen=True)
+class _Sampling(shared.SamplingOptions):
+    repetition_penalty: shared.PenaltyOption = None
+    max_tokens: shared.MaxTokensOption = None
+    min_words: shared.MinWordsOption = None
+    max_words: shared.MaxWordsOption = None
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, typer.Argument(help=f"One of {', '.join(sorted(registered('recipes')))}.")],
+    release: shared.ReleaseOption,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")],
+    base: shared.BaseOption = None,
+    max_steps: shared.MaxStepsOption = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the training split.")] = None,
+    batch_size: Annotated[int | None, typer.Option(min=1, help="Examples a step, over all processes.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="The peak learning rate.")] = None,
+    condition_on: Annotated[
+        str | None, typer.Option(help="filipino-psa: image, category, both or none; by default what the release has.")
+    ] = None,
+    image_encoder: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="filipino-psa: a ResNet, or `pixels` to download nothing.")
+    ] = None,
+    seed: shared.SeedOption = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = None,
+    assignments: shared.SetOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Train a model on a release. The same command again resumes a run that was stopped.
+
+    Example: corpusmill train filipino-psa --release balita --out models/balita --base tiny
+    """
+    settings = shared.settings_from(
+        assignments,
+        base=base,
+        max_steps=max_steps,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        condition_on=condition_on,
+        image_encoder=image_encoder,
+        seed=seed,
+        device=device,
+    )
+    from corpusmill.training.progress import is_first_process
+
+    with model_work() as progress:
+        trained = api.train(recipe, release, out, settings, home=home, progress=progress)
+    if is_first_process():
+        show(trained)
+
+
+@app.command()
+@shared.with_option_groups
+def evaluate(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Folders, or names on the Hub.")],
+    *,
+    release: shared.OwnReleaseOption = None,
+    split: Annotated[Literal["test", "validation", "train"], typer.Option(help="The split to score.")] = "test",
+    metrics: shared.MetricsOption = None,
+    limit: shared.LimitOption = None,
+    output_format: shared.FormatOption = "table",
+    out: shared.SaveOption = None,
+    include_prompt: shared.IncludePromptOption = False,
+    prompt_words: Annotated[int, typer.Option(min=1, help="The words of each article to continue from.")] = 100,
+    context_tokens: Annotated[int | None, typer.Option(min=8, help="Let no model see more tokens than this.")] = None,
+    sampling: _Sampling,
+    bertscore_model: shared.BertScoreOption = None,
+    bleurt_model: shared.BleurtOption = None,
+    device: shared.DeviceOption = "auto",
+    home: HomeOption = None,
+) -> None:
+    """Score a model on a release, or compare several. The scores also go to the `evaluations` view.
+
+    Example: corpusmill evaluate models/balita jcblaise/gpt2-tagalog --limit 500 --out comparison
+    """
+    with model_work() as progress:
+        api.check_out(out, models)
+        scores = api.evaluate(
+            models,
+            release,
+            split=split,
+            metrics=metrics or None,
+            limit=limit,
+            include_prompt=include_prompt,
+            prompt_words=prompt_words,
+            context_tokens=context_tokens,
+            bertscore_model=bertscore_model,
+            bleurt_model=bleurt_model,
+            device=device,
+            home=home,
+            record=False,
+            progress=progress,
+            **asdict(sampling),
+        )
+    show_scores(scores, output_format)  # First, so that a full disk cannot lose them.
+    keep_scores(scores, home, out)
+
+
+@app.command()
+@shared.with_option_groups
+def generate(
+    model: Annotated[str, typer.Argument(help="A model's folder, or its name on the Hub.")],
+    *,
+    image: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="The article's photo.")] = None,
+    category: Annotated[str | None, typer.Option(help="News, Sports, Entertainment, Crime or Other.")] = None,
+    title: Annotated[str | None, typer.Option(help="Write the body for this title.")] = None,
+    prompt: Annotated[str, typer.Option(help="The words that the body begins with.")] = "",
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=100_000, help="How many articles.")] = 1,
+    sampling: _Sampling,
+    output_format: Annotated[Literal["text", "jsonl"], typer.Option("--format", help="How to print them.")] = "text",
+    device: shared.DeviceOption = "auto",
+    _home: shared.UnusedHomeOption = None,
+) -> None:
+    """Write articles with a trained model.
+
+    Example: corpusmill generate models/balita --image photo.jpg --category Sports
+    """
+    import msgspec
+
+    with model_work() as progress:
+        _check(model, category)
+        from corpusmill.training.writer import Writer
+
+        articles = Writer.load(model, device).write(
+            image=image,
+            category=category,
+            title=title,
+            prompt=prompt,
+            count=count,
+            sampling=api.sampling_from(**asdict(sampling)),
+            progress=progress,
+        )
+    if output_format == "jsonl":
+        typer.echo(msgspec.json.Encoder().encode_lines(articles).decode(), nl=False)
+    else:
+        typer.echo(harmless("\n\n* * *\n\n".join(map(str, articles))))
+    if cut := sum(not article.stopped for article in articles):
+        note(f"{cut} of {len(articles)} reached the length limit before the model ended them.")
+
+
+def _check(model: str, category: str | None) -> None:
+    """What can be known before the seconds that importing torch takes."""
+    from corpusmill.config.model_record import ModelRecord
+    from corpusmill.training.release import category_named
+
+    if category:
+        category_named(category)
+    if Path(model).is_dir():
+        ModelRecord.locate(model)
