@@ -9,18 +9,43 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from corpusmill.api.corpus import Corpus, open
     from corpusmill.api.models import evaluate, train
+    from corpusmill.api.texts import curate, extract
     from corpusmill.errors import CorpusmillError
-    from corpusmill.registry import Kind, Layout
+    from corpusmill.records import Document, Reject
+    from corpusmill.registry import Kind, Layout, Step, step
     from corpusmill.training.recipes.base import Recipe as Recipe
+    from corpusmill.transforms.steps import Context
 
 # Not `Recipe`, which needs torch.
-__all__ = ["Corpus", "CorpusmillError", "Kind", "Layout", "evaluate", "open", "train"]
+__all__ = [
+    "Context",
+    "Corpus",
+    "CorpusmillError",
+    "Document",
+    "Kind",
+    "Layout",
+    "Reject",
+    "Step",
+    "curate",
+    "evaluate",
+    "extract",
+    "open",
+    "step",
+    "train",
+]
 
 _MODULES = {
     "Corpus": "api.corpus",
     "open": "api.corpus",
+    "curate": "api.texts",
+    "extract": "api.texts",
     "train": "api.models",
     "evaluate": "api.models",
+    "step": "registry",
+    "Step": "registry",
+    "Document": "records",
+    "Reject": "records",
+    "Context": "transforms.steps",
     "Kind": "registry",
     "Layout": "registry",
     "Recipe": "training.recipes.base",

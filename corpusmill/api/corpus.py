@@ -12,7 +12,7 @@ from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import local_path
 from corpusmill.progress import Progress, bars, counter
-from corpusmill.registry import DEFAULT_KIND
+from corpusmill.registry import DEFAULT_KIND, find_kind
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -120,7 +120,7 @@ class Corpus:
         paths = [local_path(file, "A file to import") for file in listed(files, "files")]
         options = ImportOptions(
             language=single(language, "language"),
-            kind=single(kind, "kind"),
+            kind=find_kind(single(kind, "kind")).name,
             outlet=None if outlet is None else single(outlet, "outlet"),
             mapping={field: str(column) for field, column in (mapping or {}).items()},
             keep_splits=keep_splits,

@@ -74,6 +74,45 @@ class Result:
         )
 
 
+class _Fields(Result, dict[str, Any]):
+    """A dict whose keys are attributes too."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"There is no field `{name}`. The fields are {', '.join(self)}.") from None
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+    def describe(self) -> Iterator[str | Table]:
+        rows = [(name, " ".join(str(value).split())) for name, value in self.items()]
+        yield Table(["field", "value"], [(name, text[:200] + "…" * (len(text) > 200)) for name, text in rows])
+
+
+class Curated(_Fields):
+    """A text after curation. It also has each column of its kind's steps and of the user's."""
+
+    body: str
+    reason: str | None  # Why it is rejected. None if it is kept.
+    detail: str | None
+    title: str | None
+    language: str | None
+
+
+class Extracted(_Fields):
+    url: str | None
+    title: str | None
+    body: str
+    author: str | None
+    published_at: str | None  # In ISO 8601.
+    category_raw: str | None
+    image_url: str | None
+    extractor: str
+    problem: str | None  # Why the page is no usable article, such as `paywalled`.
+
+
 class Runs(Result, list["Run"]):
     """The rows that a crawl added to `runs`: one for each outlet."""
 

@@ -10,7 +10,7 @@ from corpusmill.cli.output import note
 from corpusmill.errors import CorpusmillError
 
 if TYPE_CHECKING:
-    from corpusmill.orchestration.local.launcher import Login
+    from corpusmill.orchestration.launcher import Login
     from corpusmill.orchestration.settings import Pipeline
 
 app = typer.Typer()
@@ -37,7 +37,7 @@ def airflow(
         note(f"Set CORPUSMILL_HOME={pipeline.home.root} for every part of Airflow, and restart them.")
         return
 
-    from corpusmill.orchestration.local.launcher import serve
+    from corpusmill.orchestration.launcher import serve
 
     def announce(login: "Login") -> None:
         typer.echo(f"Address:  {login.address}\nUser:     {login.user}\nPassword: {login.password}")
@@ -54,8 +54,7 @@ def _load(home: Path | None) -> "Pipeline":
     if not find_spec("airflow"):
         raise CorpusmillError('This needs the `airflow` extra. In corpusmill\'s folder, run: pip install ".[airflow]"')
     from corpusmill.config.home import Home
-    from corpusmill.orchestration.preflight import check_training
-    from corpusmill.orchestration.settings import Pipeline
+    from corpusmill.orchestration.settings import Pipeline, check_training
 
     pipeline = Pipeline.load(Home.find(home))
     if find_spec("torch"):

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from corpusmill.cli.options import DelayOption, HomeOption, KindName, open_corpus
+from corpusmill.cli.options import DelayOption, HomeOption, kind_option, open_corpus
 from corpusmill.cli.output import show
 from corpusmill.registry import DEFAULT_KIND
 
@@ -50,7 +50,7 @@ def crawl(
 def import_(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files, or folders of them.")],
     language: Annotated[str, typer.Option(metavar="L", help="The language of the texts, such as fil or ro.")],
-    kind: Annotated[KindName, typer.Option(help="What the texts are.")] = DEFAULT_KIND,
+    kind: Annotated[str, kind_option("What the texts are.")] = DEFAULT_KIND,
     outlet: Annotated[str | None, typer.Option(metavar="NAME", help="The outlet that all the texts are from.")] = None,
     mapping: Annotated[
         list[str] | None,

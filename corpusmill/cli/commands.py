@@ -21,7 +21,7 @@ _BUILT_IN = {
     "Collect": {"demo": "demo", "crawl": "collect", "outlets": "outlets", "import": "collect", "extract": "collect"},
     "Look and look after": dict.fromkeys(("sql", "status", "report", "rebuild", "remove"), "warehouse"),
     "Release": dict.fromkeys(("release", "publish", "releases"), "releases"),
-    "Train": dict.fromkeys(("train", "evaluate", "generate"), "models") | {"rating": "rating"},
+    "Train": dict.fromkeys(("train", "evaluate", "generate", "rating"), "models"),
     "Automate": {"airflow": "airflow"},
 }
 _VALUE_NAMES = {"int": "N", "int range": "N", "float": "X", "float range": "X"}

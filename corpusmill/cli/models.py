@@ -7,13 +7,20 @@ from typing import Annotated, Literal
 import typer
 
 from corpusmill.api import models as api
+from corpusmill.api.results import format_score
 from corpusmill.cli import options as shared
 from corpusmill.cli.options import HomeOption
-from corpusmill.cli.output import keep_scores, model_work, note, show, show_scores
+from corpusmill.cli.output import keep_scores, model_work, note, print_table, show, show_scores
 from corpusmill.registry import registered
 from corpusmill.text import harmless
 
 app = typer.Typer()
+rating = typer.Typer(
+    name="rating",
+    no_args_is_help=True,
+    help="Have people rate generations blind.\n\nExample: corpusmill rating sheet comparison --out sheet.csv",
+)
+app.add_typer(rating)
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ def train(
         seed=seed,
         device=device,
     )
-    from corpusmill.training.progress import is_first_process
+    from corpusmill.training.settings import is_first_process
 
     with model_work() as progress:
         trained = api.train(recipe, release, out, settings, home=home, progress=progress)
@@ -167,3 +174,44 @@ def _check(model: str, category: str | None) -> None:
         category_named(category)
     if Path(model).is_dir():
         ModelRecord.locate(model)
+
+
+@rating.command()
+def sheet(
+    generations: Annotated[Path, typer.Argument(exists=True, help="The folder from `evaluate --out`.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The sheet, as CSV. Its key goes beside it.")],
+    articles: Annotated[int, typer.Option(min=1, help="Each gives a row for the real text, and one a model.")] = 10,
+    seed: Annotated[int, typer.Option(help="Chooses the articles and their order.")] = 0,
+    _home: shared.UnusedHomeOption = None,
+) -> None:
+    """Write a sheet of real and generated texts in random order, to be rated from 1 to 5.
+
+    Example: corpusmill rating sheet comparison --out sheet.csv
+    """
+    from corpusmill.training.evaluation.rating import write_rating_sheet
+
+    count, key = write_rating_sheet(generations, out, articles, seed)
+    typer.echo(f"Wrote {count} texts to {out}. Give each rater a copy, and keep {key} from them.")
+
+
+@rating.command()
+def tally(
+    sheets: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Filled in, as CSV or xlsx.")],
+    key: Annotated[Path, typer.Option(exists=True, dir_okay=False, help="The key made with the sheet.")],
+    output_format: shared.FormatOption = "table",
+    _home: shared.UnusedHomeOption = None,
+) -> None:
+    """Add up the ratings for each model. Rows without a rating are left out.
+
+    Example: corpusmill rating tally ana.xlsx radu.csv --key sheet.key.jsonl
+    """
+    import msgspec
+
+    from corpusmill.training.evaluation.rating import tally_ratings
+
+    tallies = tally_ratings(key, sheets)
+    if output_format == "json":
+        typer.echo(msgspec.json.format(msgspec.json.encode(tallies)).decode())
+        return
+    rows = [[one.source, one.ratings, format_score(one.mean), format_score(one.good_share)] for one in tallies]
+    print_table(["source", "ratings", "mean", "share rated 4 or 5"], rows, "Ratings, with 95% intervals")

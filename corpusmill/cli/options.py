@@ -24,10 +24,6 @@ if TYPE_CHECKING:
     from corpusmill.training.llm import Llm, LlmSettings
     from corpusmill.training.sampling import Sampling
 
-    KindName = str
-else:
-    KindName = Literal[tuple(kinds())]
-
 HomeOption = Annotated[
     Path | None,
     typer.Option(
@@ -158,6 +154,10 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run
+
+
+def kind_option(help_text: str) -> Any:
+    return typer.Option(metavar="|".join(kinds()), help=help_text)
 
 
 def open_corpus(given: Path | None) -> Corpus:

@@ -194,7 +194,7 @@ def model_work() -> Iterator[Progress]:
 
     Enter it before importing them. Outside a terminal, progress is a line now and then.
     """
-    from corpusmill.training.progress import is_first_process
+    from corpusmill.training.settings import is_first_process
 
     models.require_training()
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from corpusmill.cli.options import HomeOption, KindName, YesOption, confirm, open_corpus
+from corpusmill.cli.options import HomeOption, YesOption, confirm, kind_option, open_corpus
 from corpusmill.cli.output import hide_hub_bars_from_logs, note, print_table, show
 from corpusmill.errors import CorpusmillError
 from corpusmill.registry import DEFAULT_KIND
@@ -30,7 +30,7 @@ def release(
     name: Annotated[str, typer.Argument(metavar="NAME", help="Each change gives this name a new version.")],
     language: Annotated[str, typer.Option(metavar="L", help="The language, such as fil or ro.")],
     out: OutOption = None,
-    kind: Annotated[KindName, typer.Option(help="What to release.")] = DEFAULT_KIND,
+    kind: Annotated[str, kind_option("What to release.")] = DEFAULT_KIND,
     outlet: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this outlet. Repeatable.")] = None,
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Published on this day or later.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Published on this day or earlier.")] = None,

@@ -36,10 +36,14 @@ class Settings:
             tables = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise CorpusmillError(f"{path} is not valid TOML: {error}.") from error
+        return cls.checked(tables, str(path))
+
+    @classmethod
+    def checked(cls, tables: dict[str, Any], origin: str = "the settings") -> "Settings":
         for name, table in tables.items():
             if name not in SECTIONS or not isinstance(table, dict):
-                raise CorpusmillError(f"{path}: `{name}` is not a section. The sections are {', '.join(SECTIONS)}.")
-        return cls(tables, str(path))
+                raise CorpusmillError(f"{origin}: `{name}` is not a section. The sections are {', '.join(SECTIONS)}.")
+        return cls(tables, origin)
 
     def section(self, name: str, shape: type[T]) -> T:
         return self._convert(self.tables.get(name, {}), shape, name)
