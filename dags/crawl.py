@@ -19,10 +19,10 @@ cron = pipeline.options.crawl_schedule
 
 for language, outlets in pipeline.outlets.items():
     params = {
-        "outlets": forms.names("Outlets", [one.name for one in outlets], "With commas between. Empty for all of them."),
-        "since": forms.day("First date", "Backfill to this day of publication, in the outlet's time zone."),
-        "until": forms.day("Last date", "It is included."),
-        "limit": forms.number("Limit", None, least=1, description="Articles an outlet. Empty for no limit."),
+        "outlets": forms.field("Outlets", "With commas between. Empty for all.", options=[one.name for one in outlets]),
+        "since": forms.field("First date", "Such as 2024-01-31. Backfill to this day, in the outlet's time zone."),
+        "until": forms.field("Last date", "Such as 2024-02-29. It is included."),
+        "limit": forms.field("Limit", "The most articles from each outlet. Empty for no limit."),
     }
     with DAG(
         f"crawl_{language}",

@@ -15,12 +15,13 @@ pipeline = Pipeline.load()
 for corpus in pipeline.corpora:
     artifacts = Artifacts(pipeline.home, corpus)
     for product in artifacts.products:
+        latest = "newest release" if product == "dataset" else "current model"
         with DAG(
             corpus.job(f"publish_{product}"),
             description=f"Upload the {product} of {corpus.name} to the Hub, after approval",
             doc_md=__doc__,
             schedule=assets.after(assets.made(corpus, product)),
-            params={"version": forms.version("the newest release" if product == "dataset" else "the current model")},
+            params={"version": forms.field("Version", f"Such as v3. Empty for the {latest}.")},
             **assets.dag_defaults(pipeline, corpus.language),
         ):
             tasks.upload(artifacts, product, tasks.approve(artifacts, product))

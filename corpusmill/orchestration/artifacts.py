@@ -11,8 +11,6 @@ from corpusmill.config.home import Home
 from corpusmill.files import sync, write_atomically
 from corpusmill.orchestration.settings import Corpus, Product
 
-VERSION = "v[0-9]+"
-
 
 @dataclass(frozen=True)
 class Artifacts:
@@ -40,7 +38,7 @@ class Artifacts:
     def versions(self, product: Product) -> list[str]:
         """Those on disk, oldest first."""
         names = (folder.name for folder in self.folder(product, "v1").parent.glob("v*"))
-        return sorted((name for name in names if re.fullmatch(VERSION, name)), key=lambda name: int(name[1:]))
+        return sorted((name for name in names if re.fullmatch("v[0-9]+", name)), key=lambda name: int(name[1:]))
 
     def make_current(self, version: str) -> None:
         link, scratch = self.model("current"), self.model(".current")

@@ -144,7 +144,7 @@ def _why_nothing_was_stored(home: Home, kind: str, language: str, result: "Impor
     from corpusmill.warehouse.storage.catalog import connect
 
     tally, views = result.tally, kinds()[kind]
-    if tally.kept or getattr(tally, "updated", 0):
+    if tally.kept:
         return None
     reasons = +Counter({**tally.reasons, "removed": tally.removed})
     if tally.known:  # They were imported before, but may have been rejected then.

@@ -1,10 +1,10 @@
-"""The fields of the trigger forms.
+"""The fields of the trigger forms, and reading them in a task.
 
 Airflow's date, number and list widgets send a mistyped value as an empty one, which would mean "all". So each field is
-a text box, which sends what was typed, and the server refuses a bad value before there is a run.
+a text box, which sends what was typed. A task checks it, and not the schema: the form unpauses the DAG even if the
+server then refuses the run, and shows only "Bad Request".
 """
 
-import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -12,59 +12,54 @@ from typing import Any
 from airflow.sdk import Param, get_current_context
 from airflow.sdk.exceptions import AirflowFailException
 
-from corpusmill.orchestration.artifacts import VERSION
 
-# The form chooses its widget by the first type, `format` and `enum`. It does not look inside `allOf`; the server does.
-
-
-def day(title: str, description: str) -> Param:
-    description = f"Year, month and day, such as 2024-01-31. {description}"
-    return Param(None, description, title=title, type=["null", "string"], allOf=[{"format": "date"}])
+def field(title: str, description: str, default: object = None, options: Sequence[str] = ()) -> Param:
+    """`options` are suggested. The form draws the first type; the others are for callers of Airflow's API."""
+    types = ["string", "integer", "array", *(["null"] if default is None else [])]
+    return Param(default, description, title=title, type=types, examples=list(options))
 
 
-def number(title: str, default: int | None, least: int, description: str | None = None) -> Param:
-    """`least` is 0 or 1. The value is text if it comes from the form, so read it with `int`."""
-    types = ["string", "integer", *(["null"] if default is None else [])]
-    digits = "^[1-9][0-9]*$" if least else "^[0-9]+$"
-    return Param(default, description, title=title, type=types, minimum=least, pattern=digits, examples=[])
-
-
-def choice(title: str, options: Sequence[str]) -> Param:
-    """The first is the default."""
-    description = f"One of {', '.join(options)}."
-    return Param(options[0], description, title=title, type="string", examples=options, allOf=[{"enum": options}])
-
-
-def names(title: str, options: Sequence[str], description: str) -> Param:
-    """Some of `options`: with commas between them in the form, or as a list through Airflow's API."""
-    return Param(
-        None,
-        description,
-        title=title,
-        type=["null", "string", "array"],
-        examples=options,
-        pattern=rf"^\s*(({'|'.join(map(re.escape, options))})\s*(,\s*|$))+$",
-        items={"enum": options},
-    )
-
-
-def version(default: str) -> Param:
-    description = f"Such as v3. Empty for {default}."
-    return Param(None, description, title="Version", type=["null", "string"], pattern=f"^{VERSION}$")
-
-
-def values() -> dict[str, Any]:
-    """The running task's form. Airflow itself passes over a misspelt name in a run's configuration."""
+def value(name: str) -> Any:
+    """None if it was left empty. Airflow itself passes over a misspelt name in a run's configuration."""
     context = get_current_context()
     fields = list(context["dag"].params)
     if unknown := sorted((context["dag_run"].conf or {}).keys() - fields):
         raise AirflowFailException(f"This DAG has no parameter `{unknown[0]}`. It has {', '.join(fields)}.")
-    return {name: context["params"][name] for name in fields}
+    given = context["params"][name]
+    return given.strip() or None if isinstance(given, str) else given
 
 
-def read_names(value: str | list[str] | None) -> list[str]:
-    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value or []
+def day(name: str) -> date | None:
+    try:
+        return None if (given := value(name)) is None else date.fromisoformat(str(given))
+    except ValueError:
+        raise _mistake(name, given, "a real day as year, month and day, such as 2024-01-31") from None
 
 
-def read_day(value: str | None) -> date | None:
-    return None if value is None else date.fromisoformat(value)
+def number(name: str, least: int) -> int | None:
+    if (given := value(name)) is None:
+        return None
+    if not str(given).isdecimal() or int(given) < least:
+        raise _mistake(name, given, f"a whole number, {least} or more")
+    return int(given)
+
+
+def choice(name: str, options: Sequence[str]) -> str | None:
+    if (given := value(name)) is not None and given not in options:
+        raise _mistake(name, given, f"one of {', '.join(options)}")
+    return given
+
+
+def choices(name: str, options: Sequence[str]) -> list[str]:
+    """A list, or text with commas between."""
+    if (given := value(name)) is None:
+        return []
+    if not isinstance(given, list):
+        given = [given] if given in options else [one.strip() for one in str(given).rstrip(",").split(",")]
+    if unknown := [one for one in given if one not in options]:
+        raise _mistake(name, unknown[0], f"some of {', '.join(options)}")
+    return given
+
+
+def _mistake(name: str, given: object, wanted: str) -> AirflowFailException:
+    return AirflowFailException(f"`{name}` cannot be {given!r}. Trigger the DAG again with {wanted}.")

@@ -33,8 +33,8 @@ def pinned_version(artifacts: Artifacts, product: Product) -> str:
     """The run's `version`, or else the latest at the task's first try, so that a retry or a clear keeps to it."""
     context = get_current_context()
     key = "version", context["dag"].dag_id, context["run_id"]
-    version = forms.values()["version"] or artifacts.recall(*key) or artifacts.latest(product)
-    if not version or not artifacts.folder(product, version).is_dir():
+    version = forms.value("version") or artifacts.recall(*key) or artifacts.latest(product)
+    if version not in artifacts.versions(product):
         raise AirflowFailException(f"{artifacts.corpus.name} has no {product} {version or 'yet'}.")
     artifacts.note(*key, value=version)
     return version

@@ -12,8 +12,8 @@ from msgspec import Struct
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.orchestration.artifacts import Artifacts
+from corpusmill.progress import Progress
 from corpusmill.training.evaluation.scores import Evaluated
-from corpusmill.training.progress import Progress
 
 _METRIC = "bits_per_byte"
 

@@ -7,7 +7,7 @@ what its own tasks use.
 
 import logging
 from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.hitl import request_input
@@ -40,17 +40,21 @@ def list_outlets(language: str) -> list[str]:
 
     pipeline = Pipeline.load()
     _give_way_to_manual_run(pipeline.home)
-    form = forms.values()
-    since, until = forms.read_day(form["since"]), forms.read_day(form["until"])
-    if since and until and since > until:
-        raise AirflowFailException(f"The first date, {since}, is after the last, {until}.")
-    chosen = forms.read_names(form["outlets"])
+    since, _, _ = _crawl_form()
+    chosen = forms.choices("outlets", [outlet.name for outlet in pipeline.outlets[language]])
     outlets = outlets_to_crawl(pipeline, language, chosen, backfill=since is not None)
     if chosen and not outlets:
         raise AirflowFailException(
             f"{', '.join(chosen)} was taken down with `corpusmill remove`, so it is not crawled."
         )
     return outlets
+
+
+def _crawl_form() -> tuple[date | None, date | None, int | None]:
+    since, until = forms.day("since"), forms.day("until")
+    if since and until and since > until:
+        raise AirflowFailException(f"The first date, {since}, is after the last, {until}.")
+    return since, until, forms.number("limit", least=1)
 
 
 def _give_way_to_manual_run(home: Home) -> None:
@@ -75,10 +79,8 @@ def crawl(outlet: str) -> dict[str, int]:
 
     logging.getLogger("scrapy").setLevel(logging.WARNING)
     get_current_context()["outlet"] = outlet  # type: ignore[typeddict-unknown-key]
-    form = forms.values()
-    since, until, limit = forms.read_day(form["since"]), forms.read_day(form["until"]), form["limit"]
     try:
-        return crawl_outlet(Pipeline.load(), outlet, since, until, limit and int(limit), ProgressLog())
+        return crawl_outlet(Pipeline.load(), outlet, *_crawl_form(), ProgressLog())
     except HostBusy as host:
         logger.info("Another task is crawling %s, so this one gives up its slot and waits.", host)
         raise AirflowRescheduleException(datetime.now(UTC) + _HOST_WAIT) from None
@@ -118,7 +120,7 @@ def check_growth(corpus: Corpus) -> Any:
 def release(corpus: Corpus) -> dict[str, Any]:
     from corpusmill.orchestration.releasing import measure_growth, release_growth
 
-    pipeline, force = Pipeline.load(), forms.values()["force"]
+    pipeline, force = Pipeline.load(), forms.value("force")
     growth = measure_growth(pipeline.home, corpus)
     logger.info("%s", growth)
     if not (growth.is_due or force):

@@ -52,6 +52,7 @@ def test_a_new_language_outlet_and_corpus_need_no_code(home, tmp_path):
     assert parsed["errors"] == {}
     assert {name for name, dag in dags.items() if dag["paused"]} == {"crawl_fil", "crawl_ro", "crawl_ceb"}
     assert {"release_news_ceb", "publish_dataset_news_ceb", "train_stiri", "publish_model_stiri"} <= dags.keys()
+    assert {"select_haiku", "train_poems_vi"} <= dags.keys()
     assert "train_news_ceb" not in dags
     assert dags["crawl_ceb"]["params"]["outlets"]["examples"] == ["sugbo"]
     assert dags["crawl_ro"]["tasks"].keys() == {"list_outlets", "crawl", "check_news_ro", "check_stiri"}
@@ -77,6 +78,7 @@ def test_installing_again_drops_dag_files_that_are_no_longer_shipped(tmp_path):
         ({"corpora": {"news-ro": {"recipe": "gpt"}}}, "no recipe named `gpt`"),
         ({"corpora": {"news-ro": {"growth": 0}}}, r"\[airflow.corpora.news-ro\].*growth"),
         ({"corpora": {"mine": {"language": "xx"}}}, "no language `xx`"),
+        ({"corpora": {"mine": {"language": "ro", "kind": "novel"}}}, "no kind `novel`"),
         ({"corpora": {"../up": {"language": "ro"}}}, "name"),
         ({"corpora": {"news-ro": {"release": "../up"}}}, "release"),
         ({"corpora": {"news_ro": {"language": "ro"}}}, "would share the DAG"),

@@ -15,8 +15,8 @@ from corpusmill.orchestration.promotion import score_model, settle
 from corpusmill.orchestration.pruning import prune_models
 from corpusmill.orchestration.releasing import measure_growth, release_growth
 from corpusmill.orchestration.settings import Corpus
+from corpusmill.progress import silent
 from corpusmill.spiders.crawl import crawl
-from corpusmill.training.progress import silent
 from corpusmill.training.release import Release
 from corpusmill.training.train import train
 from corpusmill.warehouse.health.outlets import clear_outlets

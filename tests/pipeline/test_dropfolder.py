@@ -75,6 +75,25 @@ def test_a_misplaced_file_is_moved_aside_with_the_reason(home, drop, place, reas
     assert reason in (drop / "rejected" / f"{place}.reason.txt").read_text()
 
 
+def test_a_file_with_every_row_rejected_is_a_bad_file_each_time(home, drop):
+    for name in ("a.jsonl", "2-a.jsonl"):
+        write_stories(drop / "news/ro/a.jsonl", range(4), "fil")
+        assert import_deliveries(home, Settings(), 0).bad_files == 1
+        assert "Every row was rejected (4 language)" in (drop / f"rejected/news/ro/{name}.reason.txt").read_text()
+    assert not (drop / "imported").exists()
+
+
+def test_a_file_whose_texts_are_already_stored_is_fine(home, drop):
+    for name, outlet in (("a", "own"), ("b", "own"), ("c", "other"), ("c", "other")):
+        write_stories(drop / f"news/ro/{name}.jsonl", range(4), outlet=outlet)
+        assert import_deliveries(home, Settings(), 0).files == 1
+
+
+def test_a_file_without_rows_is_a_bad_file(home, drop):
+    (drop / "news/ro/a.csv").write_text("title,body\n")
+    assert import_deliveries(home, Settings(), 0) == Outcome(bad_files=1)
+
+
 def test_a_pipe_and_a_broken_link_hold_nothing_up(home, drop):
     os.mkfifo(drop / "news/ro/a.csv")
     (drop / "news/ro/b.csv").symlink_to("nowhere")

@@ -30,15 +30,25 @@ ODD_NAME = "north {{ 6*7 }}"  # An outlet's name is the user's text, and no temp
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     home = Home.find(tmp_path_factory.mktemp("airflow") / "data")
-    with Site() as north, Site() as south, Site(otherwise=Reply("No.", 403)) as closed, Hub() as hub:
-        sites = {ODD_NAME: north, "south": south, "closed": closed}
+    with (
+        Site() as north,
+        Site() as south,
+        Site(otherwise=Reply("No.", 403)) as closed,
+        Site() as east,
+        Site() as west,
+        Hub() as hub,
+    ):
+        sites = {ODD_NAME: north, "south": south, "closed": closed, "east": east, "west": west}
+        languages = dict.fromkeys(sites, "ro") | {"east": "fil", "west": "fil"}
+        east.publish(6, photos=False, first=200)
+        west.publish(6, photos=False, first=300)
         north.publish(30, "ro", photos=False)
         south.publish(30, "ro", photos=False, first=100)
         training = {"base": "tiny", "max_steps": 120, "batch_size": 2, "checkpoint_seconds": 0}
         write_settings(
             home,
             crawl={"delay": 0},
-            outlets={name: {"url": site.url, "language": "ro"} for name, site in sites.items()},
+            outlets={name: {"url": site.url, "language": languages[name]} for name, site in sites.items()},
             airflow={
                 "outlets": list(sites),
                 "crawl_schedule": "0 0 29 2 *",
@@ -101,7 +111,7 @@ def versions(world, corpus):
 def test_it_starts_with_our_dags_and_pools_and_crawls_nothing(world):
     dags = world.at_first.dags
     assert all(dag["owners"] == ["corpusmill"] for dag in dags.values())
-    assert [name for name, dag in dags.items() if dag["is_paused"]] == ["crawl_ro"]
+    assert {name for name, dag in dags.items() if dag["is_paused"]} == {"crawl_fil", "crawl_ro"}
     assert world.at_first.requests == []
     pools = {pool["name"]: pool["slots"] for pool in world.api("GET", "pools")["pools"]}
     assert (pools["gpu"], pools["crawl"]) == (1, 2)
@@ -195,10 +205,12 @@ def test_clearing_tasks_doubles_nothing(world, crawled, published):
     assert work_done() == before
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
-def test_a_crawl_from_the_browser_with_nothing_new_triggers_nothing(world, crawled, published, tmp_path):
+@pytest.fixture
+def page(world):
+    """Airflow's pages in Chromium, logged in."""
     api = world.api
-    events, runs, crawls = api.events(), len(api.runs()), len(api.runs("crawl_ro"))
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
@@ -208,20 +220,74 @@ def test_a_crawl_from_the_browser_with_nothing_new_triggers_nothing(world, crawl
         page.fill("input[name=username]", api.user)
         page.fill("input[name=password]", api.password)
         page.click("button[type=submit]")
-        page.get_by_test_id("trigger-dag-button").click()
-        expect(page.get_by_text("First date")).to_be_visible(timeout=PATIENCE * 250)
-        page.screenshot(path=tmp_path / "trigger.png")
-        page.get_by_test_id("trigger-dag-submit").click()
-        crawl = api.run("crawl_ro", crawls + 1)
-
-        page.get_by_role("link", name="Corpus", exact=True).click()
-        report = page.frame_locator("iframe").locator("body")
-        expect(report).to_contain_text(ODD_NAME, timeout=PATIENCE * 250)
-        page.screenshot(path=tmp_path / "report.png")
+        page.get_by_test_id("trigger-dag-button").wait_for()
+        yield page
         browser.close()
+
+
+def submit(page, world, dag, **typed):
+    """Type into a DAG's trigger form key by key, and give the run."""
+    page.goto(f"{world.api.address}/dags/{dag}")
+    page.get_by_test_id("trigger-dag-button").click()
+    expect(page.locator("[id^=element_]").first).to_be_visible(timeout=PATIENCE * 250)
+    for name, text in typed.items():
+        page.locator(f"#element_{name}").clear()
+        page.locator(f"#element_{name}").press_sequentially(text)
+    with page.expect_response(lambda one: one.request.method == "POST" and one.url.endswith("/dagRuns")) as answer:
+        page.get_by_test_id("trigger-dag-submit").click()
+    return answer.value.json()
+
+
+def test_a_crawl_from_the_browser_with_nothing_new_triggers_nothing(world, crawled, published, page):
+    api = world.api
+    events, runs = api.events(), len(api.runs())
+    crawl = submit(page, world, "crawl_ro")
+    page.get_by_role("link", name="Corpus", exact=True).click()
+    expect(page.frame_locator("iframe").locator("body")).to_contain_text(ODD_NAME, timeout=PATIENCE * 250)
     assert api.states(crawl)["south"] == "success"
     assert api.states(crawl)["check_news_ro"] == "skipped"
     assert (api.events(), len(api.runs())) == (events, runs + 1)
+
+
+def test_a_backfill_on_the_paused_dag_crawls_only_what_it_names(world, page):
+    api, east = world.api, world.sites["east"]
+    first, last = (str(story.published.date()) for story in (east.stories[4], east.stories[2]))
+    backfill = submit(page, world, "crawl_fil", outlets="east", since=first, until=last, limit="50")
+    assert api.finished(backfill) == "success"
+    api.run("crawl_fil", 2)
+    [scheduled] = [run for run in api.runs("crawl_fil") if run["run_type"] == "scheduled"]
+    assert api.states(scheduled)["list_outlets"] == "skipped"
+    assert world.sites["west"].log == []
+    assert world.sql("SELECT count(*) AS n FROM articles WHERE outlet = 'east'") == [{"n": 3}]
+
+
+@pytest.mark.parametrize(
+    ("dag", "task", "typed"),
+    [
+        ("crawl_fil", "list_outlets", {"outlets": "eats"}),
+        ("crawl_fil", "list_outlets", {"since": "02/30/2024"}),
+        ("crawl_fil", "list_outlets", {"limit": "ten"}),
+        ("train_news_ro", "train", {"version": "three"}),
+        ("select_haiku", "select", {"method": "stagde", "theme": "car"}),
+    ],
+)
+def test_a_mistyped_field_fails_the_run_and_is_named(world, page, dag, task, typed):
+    run = submit(page, world, dag, **typed)
+    assert world.api.finished(run) == "failed"
+    failed = world.api.tasks(run)[task]
+    assert failed["try_number"] == 1 and next(iter(typed.values())) in world.api.log(failed)
+
+
+def test_a_misspelt_parameter_and_articles_that_answer_403_end_red(world):
+    api, west = world.api, world.sites["west"]
+    api.pause("crawl_fil", False)
+    assert api.states(api.trigger("crawl_fil", outlet="west"))["list_outlets"] == "failed"
+    assert api.finished(api.trigger("crawl_fil", outlets=["west"])) == "success"
+    west.pages |= {story.path: Reply("No.", 403) for story in west.publish(4, photos=False, first=300)}
+    run = api.trigger("crawl_fil", outlets=["west"])
+    assert api.finished(run) == "failed"
+    task = api.tasks(run)["west"]
+    assert (task["state"], task["try_number"]) == ("failed", 2) and "403" in api.log(task)
 
 
 def test_dropped_files_and_missed_events(world):

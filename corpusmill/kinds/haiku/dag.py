@@ -8,18 +8,29 @@ what is not in the cache.
 from typing import Any
 
 from airflow.sdk import DAG, Param, get_current_context, task
+from airflow.sdk.exceptions import AirflowFailException
 
 from corpusmill.orchestration import assets, forms
 from corpusmill.orchestration.operators import ProgressLog
 from corpusmill.orchestration.settings import Pipeline
+
+_METHODS = ["scores", "simple", "scenarios", "both", "staged"]
 
 
 @task
 def select() -> dict[str, Any]:
     from corpusmill.kinds.haiku.selection import select_and_save
 
-    pipeline, form, run = Pipeline.load(), forms.values(), get_current_context()["run_id"]
-    form |= {name: int(form[name]) for name in ("top", "seed")}
+    pipeline, run = Pipeline.load(), get_current_context()["run_id"]
+    form: dict[str, Any] = {
+        "theme": forms.value("theme"),
+        "method": forms.choice("method", _METHODS),
+        "top": forms.number("top", least=1),
+        "file": forms.value("file"),
+        "seed": forms.number("seed", least=0),
+    }
+    if empty := [name for name in form if form[name] is None and name != "file"]:
+        raise AirflowFailException(f"`{empty[0]}` is empty. Trigger the DAG again with a value for it.")
     return select_and_save(pipeline.home, pipeline.settings, run, **form, progress=ProgressLog())
 
 
@@ -31,11 +42,11 @@ def declare(pipeline: Pipeline) -> None:
         doc_md=__doc__,
         schedule=None,
         params={
-            "theme": Param(type="string", pattern=r"\S", title="Theme", description="Such as 車のある暮らし."),
-            "method": forms.choice("Method", ["scores", "simple", "scenarios", "both", "staged"]),
-            "top": forms.number("Haiku wanted", 30, least=1),
+            "theme": Param(type="string", minLength=1, title="Theme", description="Such as 車のある暮らし."),
+            "method": forms.field("Method", f"One of {', '.join(_METHODS)}.", _METHODS[0], _METHODS),
+            "top": forms.field("Haiku wanted", "How many winners to keep.", 30),
             "file": Param(None, type=["null", "string"], title="Candidates", description=file_help),
-            "seed": forms.number("Seed", 0, least=0),
+            "seed": forms.field("Seed", "For the order of the candidates.", 0),
         },
         **assets.dag_defaults(pipeline, "ja"),
     ):
