@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from corpusmill.config.home import Home
 from corpusmill.files import sync, write_atomically
-from corpusmill.orchestration.settings import Corpus, Product
+from corpusmill.orchestration.settings import CorpusSettings, Product
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Artifacts:
     """A version is a release's tag, such as `v3`. The model trained on that release goes by the same one."""
 
     home: Home
-    corpus: Corpus
+    corpus: CorpusSettings
 
     def release(self, version: str) -> Path:
         return self.home.releases / self.corpus.release_name / version

@@ -11,7 +11,7 @@ from airflow.sdk import Asset, AssetTriggeredTimetable, AssetWatcher
 from airflow.triggers.base import BaseEventTrigger, TriggerEvent
 
 from corpusmill.orchestration.dropfolder import Delivery, complete_deliveries, drop_folder
-from corpusmill.orchestration.settings import Corpus, Pipeline, Product
+from corpusmill.orchestration.settings import CorpusSettings, Pipeline, Product
 
 _POLL_SECONDS = 2
 _REMINDER_SECONDS = 1800
@@ -44,17 +44,17 @@ def dropped_files(pipeline: Pipeline) -> Asset:
     return Asset("dropped files", "corpusmill://drop", group="corpusmill", watchers=[watcher])
 
 
-def grown(corpus: Corpus) -> Asset:
+def grown(corpus: CorpusSettings) -> Asset:
     """It has an event only when a release is due."""
     return _asset(corpus, "corpus")
 
 
-def made(corpus: Corpus, product: Product) -> Asset:
+def made(corpus: CorpusSettings, product: Product) -> Asset:
     """It has an event for each new release, or for each model that becomes the current one."""
     return _asset(corpus, product)
 
 
-def _asset(corpus: Corpus, stage: str) -> Asset:
+def _asset(corpus: CorpusSettings, stage: str) -> Asset:
     return Asset(f"{corpus.name} {stage}", f"corpusmill://{stage}/{corpus.name}", group="corpusmill")
 
 

@@ -1,17 +1,17 @@
 """One outlet's crawl, with its hosts to itself."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from datetime import date
+from typing import Any
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
+from corpusmill.api.corpus import Corpus
 from corpusmill.config.home import Home
 from corpusmill.config.outlets import Outlet, load_outlets
 from corpusmill.errors import CorpusmillError
 from corpusmill.orchestration.settings import Pipeline
-from corpusmill.warehouse.storage.removals import load_removals
 
 
 class HostBusy(Exception):
@@ -19,33 +19,21 @@ class HostBusy(Exception):
 
 
 def outlets_to_crawl(pipeline: Pipeline, language: str, chosen: Sequence[str], backfill: bool) -> list[str]:
+    from corpusmill.warehouse.storage.removals import load_removals
+
     outlets = pipeline.outlets[language]
     usual = [outlet.name for outlet in outlets if backfill or not outlet.backfill]
     removed = load_removals(pipeline.home).outlets
-    return [name for name in dict.fromkeys(chosen or usual) if name not in removed]
+    wanted = [name for name in dict.fromkeys(chosen or usual) if name not in removed]
+    if chosen and not wanted:
+        raise CorpusmillError(f"{', '.join(chosen)} was taken down with `corpusmill remove`, so it is not crawled.")
+    return wanted
 
 
-def crawl_outlet(
-    pipeline: Pipeline,
-    name: str,
-    since: date | None,
-    until: date | None,
-    limit: int | None,
-    progress: Callable[[str, int, int], None],
-) -> dict[str, int]:
-    """Gives the run's counts. Unlike `crawl`, it raises if the outlet failed."""
-    with holding_hosts(pipeline.home, load_outlets(pipeline.settings)[name]):
-        from corpusmill.spiders.crawl import crawl
-
-        [run] = crawl(
-            pipeline.home,
-            pipeline.settings,
-            [name],
-            since=since,
-            until=until,
-            limit=limit,
-            on_progress=lambda now: progress("Pages stored", now.stored, now.expected),
-        )
+def crawl_outlet(corpus: Corpus, name: str, **options: Any) -> dict[str, int]:
+    """Gives the run's counts. Unlike `Corpus.crawl`, it raises if the outlet failed."""
+    with holding_hosts(corpus.home, load_outlets(corpus.settings)[name]):
+        [run] = corpus.crawl([name], **options)
     if run.status != "ok":
         raise CorpusmillError(f"{name}: {run.status}: {run.error}")
     return {count: getattr(run, count) for count in ("found", "fetched", "kept", "rejected", "failed")}

@@ -10,18 +10,17 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import psutil
 
+from corpusmill.api.corpus import Corpus
+from corpusmill.api.results import Imported
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.progress import Progress, silent
 from corpusmill.registry import DEFAULT_KIND, kinds
-
-if TYPE_CHECKING:
-    from corpusmill.warehouse.imports.job import ImportResult
 
 logger = logging.getLogger(__name__)
 
@@ -98,12 +97,11 @@ class Outcome:
     bad_files: int = 0
 
 
-def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> Outcome:
+def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, progress: Progress = silent) -> Outcome:
     """Each is moved only after its import, which is safe to repeat, so a crash loses nothing and doubles nothing."""
-    from corpusmill.warehouse.imports import ImportOptions, import_files
     from corpusmill.warehouse.storage.rows import Rules
 
-    drop, outcome = drop_folder(home), Outcome()
+    corpus, drop, outcome = Corpus(home, settings=settings, progress=progress), drop_folder(home), Outcome()
     for delivery in complete_deliveries(drop, quiet_seconds):
         name, reason = delivery.path.relative_to(drop), None
         if name.parts[0] in kinds():
@@ -112,18 +110,18 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> O
             kind, language = _kind_and_language(name)
             if not (delivery.path.is_file() or delivery.path.is_dir()) or not os.access(delivery.path, os.R_OK):
                 raise CorpusmillError("It is not a file or a folder that Airflow's user can read.")
-            result = import_files(home, settings, [delivery.path], ImportOptions(language, kind))
+            result = corpus.import_files([delivery.path], language=language, kind=kind)
         except OSError:  # Such as a full disk, which is not the file's fault either.
             raise
         except Exception as error:  # Whatever it is, one file must not hold up the rest for ever.
             reason = str(error) if isinstance(error, CorpusmillError) else repr(error)
         else:
-            outcome.kept += result.tally.kept
-            outcome.rejected += result.tally.rejected
-            logger.info("%s: kept %d, rejected %d.", name, result.tally.kept, result.tally.rejected)
+            outcome.kept += result.kept
+            outcome.rejected += result.rejected
+            logger.info("%s: kept %d, rejected %d.", name, result.kept, result.rejected)
             for warning in result.warnings:
                 logger.warning("%s: %s", name, warning)
-            reason = _why_nothing_was_stored(home, kind, language, result)
+            reason = _why_nothing_was_stored(corpus, kind, language, result)
         if _last_change(delivery.path) != delivery.changed_at:
             logger.info("%s changed while it was read, so it stays for another import.", name)
         elif reason:
@@ -138,17 +136,16 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float) -> O
     return outcome
 
 
-def _why_nothing_was_stored(home: Home, kind: str, language: str, result: "ImportResult") -> str | None:
+def _why_nothing_was_stored(corpus: Corpus, kind: str, language: str, result: Imported) -> str | None:
     """None if any of the delivery's documents is in the corpus, even if it was there before."""
     from corpusmill.warehouse.imports.naming import source_name
-    from corpusmill.warehouse.storage.catalog import connect
 
-    tally, views = result.tally, kinds()[kind]
-    if tally.kept:
+    views = kinds()[kind]
+    if result.kept:
         return None
-    reasons = +Counter({**tally.reasons, "removed": tally.removed})
-    if tally.known:  # They were imported before, but may have been rejected then.
-        with connect(home) as sql:
+    reasons = +Counter({**result.reasons, "removed": result.removed})
+    if result.known:  # They were imported before, but may have been rejected then.
+        with corpus.connect() as sql:
             earlier = sql.execute(
                 f"""SELECT reason, count(*) FROM (
                     SELECT NULL AS reason, source FROM {views.view} WHERE language = $language
@@ -157,7 +154,7 @@ def _why_nothing_was_stored(home: Home, kind: str, language: str, result: "Impor
                 {"language": language, "sources": [source_name(file) for file in result.files]},
             ).fetchall()
         reasons = Counter(dict(earlier))
-        if None in reasons or reasons.total() < tally.known:
+        if None in reasons or reasons.total() < result.known:
             return None
     if reasons.keys() & _ALREADY_STORED:
         return None

@@ -8,6 +8,7 @@ from typing import Any
 from airflow.sdk import BaseOperator, Context, get_current_context
 from airflow.sdk.exceptions import AirflowFailException
 
+from corpusmill.api.models import train
 from corpusmill.orchestration import forms
 from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.settings import GPU, Product
@@ -33,7 +34,8 @@ def pinned_version(artifacts: Artifacts, product: Product) -> str:
     """The run's `version`, or else the latest at the task's first try, so that a retry or a clear keeps to it."""
     context = get_current_context()
     key = "version", context["dag"].dag_id, context["run_id"]
-    version = forms.value("version") or artifacts.recall(*key) or artifacts.latest(product)
+    with forms.submitted() as form:
+        version = form["version"] or artifacts.recall(*key) or artifacts.latest(product)
     if version not in artifacts.versions(product):
         raise AirflowFailException(f"{artifacts.corpus.name} has no {product} {version or 'yet'}.")
     artifacts.note(*key, value=version)
@@ -56,12 +58,10 @@ class TrainOperator(_GpuOperator):
     """Trains on the corpus's newest release, and gives its version. A retry resumes from the last checkpoint."""
 
     def execute(self, context: Context) -> str:
-        from corpusmill.training.train import train
-
         corpus, version = self.artifacts.corpus, pinned_version(self.artifacts, "dataset")
         release, out = self.artifacts.release(version), self.artifacts.model(version)
         self.log.info("Training %s on %s into %s.", corpus.recipe, release, out)
-        outcome = train(corpus.recipe, release, out, corpus.training, ProgressLog()).outcome
+        outcome = train(corpus.recipe, release, out, corpus.training, progress=ProgressLog()).outcome
         self.log.info("Trained for %d steps, to a validation loss of %.4f.", outcome.steps, outcome.validation_loss)
         return version
 

@@ -5,10 +5,13 @@ document keeps for ever the split that it was given on arrival.
 """
 
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
+from corpusmill.api.arguments import Names
+from corpusmill.api.models import evaluate
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.orchestration.artifacts import Artifacts
@@ -49,19 +52,16 @@ def score_model(artifacts: Artifacts, version: str, progress: Progress) -> Compa
     rival, earlier = artifacts.latest("model"), read_comparison(artifacts, version)
     if earlier and (earlier.settled or rival in (earlier.rival, version)):
         return earlier
-    from corpusmill.training.evaluation.evaluate import Options, evaluate
-
     release, corpus = artifacts.release(version), artifacts.corpus
-    options = Options(device=corpus.training.get("device", "auto"))
+    device = corpus.training.get("device", "auto")
 
-    def validate(one: str) -> Evaluated:
-        return evaluate(
-            artifacts.model(one), release, split="validation", metrics=[_METRIC], options=options, progress=progress
-        )
+    def score(one: str, split: Literal["validation", "test"] = "validation", metrics: Names = _METRIC) -> Evaluated:
+        model = artifacts.model(one)
+        return evaluate(model, release, split=split, metrics=metrics, device=device, record=False, progress=progress)[0]
 
-    comparison = Comparison(validate(version), rival=rival, rival_validation=validate(rival) if rival else None)
+    comparison = Comparison(score(version), rival=rival, rival_validation=score(rival) if rival else None)
     if corpus.metrics:
-        test = evaluate(artifacts.model(version), release, metrics=corpus.metrics, options=options, progress=progress)
+        test = score(version, "test", corpus.metrics)
         comparison.test = msgspec.structs.replace(test, continuations=[])
     save_comparison(artifacts, version, comparison)
     return comparison

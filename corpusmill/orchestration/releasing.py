@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from corpusmill.api.corpus import Corpus
+from corpusmill.api.results import Released
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.orchestration.artifacts import Artifacts
-from corpusmill.orchestration.settings import Corpus
+from corpusmill.orchestration.settings import CorpusSettings
+from corpusmill.progress import Progress, silent
 from corpusmill.registry import DEFAULT_KIND, find_kind
 from corpusmill.warehouse.health import outlet_health, release_condition
-from corpusmill.warehouse.release import Release, Selection, last_release, make_release
+from corpusmill.warehouse.release import last_release
 from corpusmill.warehouse.release.ledger import rows_file
 from corpusmill.warehouse.storage.catalog import connect, sql_text
 
@@ -28,7 +31,7 @@ FROM stored FULL JOIN released ON id = stored_id
 class Growth:
     """How the warehouse differs from the last release."""
 
-    corpus: Corpus
+    corpus: CorpusSettings
     new: int  # Documents that could be released and are not in the last release.
     held: int  # Further ones, from unhealthy outlets.
     corrected: int  # Released ones that now have a later text.
@@ -53,7 +56,7 @@ class Growth:
         return f"A release of {self.corpus.name} is {'due' if self.is_due else 'not due'}: {'; '.join(parts)}."
 
 
-def measure_growth(home: Home, corpus: Corpus, now: datetime | None = None) -> Growth:
+def measure_growth(home: Home, corpus: CorpusSettings, now: datetime | None = None) -> Growth:
     kind, last = find_kind(corpus.kind), last_release(home, corpus.release_name)
     dropped, wait = 0, timedelta(0)
     with connect(home) as sql:
@@ -79,10 +82,11 @@ def measure_growth(home: Home, corpus: Corpus, now: datetime | None = None) -> G
     )
 
 
-def release_growth(home: Home, settings: Settings, growth: Growth) -> Release:
+def release_growth(home: Home, settings: Settings, growth: Growth, progress: Progress = silent) -> Released:
     corpus = growth.corpus
-    selection = Selection(corpus.language, corpus.kind)
-    made = make_release(home, settings, corpus.release_name, selection, hold_out=growth.hold_out)
+    made = Corpus(home, settings=settings, progress=progress).release(
+        corpus.release_name, language=corpus.language, kind=corpus.kind, hold_out=growth.hold_out
+    )
     if not made.is_new:
         Artifacts(home, corpus).note("unchanged", value=growth.state)
     return made

@@ -41,7 +41,7 @@ def logs_folder(home: Home) -> Path:
     return airflow_folder(home) / "logs"
 
 
-class Corpus(Struct, frozen=True, forbid_unknown_fields=True):
+class CorpusSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """One kind of document in one language, and what becomes of it."""
 
     name: Name
@@ -96,7 +96,7 @@ class Pipeline:
     settings: Settings
     options: AirflowSettings
     outlets: dict[str, list[Outlet]]  # By language.
-    corpora: list[Corpus]
+    corpora: list[CorpusSettings]
 
     @classmethod
     def load(cls, home: Home | None = None) -> "Pipeline":
@@ -130,10 +130,10 @@ def _scheduled_outlets(
 
 def _corpora(
     settings: Settings, options: AirflowSettings, languages: dict[str, Language], crawled_languages: list[str]
-) -> list[Corpus]:
+) -> list[CorpusSettings]:
     built_in = {f"{DEFAULT_KIND}-{code}": {"language": code} for code in crawled_languages} | default_corpora()
     own = Settings({"airflow.corpora": options.corpora}, settings.origin)
-    corpora = [c for c in own.registry("airflow.corpora", built_in, Corpus, key="name").values() if c.enabled]
+    corpora = [c for c in own.registry("airflow.corpora", built_in, CorpusSettings, key="name").values() if c.enabled]
     taken: dict[str, str] = {}
     for corpus in corpora:
         find_kind(corpus.kind)
@@ -158,7 +158,7 @@ def check_training(pipeline: Pipeline) -> None:
             pool.submit(_check_recipe_settings, corpora, pipeline.settings.origin).result()
 
 
-def _check_recipe_settings(corpora: list[Corpus], origin: str) -> None:
+def _check_recipe_settings(corpora: list[CorpusSettings], origin: str) -> None:
     for corpus in corpora:
         try:
             recipe_named(corpus.recipe).settings(corpus.training)

@@ -1,4 +1,4 @@
-"""The tasks. Each calls one job, and hands on only names, paths and counts.
+"""The tasks. Each calls the Python API, and hands on only names, paths and counts.
 
 Names from files and settings reach them only in typed objects or in the results of other tasks, neither of which
 Airflow renders as a template. The jobs are imported late, so that parsing the DAGs stays quick and a worker needs only
@@ -7,7 +7,7 @@ what its own tasks use.
 
 import logging
 from dataclasses import asdict
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.hitl import request_input
@@ -19,13 +19,15 @@ from airflow.sdk.exceptions import (
     AirflowSkipException,
 )
 
+from corpusmill.api.corpus import Corpus
 from corpusmill.config.home import Home
 from corpusmill.files import write_atomically
 from corpusmill.orchestration import assets, forms
 from corpusmill.orchestration.artifacts import Artifacts
+from corpusmill.orchestration.crawling import HostBusy, crawl_outlet, outlets_to_crawl
 from corpusmill.orchestration.dropfolder import REJECTED, drop_folder, import_deliveries
 from corpusmill.orchestration.operators import ProgressLog, pinned_version
-from corpusmill.orchestration.settings import CRAWL, Corpus, Pipeline, Product
+from corpusmill.orchestration.settings import CRAWL, CorpusSettings, Pipeline, Product
 
 logger = logging.getLogger(__name__)
 
@@ -36,25 +38,19 @@ _CATCH_UP = "catch_up__"
 
 @task
 def list_outlets(language: str) -> list[str]:
-    from corpusmill.orchestration.crawling import outlets_to_crawl
-
     pipeline = Pipeline.load()
     _give_way_to_manual_run(pipeline.home)
-    since, _, _ = _crawl_form()
-    chosen = forms.choices("outlets", [outlet.name for outlet in pipeline.outlets[language]])
-    outlets = outlets_to_crawl(pipeline, language, chosen, backfill=since is not None)
-    if chosen and not outlets:
-        raise AirflowFailException(
-            f"{', '.join(chosen)} was taken down with `corpusmill remove`, so it is not crawled."
-        )
-    return outlets
+    with forms.submitted() as form:
+        backfill = _crawl_options(form)["since"] is not None
+        chosen = form.choices("outlets", [outlet.name for outlet in pipeline.outlets[language]])
+        return outlets_to_crawl(pipeline, language, chosen, backfill)
 
 
-def _crawl_form() -> tuple[date | None, date | None, int | None]:
-    since, until = forms.day("since"), forms.day("until")
+def _crawl_options(form: forms.Form) -> dict[str, Any]:
+    since, until = form.day("since"), form.day("until")
     if since and until and since > until:
         raise AirflowFailException(f"The first date, {since}, is after the last, {until}.")
-    return since, until, forms.number("limit", least=1)
+    return {"since": since, "until": until, "limit": form.number("limit", least=1)}
 
 
 def _give_way_to_manual_run(home: Home) -> None:
@@ -75,12 +71,12 @@ def _give_way_to_manual_run(home: Home) -> None:
 
 @task(pool=CRAWL, queue=CRAWL, map_index_template="{{ outlet }}")
 def crawl(outlet: str) -> dict[str, int]:
-    from corpusmill.orchestration.crawling import HostBusy, crawl_outlet
-
     logging.getLogger("scrapy").setLevel(logging.WARNING)
     get_current_context()["outlet"] = outlet  # type: ignore[typeddict-unknown-key]
+    with forms.submitted() as form:
+        options = _crawl_options(form)
     try:
-        return crawl_outlet(Pipeline.load(), outlet, *_crawl_form(), ProgressLog())
+        return crawl_outlet(Corpus(progress=ProgressLog()), outlet, **options)
     except HostBusy as host:
         logger.info("Another task is crawling %s, so this one gives up its slot and waits.", host)
         raise AirflowRescheduleException(datetime.now(UTC) + _HOST_WAIT) from None
@@ -89,7 +85,7 @@ def crawl(outlet: str) -> dict[str, int]:
 @task
 def import_files() -> dict[str, int]:
     pipeline = Pipeline.load()
-    outcome = import_deliveries(pipeline.home, pipeline.settings, pipeline.options.drop_quiet_seconds)
+    outcome = import_deliveries(pipeline.home, pipeline.settings, pipeline.options.drop_quiet_seconds, ProgressLog())
     if outcome.bad_files:
         raise AirflowFailException(
             f"Files that could not be imported: {outcome.bad_files}, beside {outcome.files} that were. "
@@ -98,7 +94,7 @@ def import_files() -> dict[str, int]:
     return asdict(outcome)
 
 
-def check_growth(corpus: Corpus) -> Any:
+def check_growth(corpus: CorpusSettings) -> Any:
     """A task that sends the corpus's asset event if a release is due, and is skipped if not."""
 
     @task(task_id=corpus.job("check"), outlets=[assets.grown(corpus)])
@@ -117,15 +113,16 @@ def check_growth(corpus: Corpus) -> Any:
 
 
 @task
-def release(corpus: Corpus) -> dict[str, Any]:
+def release(corpus: CorpusSettings) -> dict[str, Any]:
     from corpusmill.orchestration.releasing import measure_growth, release_growth
 
-    pipeline, force = Pipeline.load(), forms.value("force")
+    with forms.submitted() as form:
+        pipeline, force = Pipeline.load(), form["force"]
     growth = measure_growth(pipeline.home, corpus)
     logger.info("%s", growth)
     if not (growth.is_due or force):
         raise AirflowSkipException("Nothing was released.")
-    made = release_growth(pipeline.home, pipeline.settings, growth)
+    made = release_growth(pipeline.home, pipeline.settings, growth, ProgressLog())
     if not made.is_new:
         raise AirflowSkipException(f"Nothing has changed since {made.label}.")
     return _describe_event(assets.made(corpus, "dataset"), release=made.label, folder=str(made.folder), **made.counts)
@@ -174,15 +171,13 @@ def approve(artifacts: Artifacts, product: Product) -> dict[str, Any]:
 
 @task
 def upload(artifacts: Artifacts, product: Product, approval: dict[str, Any]) -> Any:
-    from corpusmill.warehouse.release.hub import publish
-
     # Sent again after a later version, this one would take that one's place.
     key = "uploaded", product, get_current_context()["run_id"]
     if (earlier := artifacts.recall(*key)) and approval.items() <= earlier.items():
         return earlier
     folder = artifacts.folder(product, approval["version"])
     token = _hub_token(Pipeline.load().options.hub_connection)
-    published = publish(artifacts.home, folder, approval["repo"], public=approval["public"], token=token)
+    published = Corpus(artifacts.home).publish(folder, approval["repo"], public=approval["public"], token=token)
     result = approval | {"url": published.url, "tag": published.tag, "files": len(published.files)}
     artifacts.note(*key, value=result)
     return result

@@ -104,6 +104,8 @@ def test_archives_are_crawled_only_in_a_backfill_and_removed_outlets_never(home)
     assert backfill - usual == {"abante-tonite-archive"}
     assert "balita" in usual and "remate" not in backfill
     assert outlets_to_crawl(pipeline, "fil", ["balita", "remate", "balita"], False) == ["balita"]
+    with pytest.raises(CorpusmillError, match="taken down"):
+        outlets_to_crawl(pipeline, "fil", ["remate"], False)
 
 
 def test_outlets_on_one_host_take_turns(home):

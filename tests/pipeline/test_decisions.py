@@ -14,7 +14,7 @@ from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.promotion import score_model, settle
 from corpusmill.orchestration.pruning import prune_models
 from corpusmill.orchestration.releasing import measure_growth, release_growth
-from corpusmill.orchestration.settings import Corpus
+from corpusmill.orchestration.settings import CorpusSettings
 from corpusmill.progress import silent
 from corpusmill.spiders.crawl import crawl
 from corpusmill.training.release import Release
@@ -24,7 +24,7 @@ from tests.pipeline.samples import import_stories
 from tests.sites import Site, page
 from tests.training.conftest import one_thread  # noqa: F401
 
-CORPUS = Corpus("news-ro", "ro", growth=20, interval_hours=24, recipe="romanian-scratch")
+CORPUS = CorpusSettings("news-ro", "ro", growth=20, interval_hours=24, recipe="romanian-scratch")
 
 
 def release(home):
@@ -62,7 +62,7 @@ def test_growth_is_what_the_next_release_adds(tmp_path_factory, steps):
 def test_a_removal_does_not_hide_growth(home, corpusmill):
     import_stories(home, range(60))
     release(home)
-    corpusmill("remove", "own")
+    corpusmill("remove", "--yes", "own")
     import_stories(home, range(60, 80), outlet="other")
     assert measure_growth(home, CORPUS).new == 20
 

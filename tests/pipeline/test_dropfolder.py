@@ -110,8 +110,8 @@ def test_bad_settings_are_not_blamed_on_the_files(home, drop):
 def test_a_file_that_grows_during_its_import_is_imported_again(home, drop, monkeypatch):
     file, import_files = write_stories(drop / "news/ro/a.jsonl", range(2)), imports.import_files
 
-    def import_and_grow(*arguments):
-        result = import_files(*arguments)
+    def import_and_grow(*arguments, **options):
+        result = import_files(*arguments, **options)
         write_stories(file, range(5))
         return result
 

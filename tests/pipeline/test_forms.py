@@ -1,30 +1,17 @@
 """Reading a run's parameters. The scheduler's tests type into the real form."""
 
 from datetime import date
-from types import SimpleNamespace
 
 import pytest
-from airflow.sdk.exceptions import AirflowFailException
 
-from corpusmill.orchestration import forms
+from corpusmill.errors import CorpusmillError
+from corpusmill.orchestration.forms import Form
 
-READERS = {
-    "day": forms.day,
-    "number": lambda name: forms.number(name, least=1),
-    "choice": lambda name: forms.choice(name, ["a", "b"]),
-    "choices": lambda name: forms.choices(name, ["a", "b", "c, d"]),
-}
+ARGUMENTS = {"day": [], "number": [1], "choice": [["a", "b"]], "choices": [["a", "b", "c, d"]]}
 
 
-@pytest.fixture
-def read(monkeypatch):
-    def read(name, given):
-        conf = {name: given}
-        context = {"dag": SimpleNamespace(params=READERS), "dag_run": SimpleNamespace(conf=conf), "params": conf}
-        monkeypatch.setattr(forms, "get_current_context", lambda: context)
-        return READERS[name](name)
-
-    return read
+def read(name, given):
+    return getattr(Form({name: given}), name)(name, *ARGUMENTS[name])
 
 
 @pytest.mark.parametrize(
@@ -41,7 +28,7 @@ def read(monkeypatch):
         ("choices", None, []),
     ],
 )
-def test_what_was_meant_is_read(read, name, given, meant):
+def test_what_was_meant_is_read(name, given, meant):
     assert read(name, given) == meant
 
 
@@ -54,7 +41,7 @@ def test_what_was_meant_is_read(read, name, given, meant):
         ("choices", ["a, x", "a b", ",", ["x"], [""], 0]),
     ],
 )
-def test_a_mistake_is_never_taken_for_an_empty_field(read, name, mistakes):
+def test_a_mistake_is_never_taken_for_an_empty_field(name, mistakes):
     for given in mistakes:
-        with pytest.raises(AirflowFailException, match=f"`{name}` cannot be"):
+        with pytest.raises(CorpusmillError, match=f"`{name}` cannot be"):
             read(name, given)

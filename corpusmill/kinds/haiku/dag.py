@@ -8,8 +8,8 @@ what is not in the cache.
 from typing import Any
 
 from airflow.sdk import DAG, Param, get_current_context, task
-from airflow.sdk.exceptions import AirflowFailException
 
+from corpusmill.errors import CorpusmillError
 from corpusmill.orchestration import assets, forms
 from corpusmill.orchestration.operators import ProgressLog
 from corpusmill.orchestration.settings import Pipeline
@@ -22,16 +22,16 @@ def select() -> dict[str, Any]:
     from corpusmill.kinds.haiku.selection import select_and_save
 
     pipeline, run = Pipeline.load(), get_current_context()["run_id"]
-    form: dict[str, Any] = {
-        "theme": forms.value("theme"),
-        "method": forms.choice("method", _METHODS),
-        "top": forms.number("top", least=1),
-        "file": forms.value("file"),
-        "seed": forms.number("seed", least=0),
-    }
-    if empty := [name for name in form if form[name] is None and name != "file"]:
-        raise AirflowFailException(f"`{empty[0]}` is empty. Trigger the DAG again with a value for it.")
-    return select_and_save(pipeline.home, pipeline.settings, run, **form, progress=ProgressLog())
+    with forms.submitted() as form:
+        options: dict[str, Any] = {
+            "theme": form["theme"],
+            "method": form.choice("method", _METHODS),
+            "top": form.number("top", least=1),
+            "seed": form.number("seed", least=0),
+        }
+        if empty := [name for name, value in options.items() if value is None]:
+            raise CorpusmillError(f"`{empty[0]}` is empty. Trigger the DAG again with a value for it.")
+    return select_and_save(pipeline.home, pipeline.settings, run, file=form["file"], **options, progress=ProgressLog())
 
 
 def declare(pipeline: Pipeline) -> None:
@@ -46,7 +46,7 @@ def declare(pipeline: Pipeline) -> None:
             "method": forms.field("Method", f"One of {', '.join(_METHODS)}.", _METHODS[0], _METHODS),
             "top": forms.field("Haiku wanted", "How many winners to keep.", 30),
             "file": Param(None, type=["null", "string"], title="Candidates", description=file_help),
-            "seed": forms.field("Seed", "For the order of the candidates.", 0),
+            "seed": forms.field("Seed", "It draws the tournament's groups.", 0),
         },
         **assets.dag_defaults(pipeline, "ja"),
     ):

@@ -1,1 +1,0 @@
-"""Airflow on one machine, as `corpusmill airflow` runs it."""

@@ -1,1 +1,0 @@
-from corpusmill.orchestration.launcher import Login, serve  # noqa: F401

@@ -1,1 +1,0 @@
-from corpusmill.orchestration.settings import check_training  # noqa: F401
