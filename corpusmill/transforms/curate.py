@@ -2,7 +2,7 @@
 
 import keyword
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import fields
 from functools import cache
@@ -50,34 +50,35 @@ class _Stage:
                 "Use int, float, str, bool, date, datetime, a list such as list[str], or Arrow's type for one of these."
             ) from None
 
-    def run(self, document: Document, context: Context) -> None:
-        values = vars(document)
+    def run(self, documents: Sequence[Document], context_of: Callable[[str | None], Context]) -> None:
         for column in self.step.columns:
-            values.setdefault(column, None)
-        if document.reason and not self.step.sees_rejects:
-            return
-        try:
-            result = self._call_on_copy(document, context) if self.is_users else self._call(document, context)
-            if isinstance(result, Reject):
-                self._reject(document, result)
-            elif result is not None:
-                values.update(self._checked(result))
-        except (Exception, SystemExit) as error:
-            if isinstance(error, MemoryError if self.is_users else FAULTS_OF_THE_MACHINE):
-                raise
-            self._reject(document, Reject("error", f"{describe(error)} (in the step {self.name})"))
+            for document in documents:
+                document.__dict__.setdefault(column, None)
+        call = self._call_on_copy if self.is_users else self.step.function
+        takes_context = self.step.takes_context
+        for document in documents if self.step.sees_rejects else [one for one in documents if not one.reason]:
+            context = context_of(document.language)
+            try:
+                result = call(document, context) if takes_context else call(document)
+                if result is None:
+                    continue
+                if isinstance(result, Reject):
+                    self._reject(document, result)
+                else:
+                    vars(document).update(self._checked(result))
+            except (Exception, SystemExit) as error:
+                if isinstance(error, MemoryError if self.is_users else FAULTS_OF_THE_MACHINE):
+                    raise
+                self._reject(document, Reject("error", f"{describe(error)} (in the step {self.name})"))
 
-    def _call(self, document: Document, context: Context) -> object:
-        return self.step.function(document, context) if self.step.takes_context else self.step.function(document)
-
-    def _call_on_copy(self, document: Document, context: Context) -> object:
+    def _call_on_copy(self, document: Document, *context: Context) -> object:
         """What a user's step assigns is checked like what it returns, so that it cannot damage the rest of the row."""
         before = {name: copy(value) if type(value) in (list, dict) else value for name, value in vars(document).items()}
         lent = Document.__new__(Document)
         vars(lent).update(before)
         if self.name not in (document.steps or ()):
             document.steps = [*(document.steps or ()), self.name]
-        result = self._call(lent, context)
+        result = self.step.function(lent, *context)
         assigned = {
             name: value for name, value in vars(lent).items() if name not in before or before[name] is not value
         }
@@ -120,7 +121,7 @@ class Pipeline:
         zones: Mapping[str, str] | None = None,
     ) -> None:
         self._kind, self._languages, self._settings, self._zones = kind, languages, settings, zones or {}
-        self._contexts: dict[str | None, Context] = {}
+        self._context_of = cache(self._new_context)
         self._data: Any = None
         own = [identify_language, read_date, *kind.load_steps(), require_language]
         self._own = [_Stage(one, one.name, is_users=False) for one in own]
@@ -145,7 +146,7 @@ class Pipeline:
         """Read what the kind keeps for its steps. `home` is the data folder, or None where there is none."""
         if self._kind.data:
             self._data = load(self._kind.data, f"The data of the kind `{self._kind.name}`")(home)
-            self._contexts.clear()
+            self._context_of.cache_clear()
 
     def run(self, documents: Sequence[Document]) -> None:
         """The outcome for a document depends on nothing else in the batch."""
@@ -155,28 +156,22 @@ class Pipeline:
     def run_kinds_steps(self, documents: Sequence[Document]) -> None:
         # Each step runs over all the documents before the next, which keeps its tables in the processor's cache.
         for stage in self._own:
-            self._run(stage, documents)
+            stage.run(documents, self._context_of)
 
     def run_users_steps(self, documents: Sequence[Document]) -> None:
         for position, stage in enumerate(self._users):
             bodies = [document.body for document in documents]
-            self._run(stage, documents)
+            stage.run(documents, self._context_of)
             changed = [one for one, body in zip(documents, bodies, strict=True) if one.body != body and not one.reason]
             for earlier in self._own + self._users[:position] if changed else ():
                 if earlier.step.measures:
                     for document in changed:
                         vars(document).update(dict.fromkeys(earlier.step.columns))
-                    self._run(earlier, changed)
-
-    def _run(self, stage: _Stage, documents: Iterable[Document]) -> None:
-        contexts = self._contexts
-        for document in documents:
-            stage.run(document, contexts.get(document.language) or self._new_context(document.language))
+                    earlier.run(changed, self._context_of)
 
     def _new_context(self, code: str | None) -> Context:
         language = _UNKNOWN if code is None else find_language(code, self._languages)
-        self._contexts[code] = Context(language, self._languages, self._settings, self._zones, self._data)
-        return self._contexts[code]
+        return Context(language, self._languages, self._settings, self._zones, self._data)
 
 
 def user_steps(settings: CurationSettings, kind: str) -> dict[str, Step]:

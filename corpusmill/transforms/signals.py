@@ -3,6 +3,8 @@
 import re
 import string
 
+import numpy as np
+
 ENGLISH = frozenset(
     b"the of and to is was were be been that this these those for with from by on as it its he she his her they their "
     b"them we our you your has have had will would should could not but which who what when there than also about "
@@ -16,7 +18,7 @@ _TO_WORDS = bytes.maketrans(
     string.ascii_uppercase.encode() + _SEPARATORS, string.ascii_lowercase.encode() + b" " * len(_SEPARATORS)
 )
 _UNMARKED = re.compile("[^À-ÖØ-öø-ɏḀ-ỿ]")
-_TO_ONE_LETTER = bytes.maketrans(string.ascii_letters.encode(), b"a" * 52)
+_IS_LETTER = bytes(chr(byte) in string.ascii_letters for byte in range(256))
 _TO_FULL_STOPS = bytes.maketrans(b"!?\n", b"...")
 _SHORTEST_SENTENCE = 20  # Shorter pieces are initials, abbreviations and parts of numbers.
 
@@ -41,7 +43,10 @@ def share_by_small_words(words: list[bytes], small_words: frozenset[bytes], rate
 def diacritic_rate(data: bytes, special: str) -> float:
     """The share of Latin letters that carry a diacritic. `special` is the text's `special_characters`."""
     marked = len(special) - len(_UNMARKED.findall(special))
-    return marked / (marked + data.translate(_TO_ONE_LETTER).count(b"a")) if marked else 0.0
+    if not marked:
+        return 0.0
+    plain = np.count_nonzero(np.frombuffer(data.translate(_IS_LETTER), np.uint8))  # Far faster than `bytes.count`.
+    return marked / (marked + int(plain))
 
 
 def repetition(data: bytes) -> float:
