@@ -22,6 +22,7 @@ from corpusmill.config.home import Home
 from corpusmill.records import CATEGORIES, SPLITS
 from corpusmill.warehouse.storage import schemas
 from corpusmill.warehouse.storage.images import store_photo
+from corpusmill.warehouse.storage.rows import table_schema
 from corpusmill.warehouse.storage.segments import Segments
 from corpusmill.warehouse.storage.setup import prepare_home
 
@@ -49,7 +50,7 @@ def articles(words: pa.Array, numbers: range, photos: Iterator[str | None]) -> p
     bodies = pc.binary_join_element_wise(pc.binary_join_element_wise(*paragraphs, "\n"), pa.array(endings), "")
     moments = pa.array(START + np.array(numbers) * (HOUR // 40)).cast(schemas.MOMENT)
     return table(
-        schemas.NEWS,
+        table_schema("news"),
         size,
         id=[chance.bytes(8).hex() for _ in numbers],
         url=[f"https://{outlet}.example/stiri/{n}" for n, outlet in zip(numbers, outlets, strict=True)],

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from corpusmill.config.settings import Settings
     from corpusmill.warehouse.release import Record
-    from corpusmill.warehouse.release.hub.withdrawal import Withdrawal
+    from corpusmill.warehouse.release.withdrawal import Withdrawal
 
 
 def open(path: PathLike | None = None, *, progress: Progress | None = None) -> "Corpus":
@@ -228,14 +228,14 @@ class Corpus:
                 out=optional_path(out, "out"),
                 hold_out=hold_out,
                 links_only=links_only,
-                balitanlp=balitanlp,
+                exports=["balitanlp"] if balitanlp else [],
                 licence=licence,
-                on_progress=counter(progress, "Releasing"),
+                progress=progress,
             )
         notes = []
         if last and (was := last.manifest).subject != made.manifest.subject:
             notes.append(f"{last.label} holds {was.language_name} {was.kind}. `{name}` now means this one.")
-        return results.Released.of(made, notes=notes)
+        return results.Released.of(made, notes=[*notes, *made.notes])
 
     def releases(self) -> list["Record"]:
         """The ledger's record of every release."""
@@ -266,7 +266,7 @@ class Corpus:
                 allow_hosts=listed(allow_hosts, "allow_hosts"),
                 on_progress=lambda step: progress(step.outlet, step.stored, step.expected),
             )
-        return results.Restored.of(done, release=results.Released.of(done.release, notes=[]))
+        return results.Restored.of(done, release=results.Released.of(done.release, notes=done.release.notes))
 
     def publish(
         self, source: PathLike, repo: str, *, public: bool = False, token: str | None = None, dry_run: bool = False
@@ -279,7 +279,7 @@ class Corpus:
 
     def withdraw(self, releases: Paths | None = None, *, token: str | None = None) -> "Withdrawal":
         """Delete releases for good, here and on the Hub: by default all that hold removed text. It does not ask."""
-        from corpusmill.warehouse.release.hub.withdrawal import to_withdraw, withdraw
+        from corpusmill.warehouse.release.withdrawal import to_withdraw, withdraw
 
         return withdraw(self.home, to_withdraw(self.home, listed(releases, "releases")), token=token)
 

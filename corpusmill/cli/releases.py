@@ -119,8 +119,8 @@ def verify(release: ReleaseArgument, home: HomeOption = None) -> None:
     Example: corpusmill releases verify stiri@v2
     """
     from corpusmill.warehouse.release.ledger import find_folder
+    from corpusmill.warehouse.release.maintenance import verify
     from corpusmill.warehouse.release.manifest import MEND, read_manifest
-    from corpusmill.warehouse.release.upkeep import verify
 
     folder, _ = find_folder(open_corpus(home).home, release)
     if faults := verify(folder):
@@ -143,7 +143,7 @@ def prune(
 
     Example: corpusmill releases prune stiri --keep 3 --dry-run
     """
-    from corpusmill.warehouse.release.upkeep import prune
+    from corpusmill.warehouse.release.maintenance import prune
 
     pruned = prune(open_corpus(home).home, name, keep=keep, models=models or (), dry_run=dry_run)
     for label, why in pruned.kept.items():
@@ -165,7 +165,7 @@ def withdraw(
 
     Example: corpusmill releases withdraw --dry-run
     """
-    from corpusmill.warehouse.release.hub.withdrawal import to_withdraw, withdraw
+    from corpusmill.warehouse.release.withdrawal import to_withdraw, withdraw
 
     found = open_corpus(home).home
     records = to_withdraw(found, releases or ())

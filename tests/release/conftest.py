@@ -18,7 +18,7 @@ def hub(monkeypatch, tmp_path):
 def pauses(monkeypatch):
     """The waits that publishing asks for, without the waiting."""
     asked = []
-    monkeypatch.setattr("corpusmill.warehouse.release.hub.client.sleep", asked.append)
+    monkeypatch.setattr("corpusmill.warehouse.release.hub.sleep", asked.append)
     return asked
 
 

@@ -40,7 +40,8 @@ def store(home, rows, **tables):
     return import_documents(home, Settings(tables), "news", rows)
 
 
-def release(home, name="news", selection=None, settings=None, **options):
+def release(home, name="news", selection=None, settings=None, balitanlp=False, **options):
+    options = {"exports": ["balitanlp"] * balitanlp} | options
     return make_release(home, Settings(settings or {}), name, selection or Selection("fil"), **options)
 
 

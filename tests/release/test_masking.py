@@ -21,22 +21,40 @@ PHONES = [
     "09171234567", "0917 123 4567", "0917-123-4567", "0917-123-45-67", "(0917) 1234567", "+63 917 123 4567",
     "+639171234567", "639171234567", "(02) 8123-4567", "02-8123-4567", "(02) 123 4567", "(032) 123-4567",
     "+63 2 8123 4567", "(632) 8123-4567", "+1 (202) 555-0143", "+44 20 7946 0958",
+    "021- 555.01.00", "021 -555 01 00", "(021) - 555.01.00", "0722- 123- 456", "07 22 12 34 56", "07.22.12.34.56",
+    "07-22-12-34-56", "07 22 123 456", "0 722 123 456", "40722123456", "40215550100", "37369123456", "917-123-4567",
+    "917 123 4567", "(917) 123-4567", "0917\u202f123\u202f4567", "0917—123—4567", "0044 20 7946 0958",
+    "202-555-0143", "+33 6 12 34 56 78", "+49 151 2345 6789", "1-800-10-123-4567", "63 917 123 4567",
+]  # fmt: skip
+CODES = [
+    *((one, "[CNP]") for one in ("1800101221144", "1 800101 221144", "1 80 01 01 22 114 4", "1-800101-221144")),
+    *((one, "[IBAN]") for one in (
+        "RO49AAAA1B31007593840000", "RO49 AAAA 1B31 0075 9384 0000", "ro49aaaa1b31007593840000",
+        "RO49 BTRL 0210 1205 A123 45XX", "RO49-AAAA-1B31-0075-9384-0000", "RO 49 AAAA 1B31 0075 9384 0000",
+        "RO12BTRLRONCRT0123456701", "RO12 BTRL RONC RT01 2345 6701", "MD24AG000225100013104168",
+        "DE89 3704 0044 0532 0130 00", "GB82 WEST 1234 5698 7654 32", "MT84MALT011000012345MTLCAST001S",
+    )),
+    *((one, "[ACCOUNT]") for one in ("4111 1111 1111 1111", "5555-5555-5555-4444", "378282246310005")),
 ]  # fmt: skip
 HARMLESS = [
     "1.234.567.890 de lei", "P1,234,567.89", "Php 9171234567", "40 722 123 456 de lei", "+40.722.123.456",
     "+1 200 000 000", "un plus de +12.500.000,50 lei", "0,7221234567", "3.0722123456", "10.021.312.345",
     "02.03.2024 10:30", "07.03.2024-08.03.2024", "02-03-2024 11", "2024-03-02", "03/02/2024 12", "2019-2024",
     "6-4, 3-6, 7-6 (7-5)", "25-23, 21-25, 25-19", "102-98", "07 22 12 34 45 49", "02-13-24-35-41-42", "08:00-16:00",
-    "Legea 227/2015", "dosarul 1234/3/2021", "RO49 BTRL 0210 1205 A123 45XX", "ISBN 9789734612345", "5941234567890",
+    "Legea 227/2015", "dosarul 1234/3/2021", "ISBN 9789734612345", "5941234567890",
     "1700000000000", "44.4268, 26.1025", "https://tala.example/posts/0722123456", "logo@2x.png", "@tala_balita",
     "5 kilo @ P45.50", "tumawag ng 2000-3000 katao", "telefon lansat în 2019-2020", "127.0.0.1:40123", "8123-4567",
-    "Republic Act No. 9165", "telefon de 1500000 lei",
+    "Republic Act No. 9165", "telefon de 1500000 lei", "07 22 12 34 45", "la Loto 07 22 12 34 56", "05-17-23-41-55",
+    "WhatsApp 2.000.000.000", "WhatsApp 2 000 000 000", "GCash 2019-2024", "Contact: 02.03.2024 10", "Tel: 2024-03-02",
+    "2018 2019 2020 2021", "contul 12.500.000.000", "SSS 2019-2024", "10 001 234 567 890", "la 10:00 12 345 678",
+    "de 25 martie 2019 pana la 30 mai 2020", "RO 14399840", "40722123456 lei", "Text: 12 15 22 31 40 44",
+    "pe telefon 1700000000 de lei", "ES 2019 2020 2021", "nota 00263/22.11.1989", "tumawag noong 02.03.2024 10",
 ]  # fmt: skip
 
 
 @pytest.mark.parametrize(
     ("secret", "placeholder"),
-    [*((one, "[EMAIL]") for one in EMAILS), *((one, "[PHONE]") for one in PHONES), ("1800101221144", "[CNP]")],
+    [*((one, "[EMAIL]") for one in EMAILS), *((one, "[PHONE]") for one in PHONES), *CODES],
 )
 def test_is_masked_wherever_it_stands(secret, placeholder):
     for frame in (
@@ -65,6 +83,25 @@ def test_sums_dates_scores_and_codes_stay(text):
         ("0722.123.456, 0733.123.456", "[PHONE], [PHONE]"),
         ("+40 722 123 456 24 de ore din 24", "[PHONE] 24 de ore din 24"),
         ("CNP 1800101221145, cu cifra greșită", "CNP [CNP], cu cifra greșită"),
+        ("Fax: 021- 555.01.00", "Fax: [PHONE]"),
+        ("WhatsApp 40722123456 sau Viber 40 722 123 456", "WhatsApp [PHONE] sau Viber [PHONE]"),
+        ("pe WhatsApp la 447700900123", "pe WhatsApp la [PHONE]"),
+        ("wa.me/40722123456", "wa.me/[PHONE]"),
+        ("https://wa.me/+639171234567?text=Salut", "https://wa.me/[PHONE]?text=Salut"),
+        ("https://api.whatsapp.com/send?phone=40722123456&a=1", "https://api.whatsapp.com/send?phone=[PHONE]&a=1"),
+        ("viber://chat?number=%2B639171234567", "viber://chat?number=[PHONE]"),
+        ("GCash: 917-123-4567, Maya: 9171234567", "GCash: [PHONE], Maya: [PHONE]"),
+        ("sa GCash 9171234567 o landline 8123 4567", "sa GCash [PHONE] o landline [PHONE]"),
+        ("Sunați la 07 22 12 34 45", "Sunați la [PHONE]"),
+        ("Mobil: 722 123 456", "Mobil: [PHONE]"),
+        ("CNP 1 800101 221145 2 copii", "CNP [CNP] 2 copii"),
+        ("CNP-ul: 2.900101.221145", "CNP-ul: [CNP]"),
+        ("1800101221144 1800101221144", "[CNP] [CNP]"),
+        ("CI seria RX nr. 123456, pașaport nr. 054123456", "CI seria RX nr. [ID], pașaport nr. [ID]"),
+        ("TIN 123-456-789-000 at SSS No. 34-1234567-8", "TIN [ID] at SSS No. [ID]"),
+        ("BDO account number 0012-3456-7890", "BDO account number [ACCOUNT]"),
+        ("IBAN:RO49AAAA1B31007593840000 BCR 2024", "IBAN:[IBAN] BCR 2024"),
+        ("RO49 AAAA 1B31 0075 9384 0000 RO49 AAAA 1B31 0075 9384 0000 LEI", "[IBAN] [IBAN] LEI"),
         ("codul 1800101221145", "codul 1800101221145"),
     ],
 )
@@ -86,12 +123,20 @@ def test_no_date_is_masked(moment, form):
     assert mask(moment.strftime(form)) == moment.strftime(form)
 
 
+@given(st.lists(st.integers(1, 58), min_size=6, max_size=6, unique=True), st.sampled_from([" ", "-", ", ", " - ", "."]))
+def test_no_draw_is_masked(numbers, separator):
+    text = f"Tumawag ang nanalo sa {separator.join(f'{number:02}' for number in numbers)} kahapon."
+    assert mask(text) == text
+
+
 @given(st.lists(st.lists(st.sampled_from([*PHONES, *EMAILS, *HARMLESS, "tel.", "CNP", "8123-4567"])).map(" ".join)))
 def test_lines_are_masked_apart(lines):
     assert mask("\n".join(lines)) == "\n".join(map(mask, lines))
 
 
-@pytest.mark.parametrize("piece", ["1", "0 ", "a.", "a@", "a@b.", "+4", "(at)", "tel 8123-4567 ", "www."])
+@pytest.mark.parametrize(
+    "piece", ["1", "0 ", "a.", "a@", "a@b.", "+4", "(at)", "tel 8123-4567 ", "www.", "RO49 ", "wa.me/", "cont nr "]
+)
 def test_long_runs_do_not_backtrack(piece):
     started = time.process_time()
     mask(f"@ {piece * (60_000 // len(piece))}")

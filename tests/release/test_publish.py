@@ -11,7 +11,7 @@ from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.warehouse.release import Selection, last_release
 from corpusmill.warehouse.release.hub import publish
-from corpusmill.warehouse.release.upkeep import prune
+from corpusmill.warehouse.release.maintenance import prune
 from tests.release.corpus import files_of, model_folder, release, row, store, take_down
 from tests.sites import photo
 

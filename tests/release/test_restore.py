@@ -8,8 +8,8 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.spiders.restore import restore_release
 from corpusmill.warehouse.release import releases_holding_removed
-from corpusmill.warehouse.release.relink import Links
-from corpusmill.warehouse.release.upkeep import verify
+from corpusmill.warehouse.release.maintenance import verify
+from corpusmill.warehouse.release.restore import Links
 from tests.release.corpus import by_number, release, row, rows_of, store, take_down
 from tests.sites import Reply, Site, story
 

@@ -9,8 +9,8 @@ import pytest
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.warehouse.release import Selection, last_release, list_releases, releases_holding_removed
+from corpusmill.warehouse.release.maintenance import prune, verify
 from corpusmill.warehouse.release.shards import Sizes
-from corpusmill.warehouse.release.upkeep import prune, verify
 from tests.release.corpus import files_of, model_folder, release, row, store, take_down
 
 
@@ -101,7 +101,7 @@ def test_a_name_is_one_plain_word(home, name):
         release(home, name)
 
 
-@pytest.mark.parametrize("step", ["share_shards", "put_in_place"])
+@pytest.mark.parametrize("step", ["unshare", "put_in_place"])
 def test_a_killed_release_leaves_no_half(home, tmp_path, step):
     store(home, range(10))
     script = (

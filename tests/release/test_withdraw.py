@@ -8,9 +8,9 @@ import pytest
 from corpusmill.config.cache import cached_for_release
 from corpusmill.errors import CorpusmillError
 from corpusmill.warehouse.release import last_release, releases_holding_removed
-from corpusmill.warehouse.release.hub import publish, withdraw
-from corpusmill.warehouse.release.hub.withdrawal import to_withdraw
-from corpusmill.warehouse.release.upkeep import verify
+from corpusmill.warehouse.release.hub import publish
+from corpusmill.warehouse.release.maintenance import verify
+from corpusmill.warehouse.release.withdrawal import to_withdraw, withdraw
 from tests.hub import Hub
 from tests.release.corpus import files_of, model_folder, release, store, take_down, truncate, url
 

@@ -1,13 +1,15 @@
-"""Releases: frozen, versioned datasets. `job` makes one, `ledger` remembers them, and `upkeep` looks after them."""
+"""Releases: frozen, versioned datasets. `job` makes one, `ledger` remembers them, and `hub` publishes them."""
 
-from corpusmill.warehouse.release.job import Release, make_release
+from corpusmill.warehouse.release.job import ReleaseResult, make_release
 from corpusmill.warehouse.release.ledger import Record, last_release, list_releases
 from corpusmill.warehouse.release.manifest import Selection
-from corpusmill.warehouse.release.upkeep import releases_holding_removed
+from corpusmill.warehouse.release.removed import releases_holding_removed
+
+Release = ReleaseResult
 
 __all__ = [
     "Record",
-    "Release",
+    "ReleaseResult",
     "Selection",
     "last_release",
     "list_releases",

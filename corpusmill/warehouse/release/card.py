@@ -8,10 +8,26 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from corpusmill.registry import find_kind
-from corpusmill.warehouse.release.manifest import Manifest
+from corpusmill.warehouse.release.manifest import WITHHELD, Manifest
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&!#~$]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)")
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
+_REASONS = {
+    "superseded": "an earlier version of a story that was later corrected or completed",
+    "notice": "a passing notice, such as an error or consent page, in place of the story",
+    "refusal": "the site's answer by which a story in this table was deleted or reserved",
+    "truncated": "a page that was cut off",
+    "duplicate": "a copy of another",
+    "near_duplicate": "nearly a copy of another",
+    "paywalled": "behind a paywall",
+    "language": "in another language",
+    "removed": "taken down by the maker of this release",
+    "below_standard": "below the standard of this kind of release",
+    "not_selected": "outside the maker's selection",
+    "held_out": "from an outlet whose crawl was not healthy",
+    "crosses_splits": "a near-copy of a row in another split",
+    **WITHHELD,
+}
 
 
 def _text(value: object) -> str:
@@ -59,10 +75,13 @@ def dataset_card(manifest: Manifest) -> str:
         ],
         "dataset_info": [{"config_name": name, "features": _features(manifest, name)} for name in configs],
     }
+    if any("struct<" in dtype or "of list" in dtype for dtype in manifest.columns.values()):
+        del header["dataset_info"]  # `datasets` reads nested types from the shards.
     dated = [source for source in manifest.sources if source.first and source.last]
     span = (min(str(one.first) for one in dated), max(str(one.last) for one in dated)) if dated else None
     profile = tomlkit.dumps({"languages": {manifest.language: manifest.profile}})
-    return _render(header, release=manifest, layout=find_kind(manifest.kind).release, span=span, profile=profile)
+    layout = find_kind(manifest.kind).release
+    return _render(header, release=manifest, layout=layout, span=span, profile=profile, reasons=_REASONS)
 
 
 def _features(manifest: Manifest, config: str) -> list[dict[str, object]]:

@@ -12,9 +12,9 @@ from xxhash import xxh32_hexdigest
 
 from corpusmill.config.home import Home
 from corpusmill.config.shards import MANIFEST, shard_paths
-from corpusmill.errors import CorpusmillError
-from corpusmill.files import sync, write_atomically, writing_to
-from corpusmill.warehouse.release.ledger import Record
+from corpusmill.errors import CorpusmillError, WriteError
+from corpusmill.files import replacing, sync, write_atomically, writing_to
+from corpusmill.warehouse.release.ledger import Record, default_folder, list_releases
 from corpusmill.warehouse.release.manifest import Manifest, holds
 
 CARD = "README.md"
@@ -76,18 +76,33 @@ def check_target(out: Path, manifest: Manifest | None = None) -> None:
         raise CorpusmillError(f"{out} already holds something else, and is never overwritten. Give another folder.")
 
 
-def share_shards(folder: Path, manifest: Manifest, records: Iterable[Record]) -> None:
-    """Swap each shard that an earlier release has for a hard link to that one."""
+def share_shards(home: Home, folder: Path, manifest: Manifest, records: Iterable[Record]) -> None:
+    """Swap each shard that an earlier release under `releases/` has for a hard link to that one."""
     wanted = {shard.sha256: folder / path for path, shard in manifest.files.items()}
     for record in records:
         shared = {path: shard.sha256 for path, shard in record.manifest.files.items() if shard.sha256 in wanted}
-        for earlier in record.folders if shared else ():
+        if shared and (earlier := default_folder(home, record.manifest)) in record.folders:
             for path, digest in shared.items():
                 # Another file system, or one without links, keeps its own copy. So does a damaged original.
                 with suppress(OSError):
                     if (new := wanted.get(digest)) and filecmp.cmp(earlier / path, new, shallow=False):
                         os.link(earlier / path, link := new.with_suffix(".link"))
                         link.replace(wanted.pop(digest))
+
+
+def unshare(home: Home) -> None:
+    """Version 0.1.0 also linked files into the user's own folders, where an edit would reach other releases."""
+    for record in list_releases(home):
+        managed = default_folder(home, record.manifest)
+        if not record.manifest.export and all(home.root / place == managed for place in record.places):
+            continue
+        for folder in record.folders:
+            shards = {folder / path for path in record.manifest.files} if folder == managed else set()
+            for file in set(own_files(folder, record.manifest)) - shards:
+                with suppress(OSError, WriteError):  # It is gone, or the folder is no longer ours to change.
+                    if file.stat().st_nlink > 1:
+                        with replacing(file) as copy:
+                            shutil.copy2(file, copy)
 
 
 def put_in_place(staged: Path, target: Path, manifest: Manifest) -> None:
@@ -111,25 +126,20 @@ def put_in_place(staged: Path, target: Path, manifest: Manifest) -> None:
 
 def own_files(folder: Path, manifest: Manifest) -> list[Path]:
     """The manifest comes last, so that an interrupted deletion is still known for a release and can be repeated."""
-    photos = {(folder / path).with_name("images") for path in manifest.export}
+    photos = _export_photos(folder, manifest)
     files = [folder / path for path in (*manifest.files, *manifest.export, CARD)]
     return [*(photo for images in photos for photo in images.glob("*")), *files, folder / MANIFEST]
+
+
+def _export_photos(folder: Path, manifest: Manifest) -> set[Path]:
+    return {(folder / path).with_name("images") for path in manifest.export}
 
 
 def delete_folder(folder: Path, manifest: Manifest) -> None:
     files = own_files(folder, manifest)
     for file in files:
         file.unlink(missing_ok=True)
-    emptied = {file.parent for file in files} | {(folder / path).with_name("images") for path in manifest.export}
+    emptied = {file.parent for file in files} | _export_photos(folder, manifest)
     for directory in sorted(emptied, reverse=True):
         with suppress(OSError):  # It holds files that are not the release's.
             directory.rmdir()
-
-
-def link_or_copy(source: Path, target: Path) -> None:
-    """A link is made read-only, since an edit to it would change the original too."""
-    try:
-        source.chmod(_READ_ONLY)
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)

@@ -1,8 +1,9 @@
 """Making a release."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from importlib.metadata import version
@@ -20,10 +21,11 @@ from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.parallel import core_count
+from corpusmill.progress import Progress, silent
 from corpusmill.records import SPLITS
 from corpusmill.registry import find_kind, kinds
 from corpusmill.transforms import masking
-from corpusmill.transforms.curate import CurationSettings
+from corpusmill.transforms.curate import CurationSettings, user_steps
 from corpusmill.warehouse.release import folders
 from corpusmill.warehouse.release.card import dataset_card
 from corpusmill.warehouse.release.ledger import (
@@ -35,11 +37,18 @@ from corpusmill.warehouse.release.ledger import (
     read_rows,
     rows_file,
 )
-from corpusmill.warehouse.release.manifest import Changes, Manifest, ReleaseSettings, Selection, Source
-from corpusmill.warehouse.release.rows import SHARED_COLUMNS, Cleaner, Columns, released_name, repeated_lines
-from corpusmill.warehouse.release.selection import Chooser
-from corpusmill.warehouse.release.shards import ROWS_FILE, Progress, write_contents
-from corpusmill.warehouse.storage.catalog import connect, extra_columns, sql_name
+from corpusmill.warehouse.release.manifest import WITHHELD, Changes, Manifest, ReleaseSettings, Selection, Source
+from corpusmill.warehouse.release.rows import (
+    SHARED_COLUMNS,
+    Cleaner,
+    Columns,
+    added_columns,
+    released_name,
+    repeated_lines,
+)
+from corpusmill.warehouse.release.selection import Chooser, Sites, used_columns
+from corpusmill.warehouse.release.shards import ROWS_FILE, write_contents
+from corpusmill.warehouse.storage.catalog import connect, sql_name
 from corpusmill.warehouse.storage.removals import load_removals
 
 _SQL_MEMORY = "400MB"  # Past it, DuckDB works on disk.
@@ -47,11 +56,13 @@ _SQL_THREADS = 4
 
 
 @dataclass(frozen=True)
-class Release:
+class ReleaseResult:
     folder: Path
     manifest: Manifest
     is_new: bool  # False if nothing has changed, and this is the last version again.
     damaged_photos: Sequence[Path] = ()  # Their articles are released without them.
+    withheld: dict[str, int] = field(default_factory=dict)  # Stories that are now `gone` or `opt_out`.
+    steps: Sequence[str] = ()  # The user's steps that the settings name for this kind.
 
     @property
     def name(self) -> str:
@@ -77,6 +88,17 @@ class Release:
     def rows(self) -> int:
         return self.manifest.rows
 
+    @property
+    def notes(self) -> list[str]:
+        """What its maker should know of the sites and the steps, a sentence each."""
+        manifest = self.manifest
+        notes = [f"Withheld: {count:,} {reason} ({WITHHELD[reason]})." for reason, count in self.withheld.items()]
+        through = {step.name: step.rows for step in manifest.steps}
+        for step in self.steps:
+            if missed := manifest.rows - through.get(step, 0):
+                notes.append(f"{missed:,} rows were stored before the step {step}. `corpusmill rebuild` applies it.")
+        return notes
+
 
 def make_release(
     home: Home,
@@ -87,23 +109,28 @@ def make_release(
     out: Path | None = None,
     hold_out: str | None = None,
     links_only: bool = False,
-    balitanlp: bool = False,
+    exports: Sequence[str] = (),
     licence: str | None = None,
-    on_progress: Progress | None = None,
-) -> Release:
+    progress: Progress = silent,
+) -> ReleaseResult:
     """Rows must also meet `hold_out`, a SQL condition that the manifest does not quote."""
     layout = find_kind(selection.kind).release
-    if balitanlp and (links_only or selection.kind != "news"):
-        raise CorpusmillError("--balitanlp exports the text of news, so it goes with neither --links-only nor --kind.")
+    for export in exports:
+        if export not in layout.exports:
+            others = f" Choose from {', '.join(layout.exports)}." if layout.exports else ""
+            raise CorpusmillError(f"A release of {layout.noun} has no `{export}` layout.{others}")
+        if links_only:
+            raise CorpusmillError(f"The `{export}` layout holds the text, so it does not go with `links_only=True`.")
     if selection.since and selection.until and selection.since > selection.until:
-        raise CorpusmillError(f"--since {selection.since} is after --until {selection.until}.")
+        raise CorpusmillError(f"`since=` {selection.since} is after `until=` {selection.until}.")
     language = find_language(selection.language, load_languages(settings))
     curation, options = settings.section("curation", CurationSettings), settings.section("release", ReleaseSettings)
     drops_lines = curation.filters != "paper" if options.drop_boilerplate is None else options.drop_boilerplate
     options = msgspec.structs.replace(
         options, licence=licence or options.licence, drop_boilerplate=drops_lines and layout.boilerplate
     )
-    where = masking.mask(selection.where) if selection.where and options.mask else selection.where
+    hide = masking.mask if options.mask else str
+    where, outlets = selection.where and hide(selection.where), tuple(map(hide, selection.outlets))
     manifest = Manifest(
         name=name,
         kind=selection.kind,
@@ -112,36 +139,44 @@ def make_release(
         licence=options.licence,
         description=options.description,
         links_only=links_only,
-        selection=msgspec.structs.replace(selection, where=where),
+        selection=msgspec.structs.replace(selection, where=where, outlets=outlets),
         settings=msgspec.to_builtins({"curation": curation, "release": options, "language": _thresholds(language)}),
         profile=settings.tables.get("languages", {}).get(language.code, {}),
     )
     _check_omitted(home, options.omit_columns)
-    with workshop(home, name, out) as shop:
-        chooser = Chooser(shop.sql, selection, layout)
-        chooser.choose(load_removals(home), hold_out)
+    steps = _named_steps(curation, selection.kind)
+    with drafting(home, settings, name, out) as draft:
+        chooser = Chooser(draft.sql, selection, layout)
+        chooser.choose(load_removals(home), draft.sites, hold_out)
         manifest.funnel = chooser.funnel
         if options.drop_boilerplate:
             manifest.boilerplate = repeated_lines(chooser.repeated_lines(options), options.mask)
         if options.drop_crossing:
             manifest.crossing = chooser.leave_out_crossing()
-        extras = chooser.used(extra_columns(home.tables / selection.kind))
-        columns = Columns(selection.kind, extras, options.omit_columns, links_only)
-        cleaner = Cleaner(options.mask, manifest.boilerplate, language)
+        added = used_columns(home, draft.sql, selection.kind, "candidates SEMI JOIN chosen USING (id)")
+        columns = Columns(selection.kind, added, options.omit_columns, links_only)
+        cleaner = Cleaner(options.mask, manifest.boilerplate, language, columns)
         batches = chooser.batches(columns.select())
         damaged_photos = write_contents(
-            home, shop.staged, manifest, columns, cleaner, batches, balitanlp=balitanlp, on_progress=on_progress
+            home, draft.staged, manifest, columns, cleaner, batches, exports=sorted(set(exports)), progress=progress
         )
         refuse_empty_splits(manifest, f"Select or collect more {layout.noun}.")
         if links_only:
             manifest.boilerplate = [msgspec.structs.replace(line, text=None) for line in manifest.boilerplate]
-        return shop.commit(manifest, damaged_photos)
+        return replace(draft.commit(manifest, damaged_photos), steps=steps)
+
+
+def _named_steps(curation: CurationSettings, kind: str) -> list[str]:
+    try:
+        return list(user_steps(curation, kind))
+    except CorpusmillError:  # A release runs no step, so it can be made where their code is not installed.
+        return []
 
 
 def _check_omitted(home: Home, names: Sequence[str]) -> None:
     """A misspelt name would let out the very column that was to stay behind."""
     known = {*SHARED_COLUMNS, "split", *(name for kind in kinds().values() for name in kind.release.columns)}
-    known |= {released_name(name) for kind in kinds() for name in extra_columns(home.tables / kind).values()}
+    known |= {released_name(added.name) for kind in kinds() for added in added_columns(home, kind)}
     if unknown := [name for name in names if name not in known]:
         hint = "".join(f" Did you mean `{near}`?" for near in get_close_matches(unknown[0].lower(), known, 1))
         raise CorpusmillError(f"[release] omit_columns names `{unknown[0]}`, and there is no such column.{hint}")
@@ -169,16 +204,21 @@ def refuse_empty_splits(manifest: Manifest, remedy: str) -> None:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Draft:
     """A snapshot of the warehouse, and a hidden folder to make a release in."""
 
     home: Home
     sql: duckdb.DuckDBPyConnection
+    sites: Sites
     staged: Path
     out: Path | None
 
-    def commit(self, manifest: Manifest, damaged_photos: Sequence[Path]) -> Release:
+    def commit(self, manifest: Manifest, damaged_photos: Sequence[Path]) -> ReleaseResult:
         """Give the staged release its version, remember it, and only then let it appear."""
+        summarise(self.sql, manifest, self.staged / ROWS_FILE)
+        manifest.barred_ai_crawlers = self.sites.barred_ai_crawlers(source.outlet for source in manifest.sources)
+        losses = Counter(manifest.funnel.rejected) + Counter(manifest.funnel.left_out)
+        manifest.withheld = withheld = {reason: losses[reason] for reason in WITHHELD if losses[reason]}
         records = list_releases(self.home)
         earlier = [record for record in records if record.manifest.name == manifest.name]
         last = earlier[-1] if earlier else None
@@ -194,24 +234,25 @@ class Workshop:
         (self.staged / ROWS_FILE).unlink()
         (self.staged / MANIFEST).write_bytes(manifest.encode())
         (self.staged / folders.CARD).write_text(dataset_card(manifest), "utf-8")
-        folders.share_shards(self.staged, manifest, reversed(records))
+        folders.unshare(self.home)
+        if not self.out:  # The user may edit a folder of their own, and that must change no other release.
+            folders.share_shards(self.home, self.staged, manifest, reversed(records))
         with editing(self.home, record) as current:
             current.add_place(target)
         folders.put_in_place(self.staged, target, manifest)
-        return Release(target, manifest, is_new, damaged_photos)
+        return ReleaseResult(target, manifest, is_new, damaged_photos, withheld)
 
     def _describe(self, manifest: Manifest, last: Record | None) -> None:
         manifest.version = last.manifest.version + 1 if last else 1
         while not self.out and not folders.is_free(default_folder(self.home, manifest)):  # Copied in from elsewhere.
             manifest.version += 1
         manifest.software = {name: version(name) for name in ("corpusmill", "pyarrow")}
-        summarise(self.sql, manifest, self.staged / ROWS_FILE)
         if last:
             manifest.changes = changes_since(self.sql, manifest, last.manifest, self.home)
 
 
 @contextmanager
-def workshop(home: Home, name: str, out: Path | None) -> Iterator[Workshop]:
+def drafting(home: Home, settings: Settings, name: str, out: Path | None) -> Iterator[Draft]:
     check_name(name)
     if out := out and Path(out).expanduser().resolve():
         folders.check_target(out)
@@ -219,7 +260,7 @@ def workshop(home: Home, name: str, out: Path | None) -> Iterator[Workshop]:
         sql.execute(f"SET memory_limit = '{_SQL_MEMORY}'; SET threads = {min(core_count(), _SQL_THREADS)}")
         # Joins hold their right side in memory. DuckDB underrates filtered Parquet, and would put the text there.
         sql.execute("SET disabled_optimizers = 'join_order, build_side_probe_side'")
-        yield Workshop(home, sql, staged, out)
+        yield Draft(home, sql, Sites(home, settings), staged, out)
 
 
 def summarise(sql: duckdb.DuckDBPyConnection, manifest: Manifest, rows: Path) -> None:

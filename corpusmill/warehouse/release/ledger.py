@@ -78,11 +78,11 @@ def default_folder(home: Home, manifest: Manifest) -> Path:
 
 
 def rows_file(home: Home, manifest: Manifest) -> Path:
-    """A Parquet file with each row's id, outlet and hash, which outlives the release's folder."""
+    """A Parquet file with each row's id, outlet and hashes, which outlives the release's folder."""
     return _record_file(home, manifest).with_suffix(".parquet")
 
 
-def read_rows(home: Home, manifest: Manifest, columns: list[str]) -> pa.Table:
+def read_rows(home: Home, manifest: Manifest, columns: list[str] | None = None) -> pa.Table:
     path = rows_file(home, manifest)
     try:
         with pq.ParquetFile(path) as file:

@@ -12,6 +12,11 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
 from corpusmill.registry import DEFAULT_KIND
 
+WITHHELD = {"gone": "deleted by the publisher", "opt_out": "reserved from AI training by the publisher"}
+# Written only when they say something, so that an older manifest keeps the bytes by which the Hub knows it.
+_LATER_FIELDS = ("steps", "withheld", "barred_ai_crawlers")
+MEND = "Copy it again, or repeat its `release`."
+
 
 class ReleaseSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[release]` section."""
@@ -24,9 +29,6 @@ class ReleaseSettings(Struct, frozen=True, forbid_unknown_fields=True):
     boilerplate_share: Annotated[float, Meta(ge=0, le=1)] = 0.002
     drop_crossing: bool = True
     omit_columns: tuple[str, ...] = ()
-
-
-MEND = "Copy it again, or repeat its `release`."
 
 
 class Selection(Struct, frozen=True):
@@ -75,6 +77,14 @@ class Funnel(Struct):
     left_out: dict[str, int] = {}
 
 
+class Step(Struct):
+    """A user's own curation step. It is only a record: nothing is imported because a manifest names it."""
+
+    name: str
+    rows: int  # The released rows that went through it.
+    columns: list[str]
+
+
 class Changes(Struct):
     since_version: int
     added: int
@@ -111,9 +121,12 @@ class Manifest(Struct, kw_only=True):
     masked: dict[str, int] | None = None  # None when masking was off.
     changes: Changes | None = None
     files: dict[str, Shard] = {}
-    export: dict[str, str] = {}  # The hashes of the BalitaNLP-style JSON files.
+    export: dict[str, str] = {}  # The hashes of the exports' files, but for their photos.
     boilerplate: list[RepeatedLine] = []
     crossing: list[Crossing] = []
+    steps: list[Step] = []
+    withheld: dict[str, int] = {}  # Of the funnel's rows, those that their site has deleted or reserved.
+    barred_ai_crawlers: dict[str, list[str]] = {}  # By outlet. These rules are for others, and do not bind us.
 
     @property
     def label(self) -> str:
@@ -133,11 +146,12 @@ class Manifest(Struct, kw_only=True):
         return self.language, self.kind
 
     def encode(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        fields = {name: one for name, one in msgspec.structs.asdict(self).items() if one or name not in _LATER_FIELDS}
+        return msgspec.json.format(msgspec.json.encode(fields)) + b"\n"
 
     def same_dataset(self, other: "Manifest") -> bool:
         """The same files on the same terms, whatever the warehouse has rejected in between."""
-        fields = ("hash", "export", "licence", "description")
+        fields = ("hash", "export", "licence", "description", "steps", "barred_ai_crawlers")
         return all(getattr(self, name) == getattr(other, name) for name in fields)
 
 

@@ -4,26 +4,40 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
+from corpusmill.config.home import Home
 from corpusmill.config.languages import Language
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import SPLITS
 from corpusmill.registry import find_kind
 from corpusmill.transforms import masking
-from corpusmill.transforms.filters import too_short
 from corpusmill.transforms.normalise import count_words
+from corpusmill.transforms.steps import too_short
 from corpusmill.warehouse.release.manifest import RepeatedLine
-from corpusmill.warehouse.storage.catalog import sql_name
+from corpusmill.warehouse.storage.catalog import extra_columns, sql_name
 from corpusmill.warehouse.storage.rows import table_schema
 
 _REQUIRED = ("id", "outlet", "language", "body", "split")
 _LINK_COLUMNS = ("id", "url", "outlet", "language", "split")
 _DTYPES = {"float": "float32", "double": "float64", "date32[day]": "date32"}
+_ADDRESSES = ("url", "image_url")  # Their digits are ids and dates.
+# Whose row it is in this warehouse, whatever masking or a restore makes of its other columns.
+_PRIVATE = {
+    "stored_id": "id",
+    "stored_outlet": "outlet",
+    "stored_addresses": "addresses",
+    "stored_steps": "steps",
+    "capture": "capture",
+}
+_NEVER_MASKED = ("id", "image_path", *_PRIVATE)
+_RESERVED = ("image", "body_sha256", *_PRIVATE)
 _REMEDY = "`corpusmill rebuild` makes the table again."
 
 SHARED_COLUMNS = (
@@ -33,19 +47,22 @@ PHOTO = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 
 class Columns:
-    def __init__(self, kind: str, extras: Sequence[str], omit: Collection[str], links_only: bool) -> None:
+    """`added` are the columns of the user's own: those that were imported, and those that steps gave."""
+
+    def __init__(self, kind: str, added: Sequence[pa.Field], omit: Collection[str], links_only: bool) -> None:
         self.layout = layout = find_kind(kind).release
         if needed := sorted(set(omit) & set(_REQUIRED)):
             raise CorpusmillError(f"[release] omit_columns cannot hold {', '.join(needed)}: every release needs it.")
         table = table_schema(kind)
         fields = [table.field(name) for name in (*SHARED_COLUMNS, *layout.columns, "split")]
-        self._extras = {released_name(name): name for name in extras}
-        fields += [pa.field(name, pa.string()) for name in self._extras]
+        self._added = {released_name(field.name): field.name for field in added}
+        self._steps = {released_name(field.name): step_of(field) for field in added}
+        fields += [field.with_name(released_name(field.name)) for field in added]
+        fields = [pa.field(field.name, _plain(field.type)) for field in fields]
         self.links_only = links_only
         self.photos = layout.photos and not links_only
-        # Whose row it is in this warehouse, whatever masking or a restore makes of `id` and `outlet`.
-        private = ("stored_id", "stored_outlet", *(["image_path"] if self.photos else []))
-        self.stored = pa.schema([*fields, *((name, pa.string()) for name in private)])
+        private = [table.field(stored).with_name(name) for name, stored in _PRIVATE.items()]
+        self.stored = pa.schema([*fields, *private, *([table.field("image_path")] if self.photos else [])])
         fields = [field for field in fields if field.name not in omit]
         if links_only:
             allowed = (*_LINK_COLUMNS, *layout.link_columns)
@@ -58,13 +75,15 @@ class Columns:
     def select(self, **expressions: str) -> str:
         """The SQL that reads `stored` from the kind's view, unless `expressions` says otherwise for a column."""
         expressions = {
-            "stored_id": "id",
-            "stored_outlet": "outlet",
+            **_PRIVATE,
             "fetched_at": "CASE WHEN line IS NULL THEN fetched_at END",  # An imported row has only its import's time.
-            **{name: sql_name(stored) for name, stored in self._extras.items()},
+            **{name: sql_name(stored) for name, stored in self._added.items()},
             **expressions,
         }
         return ", ".join(f"{expressions.get(name, sql_name(name))} AS {sql_name(name)}" for name in self.stored.names)
+
+    def of_step(self, step: str) -> list[str]:
+        return [name for name in self.text.names if self._steps.get(name) == step]
 
     def checked(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         arrays = []
@@ -99,9 +118,15 @@ class Columns:
     def _feature(self, field: pa.Field) -> dict[str, object]:
         if field.name in self.layout.classes:
             return {"_type": "ClassLabel", "names": self.layout.classes[field.name]}
-        if pa.types.is_list(field.type):
-            return {"_type": "List", "feature": {"_type": "Value", "dtype": dtype(field.type.value_type)}}
-        return {"_type": "Image"} if field.type == PHOTO else {"_type": "Value", "dtype": dtype(field.type)}
+        return {"_type": "Image"} if field.name == "image" else _feature(field.type)
+
+
+def _feature(arrow_type: pa.DataType) -> dict[str, object]:
+    if pa.types.is_list(arrow_type):
+        return {"_type": "List", "feature": _feature(arrow_type.value_type)}
+    if pa.types.is_struct(arrow_type):
+        return {field.name: _feature(field.type) for field in arrow_type}
+    return {"_type": "Value", "dtype": dtype(arrow_type)}
 
 
 def dtype(arrow_type: pa.DataType) -> str:
@@ -115,8 +140,34 @@ def body_hashes(bodies: pa.Array) -> list[str]:
     return [hashlib.sha256(body).hexdigest() for body in bodies.cast(pa.binary()).to_pylist()]
 
 
-def released_name(extra: str) -> str:
-    return "extra_image" if extra == "image" else extra
+def added_columns(home: Home, kind: str) -> list[pa.Field]:
+    """The columns that imports and the user's steps have added to a kind's table. No step is loaded to learn them."""
+    imported = [pa.field(name, pa.string()) for name in sorted(extra_columns(home.tables / kind).values())]
+    first = next(iter(sorted((home.tables / kind).glob("[0-9]*.parquet"))), None)
+    with suppress(pa.ArrowInvalid, OSError):  # Reading its rows names the damage.
+        return imported + [field for field in (pq.read_schema(first) if first else ()) if step_of(field)]
+    return imported
+
+
+def step_of(field: pa.Field) -> str:
+    return (field.metadata or {}).get(b"step", b"").decode()
+
+
+def released_name(added: str) -> str:
+    return f"extra_{added}" if added in _RESERVED else added
+
+
+def _plain(arrow_type: pa.DataType) -> pa.DataType:
+    """Arrow has several types for a text or a list, and masking must know them all."""
+    if pa.types.is_dictionary(arrow_type):
+        return _plain(arrow_type.value_type)
+    if isinstance(arrow_type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return pa.list_(_plain(arrow_type.value_type))
+    if pa.types.is_map(arrow_type):  # `datasets` has no maps.
+        return pa.list_(_plain(pa.struct([("key", arrow_type.key_type), ("value", arrow_type.item_type)])))
+    if pa.types.is_struct(arrow_type):
+        return pa.struct([(field.name, _plain(field.type)) for field in arrow_type])
+    return pa.string() if arrow_type in (pa.large_string(), pa.string_view()) else arrow_type
 
 
 def _refuse(rows: pa.RecordBatch, name: str, why: str) -> None:
@@ -124,10 +175,6 @@ def _refuse(rows: pa.RecordBatch, name: str, why: str) -> None:
         value = rows[name][0].as_py()
         found = "no value" if value is None else repr(value)
         raise CorpusmillError(f"The row {rows['id'][0]} has {found} for `{name}`, {why}. {_REMEDY}")
-
-
-_ADDRESSES = ("url", "image_url")  # Their digits are ids and dates.
-_IDS = ("id", "stored_id", "stored_outlet", "image_path")
 
 
 def repeated_lines(found: Iterable[tuple[str, str, int]], mask: bool) -> list[RepeatedLine]:
@@ -141,36 +188,35 @@ def repeated_lines(found: Iterable[tuple[str, str, int]], mask: bool) -> list[Re
 class Cleaner:
     """It works on whole columns, and hands to Python only the few lines that may change."""
 
-    def __init__(self, mask: bool, boilerplate: Iterable[RepeatedLine], language: Language) -> None:
+    def __init__(self, mask: bool, boilerplate: Iterable[RepeatedLine], language: Language, columns: Columns) -> None:
         self.mask = mask
-        self.too_short = 0
-        self.masked = dict.fromkeys(masking.PLACEHOLDERS, 0)
+        self.masked = Counter(dict.fromkeys(("email", "phone", "cnp"), 0))
+        self._counts_words = "words" in columns.layout.columns
         self._language = language
         keys = [int(line.hash, 16) ^ xxh3_64_intdigest(line.outlet.encode()) for line in boilerplate]
         self._boilerplate = pa.array(keys, pa.uint64())
 
-    def clean(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+    def clean(self, rows: pa.RecordBatch) -> tuple[pa.RecordBatch, np.ndarray]:
+        """The rows, and a mask of those that are now too short."""
         columns = dict(zip(rows.column_names, rows.columns, strict=True))
-        masked: list[tuple[int, str]] = []  # Each masked text that stays, with its row.
+        hidden: list[tuple[int, str]] = []  # Each masked text that stays, with its row.
         for name, column in columns.items():
-            if self.mask and column.type == pa.string() and name not in ("body", *_IDS):
-                changes = _masked(column, name in _ADDRESSES)
-                columns[name] = _with_values(column, changes)
-                masked += changes.items()
+            if self.mask and name not in ("body", *_NEVER_MASKED):
+                columns[name] = _mask_column(column, np.arange(len(rows)), name in _ADDRESSES, hidden)
 
         paragraphs = pc.split_pattern(columns["body"], "\n")
         found, owners = paragraphs.flatten(), pc.list_parent_indices(paragraphs).to_numpy()
         changes = _masked(found, is_address=False) if self.mask else {}
         lines = _with_values(found, changes)
         dropped = self._is_boilerplate(lines, owners, columns["outlet"])
-        masked += [(owners[line], text) for line, text in changes.items() if not dropped[line]]
+        hidden += [(owners[line], text) for line, text in changes.items() if not dropped[line]]
         if changes or dropped.any():
             ends = np.bincount(owners[~dropped], minlength=len(rows)).cumsum()
             kept = pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), lines.filter(~dropped))
             columns["body"] = pc.binary_join(kept, "\n")
 
         is_short = np.zeros(len(rows), bool)
-        if "words" in columns:
+        if self._counts_words:
             changes |= dict.fromkeys(np.flatnonzero(dropped).tolist(), "")
             words = columns["words"].fill_null(0).to_numpy().copy()
             touched = pa.array(list(changes), pa.int64())
@@ -179,11 +225,10 @@ class Cleaner:
             columns["words"] = pa.array(words)
             for row in np.unique(owners[dropped]):
                 is_short[row] = too_short(words[row], self._language) is not None
-        self.too_short += int(is_short.sum())
         for name, placeholder in masking.PLACEHOLDERS.items():
-            self.masked[name] += sum(text.count(placeholder) for row, text in masked if not is_short[row])
-        cleaned = pa.record_batch(list(columns.values()), rows.schema)
-        return cleaned.filter(~is_short) if is_short.any() else cleaned
+            if count := sum(text.count(placeholder) for row, text in hidden if not is_short[row]):
+                self.masked[name] += count
+        return pa.record_batch(list(columns.values()), rows.schema), is_short
 
     def _is_boilerplate(self, lines: pa.Array, owners: np.ndarray, outlets: pa.Array) -> np.ndarray:
         if not len(self._boilerplate):
@@ -197,12 +242,33 @@ def text_hashes(texts: pa.Array) -> np.ndarray:
     return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))
 
 
+def masked(texts: pa.Array) -> pa.Array:
+    return _with_values(texts, _masked(texts, is_address=False))
+
+
+def _mask_column(column: pa.Array, owners: np.ndarray, is_address: bool, hidden: list[tuple[int, str]]) -> pa.Array:
+    """Masks the texts in lists and structs too. Each one is added to `hidden`, with the row that `owners` gives."""
+    if column.type == pa.string():
+        changes = _masked(column, is_address)
+        hidden += [(owners[position], text) for position, text in changes.items()]
+        return _with_values(column, changes)
+    if pa.types.is_list(column.type):
+        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        values = _mask_column(column.flatten(), owners.repeat(lengths), is_address, hidden)
+        offsets = pa.array(np.append(0, lengths.cumsum()), pa.int32())
+        return pa.ListArray.from_arrays(offsets, values, column.type, mask=column.is_null())
+    if pa.types.is_struct(column.type):
+        parts = [_mask_column(part, owners, is_address, hidden) for part in column.flatten()]
+        return pa.StructArray.from_arrays(parts, fields=list(column.type), mask=column.is_null())
+    return column
+
+
 def _masked(texts: pa.Array, is_address: bool) -> dict[int, str]:
     """The texts that masking changes, by position."""
-    hint, mask = ("@", masking.mask_emails) if is_address else (masking.HINT, masking.mask)
+    hint, mask = (masking.ADDRESS_HINT, masking.mask_address) if is_address else (masking.HINT, masking.mask)
     hinted = pc.indices_nonzero(pc.match_substring_regex(texts, hint))
     pairs = zip(hinted.to_pylist(), texts.take(hinted).to_pylist(), strict=True)
-    return {position: masked for position, text in pairs if (masked := mask(text)) != text}
+    return {position: hidden for position, text in pairs if (hidden := mask(text)) != text}
 
 
 def _with_values(texts: pa.Array, values: dict[int, str]) -> pa.Array:

@@ -1,22 +1,74 @@
 """Deciding, in SQL, which rows a release holds and which lines are boilerplate."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import duckdb
 import pyarrow as pa
 
+from corpusmill.config.home import Home
+from corpusmill.config.outlets import load_outlets, site_name
+from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.registry import Layout, find_kind
-from corpusmill.warehouse.release.manifest import Crossing, Funnel, ReleaseSettings, Selection
-from corpusmill.warehouse.storage.catalog import sql_text
+from corpusmill.warehouse.release.manifest import WITHHELD, Crossing, Funnel, ReleaseSettings, Selection
+from corpusmill.warehouse.release.rows import added_columns, step_of
+from corpusmill.warehouse.storage.catalog import sql_name, sql_text
 from corpusmill.warehouse.storage.removals import Removals
+from corpusmill.warehouse.storage.site_rules import load_rules
 
 _BATCH_ROWS = 2048
 _MOST_LINES = 20_000
 # A short line is as likely to be a label in a table or a recipe, unless much of what the outlet prints has it.
 _LABEL_CHARACTERS = 20
 _LABEL_SHARE = 0.1
+
+
+class Sites:
+    """What the sites want now, by the rules that their latest crawls recorded."""
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self._rules = load_rules(home)
+        self._reserving = {site: rules for site, rules in self._rules.items() if rules.reserves_any}
+        self._outlets = load_outlets(settings) if self._rules else {}
+
+    def reserved(self, sql: duckdb.DuckDBPyConnection, view: str) -> pa.Table:
+        """The ids of the rows that may not be used for training. Only rows of sites that reserve anything are read."""
+        ids = []
+        if self._reserving:
+            whole = {site for site, rules in self._reserving.items() if rules.reserves_site}
+            # An imported row may have no address, or one on a host that its outlet has left.
+            outlets = {*whole, *(name for name, outlet in self._outlets.items() if site_name(outlet.url) in whole)}
+            hosts = "|".join(re.escape(site.partition(":")[0]) for site in self._reserving)
+            query = f"""SELECT id, outlet, url, requested_url FROM {view}
+                WHERE outlet IN ?::VARCHAR[] OR regexp_matches(concat(url, ' ', requested_url), ?, 'i')"""
+            for row_id, outlet, *urls in sql.execute(query, [list(outlets), hosts]).fetchall():
+                if outlet in outlets or any(self._reserves(url.strip()) for url in set(urls) if url):
+                    ids.append(row_id)
+        return pa.table({"id": pa.array(ids, pa.string())})
+
+    def _reserves(self, url: str) -> bool:
+        rules = self._reserving.get(site_name(url))
+        return bool(rules and (rules.reserves_site or rules.reserves(url if "//" in url else f"http://{url}")))
+
+    def barred_ai_crawlers(self, outlets: Iterable[str]) -> dict[str, list[str]]:
+        sites = {name: site_name(self._outlets[name].url) if name in self._outlets else name for name in outlets}
+        barred = {name: self._rules[site].barred_ai_crawlers for name, site in sites.items() if site in self._rules}
+        return {name: crawlers for name, crawlers in sorted(barred.items()) if crawlers}
+
+
+def used_columns(home: Home, sql: duckdb.DuckDBPyConnection, kind: str, rows: str) -> list[pa.Field]:
+    """The added columns that belong to `rows`, a FROM clause: those with a value, and those of their steps."""
+    present = sql.sql(f"FROM {rows}").columns
+    if not (added := [field for field in added_columns(home, kind) if field.name in present]):
+        return []
+    tests = [
+        f"bool_or({sql_name(field.name)} IS NOT NULL OR list_contains(steps, {sql_text(step_of(field))}))"
+        for field in added
+    ]
+    return list(compress(added, sql.execute(f"SELECT {', '.join(tests)} FROM {rows}").fetchall()[0]))
 
 
 @dataclass
@@ -32,22 +84,29 @@ class Chooser:
         self.sql.execute(f"CREATE VIEW candidates AS FROM {find_kind(self.selection.kind).view} WHERE {self._scope()}")
         self.sql.execute("CREATE TABLE chosen AS SELECT id, outlet, split, crosses FROM candidates")
 
-    def choose(self, removals: Removals, hold_out: str | None) -> None:
+    def choose(self, removals: Removals, sites: Sites, hold_out: str | None) -> None:
         self._check_outlets()
-        rejects = f"FROM {find_kind(self.selection.kind).rejects_view} WHERE {self._scope()}"
-        self.funnel.rejected = dict(self._all(f"SELECT reason, count(*) n {rejects} GROUP BY 1 ORDER BY n DESC, 1"))
+        # A story that its site has withdrawn is two rejects: the story, which has a split, and the site's answer.
+        self.funnel.rejected = dict(
+            self._all(
+                f"""WITH rejected AS NOT MATERIALIZED (FROM {find_kind(self.selection.kind).rejects_view}),
+                withheld AS (SELECT id, split, unnest(addresses) address FROM rejected WHERE reason IN ?::VARCHAR[]),
+                answers AS (SELECT id FROM withheld WHERE split IS NULL
+                    AND address IN (SELECT address FROM withheld WHERE split IS NOT NULL))
+                SELECT if(id IN (FROM answers), 'refusal', reason), count(*) n FROM rejected WHERE {self._scope()}
+                GROUP BY 1 ORDER BY n DESC, 1""",
+                [list(WITHHELD)],
+            )
+        )
         self.funnel.stored = self.count() + sum(self.funnel.rejected.values())
         if removals:  # They are still in the table while `remove` is at work, or if it was interrupted.
             removed = "id IN (SELECT unnest(?::VARCHAR[])) OR outlet IN ?::VARCHAR[]"
             self._leave_out("removed", removed, [list(removals.ids), list(removals.outlets)])
-        conditions = {
-            "below_standard": self.layout.condition,
-            "not_selected": self.selection.where,
-            "held_out": hold_out,
-        }
-        for reason, condition in conditions.items():
-            if condition is not None and condition != "true":
-                self._keep(reason, condition)
+        self._keep("below_standard", self.layout.condition)
+        self._keep("not_selected", self.selection.where)
+        self.sql.register("reserved", sites.reserved(self.sql, "candidates"))
+        self._leave_out("opt_out", "id IN (FROM reserved)")
+        self._keep("held_out", hold_out)
 
     def count(self) -> int:
         return self._all("SELECT count(*) FROM chosen")[0][0]
@@ -107,12 +166,6 @@ class Chooser:
         self._leave_out("crosses_splits", "id IN (SELECT id FROM crossing)")
         return [Crossing(*row) for row in self._all("FROM crossing ORDER BY id")]
 
-    def used(self, extra_columns: dict[str, str]) -> list[str]:
-        """The imported columns that some chosen row has a value in."""
-        query = "SELECT DISTINCT unnest(map_keys(extra)) FROM candidates SEMI JOIN chosen USING (id)"
-        keys = {key for (key,) in self._all(query)} if extra_columns else set()
-        return sorted(name for key, name in extra_columns.items() if key in keys)
-
     def batches(self, columns: str) -> Iterator[pa.RecordBatch]:
         """The chosen rows in order of arrival. A join would lose that order, and a sort would hold all the text."""
         is_chosen = self.sql.sql(
@@ -136,8 +189,10 @@ class Chooser:
         return " AND ".join(conditions)
 
     def _check_outlets(self) -> None:
-        view, language = find_kind(self.selection.kind).view, self.selection.language
-        stored = [name for (name,) in self._all(f"SELECT DISTINCT outlet FROM {view} WHERE language = ?", [language])]
+        kind, language = find_kind(self.selection.kind), self.selection.language
+        query = f"""SELECT outlet FROM {kind.view} WHERE language = $1
+            UNION SELECT outlet FROM {kind.rejects_view} WHERE language = $1 AND reason IN $2::VARCHAR[]"""
+        stored = [name for (name,) in self._all(query, [language, list(WITHHELD)])]
         if not stored:
             raise CorpusmillError(f"There are no {self.layout.noun} in `{language}` to release. Crawl or import first.")
         if unknown := sorted(set(self.selection.outlets) - set(stored)):
@@ -146,7 +201,9 @@ class Chooser:
                 f"The outlets are {', '.join(sorted(stored)[:40])}."
             )
 
-    def _keep(self, reason: str, condition: str) -> None:
+    def _keep(self, reason: str, condition: str | None) -> None:
+        if condition is None or condition == "true":
+            return
         view = find_kind(self.selection.kind).view
         try:
             duckdb.SQLExpression(condition)  # One expression, so that it cannot close the brackets below.

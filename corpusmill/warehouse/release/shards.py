@@ -1,11 +1,13 @@
 """Writing a release's rows: its shards of text and photos, its exports, and the list of rows that the ledger keeps."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +17,13 @@ from xxhash import xxh3_64_intdigest
 
 from corpusmill.config.home import Home
 from corpusmill.config.shards import combined_hash, file_hash
+from corpusmill.progress import Progress, counter, silent
 from corpusmill.records import SPLITS, Split
-from corpusmill.warehouse.release.balitanlp import Export
-from corpusmill.warehouse.release.manifest import Manifest, Shard
+from corpusmill.registry import load
+from corpusmill.warehouse.release.manifest import Manifest, Shard, Step
+from corpusmill.warehouse.release.removed import RemovedRows, row_keys
 from corpusmill.warehouse.release.rows import PHOTO, Cleaner, Columns, dtype, text_hashes
+from corpusmill.warehouse.storage.removals import load_removals
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,19 @@ TEXT = Sizes(first_shard=256 << 10, shard=64 << 20, group=8 << 20, group_rows=20
 IMAGES = Sizes(first_shard=4 << 20, shard=256 << 20, group=32 << 20, group_rows=100)
 _LONGEST = 3  # Times its aim, should no row volunteer to end a shard.
 _FREE_TEXT = {"id", "url", "title", "body", "body_sha256", "image_url", "image"}
+_BYTES_AT_ONCE = 8 << 20
+ROWS_FILE = ".rows.parquet"
+_LISTED = ("id", "stored_id", "stored_outlet", "capture", "outlet", "split", "published_on")
+_DISK_THREADS = 3
+
+
+class Export(Protocol):
+    """A further layout of a release, which a kind declares. It is made with its own folder and the data folder."""
+
+    def add(self, rows: pa.RecordBatch) -> None:
+        """The released columns, with classes by name, and `image_path` if the kind has photos."""
+
+    def close(self) -> None: ...
 
 
 class ShardWriter:
@@ -123,9 +141,6 @@ def _weights(rows: pa.RecordBatch) -> list[int]:
     return weights.tolist()
 
 
-_BYTES_AT_ONCE = 8 << 20
-
-
 class PhotoWriter:
     def __init__(self, home: Home, schema: pa.Schema, writers: Mapping[Split, ShardWriter]) -> None:
         self.damaged: set[Path] = set()
@@ -170,12 +185,6 @@ def _read_photo(path: Path) -> bytes | None:
     return data if hashlib.sha256(data).hexdigest() == path.stem else None
 
 
-Progress = Callable[[int], None]
-ROWS_FILE = ".rows.parquet"
-_LISTED = ("id", "stored_id", "stored_outlet", "outlet", "split", "published_on")
-_DISK_THREADS = 3
-
-
 def write_contents(
     home: Home,
     folder: Path,
@@ -184,52 +193,65 @@ def write_contents(
     cleaner: Cleaner,
     batches: Iterable[pa.RecordBatch],
     *,
-    balitanlp: bool = False,
-    on_progress: Progress | None = None,
+    exports: Sequence[str] = (),
+    progress: Progress = silent,
 ) -> list[Path]:
     """Fill `folder`, and note in `manifest` what it holds. Gives the stored photos that are missing or damaged."""
+    removed, advance = RemovedRows(load_removals(home)), counter(progress, "Releasing")
+    left_out, steps = Counter(manifest.funnel.left_out), Counter[str]()
     with ExitStack() as stack:
-        listing = stack.enter_context(
-            pq.ParquetWriter(folder / ROWS_FILE, _listed(_no_rows(columns), columns).schema, compression="zstd")
-        )
+        nothing = pa.RecordBatch.from_pylist([], columns.stored)
+        schema = _listed(nothing, nothing, columns).schema
+        listing = stack.enter_context(pq.ParquetWriter(folder / ROWS_FILE, schema, compression="zstd"))
         disk = stack.enter_context(ThreadPoolExecutor(_DISK_THREADS))
         text = {split: ShardWriter(folder, "data", split, columns.text, TEXT, disk) for split in SPLITS}
         images = {split: ShardWriter(folder, "images", split, columns.images, IMAGES, disk) for split in SPLITS}
         photos = PhotoWriter(home, columns.images, images)
-        export = Export(folder, home.root, columns.text.names, stack) if balitanlp else None
-        for stored in batches:
-            rows = cleaner.clean(columns.checked(stored))
+        exporters = [stack.enter_context(closing(_open_export(name, folder, home, columns))) for name in exports]
+        for batch in batches:
+            stored = columns.checked(batch)
+            rows, is_short = cleaner.clean(stored)
+            listed = _listed(stored, rows, columns)
+            is_removed = removed.among(listed) & ~is_short
+            left_out += {"removed": int(is_removed.sum()), "too_short_without_boilerplate": int(is_short.sum())}
+            if not (stays := ~(is_short | is_removed)).all():
+                rows, listed = rows.filter(stays), listed.filter(stays)
             released = columns.released(rows)
             for split, writer in text.items():
                 writer.add(released.filter(pc.equal(released["split"], split)))
             if columns.photos:
                 rows = photos.add(rows, released)
-            if export:
-                export.add(rows)
-            listing.write_batch(_listed(rows, columns))
-            if on_progress:
-                on_progress(len(stored))
+            for export in exporters:
+                export.add(rows.select([*columns.text.names, *["image_path"] * columns.photos]))
+            listing.write_batch(listed)
+            steps.update(rows["stored_steps"].flatten().to_pylist())
+            advance(len(batch))
         for writer in (*text.values(), *images.values()):
             writer.finish()
             manifest.files |= writer.shards
-        manifest.export = export.finish() if export else {}
+    exported = (file for name in exports for file in sorted((folder / name).rglob("*")) if file.is_file())
+    manifest.export = {
+        file.relative_to(folder).as_posix(): file_hash(file) for file in exported if file.parent.name != "images"
+    }
     manifest.hash = combined_hash({path: shard.sha256 for path, shard in manifest.files.items()})
     manifest.counts = {split: _row_count(writer) for split, writer in text.items()}
     manifest.image_counts = {split: _row_count(writer) for split, writer in images.items() if writer.shards}
     manifest.columns = {field.name: dtype(field.type) for field in columns.text}
-    manifest.masked = cleaner.masked if cleaner.mask else None
-    if cleaner.too_short:
-        manifest.funnel.left_out["too_short_without_boilerplate"] = cleaner.too_short
+    manifest.masked = dict(cleaner.masked) if cleaner.mask else None
+    manifest.funnel.left_out = dict(left_out)
+    manifest.steps = [Step(name, count, columns.of_step(name)) for name, count in steps.items()]
     return sorted(photos.damaged)
 
 
-def _listed(rows: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
+def _open_export(name: str, folder: Path, home: Home, columns: Columns) -> Export:
+    (folder / name).mkdir()
+    return load(columns.layout.exports[name], f"The `{name}` layout")(folder / name, home.root)
+
+
+def _listed(stored: pa.RecordBatch, rows: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
     listed = rows.select([*_LISTED, *columns.layout.classes]).append_column("has_address", rows["url"].is_valid())
-    return listed.append_column("text", pa.array(text_hashes(rows["body"])))
-
-
-def _no_rows(columns: Columns) -> pa.RecordBatch:
-    return pa.RecordBatch.from_pylist([], columns.stored)
+    listed = listed.append_column("text", pa.array(text_hashes(rows["body"])))
+    return listed.append_column("keys", row_keys(stored, stored["stored_addresses"]))
 
 
 def _row_count(writer: ShardWriter) -> int:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from time import time
 from urllib.parse import urlsplit
@@ -58,7 +59,7 @@ class SiteRules:
     robots: list[Robots] = field(default_factory=list)
     tdm: list[TdmRules] = field(default_factory=list)
 
-    @property
+    @cached_property
     def _reserving(self) -> list[Robots | TdmRules]:
         everything: list[Robots | TdmRules] = [*self.robots, *self.tdm]
         return [rules for rules in everything if rules.reserves_any]
@@ -67,7 +68,7 @@ class SiteRules:
     def reserves_any(self) -> bool:
         return bool(self._reserving)
 
-    @property
+    @cached_property
     def reserves_site(self) -> bool:
         return any(rules.reserves_site for rules in self._reserving)
 

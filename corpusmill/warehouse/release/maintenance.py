@@ -1,13 +1,9 @@
-"""Checking releases, finding those that hold removed text, and deleting those that nothing uses."""
+"""Checking releases, and deleting those that nothing uses."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from corpusmill.config.cache import forget_release
 from corpusmill.config.home import Home
@@ -15,11 +11,8 @@ from corpusmill.config.model_record import RECORD_FILE, ModelRecord, noted_model
 from corpusmill.config.shards import combined_hash, file_hash, shard_paths
 from corpusmill.errors import CorpusmillError
 from corpusmill.warehouse.release import folders
-from corpusmill.warehouse.release.ledger import Record, default_folder, editing, list_releases, read_rows
+from corpusmill.warehouse.release.ledger import Record, default_folder, editing, list_releases
 from corpusmill.warehouse.release.manifest import MEND, read_manifest
-from corpusmill.warehouse.storage.removals import Removals, load_removals
-
-_STORED_KEYS = ["stored_id", "stored_outlet"]
 
 
 def verify(folder: Path) -> list[str]:
@@ -41,27 +34,6 @@ def verify(folder: Path) -> list[str]:
 def require_intact(folder: Path) -> None:
     if faults := verify(folder):
         raise CorpusmillError(f"{folder} is damaged: {'; '.join(faults[:3])}. {MEND}")
-
-
-def releases_holding_removed(home: Home) -> list[Record]:
-    """The releases, on disk, on the Hub or moved elsewhere, with a row that has since been taken down."""
-    removals = load_removals(home)
-    records = [record for record in list_releases(home) if record.exists or record.is_lost] if removals else []
-    return [record for record in records if _holds(read_rows(home, record.manifest, _STORED_KEYS), removals)]
-
-
-def holds_removed(home: Home, folder: Path, record: Record | None) -> bool:
-    removals = load_removals(home)
-    if not removals:
-        return False
-    if record:
-        return _holds(read_rows(home, record.manifest, _STORED_KEYS), removals)
-    return any(_holds(pq.ParquetFile(folder / path).read(["id", "outlet"]), removals) for path in shard_paths(folder))
-
-
-def _holds(ids_and_outlets: pa.Table, removals: Removals) -> bool:
-    pairs = zip(ids_and_outlets.columns, (removals.ids, removals.outlets), strict=True)
-    return any(pc.any(pc.is_in(column, pa.array(gone, pa.string()))).as_py() for column, gone in pairs)
 
 
 def models_by_release(home: Home, elsewhere: Iterable[Path] = ()) -> dict[str, list[Path]]:
@@ -103,7 +75,7 @@ def prune(
             for record in versions[: -keep or None]:
                 folder, use = default_folder(home, record.manifest), _use_of(record, trained)
                 if use or folder not in record.folders:
-                    result.kept[record.label] = use or "it was written with --out"
+                    result.kept[record.label] = use or "it was written to a folder of your own"
                 else:
                     result.deleted.append(record.label)
                     unused.append((folder, record))

@@ -15,11 +15,11 @@ from corpusmill.config.home import Home
 from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
 from corpusmill.warehouse.release import folders
-from corpusmill.warehouse.release.hub.client import Repo, content_id, endpoint
-from corpusmill.warehouse.release.hub.publishing import SHARDS, matches, taking_turns
+from corpusmill.warehouse.release.hub import SHARDS, Repo, content_id, endpoint, matches, taking_turns
 from corpusmill.warehouse.release.ledger import Record, editing, find_record, list_releases
+from corpusmill.warehouse.release.maintenance import models_by_release
 from corpusmill.warehouse.release.manifest import holds
-from corpusmill.warehouse.release.upkeep import models_by_release, releases_holding_removed
+from corpusmill.warehouse.release.removed import releases_holding_removed
 
 _NOTICE = b"# Withdrawn\n\nThe maker of this dataset has withdrawn its latest version.\n"
 _DATA = (*SHARDS, MANIFEST)
@@ -41,7 +41,7 @@ def to_withdraw(home: Home, references: Sequence[str] = ()) -> list[Record]:
     records = []
     for reference in references:
         if not (record := find_record(home, reference)):
-            raise CorpusmillError(f"{reference} was not made from {home.root}. Give the --home that it came from.")
+            raise CorpusmillError(f"{reference} was not made from {home.root}. Use the data folder that it came from.")
         if holds(folder := Path(reference).expanduser().resolve(), record.manifest):
             record.add_place(folder)  # It may have been moved or copied there.
         records.append(record)

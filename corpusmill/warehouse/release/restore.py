@@ -1,0 +1,157 @@
+"""From a links-only release to a full one, with the text that this warehouse has for its addresses."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import dataset
+
+from corpusmill.config.home import Home
+from corpusmill.config.languages import Language, find_language, load_languages
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.files import replacing
+from corpusmill.registry import find_kind
+from corpusmill.tabular import write_csv
+from corpusmill.transforms.urls import article_key
+from corpusmill.warehouse.release.job import ReleaseResult, drafting, refuse_empty_splits
+from corpusmill.warehouse.release.maintenance import require_intact
+from corpusmill.warehouse.release.manifest import Funnel, Manifest, read_manifest
+from corpusmill.warehouse.release.rows import Cleaner, Columns, body_hashes, step_of
+from corpusmill.warehouse.release.selection import Sites, used_columns
+from corpusmill.warehouse.release.shards import write_contents
+from corpusmill.warehouse.storage.catalog import sql_name, sql_text
+
+_KEPT_AS_LISTED = ("id", "url", "outlet", "language", "split", "published_at", "published_on", "category_raw")
+_NOT_ABOUT_TEXT = ("name", "splits")
+_BATCH_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Links:
+    manifest: Manifest
+    rows: pa.Table
+
+    @classmethod
+    def read(cls, folder: Path) -> "Links":
+        manifest = read_manifest(folder)
+        if not manifest.links_only:
+            raise CorpusmillError(f"{folder} has its text already. Only a links-only release needs restoring.")
+        if "url" not in manifest.columns:
+            raise CorpusmillError(f"{folder} was made without the `url` column, so its text cannot be fetched.")
+        require_intact(folder)
+        return cls(manifest, dataset.dataset([folder / path for path in manifest.files]).to_table())
+
+    def language(self, settings: Settings) -> Language:
+        """Under other settings than its maker's, the pages would give other text."""
+        code = self.manifest.language
+        own = settings.tables.get("languages", {}).get(code, {})
+        needed = {key: value for key, value in self.manifest.profile.items() if key not in _NOT_ABOUT_TEXT}
+        if differing := [key for key, value in needed.items() if own.get(key) != value]:
+            raise CorpusmillError(
+                f"{self.manifest.label} was made with another `{differing[0]}` for `{code}`. "
+                f"Copy the [languages.{code}] table from its README.md into corpusmill.toml."
+            )
+        return find_language(code, load_languages(settings))
+
+
+@dataclass(frozen=True)
+class Restored:
+    release: ReleaseResult
+    outcomes: dict[str, int]  # Rows by `same`, `changed`, `gone`, `failed`, `no_address` or a reject's reason.
+    report: Path  # A CSV file of all but the `same` ones.
+
+
+def restore_text(
+    home: Home, settings: Settings, links: Links, fetched: Mapping[str, str], name: str, out: Path | None
+) -> Restored:
+    """Ids, splits and labels stay as listed. The text is masked and stripped of boilerplate as the original was."""
+    original = links.manifest
+    fields = ("kind", "language", "language_name", "description", "selection", "settings", "profile", "boilerplate")
+    manifest = Manifest(name=name, restored_from=original.hash, **{field: getattr(original, field) for field in fields})
+    language, report = links.language(settings), home.releases / f"{name}.restored.csv"
+    with drafting(home, settings, name, out) as draft:
+        _match(draft.sql, draft.sites, links, fetched)
+        added = used_columns(home, draft.sql, original.kind, "documents SEMI JOIN matches ON id = stored")
+        columns = Columns(original.kind, list(filter(step_of, added)), omit=(), links_only=False)
+        cleaner = Cleaner(original.masked is not None, original.boilerplate, language, columns)
+        batches = _batches(draft.sql, links, columns)
+        damaged_photos = write_contents(home, draft.staged, manifest, columns, cleaner, batches)
+        outcomes = _report(draft.sql, draft.staged, manifest, report)
+        lost = {outcome: count for outcome, count in outcomes.items() if outcome not in ("same", "changed")}
+        manifest.funnel = Funnel(stored=original.rows, left_out=lost)
+        remedy = f"{report} says what became of each address, and `corpusmill status` why."
+        refuse_empty_splits(manifest, remedy + " A private host needs `allow_hosts=`." * ("failed" in lost))
+        return Restored(draft.commit(manifest, damaged_photos), outcomes, report)
+
+
+def _match(sql: duckdb.DuckDBPyConnection, sites: Sites, links: Links, fetched: Mapping[str, str]) -> None:
+    """The table `matches`: each link with its stored page, or with why it has none that can be used."""
+    urls = links.rows["url"].to_pylist()
+    listed = {
+        "position": range(len(urls)),
+        "link": links.rows.to_struct_array(),
+        "address": pa.array(map(article_key, urls), pa.string()),
+        "fetch_outcome": pa.array([fetched.get(url, "no_address") for url in urls], pa.string()),
+    }
+    sql.register("links", pa.table(listed))
+    views = find_kind(links.manifest.kind)
+    sql.execute(
+        f"""CREATE VIEW documents AS FROM {views.view}
+        UNION ALL BY NAME FROM {views.rejects_view} WHERE reason <> 'superseded'"""
+    )
+    sql.register("reserved", sites.reserved(sql, "documents"))
+    sql.execute(
+        f"""CREATE TABLE matches AS WITH pages AS (
+            SELECT id AS stored, unnest(addresses) AS address FROM documents
+            UNION SELECT duplicate_of, unnest(addresses) FROM {views.rejects_view} WHERE reason = 'superseded'
+        ), shared AS (SELECT address FROM links GROUP BY address HAVING count(DISTINCT link.body_sha256) > 1)
+        SELECT position, link, stored, CASE
+            WHEN stored IS NULL THEN replace(fetch_outcome, 'stored', 'failed')
+            WHEN reason = 'notice' THEN 'failed'
+            WHEN reason IN ('gone', 'opt_out') THEN reason
+            WHEN stored IN (FROM reserved) THEN 'opt_out'
+            -- A section's address, say. Its page is none of the stories that were listed under it.
+            WHEN stored <> link.id AND address IN (FROM shared) THEN 'no_address'
+            WHEN duplicate_of IS NULL THEN reason END AS problem  -- A copy of another stored article has its own text.
+        FROM links LEFT JOIN pages USING (address)
+        LEFT JOIN (SELECT id AS stored, url, reason, duplicate_of FROM documents) USING (stored)
+        QUALIFY row_number() OVER (PARTITION BY position ORDER BY stored <> link.id,
+            reason IS NOT NULL,
+            reason NOT IN ('gone', 'opt_out'), duplicate_of IS NULL, url IS DISTINCT FROM link.url, stored) = 1"""
+    )
+
+
+def _batches(sql: duckdb.DuckDBPyConnection, links: Links, columns: Columns) -> Iterator[pa.RecordBatch]:
+    listed = {name: f"matched.link.{name}" for name in _KEPT_AS_LISTED if name in links.manifest.columns}
+    for name, classes in columns.layout.classes.items():
+        if name in links.manifest.columns:
+            listed[name] = f"[{', '.join(map(sql_text, classes))}][matched.link.{sql_name(name)} + 1]"
+    query = f"""SELECT {columns.select(**listed)}
+        FROM documents JOIN (SELECT position, link, stored FROM matches WHERE problem IS NULL) matched
+        ON documents.id = matched.stored ORDER BY matched.position"""
+    yield from sql.sql(query).to_arrow_reader(_BATCH_ROWS)
+
+
+def _report(sql: duckdb.DuckDBPyConnection, staged: Path, manifest: Manifest, report: Path) -> dict[str, int]:
+    hashes: dict[str, str] = {}
+    for path in manifest.files:
+        with pq.ParquetFile(staged / path) as shard:
+            for rows in shard.iter_batches(_BATCH_ROWS, columns=["id", "body"]) if path.startswith("data/") else ():
+                hashes.update(zip(rows["id"].to_pylist(), body_hashes(rows["body"]), strict=True))
+    listed = "SELECT link.id, link.url, link.split, link.body_sha256, problem FROM matches ORDER BY position"
+    outcomes: Counter[str] = Counter()
+    differences = []
+    for row_id, url, split, expected, problem in sql.execute(listed).fetchall():
+        found = hashes.get(row_id)
+        outcome = problem or ("too_short" if not found else "same" if found == expected else "changed")
+        outcomes[outcome] += 1
+        if outcome != "same":
+            differences.append((row_id, url, split, outcome))
+    with replacing(report) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+        write_csv(differences, ["id", "url", "split", "outcome"], stream)
+    return dict(outcomes.most_common())
