@@ -1,11 +1,13 @@
 import csv
 import json
+import random
 
 import msgspec
 import openpyxl
 import pytest
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.training.evaluation.rating import Item, option_number, read_answers, read_lines, write_sheet
 from corpusmill.training.evaluation.scores import Continuation
 
 
@@ -70,3 +72,21 @@ def test_mistakes_are_named(command, sheet):
     ]:
         with pytest.raises(CorpusmillError, match=message):
             command("rating", *args)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_text_and_any_spelling_of_a_number_come_back_from_a_sheet(seed, tmp_path):
+    chance = random.Random(seed)
+    texts = ["".join(chance.choices('=+@,;"\n\t ăț句1', k=12)) for _ in range(20)]
+    items = [Item(f"item-{number}", "source", str(number), "", text) for number, text in enumerate(texts)]
+    given = {item.item: chance.randint(1, 5) for item in items if chance.random() < 0.8}
+    spellings = ("{}", "{}.0", "{},00", " {} ")
+    rows = (
+        [item.item, item.text, *([chance.choice(spellings).format(given[item.item])] if item.item in given else [])]
+        for item in items
+    )
+    key = write_sheet(tmp_path / "sheet.csv", items, ["item", "text", "mark"], rows)
+    answers = read_answers([tmp_path / "sheet.csv"] * 2, given, {"mark": ()})
+    assert [(answer.item, option_number(answer.text, 5)) for answer in answers] == list(given.items())
+    assert read_lines(key, Item, "a key") == items
+    assert not any(option_number(text, 5) for text in ("0", "6", "2,5", "nan", "inf", "x"))
