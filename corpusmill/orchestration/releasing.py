@@ -14,10 +14,11 @@ from corpusmill.registry import DEFAULT_KIND, find_kind
 from corpusmill.warehouse.health import outlet_health, release_condition
 from corpusmill.warehouse.release import last_release
 from corpusmill.warehouse.release.ledger import rows_file
+from corpusmill.warehouse.release.selection import Sites
 from corpusmill.warehouse.storage.catalog import connect, sql_text
 
 # What a release leaves out for these reasons is not in the count below, or may yet be released.
-_NOT_FOR_GOOD = ("held_out", "removed", "below_standard")
+_NOT_FOR_GOOD = ("held_out", "removed", "opt_out", "below_standard")
 _COUNTS = """
 SELECT count(*) FILTER (free), count(*) FILTER (free AND stored_id IS NULL),
     count(*) FILTER (NOT free), list(DISTINCT outlet) FILTER (NOT free),
@@ -61,9 +62,10 @@ def measure_growth(home: Home, corpus: CorpusSettings, now: datetime | None = No
     dropped, wait = 0, timedelta(0)
     with connect(home) as sql:
         hold_out = release_condition(outlet_health(home, sql)) if corpus.kind == DEFAULT_KIND else None
+        sql.register("reserved", Sites(home, Settings.load(home)).reserved(sql, kind.view))
         sql.sql(
             f"""SELECT id, coalesce(capture, id) AS capture, outlet, {hold_out or "true"} AS free FROM {kind.view}
-            WHERE language = {sql_text(corpus.language)} AND ({kind.release.condition})"""
+            WHERE language = {sql_text(corpus.language)} AND ({kind.release.condition}) AND id NOT IN (FROM reserved)"""
         ).create_view("stored")
         released = sql.sql("SELECT id AS stored_id, capture FROM stored LIMIT 0")
         if last:
