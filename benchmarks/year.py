@@ -53,7 +53,7 @@ def crawl_hourly(home: Home, data: Path, hours: int, pages: int) -> None:
             run, moment = f"run-{hour:05}", START + timedelta(hours=hour)
             outlets = [OUTLETS[(hour * pages + page) % len(OUTLETS)] for page in range(pages)]
             for outlet, article in zip(outlets, articles, strict=False):
-                intake.finish(intake.archive(response(article, moment), Lead(outlet, "ro", run=run)))
+                intake.finish(intake.read(response(article, moment), Lead(outlet, "ro", run=run)))
             intake.flush()
             counts = {outlet: outlets.count(outlet) for outlet in OUTLETS}
             record_runs(home, [Run(run, name, "ro", moment, moment, "ok", 20, n, n) for name, n in counts.items()])

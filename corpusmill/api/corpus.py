@@ -131,9 +131,9 @@ class Corpus:
             only_language=only_language,
         )
         with self._showing() as progress:
-            done = import_files(self.home, self.settings, paths, options, counter(progress, "Importing"))
+            done = import_files(self.home, self.settings, paths, options, progress)
         reasons = dict(done.tally.reasons.most_common())
-        return results.Imported.of(done, done.tally, reasons=reasons, updated=getattr(done.tally, "updated", 0))
+        return results.Imported.of(done, done.tally, reasons=reasons)
 
     def sql(self, query: str, params: Any = None) -> "DuckDBPyRelation":
         """A DuckDB relation over the views as they are now. Later writes change only what later calls see.
@@ -173,7 +173,7 @@ class Corpus:
         from corpusmill.warehouse.storage.rebuild import rebuild
 
         with self._showing() as progress:
-            return results.Rebuilt(rebuild(self.home, self.settings, counter(progress, "Documents")))
+            return results.Rebuilt(rebuild(self.home, self.settings, progress))
 
     def remove(self, targets: Names, *, dry_run: bool = False) -> results.Removed:
         """Take addresses, ids or whole outlets down for good, from later crawls and imports too. It does not ask."""
@@ -182,15 +182,14 @@ class Corpus:
 
         done = remove(self.home, self.settings, listed(targets, "targets"), dry_run=dry_run)
         releases = [] if dry_run else [release.label for release in releases_holding_removed(self.home)]
-        look_alikes = getattr(done, "look_alikes", [])
-        return results.Removed.of(done, look_alikes=look_alikes, releases=releases, for_good=True, dry_run=dry_run)
+        return results.Removed.of(done, releases=releases, for_good=True, dry_run=dry_run)
 
     def undo_import(self, files: Paths, *, dry_run: bool = False) -> results.Removed:
         """Delete the rows that came from these files. Unlike removed rows, they can be imported again."""
         from corpusmill.warehouse.storage.takedown import undo_imports
 
         done = undo_imports(self.home, self.settings, listed(files, "files"), dry_run=dry_run)
-        return results.Removed.of(done, look_alikes=[], releases=[], for_good=False, dry_run=dry_run)
+        return results.Removed.of(done, releases=[], for_good=False, dry_run=dry_run)
 
     def release(
         self,

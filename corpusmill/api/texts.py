@@ -74,7 +74,7 @@ def extract(
 
     `url` resolves the page's links, and picks a known outlet's selector and time zone.
     """
-    from corpusmill.warehouse.imports.saved_pages import _row
+    from corpusmill.warehouse.imports.saved_pages import page_row
 
     if isinstance(html, str):  # It is decoded already, whatever its <meta> says.
         html, content_type = html.encode(errors="replace"), "text/html; charset=utf-8"
@@ -83,7 +83,7 @@ def extract(
     headers = {"content-type": content_type} if content_type else {}
     response = Response(_text(url, "url") or "file:", bytes(html or b""), headers, datetime.now(UTC))
     tables = _encoded(settings)
-    row = _row(_outlets(tables), _languages(tables), selectors, response)
+    row = page_row(_outlets(tables), _languages(tables), selectors, response)
     return results.Extracted(row, url=None if row["url"] == "file:" else row["url"])
 
 

@@ -22,6 +22,7 @@ Evidence = Literal["titled", "declared", "none", "contrary", "incomplete"]
 SHORT_WORDS = 150
 MOST_URLS_NEEDED = 5
 _ECHO_WORDS = 60
+_TEASER_WORDS = 50
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # What a server writes afresh into each answer: times, the path that was asked for, and ids of requests.
@@ -31,7 +32,7 @@ _NUMBER = re.compile(r"\d+")
 
 def evidence_of(page: Page, lead: Lead, url: str) -> Evidence:
     """`url` is the one that answered."""
-    if page.next_page:
+    if page.next_page or page.first_page:
         return "incomplete"
     requested = lead.requested_url or url
     title, listed = _words(page.title), _words(lead.title)
@@ -52,6 +53,11 @@ def evidence_of(page: Page, lead: Lead, url: str) -> Evidence:
 def is_doubtful(evidence: str, words: int) -> bool:
     """Whether the page is worth fetching again, even if no other URL has its text."""
     return evidence in ("contrary", "incomplete") or (evidence == "none" and words < SHORT_WORDS)
+
+
+def may_be_teaser(body: str, words: int) -> bool:
+    """Of an imported text, whose page a crawl should then fetch if it meets it."""
+    return words < _TEASER_WORDS or body.endswith(("…", "...", "…]", "...]"))
 
 
 def urls_needed(evidence: str, words: int) -> int:

@@ -42,6 +42,7 @@ _ODD_32 = _ODD_64.astype(np.uint32)
 @dataclass(frozen=True)
 class Sketches:
     words: Words  # The texts' words, end to end.
+    capitals: NDArray[np.bool_]  # Whether each word starts with one.
     offsets: NDArray[np.int64]
     texts: Keys  # A hash of each exact text.
     bands: Keys  # A row for each text.
@@ -51,24 +52,32 @@ class Sketches:
 
     def filter(self, keep: NDArray[np.bool_]) -> "Sketches":
         lengths = np.diff(self.offsets)
+        words = np.repeat(keep, lengths)
         return Sketches(
-            self.words[np.repeat(keep, lengths)], _offsets(lengths[keep]), self.texts[keep], self.bands[keep]
+            self.words[words], self.capitals[words], _offsets(lengths[keep]), self.texts[keep], self.bands[keep]
         )
 
 
 def sketch(texts: Sequence[str]) -> Sketches:
-    words, lengths = [np.empty(0, np.uint16)], [np.empty(0, np.int64)]
+    words, capitals, lengths = [np.empty(0, np.uint16)], [np.empty(0, bool)], [np.empty(0, np.int64)]
     bands = [np.empty((0, COPY_BANDS + ALIKE_BANDS), np.uint64)]
     chunk_of_text = np.cumsum([len(text) + 1 for text in texts]) // _CHUNK_CHARACTERS
     for start, stop in pairwise([*np.unique(chunk_of_text, return_index=True)[1], len(texts)]):
-        codes, counts = _word_codes(texts[start:stop])
+        codes, are_capitals, counts = _word_codes(texts[start:stop])
         copy_bands = _bands(codes, counts, COPY_BANDS, COPY_ROWS)
         alike_bands = _bands(without_numbers(codes), counts, ALIKE_BANDS, ALIKE_ROWS)
         words.append(codes)
+        capitals.append(are_capitals)
         lengths.append(counts)
         bands.append(np.hstack([copy_bands, alike_bands]))
     keys = np.array([text_key(text) for text in texts], np.uint64)
-    return Sketches(np.concatenate(words), _offsets(np.concatenate(lengths)), keys, np.concatenate(bands))
+    return Sketches(
+        np.concatenate(words), np.concatenate(capitals), _offsets(np.concatenate(lengths)), keys, np.concatenate(bands)
+    )
+
+
+def are_numbers(words: Words) -> NDArray[np.bool_]:
+    return words >= _NUMBER
 
 
 def without_numbers(words: Words) -> Words:
@@ -99,8 +108,8 @@ def _bands(words: Words, counts: NDArray[np.int64], bands: int, rows: int) -> Ke
     return (minima * _ODD_64[: bands * rows]).reshape(-1, bands, rows).sum(axis=2, dtype=np.uint64)
 
 
-def _word_codes(texts: Sequence[str]) -> tuple[Words, NDArray[np.int64]]:
-    """The words of all the texts, and how many each has. A text too short for one shingle is padded."""
+def _word_codes(texts: Sequence[str]) -> tuple[Words, NDArray[np.bool_], NDArray[np.int64]]:
+    """All the texts' words, which are capitalised, and how many each has. One too short for a shingle is padded."""
     encoded = [text.encode("utf-16-le", "surrogatepass") for text in texts]
     units = np.frombuffer(b" \0".join([b"", *encoded, b""]), np.uint16)
     letters = _letter_codes().take(units)
@@ -119,7 +128,15 @@ def _word_codes(texts: Sequence[str]) -> tuple[Words, NDArray[np.int64]]:
     ends = np.searchsorted(starts, np.cumsum([len(text) // 2 + 1 for text in encoded]))
     counts = np.diff(ends, prepend=0)
     missing = np.maximum(SHINGLE_WORDS - counts, 0)
-    return np.insert(codes, np.repeat(ends, missing), 0), counts + missing
+    padding, capitals = np.repeat(ends, missing), _capitals().take(units[starts])
+    return np.insert(codes, padding, 0), np.insert(capitals, padding, False), counts + missing
+
+
+@cache
+def _capitals() -> NDArray[np.bool_]:
+    found = np.zeros(1 << 16, bool)
+    found[:0x2000] = [chr(unit).isupper() for unit in range(0x2000)]
+    return found
 
 
 @cache

@@ -48,7 +48,7 @@ def test_damaged_history_is_not_said_to_be_restored_by_a_rebuild(home):
 
 def test_a_rebuild_gives_a_site_the_outlet_that_it_has_become(home):
     with CrawlIntake(home, Settings()) as intake:
-        intake.finish(intake.archive(response(1), Lead("site.example", "fil")))
+        intake.finish(intake.read(response(1), Lead("site.example", "fil")))
     assert query(home, "SELECT reason FROM rejects") == [("language",)]
     rebuild(home, Settings({"outlets": {"ziarul": {"url": "https://site.example", "language": "ro"}}}))
     assert query(home, "SELECT outlet, language FROM articles") == [("ziarul", "ro")]

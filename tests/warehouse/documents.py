@@ -32,7 +32,7 @@ def response(number, url=None):
 def crawl(home, numbers, outlet="site"):
     with CrawlIntake(home, Settings()) as intake:
         for number in numbers:
-            intake.finish(intake.archive(response(number), Lead(outlet, "ro")), photo(number))
+            intake.finish(intake.read(response(number), Lead(outlet, "ro")), photo(number))
     return intake.tallies[outlet]
 
 

@@ -37,7 +37,7 @@ def test_the_first_one_stays_and_the_others_point_to_it(home, together):
     rows = [
         row(1),
         row(2, body=text(1), outlet="altul"),
-        row(3, url="http://www.ziar.example/stiri/1/?utm_medium=social"),
+        row(3, url="http://www.ziar.example/stiri/1/?utm_medium=social", body=text(1)),
         row(4, body=text(1) + "\nTextul a fost preluat și de alte publicații."),
         row(5, body=text(1).translate(str.maketrans("ăâîșțÎ", "aaistI"))),
         row(6, body=text(1).translate(str.maketrans("șț", "şţ"))),
@@ -79,7 +79,7 @@ def test_the_same_rows_again_change_nothing_and_a_repeated_row_is_a_duplicate(ho
 def test_a_crawl_knows_imported_articles_and_every_address_of_its_own(home):
     store(home, [row(1), row(2, body="Prea scurt.")])
     with CrawlIntake(home, Settings()) as intake:
-        intake.finish(intake.archive(response(3), Lead("site", "ro", requested_url="https://site.example/rd-3")))
+        intake.finish(intake.read(response(3), Lead("site", "ro", requested_url="https://site.example/rd-3")))
         urls = [row(1).url, row(2).url, "https://site.example/rd-3", f"{response(3).url}/amp"]
         assert intake.unknown(urls) == [row(2).url]
     with CrawlIntake(home, Settings()) as intake:

@@ -77,9 +77,9 @@ def test_a_kill_at_any_commit_point_loses_and_doubles_nothing(home, name, monkey
 def test_a_killed_crawl_keeps_its_finished_pages_and_forgets_the_rest(home):
     def run():
         with CrawlIntake(home, Settings()) as intake:
-            intake.archive(response(1), Lead("site", "ro"))
-            intake.finish(intake.archive(response(2), Lead("site", "ro")))
-            intake.finish(intake.archive(response(3), Lead("site", "ro")))
+            intake.read(response(1), Lead("site", "ro"))
+            intake.finish(intake.read(response(2), Lead("site", "ro")))
+            intake.finish(intake.read(response(3), Lead("site", "ro")))
             os.kill(os.getpid(), signal.SIGKILL)
 
     process = FORK.Process(target=run)
@@ -142,7 +142,7 @@ def test_a_rebuild_gives_the_same_rows(home, monkeypatch):
 def test_many_small_commits_leave_few_files_and_no_stale_rows(home):
     with CrawlIntake(home, Settings()) as intake:
         for number in range(40):
-            intake.finish(intake.archive(response(number), Lead("site", "ro")))
+            intake.finish(intake.read(response(number), Lead("site", "ro")))
             intake.flush()
     [segment] = home.tables.glob("news/*.parquet")
     assert duckdb.execute("SELECT count(*), count(DISTINCT id) FROM read_parquet(?)", [str(segment)]).fetchone() == (
@@ -189,8 +189,8 @@ def test_a_damaged_table_is_named_and_a_rebuild_restores_it(home):
 
 def test_a_later_data_format_is_refused(home):
     home.create()
-    (home.root / "FORMAT").write_text("2\n")
-    with pytest.raises(CorpusmillError, match="format 2"):
+    (home.root / "FORMAT").write_text("3\n")
+    with pytest.raises(CorpusmillError, match="format 3"):
         Home.find(home.root)
 
 

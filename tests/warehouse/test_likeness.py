@@ -19,7 +19,8 @@ def words(seed, count):
 
 def likeness(one, other):
     sketches = sketch([one, other])
-    return compare(Shingled(sketches.words_of(0)), Shingled(sketches.words_of(1)))
+    cut = sketches.offsets[1:2]
+    return compare(*map(Shingled, np.split(sketches.words, cut), np.split(sketches.capitals, cut)), names=True)
 
 
 def jaccard(one, other):

@@ -47,7 +47,7 @@ def test_an_article_goes_with_its_copies_and_stays_gone(corpus, by):
     assert len(after) == 5
 
     with CrawlIntake(corpus, Settings()) as intake:
-        assert intake.unknown([f"{url}?utm_source=feed"]) == []
+        assert [known.status for known in intake.lookup([f"{url}?utm_source=feed"]).values()] == ["removed"]
     assert crawl(corpus, [2]).removed == 1
     assert store(corpus, [row(99, body=text(2))]).removed == 1
     rebuild(corpus, Settings())
@@ -77,7 +77,7 @@ def test_a_mistyped_target_removes_nothing(corpus):
 
 
 def test_the_commands(corpus, corpusmill):
-    assert "Removed 1 " in corpusmill("remove", row(5).url).stdout
+    assert "Removed 1 " in corpusmill("remove", row(5).url, "--yes").stdout
     assert corpusmill("rebuild").stdout.split()[-3:] == ["news", "5", "1"]
 
 

@@ -76,7 +76,7 @@ class DateColumn:
         why = f"the column holds both {' and '.join(seen.values())}" if seen else "no other date in the column tells"
         raise CorpusmillError(
             f"{self._path}, line {line}: the date {match[0]} could be day first or month first, and {why}. "
-            "Say which with --date-order dmy or --date-order mdy."
+            'Say which with `date_order="dmy"` or `date_order="mdy"`.'
         )
 
     @cached_property

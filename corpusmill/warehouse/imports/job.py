@@ -1,7 +1,8 @@
+import os
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from corpusmill.config.languages import Language, find_language, load_languages
 from corpusmill.config.outlets import load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.progress import Progress, silent
 from corpusmill.records import Capture, ImportedRow
 from corpusmill.registry import find_kind
 from corpusmill.tabular import first_bytes
@@ -28,7 +30,7 @@ _FILES_SHOWN, _COLUMNS_SHOWN = 5, 12
 _WARNINGS = {
     "bad_rows": "Rows that could not be read, kept in `rejects` as bad_row",
     "unread_dates": "Dates that could not be read, kept in the column `unread_date`",
-    "missing_photos": "Photos that were not found (--images names their folder)",
+    "missing_photos": "Photos that were not found (`images=` names their folder)",
 }
 
 
@@ -45,21 +47,23 @@ def import_files(
     settings: Settings,
     paths: Iterable[Path],
     options: ImportOptions,
-    on_progress: Callable[[int], None] | None = None,
+    progress: Progress = silent,
 ) -> ImportResult:
     """Import files, and the data files in folders. If any one cannot be read, nothing changes."""
     language = find_language(options.language, load_languages(settings))
     names = OutletNames(load_outlets(settings))
     if options.images and not options.images.is_dir():
-        raise CorpusmillError(f"--images needs a folder, and {options.images} is not one.")
+        raise CorpusmillError(f"`images=` needs a folder, and {options.images} is not one.")
     files = list(dict.fromkeys(file for path in paths for file in _data_files(Path(path), home)))
     warcs = {file for file in files if first_bytes(file, 5) == b"WARC/"}
     if warcs:
         names.check_sites(options.only_outlets)
     findings = Findings()
+    reading: list[str] = []
 
     def documents(scratch: Path) -> Iterator[ImportedRow | Capture]:
         for file in files:
+            reading.append(os.fsencode(file.resolve()).decode(errors="replace"))
             if file in warcs:
                 from corpusmill.warehouse.imports.captures import read_captures
 
@@ -70,7 +74,7 @@ def import_files(
         # Importing again would not add them, since the rows would be known by then.
         if options.images and missing >= _PHOTOS_TO_DOUBT_FOLDER and not findings.counts["photos"]:
             raise CorpusmillError(
-                f"None of the {missing:,} photos was found. Check --images. {findings.first['missing_photos']}."
+                f"None of the {missing:,} photos was found. Check `images=`. {findings.first['missing_photos']}."
             )
 
     with tempfile.TemporaryDirectory(prefix="corpusmill-import-") as scratch:
@@ -79,31 +83,32 @@ def import_files(
             settings,
             options.kind,
             documents(Path(scratch)),
-            on_progress=on_progress,
+            progress=progress,
+            current_file=lambda: reading[-1],
             only_language=options.only_language,
         )
     warnings = [
         f"{_WARNINGS[what]}: {findings.counts[what]:,}. First: {first}" for what, first in findings.first.items()
     ]
     if doubts := _doubts(tally, findings, options, language):
-        undo = shlex.join(["corpusmill", "remove", "--undo-import", *(file.name for file in files[:_FILES_SHOWN])])
+        undo = shlex.join(["corpusmill", "remove", "--undo-import", *map(str, files[:_FILES_SHOWN])])
         warnings += [*doubts, f"To import afresh, first run: {undo}{' ...' if files[_FILES_SHOWN:] else ''}"]
     return ImportResult(files, tally, findings.counts["other_outlets"], warnings)
 
 
 def _doubts(tally: Tally, findings: Findings, options: ImportOptions, language: Language) -> list[str]:
-    """Signs that the command was given the wrong language, or lacked a --map."""
+    """Signs that the command was given the wrong language, or lacked a mapping."""
     doubts = []
     if tally.reasons["language"] > tally.kept and not options.only_language:
         doubts.append(
-            f"Most texts are not in {language.name}: check --language. `detail` in `rejects` tells what they are."
+            f"Most texts are not in {language.name}: check `language=`. `detail` in `rejects` tells what they are."
         )
     absent = [name for name in ("title", "published_at", "url") if name not in findings.columns]
     others = sorted(findings.columns - fields_of(options.kind).keys())
     if tally.kept and find_kind(options.kind).pages and absent and others:
         doubts.append(
             f"No column was found for {' or '.join(absent)}. If one of the others holds it "
-            f"({', '.join(others[:_COLUMNS_SHOWN])}), give --map {absent[0]}=COLUMN."
+            f'({", ".join(others[:_COLUMNS_SHOWN])}), give `mapping={{"{absent[0]}": "COLUMN"}}`.'
         )
     return doubts
 

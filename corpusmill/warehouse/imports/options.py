@@ -50,13 +50,14 @@ def fields_of(kind: str) -> dict[str, list[str]]:
 
 
 def checked_mapping(mapping: Mapping[str, str], fields: dict[str, list[str]]) -> dict[str, str]:
-    """Let `--map` call a field by any of its names, as in `date=when`."""
+    """Let a mapping call a field by any of its names, as in `date=when`."""
     by_name = {name: field for field, names in fields.items() for name in names}
     checked = {}
     for name, column in mapping.items():
         if (field := by_name.get(snake_case(name))) is None:
             raise CorpusmillError(
-                f"--map takes FIELD=COLUMN, and `{name}` is not a field. The fields are {', '.join(fields)}."
+                f"`mapping=` pairs a field with a column, and `{name}` is not a field. "
+                f"The fields are {', '.join(fields)}."
             )
         checked[field] = column
     return checked

@@ -16,7 +16,7 @@ from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.imports.dates import DateColumn
 from corpusmill.warehouse.imports.naming import OutletNames, is_address, source_name
 from corpusmill.warehouse.imports.options import ImportOptions, checked_mapping, fields_of
-from corpusmill.warehouse.storage.schemas import NEWS
+from corpusmill.warehouse.storage.rows import table_schema
 
 _SPLITS: dict[str, Split] = {
     "train": "train", "training": "train",
@@ -42,8 +42,8 @@ def split_of_row(value: str | None, fallback: Split | None, place: str) -> Split
     if value:
         raise CorpusmillError(f"{place}: the split {value[:40]!r} is none of train, validation (or dev) and test.")
     raise CorpusmillError(
-        f"{place}: --keep-splits finds no split for this row. Name the file like train.csv, dev.csv or test.csv, "
-        "or give it a `split` column (--map split=COLUMN)."
+        f"{place}: `keep_splits=True` finds no split for this row. Name the file like train.csv, dev.csv or test.csv, "
+        'or give it a `split` column (`mapping={"split": "COLUMN"}`).'
     )
 
 
@@ -87,8 +87,6 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-# A release's columns that are worked out afresh. Its dateline is no longer in the body, so that one is carried.
-_DERIVED = frozenset(NEWS.names) - {"dateline"}
 _RELEASE_MARKS = frozenset({"id", "outlet", "language", "fetched_at", "split"})
 _NO_VALUE = frozenset({"nan", "NaN", "NaT", "None", "null", "NULL", "n/a", "N/A", "#N/A", "NA", "<NA>", "-"})
 
@@ -124,6 +122,8 @@ class TableImport:
         self._findings = findings
         self._scratch = scratch
         self._dates = DateColumn(path, language, options.date_order, self._all_dates)
+        # A release's columns that are worked out afresh. Its dateline is no longer in the body, so that is carried.
+        self._derived = set(table_schema(options.kind).names) - {"dateline"}
         self._file_split = split_of_file(path)
         self._images = (options.images or path.parent / "images").resolve()
 
@@ -193,7 +193,7 @@ class TableImport:
 
         carried = row.extra | values
         if row.names >= _RELEASE_MARKS:
-            carried = {name: text for name, text in carried.items() if name not in _DERIVED}
+            carried = {name: text for name, text in carried.items() if name not in self._derived}
         document.extra = carried
 
     def _set_photo(self, document: ImportedRow, row: Row) -> None:

@@ -74,10 +74,10 @@ def _readable_pages(paths: Sequence[Path], failures: list[str]) -> Iterator[Resp
 def _extract_chunk(
     outlets: dict[str, Outlet], languages: dict[str, Language], selectors: bool, responses: list[Response]
 ) -> bytes:
-    return msgspec.json.Encoder().encode_lines([_row(outlets, languages, selectors, page) for page in responses])
+    return msgspec.json.Encoder().encode_lines([page_row(outlets, languages, selectors, page) for page in responses])
 
 
-def _row(outlets: dict[str, Outlet], languages: dict[str, Language], selectors: bool, response: Response) -> dict:
+def page_row(outlets: dict[str, Outlet], languages: dict[str, Language], selectors: bool, response: Response) -> dict:
     if response.url.startswith("file:"):
         # A saved page is known by the address that it gives for itself.
         response.url = own_address(response) or response.url

@@ -1,99 +1,325 @@
-"""The part of making rows that depends on what came before: duplicates, look-alikes and splits."""
+"""The part of making rows that depends on what came before: notices, versions, duplicates, look-alikes and splits."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from corpusmill.records import Split
-from corpusmill.transforms.likeness import Shingled, compare
-from corpusmill.warehouse.storage.index import HOLDERS_A_KEY, Holder, Index, address_key
-from corpusmill.warehouse.storage.prepare import Prepared, with_columns
+from corpusmill.records import SPLITS
+from corpusmill.transforms import notices
+from corpusmill.transforms.likeness import Likeness, compare
+from corpusmill.transforms.sketches import Keys, text_key
+from corpusmill.transforms.urls import names_a_story
+from corpusmill.warehouse.storage import versions
+from corpusmill.warehouse.storage.archive import Decisions
+from corpusmill.warehouse.storage.fingerprints import (
+    WITHHELD_BY,
+    Fingerprint,
+    Fingerprints,
+    State,
+    article_key_of,
+    copies_key,
+    id_key,
+    id_text,
+)
+from corpusmill.warehouse.storage.index import EARLIEST, LATEST, Index, Place
+from corpusmill.warehouse.storage.prepare import Prepared, with_changes, with_columns
 from corpusmill.warehouse.storage.rows import Rules
 
 _CANDIDATES_VERIFIED = 8
+_ONE_OUTAGE = 600_000_000  # Microseconds.
+_MOST_COPIES = 1000
+_NOTICE = "the same text as at other addresses"
+_STAND_IN = "another text in the place of a story"
 
 
-@dataclass
-class _Matches:
-    original: Holder | None = None
-    reason: str | None = None
-    detail: str | None = None
-    look_alikes: list[Holder] = field(default_factory=list)  # Closest first.
+@dataclass(frozen=True)
+class Admitted:
+    rows: pa.Table
+    fingerprints: Fingerprints
+    revised: dict[Place, Fingerprint]  # Stored rows that change.
+    updates: list[int]  # The rows that came as the new version of an article.
 
 
-def admit(prepared: Prepared, index: Index, earlier_splits: Mapping[str, Split], rules: Rules) -> pa.Table:
+def admit(prepared: Prepared, index: Index, earlier: Decisions, rules: Rules) -> Admitted:
     """Decide each row in order, against the index and the rows before it."""
-    rows, sketches = prepared.rows, prepared.sketches
-    ids, languages, reasons, details, splits = (
-        rows[name].to_pylist() for name in ("id", "language", "reason", "detail", "split")
-    )
-    address_keys = [[address_key(address) for address in own] for own in rows["addresses"].to_pylist()]
-    content_keys = np.column_stack([sketches.texts, sketches.bands])
-    all_keys = np.concatenate([content_keys.ravel(), np.array([k for own in address_keys for k in own], np.uint64)])
-    holders = index.holders(all_keys)
-    ordered = np.sort(all_keys)
-    for key in ordered[1:][ordered[1:] == ordered[:-1]].tolist():
-        holders.setdefault(key, [])  # Shared within this batch. No other key can match anything.
+    return _Admission(prepared, index, earlier, rules).run()
 
-    duplicate_of: list[str | None] = [None] * len(ids)
-    similar_to: list[str | None] = [None] * len(ids)
-    crosses: list[list[str]] = [[] for _ in ids]
-    for row, (text_key, *band_keys) in enumerate(content_keys.tolist()):
-        if reasons[row]:
-            continue
-        splits[row] = earlier_splits.get(ids[row]) or splits[row]
-        shared = holders.keys() & [*address_keys[row], text_key, *band_keys]
-        if shared:
-            own = Holder(ids[row], None, sketches.words_of(row))
-            matches = _find_matches(own, address_keys[row], text_key, band_keys, holders)
-            if matches.original and rules.curation.filters != "paper":
-                reasons[row], details[row], duplicate_of[row] = matches.reason, matches.detail, matches.original.id
-                splits[row] = splits[row] or matches.original.split
+
+class _Admission:
+    def __init__(self, prepared: Prepared, index: Index, earlier: Decisions, rules: Rules) -> None:
+        self._rows, self._index, self._earlier, self._rules = prepared.rows, index, earlier, rules
+        self._prints = prints = replace(prepared.fingerprints, records=prepared.fingerprints.records.copy())
+        self._keeps_copies = rules.curation.filters == "paper"
+        self._stored: dict[Place, Fingerprint] = {}
+        self._new: dict[int, Fingerprint] = {}  # By row. Only those that have a key in common with another.
+        self._by_id: dict[int, Fingerprint | None] = {}
+        self._copies: dict[int, list[Fingerprint]] = defaultdict(list)
+        self._updates: list[int] = []
+        notice_keys = prints.records["notice"]
+        self._by_content = self._holders(prints.content_keys.ravel(), EARLIEST)
+        self._by_place = self._holders(np.concatenate([prints.address_keys, notice_keys[notice_keys != 0]]), LATEST)
+        # Ids that have passed from one capture to another.
+        captures = prints.records["capture"].tolist()
+        taken = index.contains(list(map(article_key_of, captures)))
+        self._passed_on = {capture for capture, is_taken in zip(captures, taken, strict=True) if is_taken}
+        self._passed_on.update(map(id_key, [*earlier.ids, *earlier.ids.values()]))
+
+    def _holders(self, keys: Keys, most: int) -> dict[int, list[Fingerprint]]:
+        """Has every key that is stored, or that this batch has twice. No other can match anything."""
+        holders = self._index.holders(keys, most, self._stored)
+        ordered = np.sort(keys)
+        for key in ordered[1:][ordered[1:] == ordered[:-1]].tolist():
+            holders.setdefault(key, [])
+        return holders
+
+    def run(self) -> Admitted:
+        prints, rows = self._prints, self._rows
+        names, languages, splits = (rows[name].to_pylist() for name in ("capture", "language", "split"))
+        keys = prints.address_keys.tolist()
+        addresses = [keys[start:stop] for start, stop in pairwise([0, *accumulate(prints.address_counts.tolist())])]
+        columns = (prints.records[name].tolist() for name in ("capture", "state", "notice"))
+        for row, (content, capture, state, notice) in enumerate(
+            zip(prints.content_keys.tolist(), *columns, strict=True)
+        ):
+            places = self._by_place.keys() & [*addresses[row], notice]
+            shared = self._by_content.keys() & content
+            if state == State.KEPT:
+                splits[row] = self._earlier.splits.get(names[row]) or splits[row]
+            if not (places or shared or capture in self._passed_on):
+                if state == State.KEPT and not splits[row]:
+                    splits[row] = SPLITS[self._draw_split(content[0], languages[row])]
                 continue
-            if matches.look_alikes:
-                similar_to[row], splits[row] = matches.look_alikes[0].id, splits[row] or matches.look_alikes[0].split
-                crosses[row] = [other.id for other in matches.look_alikes if other.split != splits[row]]
-        splits[row] = splits[row] or _draw_split(text_key, rules.languages[languages[row]].splits)
-        for key in shared:
-            if len(holders[key]) < HOLDERS_A_KEY:
-                holders[key].append(own._replace(split=splits[row]))
-    return with_columns(
-        rows,
-        reason=reasons,
-        detail=details,
-        split=splits,
-        duplicate_of=duplicate_of,
-        similar_to=similar_to,
-        crosses=crosses,
-    )
+            new = self._new[row] = prints.one(row)
+            new.split = SPLITS.index(splits[row]) if splits[row] else -1
+            self._decide(row, new, addresses[row], content)
+            if new.is_current and new.split < 0:
+                new.split = self._draw_split(new.text, languages[row])
+            self._settle_id(new)
+            splits[row] = SPLITS[new.split] if new.split >= 0 else None
+            for key in places if new.request or new.state != State.FILTERED else ():
+                self._by_place[key] = [*self._by_place[key], new][LATEST:]
+            for key in shared if new.state <= State.NOTICE else ():
+                if len(self._by_content[key]) < EARLIEST:
+                    self._by_content[key].append(new)
+
+        for row, new in self._new.items():
+            prints.records[row] = new.record()
+        prints.records["split"] = [SPLITS.index(split) if split else -1 for split in splits]
+        rows = with_columns(rows, split=splits, similar_to=[None] * len(rows), crosses=[[]] * len(rows))
+        rows = with_changes(rows, {row: new.changes for row, new in self._new.items()})
+        revised = {place: old for place, old in self._stored.items() if old.changes}
+        return Admitted(rows, prints, revised, self._updates)
+
+    def _decide(self, row: int, new: Fingerprint, addresses: list[int], content: list[int]) -> None:
+        # The latest first, and those at the address that was requested before the others.
+        keys = sorted(addresses, key=lambda key: key != new.request)
+        here = list(dict.fromkeys(old for key in keys for old in reversed(self._by_place.get(key, ()))))
+        if new.state in WITHHELD_BY:
+            self._withhold(new, here)
+            return
+        if new.request and (self._is_notice(new) or self._stands_in(new, here, content)):
+            return
+        if new.state != State.KEPT:
+            return
+        barred_by = _withdrawal(new, here)
+        article = self._earlier_version(row, new, here)
+        matches = list(self._matches(new, content, apart_from=article))
+        if not article and matches and matches[0][0].is_copy and not self._keeps_copies:
+            likeness, original = matches[0]
+            has_moved = new.request and original.state == State.GONE
+            if not has_moved or barred_by:
+                self._reject_as_copy(new, original, likeness)
+                return
+            article, matches = original, matches[1:]
+        if article:
+            may_return = article.state == State.KEPT or (new.request and not barred_by)
+            if not (may_return and versions.replaces(new, article)):
+                if new.text == article.text:
+                    self._reject_as_copy(new, article, Likeness(True, 1))
+                else:
+                    self._set_superseded(new, article.id, "the stored version is later or fuller")
+                    new.split = article.split if new.split < 0 else new.split
+                return
+            self._replace(article, new)
+            self._updates.append(row)
+        elif barred_by:
+            self._set_withheld(new, barred_by)
+        if alikes := [other for likeness, other in matches if likeness.is_alike]:
+            new.split = alikes[0].split if new.split < 0 else new.split
+            crosses = [id_text(other.id) for other in alikes if other.split != new.split]
+            new.changes |= {"similar_to": id_text(alikes[0].id), "crosses": crosses}
+
+    def _withhold(self, answer: Fingerprint, here: list[Fingerprint]) -> None:
+        """The page of a stored story has answered 410, or has opted out."""
+        if answer.state == State.OPT_OUT_ANSWER:  # It reserves the text, whichever of its addresses was stored first.
+            here = [own for old in here if (own := self._article_of(old)) and own.outlet == old.outlet]
+        stories = [old for old in here if old.state == State.KEPT]
+        if not stories or (answer.fetched < stories[0].fetched if stories[0].request else len(set(stories)) > 1):
+            return
+        self._set_withheld(stories[0], answer)
+        if answer.state == State.GONE_ANSWER:  # It may only have moved. Its other addresses will tell.
+            for copy in self._copies_of(stories[0]):
+                if copy.state == State.COPY and copy.request not in (0, answer.request):
+                    copy.mark_incomplete()
+
+    def _is_notice(self, new: Fingerprint) -> bool:
+        """If its text stands at enough other addresses, those pages are notices too."""
+        same = self._by_place.get(new.notice, []) if new.notice else []
+        if new.evidence == "none" and len(new.words) >= notices.SHORT_WORDS:
+            # A whole story can gather addresses over the years.
+            same = [old for old in same if abs(new.fetched - old.fetched) < _ONE_OUTAGE]
+        is_known = any(old.state == State.NOTICE for old in same) and not any(old.is_current for old in same)
+        needed = notices.urls_needed(new.evidence, len(new.words))
+        if not (is_known or len({page.witness for page in (*same, new)}) >= needed):
+            return False
+        for page in (*same, new):
+            self._set_notice(page, _NOTICE)
+        return True
+
+    def _stands_in(self, new: Fingerprint, here: list[Fingerprint], content: list[int]) -> bool:
+        """Where one request has had two unrelated answers, one of them may be a notice. True if that is `new`."""
+        old = next((old for old in here if old.request == new.request and old.state <= State.COPY), None)
+        story = old and self._article_of(old)
+        if not old or not story or (new.state == State.KEPT and versions.is_edit(new, story)):
+            return False
+        is_elsewhere = any(other.is_current and other is not story for other in self._by_content.get(content[0], ()))
+        if versions.stands_in_for(new, story) or (new.is_doubtful and (is_elsewhere or new.state != State.KEPT)):
+            self._set_notice(new, _STAND_IN)
+            return True
+        was_doubtful = old.is_doubtful and old.evidence != "incomplete" and old.fetched <= new.fetched
+        if was_doubtful and new.state == State.KEPT:
+            self._set_notice(old, _STAND_IN)
+        return False
+
+    def _earlier_version(self, row: int, new: Fingerprint, here: list[Fingerprint]) -> Fingerprint | None:
+        found = [(old, own) for old in here if (own := self._article_of(old)) and own.outlet == old.outlet]
+        for old, article in found:
+            is_same_request = new.request and old.request == new.request and old.state != State.COPY
+            if is_same_request and versions.is_edit(new, article):
+                is_settled = article.state == State.KEPT and article.evidence != "incomplete"
+                return None if is_settled and new.repeats(article) else article
+        articles = list(dict.fromkeys(article for _, article in found))
+        if self._keeps_copies or not articles or any(new.text == article.text for article in articles):
+            return None
+        facts = {
+            "address_is_shared": len(articles) > 1,
+            "address_names_story": any(map(names_a_story, self._rows["addresses"][row].as_py())),
+        }
+        return next((article for article in articles if versions.is_version(new, article, **facts)), None)
+
+    def _matches(
+        self, new: Fingerprint, content: list[int], apart_from: Fingerprint | None
+    ) -> Iterator[tuple[Likeness, Fingerprint]]:
+        """The articles that MinHash proposes, closest first."""
+
+        def articles(keys: list[int]) -> Iterable[Fingerprint]:
+            found = (self._article_of(old) for key in keys for old in self._by_content.get(key, ()))
+            return (article for article in found if article and article is not apart_from)
+
+        if same := dict.fromkeys(articles(content[:1])):
+            yield from ((Likeness(True, 1), article) for article in same)
+        elif likeliest := Counter(articles(content[1:])).most_common(_CANDIDATES_VERIFIED):
+            shingled = new.shingled()
+            verified = [
+                (compare(shingled, old.shingled(), names=old.outlet == new.outlet), old) for old, _ in likeliest
+            ]
+            yield from sorted(verified, key=lambda pair: pair[0], reverse=True)
+
+    def _reject_as_copy(self, new: Fingerprint, original: Fingerprint, likeness: Likeness) -> None:
+        is_exact = any(old.state != State.NOTICE for old in self._by_content.get(new.text, ()))
+        verdict = (
+            ("duplicate", "same text") if is_exact else ("near_duplicate", f"similarity {likeness.similarity:.2f}")
+        )
+        self._set(new, State.COPY, *verdict, original.id)
+        new.split = original.split if new.split < 0 else new.split
+
+    def _replace(self, old: Fingerprint, new: Fingerprint) -> None:
+        article, new.split = old.id, old.split
+        self._set_superseded(old, article, "a later or fuller version has taken its place")
+        self._set_id(new, article)
+
+    def _set_superseded(self, capture: Fingerprint, article: int, detail: str) -> None:
+        self._set(capture, State.SUPERSEDED, "superseded", detail, article)
+        if capture.id == article:
+            self._set_id(capture, _other_id(capture))
+
+    def _set_withheld(self, story: Fingerprint, answer: Fingerprint) -> None:
+        state = WITHHELD_BY[answer.state]
+        self._set(story, state, state.name.lower(), f"a story whose page says so in capture {id_text(answer.capture)}")
+
+    def _set_notice(self, page: Fingerprint, detail: str) -> None:
+        if page.state == State.NOTICE:
+            return
+        earlier = [old for old in self._copies_of(page) if old.state == State.SUPERSEDED] if page.is_current else []
+        if story := next((old for old in reversed(earlier) if old.notice != page.notice), None):
+            article = page.id  # It had passed for a new version.
+            self._set_id(page, _other_id(page))
+            self._set(story, State.KEPT, None, None)
+            self._set_id(story, article)
+        self._set(page, State.NOTICE, "notice", detail)
+
+    def _set(self, row: Fingerprint, state: State, reason: str | None, detail: str | None, original: int = 0) -> None:
+        row.state, row.original = state, original
+        row.changes |= {"reason": reason, "detail": detail, "duplicate_of": id_text(original) if original else None}
+        if original:
+            self._copies[original].append(row)
+
+    def _set_id(self, row: Fingerprint, new_id: int) -> None:
+        if self._by_id.get(row.id, row) is row:
+            self._by_id[row.id] = None
+        row.id, row.changes["id"], self._by_id[new_id] = new_id, id_text(new_id), row
+
+    def _settle_id(self, new: Fingerprint) -> None:
+        """An article keeps its id even if its first capture has been deleted, or is now rejected."""
+        if new.id == new.capture and new.capture in self._passed_on:
+            if (lasting := self._earlier.ids.get(id_text(new.capture))) and new.is_current:
+                holder = self._with_id(id_key(lasting))
+                if holder and not holder.is_current:
+                    self._set_id(holder, _other_id(holder))
+                if not (holder and holder.is_current):
+                    self._set_id(new, id_key(lasting))
+            if self._with_id(new.id) not in (None, new):
+                self._set_id(new, _other_id(new))
+        self._by_id[new.id] = new
+
+    def _article_of(self, capture: Fingerprint) -> Fingerprint | None:
+        """The current row of the article that this is a version or a copy of."""
+        article = self._with_id(capture.original) if capture.original else capture
+        return article if article and article.is_current else None
+
+    def _with_id(self, wanted: int) -> Fingerprint | None:
+        if wanted not in self._by_id:
+            found = self._look_up(wanted, article_key_of(wanted))
+            self._by_id[wanted] = next((old for old in found if old.id == wanted), None)
+        return self._by_id[wanted]
+
+    def _copies_of(self, article: Fingerprint) -> list[Fingerprint]:
+        found = dict.fromkeys([*self._look_up(copies_key(article.id)), *self._copies[article.id]])
+        return [copy for copy in found if copy.original == article.id]
+
+    def _look_up(self, *keys: int) -> list[Fingerprint]:
+        found = self._index.holders(np.array(keys, np.uint64), -_MOST_COPIES, self._stored)
+        return [old for holders in found.values() for old in holders]
+
+    def _draw_split(self, text: int, language: str) -> int:
+        """By the text's hash, so that two warehouses agree on the same text."""
+        shares = self._rules.languages[language].splits
+        point = text / 2**64 * sum(shares)
+        return (point >= shares[0]) + (point >= shares[0] + shares[1])
 
 
-def _find_matches(
-    own: Holder, address_keys: list[int], text_key: int, band_keys: list[int], holders: dict[int, list[Holder]]
-) -> _Matches:
-    for detail, keys in (("same text", [text_key]), ("same address", address_keys)):
-        if same := [holder for key in keys for holder in holders.get(key, ())]:
-            return _Matches(same[0], "duplicate", detail, same)
-
-    proposed = [holder for key in band_keys for holder in holders.get(key, ())]
-    if not proposed:
-        return _Matches()
-    by_id = {holder.id: holder for holder in proposed}
-    likeliest = Counter(holder.id for holder in proposed).most_common(_CANDIDATES_VERIFIED)
-    shingled = Shingled(own.words)
-    verified = [(compare(shingled, Shingled(by_id[other].words)), by_id[other]) for other, _ in likeliest]
-    verified.sort(key=lambda pair: pair[0], reverse=True)
-    look_alikes = [holder for likeness, holder in verified if likeness.is_alike]
-    closest, holder = verified[0]
-    if closest.is_copy:
-        return _Matches(holder, "near_duplicate", f"similarity {closest.similarity:.2f}", look_alikes)
-    return _Matches(look_alikes=look_alikes)
+def _withdrawal(new: Fingerprint, here: list[Fingerprint]) -> Fingerprint | None:
+    """The 410 or the opt-out that is still the site's last word on this address."""
+    last = next((old for old in here if old.request and old.state != State.NOTICE), None)
+    if last and last.state in WITHHELD_BY and not (new.request and new.fetched >= last.fetched):
+        return last
+    return None
 
 
-def _draw_split(text_key: int, shares: tuple[float, float, float]) -> Split:
-    """By the text's hash, so that two warehouses agree on the same text."""
-    point = text_key / 2**64 * sum(shares)
-    return "train" if point < shares[0] else "validation" if point < shares[0] + shares[1] else "test"
+def _other_id(row: Fingerprint) -> int:
+    """For a row that gives up the id it has. Every row's is unique."""
+    return row.capture if row.id != row.capture else text_key(f"version {id_text(row.capture)}")

@@ -1,8 +1,10 @@
-"""The archive of one kind of document: batches numbered in order of arrival, each with the splits it was given."""
+"""The archive of one kind of document: batches numbered in order of arrival, each with what was decided of it."""
 
 import os
 import re
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -17,6 +19,14 @@ _BATCH_NAME = re.compile(rf"\d{{8}}(?:{re.escape(PAGES)}|{re.escape(ROWS)})")
 
 def batch_number(path: Path) -> int:
     return int(path.name.partition(".")[0])
+
+
+@dataclass
+class Decisions:
+    """What must stay as it is through a rebuild, by capture."""
+
+    splits: dict[str, Split] = field(default_factory=dict)
+    ids: dict[str, str] = field(default_factory=dict)  # Of the articles that later captures took over.
 
 
 class Archive:
@@ -44,17 +54,23 @@ class Archive:
         for folder in self.folder.glob("[0-9]*"):
             discard_scratch(folder)
 
-    def splits(self, number: int) -> dict[str, Split]:
-        path = self._path(number, ".splits.json")
+    def decisions(self, number: int) -> Decisions:
+        return Decisions(self._read(number, "splits", dict[str, Split]), self._read(number, "ids", dict[str, str]))
+
+    def remember(self, number: int, new: Decisions) -> None:
+        stored = self.decisions(number)
+        for name, added in vars(new).items():
+            if added:
+                write_atomically(self._path(number, f".{name}.json"), msgspec.json.encode(vars(stored)[name] | added))
+
+    def _read(self, number: int, name: str, shape: Any) -> dict[str, Any]:
+        path = self._path(number, f".{name}.json")
         try:
-            return msgspec.json.decode(path.read_bytes(), type=dict[str, Split]) if path.exists() else {}
+            return msgspec.json.decode(path.read_bytes(), type=shape) if path.exists() else {}
         except msgspec.DecodeError as error:
             raise CorpusmillError(
-                f"{path} is damaged ({error}). Restore it from a backup, or delete it to have its splits drawn again."
+                f"{path} is damaged ({error}). Restore it from a backup, or delete it to have its {name} made again."
             ) from error
-
-    def remember_splits(self, number: int, splits: dict[str, Split]) -> None:
-        write_atomically(self._path(number, ".splits.json"), msgspec.json.encode(splits))
 
     def _path(self, number: int, suffix: str) -> Path:
         return self.folder / f"{number // _BATCHES_A_FOLDER:05}" / f"{number:08}{suffix}"

@@ -1,9 +1,9 @@
 """Batch files, the unit of the archive: pages as `.warc.gz`, imported rows as `.jsonl.zst`."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -33,25 +33,36 @@ class PageEntry(Struct):
 Entry = RowEntry | PageEntry
 
 
-class _Note(Struct):
+class Origin(NamedTuple):
+    source: str
+    line: int
+
+
+class _Note(Struct, omit_defaults=True):
     """The `metadata` record that completes a `response` record."""
 
     id: str
     lead: Lead
+    further_pages: int = 0  # Their `response` records come before this one too.
 
 
-_DAMAGE = (*warc.READ_ERRORS, msgspec.DecodeError)
+_DAMAGE = (*warc.READ_ERRORS, msgspec.DecodeError, KeyError)
 _ROW_DECODER = msgspec.json.Decoder(RowEntry)
 
 
 def encode(entry: Entry) -> bytes:
     if isinstance(entry, RowEntry):
         return msgspec.json.encode(entry) + b"\n"
-    return encode_response(entry) + encode_note(entry)
+    return encode_response(entry) + encode_further_pages(entry) + encode_note(entry)
 
 
 def encode_response(entry: PageEntry) -> bytes:
     return warc.encode_response(entry.capture.response, entry.id)
+
+
+def encode_further_pages(entry: PageEntry) -> bytes:
+    pages = enumerate(entry.capture.further_pages)
+    return b"".join(warc.encode_response(page, f"{entry.id} {number}") for number, page in pages)
 
 
 def encode_note(entry: PageEntry) -> bytes:
@@ -61,7 +72,7 @@ def encode_note(entry: PageEntry) -> bytes:
         "WARC-Target-URI": response.url,
         "WARC-Concurrent-To": warc.record_id(entry.id),
     }
-    note = msgspec.json.encode(_Note(entry.id, entry.capture.lead))
+    note = msgspec.json.encode(_Note(entry.id, entry.capture.lead, len(entry.capture.further_pages)))
     return warc.encode_record(WarcRecordType.metadata, f"note {entry.id}", response.fetched_at, headers, note)
 
 
@@ -101,13 +112,19 @@ def read_pages(stream: BinaryIO) -> Iterator[PageEntry]:
         elif record.record_type == WarcRecordType.metadata:
             note = msgspec.json.decode(block, type=_Note)
             if response := waiting.pop(warc.record_id(note.id), None):
-                yield PageEntry(note.id, Capture(response, note.lead))
+                further = [waiting.pop(warc.record_id(f"{note.id} {number}")) for number in range(note.further_pages)]
+                yield PageEntry(note.id, Capture(response, note.lead, further))
 
 
-def drop_entries(path: Path, ids: Collection[str]) -> None:
-    """Rewrite a batch without these entries, and with only the first of any that it holds twice."""
+def rewrite_batch(path: Path, dropped: Collection[str], moved: Mapping[str, Origin]) -> None:
+    """Leave out these entries, and the second of any that the batch holds twice. Those `moved` get a new origin."""
     entries: dict[str, Entry] = {}
     for entry in read_batch(path):
-        if entry.id not in ids:
+        if origin := moved.get(entry.id):
+            if isinstance(entry, RowEntry):
+                entry.row.source, entry.row.line = origin
+            else:
+                entry.capture.lead.source = origin.source
+        if entry.id not in dropped:
             entries.setdefault(entry.id, entry)
     write_batch(path, map(encode, entries.values()))

@@ -1,59 +1,36 @@
-"""The SQL views, for our own queries and as `catalog.duckdb` for the stock shell. Only DuckDB itself is imported."""
+"""Querying a snapshot of the tables. Only DuckDB itself is imported."""
 
-import glob
-import json
 import os
 import re
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from corpusmill.config.home import Home
-from corpusmill.errors import CorpusmillError
-from corpusmill.files import allow_many_open_files, replacing, write_atomically
-from corpusmill.registry import kinds
+from corpusmill.errors import CorpusmillError, WriteError
+from corpusmill.files import allow_many_open_files
+from corpusmill.warehouse.storage.views import (
+    COMMITTED,
+    TABLES,
+    extra_columns,
+    is_upgrade_due,
+    refresh_catalog,
+    sql_name,
+    sql_text,
+    table_remedy,
+    view_definitions,
+)
+
+__all__ = ["connect", "extra_columns", "sql_name", "sql_text"]
 
 if TYPE_CHECKING:
     import duckdb
 
-_HISTORY_TABLES = ("runs", "evaluations")
-_TABLES = (*kinds(), *_HISTORY_TABLES)
-_EXTRA_COLUMNS_FILE = ".extra-columns.json"
-_MAX_EXTRA_COLUMNS = 200  # Further ones are still in the `extra` map.
-_SWAP_RETRIES = 20
+_SWAP_RETRIES = 100
 _SIGN_OF_DAMAGE = re.compile(r"TProtocol|ZSTD|decompress|corrupt|INTERNAL Error", re.IGNORECASE)
-
-
-def sql_text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def sql_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def extra_columns(table_folder: Path) -> dict[str, str]:
-    """For each imported column that we have no field for, its key in `extra` and its name in the views."""
-    path = table_folder / _EXTRA_COLUMNS_FILE
-    try:
-        return json.loads(path.read_bytes()) if path.exists() else {}
-    except ValueError as error:
-        raise CorpusmillError(f"{path} is damaged. Delete it, and run `corpusmill rebuild`.") from error
-
-
-def note_extra_columns(table_folder: Path, keys: Sequence[str], taken: Collection[str]) -> None:
-    columns = extra_columns(table_folder)
-    new = [key for key in keys if key not in columns][: _MAX_EXTRA_COLUMNS - len(columns)]
-    for key in new:
-        name = key.lower()
-        while not name or name in taken or name in columns.values():
-            name = f"extra_{name}"
-        columns[key] = name
-    if new:
-        write_atomically(table_folder / _EXTRA_COLUMNS_FILE, json.dumps(columns).encode())
 
 
 @contextmanager
@@ -82,56 +59,24 @@ def connect(home: Home, *, with_views: bool = True) -> Iterator["duckdb.DuckDBPy
             raise CorpusmillError(str(error)) from error
 
 
-def table_remedy(folder: Path) -> str:
-    if folder.name in _HISTORY_TABLES:
-        return f"Restore it from a backup, or delete the folder {folder} to give up that history."
-    return "`corpusmill rebuild` restores it."
-
-
 def _snapshot(home: Home, stack: ExitStack) -> tuple[str, dict[str, Path]]:
     """SQL for views that last as long as `stack`, and the file behind each name in it."""
     if not home.exists:
         home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-    if not all((home.tables / table).exists() for table in _TABLES):
+    if is_upgrade_due(home):
+        from corpusmill.warehouse.storage.rebuild import finish_upgrade
+
+        with suppress(WriteError):  # A read-only folder is queried as it is.
+            finish_upgrade(home)
+    if not all((home.tables / table).exists() for table in TABLES):
         from corpusmill.warehouse.storage.setup import prepare_home
 
         prepare_home(home)
     with suppress(OSError):  # A read-only folder can still be queried.
         refresh_catalog(home)
-    pinned = {table: _pin(home, table, stack) for table in _TABLES}
+    pinned = {table: _pin(home, table, stack) for table in TABLES}
     sources = {table: f"[{', '.join(map(sql_text, files))}]" for table, files in pinned.items()}
-    return _views(home, sources), {alias: path for files in pinned.values() for alias, path in files.items()}
-
-
-def refresh_catalog(home: Home) -> None:
-    """Bring `catalog.duckdb` up to date: its views name the folder's place, and the imported columns."""
-    views = _views(home, {table: sql_text(f"{glob.escape(str(home.tables / table))}/*.parquet") for table in _TABLES})
-    catalog, applied = home.root / "catalog.duckdb", home.state / "catalog.sql"
-    if catalog.exists() and applied.exists() and applied.read_bytes() == os.fsencode(views):
-        return
-    import duckdb
-
-    # An open shell holds the file, or a table is being replaced. The next command tries again.
-    with suppress(duckdb.Error):
-        if catalog.exists():  # In place, to keep any views that the user has added.
-            with duckdb.connect(catalog) as connection:
-                connection.execute(views)
-        else:
-            with replacing(catalog) as scratch, duckdb.connect(scratch) as connection:
-                connection.execute(views)
-        write_atomically(applied, os.fsencode(views))
-
-
-def _views(home: Home, sources: dict[str, str]) -> str:
-    scans = {table: f"read_parquet({source}, hive_partitioning = false)" for table, source in sources.items()}
-    views = {table: f"FROM {scans[table]}" for table in _HISTORY_TABLES}
-    for kind, names in kinds().items():
-        columns = extra_columns(home.tables / kind)
-        extra = "".join(f", extra[{sql_text(key)}] AS {sql_name(name)}" for key, name in columns.items())
-        kept_columns = "* EXCLUDE (reason, detail, duplicate_of)"
-        views[names.view] = f"SELECT {kept_columns}{extra} FROM {scans[kind]} WHERE reason IS NULL"
-        views[names.rejects_view] = f"SELECT *{extra} FROM {scans[kind]} WHERE reason IS NOT NULL"
-    return "".join(f"CREATE OR REPLACE VIEW {name} AS {query};\n" for name, query in views.items())
+    return view_definitions(home, sources), {alias: path for files in pinned.values() for alias, path in files.items()}
 
 
 def _pin(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
@@ -144,11 +89,20 @@ def _pin(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
     for _ in range(_SWAP_RETRIES):
         with suppress(FileNotFoundError), ExitStack() as attempt:  # A rebuild is swapping the folder.
             before = folder.stat().st_ino
-            count = len(list(folder.glob("[0-9]*.parquet")))
-            paths = [folder / f"{number:06}.parquet" for number in range(1, max(count, 1) + 1)]
-            files = {f"/dev/fd/{attempt.enter_context(path.open('rb')).fileno()}": path for path in paths}
-            if folder.stat().st_ino == before:
+            sources = _sources(folder)
+            handles = [attempt.enter_context(source.open("rb")) for source in sources]
+            # A commit can change several files, and must be seen whole or not at all.
+            inodes = [os.fstat(handle.fileno()).st_ino for handle in handles]
+            is_whole = len(handles) == 1 or [source.stat().st_ino for source in _sources(folder)] == inodes
+            files = {f"/dev/fd/{handle.fileno()}": folder / Path(handle.name).name for handle in handles}
+            if is_whole and folder.stat().st_ino == before:
                 stack.push(attempt.pop_all())
                 return files
-        time.sleep(0.05)
+        time.sleep(0.02)
     raise CorpusmillError(f"A file is missing from {folder}. {table_remedy(folder)}")
+
+
+def _sources(folder: Path) -> list[Path]:
+    found = {path.name: path for place in (folder, folder / COMMITTED) for path in place.glob("[0-9]*.parquet")}
+    names = (f"{number:06}.parquet" for number in range(1, max(len(found), 1) + 1))
+    return [found.get(name, folder / name) for name in names]

@@ -15,11 +15,12 @@ from filelock import FileLock, Timeout
 
 from corpusmill.files import move, write_atomically, writing_to
 from corpusmill.parallel import parallel_map
+from corpusmill.progress import Progress, counter, silent
 from corpusmill.warehouse.storage.archive import batch_number
 from corpusmill.warehouse.storage.batches import PAGES, ROWS, encode, read_pages, write_batch
 from corpusmill.warehouse.storage.prepare import Prepared, prepare_batches
 from corpusmill.warehouse.storage.rows import Rules
-from corpusmill.warehouse.storage.store import Progress, Store, Tally
+from corpusmill.warehouse.storage.store import Store, Tally
 from corpusmill.warehouse.storage.warc import READ_ERRORS
 
 _ONLY_LANGUAGE = b"only language"
@@ -44,16 +45,16 @@ class Inbox:
         """Until this is called the batches are a draft, which a failure throws away whole."""
         write_atomically(self._accepted, _ONLY_LANGUAGE if only_language else b"")
 
-    def commit_all(self, on_progress: Progress | None = None, arriving: Iterable[Path] | None = None) -> None:
+    def commit_all(self, progress: Progress = silent, arriving: Iterable[Path] | None = None) -> None:
         """`arriving` adds the batches, and then accepts them. They are prepared meanwhile, and committed after."""
-        prepare = partial(_prepare_to_disk, self.store.kind, self.store.rules)
+        prepare = partial(_prepare_to_disk, self.store.rules)
+        advance = counter(progress, "Importing")
         for batch in parallel_map(prepare, self._batches() if arriving is None else arriving, read_first=True):
             for photo in list(self.folder.glob("images/*/[!.]*")):
                 move(photo, self.store.home.root / photo.relative_to(self.folder))
             prepared = _take_from_disk(batch)
             self.store.commit(batch, prepared, only_language=self._accepted.read_bytes() == _ONLY_LANGUAGE)
-            if on_progress:
-                on_progress(len(prepared.rows))
+            advance(len(prepared.rows))
 
     def recover(self) -> None:
         if self._accepted.exists():
@@ -98,9 +99,9 @@ def recover_inboxes(store: Store, own_folder: Path | None = None) -> Tally:
     return sum(recovered.values(), Tally())
 
 
-def _prepare_to_disk(kind: str, rules: Rules, batch: Path) -> Path:
+def _prepare_to_disk(rules: Rules, batch: Path) -> Path:
     """Workers can be a whole import ahead of the commits, which is too much to hold in memory."""
-    prepared = prepare_batches(kind, rules, [batch])
+    prepared = prepare_batches(rules, [batch])
     with writing_to(batch.parent), pa.output_stream(batch.with_suffix(_PREPARED), "lz4") as stream:
         pickle.dump(prepared, stream, protocol=5)
     return batch

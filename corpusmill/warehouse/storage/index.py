@@ -5,81 +5,50 @@ A part's pages are handed back after each use. They stay in the system's file ca
 
 import mmap
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
-from functools import cache
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from corpusmill.files import allow_many_open_files, replacing
-from corpusmill.records import SPLITS, Split
-from corpusmill.transforms.sketches import Keys, Sketches, Words, sketch, text_key
+from corpusmill.transforms.sketches import Keys, Words
+from corpusmill.warehouse.storage.fingerprints import COLUMNS, RECORD, Fingerprint, Fingerprints, state_keys
 from corpusmill.warehouse.storage.segments import Segments, opened, read_segment
 
-# A template that thousands of texts share must not make each new one be compared with them all.
-HOLDERS_A_KEY = 4
+# A template or an address that thousands of texts share must not make each new one be compared with them all.
+EARLIEST, LATEST = 4, -8
 INDEX_FOLDER = ".index"
 _PROBES_A_VISIT = 1000  # What it costs to map a part's pages in and hand them back.
 _SIEVE_BYTES = 64 << 20  # Full at 2.5 million documents, after which it lets more through.
 
 
-def id_key(document_id: str) -> int:
-    return int(document_id, 16)
+Item = TypeVar("Item")
 
 
-def address_key(address: str) -> int:
-    """Held by the kept document at this address."""
-    return text_key(f"kept {address}")
-
-
-def seen_key(address: str) -> int:
-    """Held by any document that a crawl need not fetch again."""
-    return text_key(f"seen {address}")
-
-
-class Holder(NamedTuple):
-    id: str
-    split: Split | None
-    words: Words
+class Place(NamedTuple):
+    segment: str
+    row: int
 
 
 @dataclass(frozen=True)
 class _Part:
-    ids: Keys
-    splits: NDArray[np.int8]
+    records: NDArray[np.uint8]  # The bytes of an array of RECORD.
     words: Words
-    word_counts: NDArray[np.int64]
-    word_starts: NDArray[np.int64]
+    capitals: NDArray[np.uint8]  # A bit for each word.
+    word_ends: NDArray[np.int64]
     keys: Keys  # Sorted, and within one key by row.
     key_rows: NDArray[np.int32]
 
     @classmethod
-    def of(cls, rows: pa.Table, sketches: Sketches) -> "_Part":
-        kept = rows["reason"].is_null().to_numpy()
-        crawled = rows["source"].is_null().to_numpy()
-        ids = np.array([id_key(document_id) for document_id in rows["id"].to_pylist()], np.uint64)
-        address_keys: list[int] = []
-        address_rows: list[int] = []
-        for row, addresses in enumerate(rows["addresses"].to_pylist()):
-            for make_key in (seen_key, address_key) if kept[row] else (seen_key,) if crawled[row] else ():
-                address_keys += map(make_key, addresses)
-                address_rows += [row] * len(addresses)
-        sketches = sketches.filter(kept)
-        content_keys = np.column_stack([sketches.texts, sketches.bands])
-        keys = np.concatenate([ids, np.array(address_keys, np.uint64), content_keys.ravel()])
-        content_rows = np.repeat(np.flatnonzero(kept), content_keys.shape[1])
-        key_rows = np.concatenate([np.arange(len(ids)), address_rows, content_rows]).astype(np.int32)
-        word_counts = np.zeros(len(ids), np.int64)
-        word_counts[kept] = np.diff(sketches.offsets)
-        splits = np.array([SPLITS.index(split) if split else -1 for split in rows["split"].to_pylist()], np.int8)
-        order = np.argsort(keys, kind="stable")
-        starts = np.cumsum(word_counts) - word_counts
-        return cls(ids, splits, sketches.words, word_counts, starts, keys[order], key_rows[order])
+    def of(cls, prints: Fingerprints) -> "_Part":
+        sketches = prints.sketches
+        arrays = prints.records.view(np.uint8), sketches.words, np.packbits(sketches.capitals), sketches.offsets[1:]
+        return cls(*arrays, np.empty(0, np.uint64), np.empty(0, np.int32))._with_keys(*prints.keys())
 
     def save(self, path: Path) -> None:
         """As an Arrow file of one row, each array a list in it."""
@@ -89,22 +58,34 @@ class _Part:
             writer.write_table(row)
 
     def followed_by(self, later: "_Part") -> "_Part":
-        keys = np.concatenate([self.keys, later.keys])
-        order = np.argsort(keys, kind="stable")
-        return _Part(
-            np.concatenate([self.ids, later.ids]),
-            np.concatenate([self.splits, later.splits]),
-            np.concatenate([self.words, later.words]),
-            np.concatenate([self.word_counts, later.word_counts]),
-            np.concatenate([self.word_starts, later.word_starts + len(self.words)]),
-            keys[order],
-            np.concatenate([self.key_rows, later.key_rows + len(self.ids)])[order],
+        capitals = [np.unpackbits(part.capitals, count=len(part.words)) for part in (self, later)]
+        joined = replace(
+            self,
+            records=np.concatenate([self.records, later.records]),
+            words=np.concatenate([self.words, later.words]),
+            capitals=np.packbits(np.concatenate(capitals)),
+            word_ends=np.concatenate([self.word_ends, later.word_ends + len(self.words)]),
         )
+        return joined._with_keys(later.keys, later.key_rows + len(self.word_ends))
 
-    def holder(self, row: int) -> Holder:
-        start, split = self.word_starts[row], self.splits[row]
-        words = self.words[start : start + self.word_counts[row]].copy()
-        return Holder(f"{self.ids[row]:016x}", SPLITS[split] if split >= 0 else None, words)
+    def revised(self, changed: Mapping[int, Fingerprint]) -> "_Part":
+        records, rows = self.records.view(RECORD).copy(), np.array(sorted(changed))
+        records[rows] = [changed[row].record() for row in rows.tolist()]
+        return replace(self, records=records.view(np.uint8))._with_keys(*state_keys(records[rows], rows))
+
+    def _with_keys(self, keys: Keys, rows: NDArray[np.integer]) -> "_Part":
+        keys = np.concatenate([self.keys, keys])
+        order = np.argsort(keys, kind="stable")
+        return replace(self, keys=keys[order], key_rows=np.concatenate([self.key_rows, rows.astype(np.int32)])[order])
+
+    def rows_of(self, keys: Keys) -> Iterator[tuple[int, NDArray[np.int32]]]:
+        spans = zip(keys.tolist(), self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right"), strict=True)
+        return ((key, self.key_rows[start:stop]) for key, start, stop in spans)
+
+    def fingerprint(self, row: int) -> Fingerprint:
+        start, stop = int(self.word_ends[row - 1]) if row else 0, int(self.word_ends[row])
+        capitals = np.unpackbits(self.capitals[start // 8 : stop // 8 + 1])[start % 8 :][: stop - start]
+        return Fingerprint.of(self.records.view(RECORD)[row], self.words[start:stop].copy(), capitals.view(bool))
 
 
 class _MappedPart:
@@ -115,7 +96,7 @@ class _MappedPart:
         arrays = pa.ipc.open_file(pa.py_buffer(self._mapping)).get_batch(0)
         self._part = _Part(*(arrays[field.name].values.to_numpy() for field in fields(_Part)))
         with self.reading() as part:
-            self.row_count, self.key_count = len(part.ids), len(part.keys)
+            self.row_count, self.key_count = len(part.word_ends), len(part.keys)
 
     @contextmanager
     def reading(self) -> Iterator[_Part]:
@@ -162,42 +143,67 @@ class Index:
         self._parts[segment.name] = _stored(segment, may_be_behind) or _derived(segment)
         self._fill_sieve(self._parts[segment.name])
 
-    def add(self, segment: Path, rows: pa.Table, sketches: Sketches) -> None:
-        part = _Part.of(rows, sketches)
-        if self._sieve:
-            self._sieve.add(part.keys)
-        if segment.name in self._parts:
-            with self._parts[segment.name].reading() as earlier:
-                part = earlier.followed_by(part)
-        part.save(part_path(segment))
-        self._parts[segment.name] = _MappedPart(segment)
+    def add(self, segment: Path, prints: Fingerprints, revised: Mapping[Path, Mapping[int, Fingerprint]]) -> None:
+        """Follow a commit, which added rows to `segment` and may have changed some in others."""
+        for path in dict.fromkeys([*revised, segment]):
+            new = _Part.of(prints) if path == segment else None
+            if path.name in self._parts:
+                with self._parts[path.name].reading() as part:
+                    part = part.revised(revised[path]) if path in revised else part
+                    (part.followed_by(new) if new else part).save(part_path(path))
+            elif new:
+                new.save(part_path(path))
+            self._parts[path.name] = _MappedPart(path)
+            if path in revised:
+                self._fill_sieve(self._parts[path.name])
+            elif new and self._sieve:
+                self._sieve.add(new.keys)
 
     def contains(self, keys: list[int]) -> list[bool]:
         found: set[int] = set()
-        for _, hits in self._search(np.array(keys, np.uint64)):
+        for _, _, hits in self._search(np.array(keys, np.uint64)):
             found.update(hits.tolist())
         return [key in found for key in keys]
 
-    def holders(self, keys: Keys) -> dict[int, list[Holder]]:
-        """For each of the keys that is held, its earliest holders."""
-        found: dict[int, list[Holder]] = defaultdict(list)
-        for part, hits in self._search(keys):
-            holder = cache(part.holder)  # A copy shares all its keys with its original.
-            spans = zip(hits.tolist(), part.keys.searchsorted(hits), part.keys.searchsorted(hits, "right"), strict=True)
-            for key, start, stop in spans:
-                room = HOLDERS_A_KEY - len(found[key])
-                found[key] += map(holder, part.key_rows[start : min(stop, start + room)].tolist())
-        return dict(found)
+    def holders(self, keys: Keys, most: int, seen: dict[Place, Fingerprint]) -> dict[int, list[Fingerprint]]:
+        """For each key that is held, its first `most` holders or, if that is negative, its last ones.
 
-    def _search(self, keys: Keys) -> Iterator[tuple[_Part, Keys]]:
+        `seen` has the rows that were given before, so that each row is one object.
+        """
+
+        def fingerprint(name: str, part: _Part, row: int) -> Fingerprint:
+            if (place := Place(name, row)) not in seen:
+                seen[place] = part.fingerprint(row)
+            return seen[place]
+
+        return self._collect(keys, most, fingerprint)
+
+    def records(self, keys: Keys, most: int) -> dict[int, list[np.void]]:
+        """Like `holders`, without their words."""
+        return self._collect(keys, most, lambda _, part, row: part.records.view(RECORD)[row].copy())
+
+    def _collect(self, keys: Keys, most: int, read: Callable[[str, _Part, int], Item]) -> dict[int, list[Item]]:
+        found: dict[int, list[Item]] = defaultdict(list)
+        step = -1 if most < 0 else 1
+        for name, part, hits in self._search(keys, backward=most < 0):
+            for key, rows in part.rows_of(hits):
+                found[key] += [read(name, part, row) for row in rows[::step][: abs(most) - len(found[key])].tolist()]
+        return {key: holders[::step] for key, holders in found.items()}
+
+    def rows_holding(self, key: int) -> dict[str, NDArray[np.int32]]:
+        """By segment."""
+        found = self._search(np.array([key], np.uint64))
+        return {name: rows.copy() for name, part, hits in found for _, rows in part.rows_of(hits)}
+
+    def _search(self, keys: Keys, backward: bool = False) -> Iterator[tuple[str, _Part, Keys]]:
         """Each part that holds any of the keys, and which."""
         keys = np.sort(self._sift(keys))
-        for mapped in self._parts.values() if len(keys) else ():
+        for name, mapped in list(self._parts.items())[:: -1 if backward else 1] if len(keys) else ():
             if mapped.key_count:
                 with mapped.reading() as part:
                     hits = keys[part.keys.take(part.keys.searchsorted(keys), mode="clip") == keys]
                     if len(hits):
-                        yield part, np.unique(hits)
+                        yield name, part, np.unique(hits)
 
     def _sift(self, keys: Keys) -> Keys:
         """The sieve is built once searching has cost as much as building it, so a small job never pays for it."""
@@ -219,7 +225,7 @@ class Index:
 def _stored(segment: Path, may_be_behind: bool) -> _MappedPart | None:
     try:
         mapped = _MappedPart(segment)
-    except (OSError, ValueError):
+    except (OSError, ValueError, KeyError):
         return None
     if may_be_behind:
         with opened(segment) as parquet:
@@ -228,8 +234,7 @@ def _stored(segment: Path, may_be_behind: bool) -> _MappedPart | None:
 
 
 def _derived(segment: Path) -> _MappedPart:
-    rows = read_segment(segment, ["id", "body", "addresses", "split", "reason", "source"])
-    _Part.of(rows, sketch(rows["body"].to_pylist())).save(part_path(segment))
+    _Part.of(Fingerprints.of(read_segment(segment, COLUMNS))).save(part_path(segment))
     return _MappedPart(segment)
 
 

@@ -1,12 +1,14 @@
 """Taking in a crawl's pages, one by one."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import count
 from types import TracebackType
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
+import numpy as np
 from filelock import Timeout
 from msgspec import structs
 from xxhash import xxh3_64_hexdigest
@@ -16,14 +18,25 @@ from corpusmill.config.settings import Settings
 from corpusmill.files import writing_to
 from corpusmill.records import Capture, Lead, Page, Response
 from corpusmill.registry import DEFAULT_KIND
+from corpusmill.transforms.notices import evidence_of
 from corpusmill.transforms.urls import url_key
-from corpusmill.warehouse.storage.batches import PAGES, Entry, PageEntry, encode_note, encode_response
+from corpusmill.warehouse.storage.batches import (
+    PAGES,
+    Entry,
+    PageEntry,
+    encode_further_pages,
+    encode_note,
+    encode_response,
+)
+from corpusmill.warehouse.storage.fingerprints import State, address_key, due_key, id_key
 from corpusmill.warehouse.storage.images import store_photo
+from corpusmill.warehouse.storage.import_log import ImportLog
 from corpusmill.warehouse.storage.inbox import open_inbox, recover_inboxes
-from corpusmill.warehouse.storage.index import seen_key
+from corpusmill.warehouse.storage.index import LATEST
 from corpusmill.warehouse.storage.prepare import prepare_entries
 from corpusmill.warehouse.storage.removals import load_removals
 from corpusmill.warehouse.storage.rows import addresses, read_page
+from corpusmill.warehouse.storage.segments import read_segment
 from corpusmill.warehouse.storage.store import Store, Tally
 
 _CRAWL_BATCH_PAGES = 500
@@ -33,22 +46,33 @@ _LOCK_PATIENCE_SECONDS = 2
 
 
 @dataclass(eq=False)
-class Held:
-    """A page that is archived, and waits for its photo."""
+class Fetched:
+    """A page that is archived, and waits for its photo and its further pages."""
 
     page: Page
     entry: PageEntry
     record: bytes
 
 
+Held = Fetched
+
+
+class Known(NamedTuple):
+    """What came of an address the last time. A notice is due again, and a doubtful page is worth another look."""
+
+    status: Literal["stored", "doubtful", "notice", "removed"]
+    fetched_at: float
+
+
 class CrawlIntake:
     def __init__(self, home: Home, settings: Settings) -> None:
         self._store = Store(home, settings, DEFAULT_KIND)
         self._cleanup = ExitStack()
-        self._held: set[Held] = set()
+        self._waiting: set[Fetched] = set()
         self._finished: list[Entry] = []
         self._records: list[bytes] = []
         self._addresses: set[str] = set()  # Of the pages that are finished and not committed.
+        self._ids: set[str] = set()  # Of the captures that are not committed.
 
     def __enter__(self) -> Self:
         self._inbox = self._cleanup.enter_context(open_inbox(self._store))
@@ -58,7 +82,7 @@ class CrawlIntake:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         with self._cleanup:
-            self._held.clear()
+            self._waiting.clear()
             try:
                 self.flush()
             finally:
@@ -69,45 +93,87 @@ class CrawlIntake:
     def tallies(self) -> dict[str, Tally]:
         return self._store.tallies
 
+    @property
+    def undone_at(self) -> float:
+        return ImportLog(self._store.archive.folder).undone_at()
+
     def catch_up(self) -> None:
         """Learn what other writers have stored, or left unfinished, since this one began."""
         recover_inboxes(self._store, self._inbox.folder)
 
-    def unknown(self, urls: Iterable[str]) -> list[str]:
-        """Those of the addresses that are neither stored nor taken down."""
-        keys = {url: url_key(url) for url in urls}
+    def lookup(self, urls: Iterable[str]) -> dict[str, Known]:
+        """Addresses that were never stored are left out."""
+        addresses = {url: url_key(url) for url in urls}
+        keys = {url: address_key(address) for url, address in addresses.items()}
         removals = load_removals(self._store.home)
-        stored = self._store.table.index.contains([seen_key(key) for key in keys.values()])
-        return [
-            url
-            for (url, key), is_stored in zip(keys.items(), stored, strict=True)
-            if not (is_stored or key in self._addresses or removals.has_address([key]))
-        ]
+        stored = self._store.table.index.records(np.array(list(keys.values()), np.uint64), LATEST)
+        found = {}
+        for url, address in addresses.items():
+            if removals.has_address([address]):
+                found[url] = Known("removed", 0)
+            elif address in self._addresses:
+                found[url] = Known("stored", time.time())
+            elif known := _known(keys[url], stored.get(keys[url], ())):
+                found[url] = known
+        return found
 
-    def archive(self, response: Response, lead: Lead) -> Held:
+    def due(self, outlet: str) -> list[str]:
+        """The outlet's addresses that gave a notice or a doubtful page, newest first."""
+        table, urls = self._store.table, []
+        with self._store.writing():
+            for segment, rows in table.index.rows_holding(due_key(outlet)).items():
+                urls += read_segment(table.segments.folder / segment, ["requested_url"])[0].take(rows).to_pylist()
+        found = self.lookup(filter(None, reversed(urls)))
+        return [url for url, known in found.items() if known.status in ("notice", "doubtful")]
+
+    def read(self, response: Response, lead: Lead) -> Fetched:
         """Write the response down, then read it."""
-        identity = url_key(lead.requested_url or response.url)
-        entry = PageEntry(xxh3_64_hexdigest(f"page {identity}".encode()), Capture(response, lead))
+        entry = PageEntry(self._free_id(url_key(lead.requested_url or response.url)), Capture(response, lead))
         record = encode_response(entry)
         self._write_down(record)
-        held = Held(read_page(entry.capture, self._store.rules), entry, record)
-        self._held.add(held)
-        return held
+        fetched = Fetched(read_page(entry.capture, self._store.rules), entry, record)
+        self._waiting.add(fetched)
+        return fetched
 
-    def discard(self, held: Held) -> None:
-        self._held.remove(held)
+    def read_further(self, fetched: Fetched, further_pages: Sequence[Response]) -> Page:
+        """The story as far as these pages take it."""
+        if list(further_pages) != fetched.entry.capture.further_pages:
+            fetched.entry.capture.further_pages = list(further_pages)
+            fetched.page = read_page(fetched.entry.capture, self._store.rules)
+        return fetched.page
 
-    def finish(self, held: Held, photo: bytes | None = None) -> None:
-        self._held.remove(held)
-        response, lead = held.entry.capture.response, held.entry.capture.lead
-        if photo and not lead.opted_out and not held.page.problem:
-            lead = structs.replace(lead, image_path=store_photo(self._store.home.root, photo))
-        entry = PageEntry(held.entry.id, Capture(structs.replace(response, body=b""), lead), held.page)
-        note = encode_note(entry)
-        self._write_down(note)
-        self._finished.append(entry)
-        self._records.append(held.record + note)
-        self._addresses.update(addresses(held.page.canonical_url, response.url, lead.requested_url))
+    def _free_id(self, address: str) -> str:
+        """It follows from the address, and from how many captures that has had."""
+        names = (xxh3_64_hexdigest(f"page {address}{f' {n}' if n else ''}".encode()) for n in count())
+        index = self._store.table.index
+        name = next(name for name in names if name not in self._ids and not index.contains([id_key(name)])[0])
+        self._ids.add(name)
+        return name
+
+    def unknown(self, urls: Iterable[str]) -> list[str]:
+        urls = list(urls)
+        known = self.lookup(urls)
+        return [url for url in urls if url not in known or known[url].status == "notice"]
+
+    archive = read
+
+    def discard(self, fetched: Fetched) -> None:
+        self._waiting.remove(fetched)
+        self._ids.remove(fetched.entry.id)
+
+    def finish(self, fetched: Fetched, photo: bytes | None = None, further_pages: Sequence[Response] = ()) -> None:
+        page, capture = self.read_further(fetched, further_pages), fetched.entry.capture
+        self._waiting.remove(fetched)
+        response, lead = capture.response, capture.lead
+        if photo and not lead.opted_out and not page.problem:
+            capture.lead = lead = structs.replace(lead, image_path=store_photo(self._store.home.root, photo))
+        rest = encode_further_pages(fetched.entry) + encode_note(fetched.entry)
+        self._write_down(rest)
+        self._finished.append(PageEntry(fetched.entry.id, Capture(structs.replace(response, body=b""), lead), page))
+        self._records.append(fetched.record + rest)
+        is_story = not page.problem and evidence_of(page, lead, response.url) in ("titled", "declared")
+        others = (page.canonical_url, response.url) if is_story else ()  # Many requests can end at one consent page.
+        self._addresses.update(addresses(lead.requested_url or response.url, *others))
         if (
             len(self._finished) >= _CRAWL_BATCH_PAGES
             or self._journal.tell() > _CRAWL_BATCH_BYTES + self._carried_bytes
@@ -120,6 +186,7 @@ class CrawlIntake:
         """Commit every finished page."""
         self._inbox.commit_all()
         self._commit(timeout=-1)
+        self._addresses.clear()
 
     def _commit(self, timeout: float) -> None:
         if not self._finished:
@@ -128,12 +195,13 @@ class CrawlIntake:
         self._finished, self._records = [], []
         self._journal.close()
         self._start_journal()
-        self._store.commit(batch, prepare_entries(DEFAULT_KIND, self._store.rules, entries), timeout=timeout)
+        self._store.commit(batch, prepare_entries(self._store.rules, entries), timeout=timeout)
         self._addresses.clear()
+        self._ids.difference_update(entry.id for entry in entries)
 
     def _start_journal(self) -> None:
         self._journal = self._inbox.journal.open("wb", buffering=0)
-        self._write_down(b"".join(held.record for held in self._held))
+        self._write_down(b"".join(fetched.record for fetched in self._waiting))
         self._carried_bytes = self._journal.tell()
         self._due = time.monotonic() + _CRAWL_BATCH_SECONDS
 
@@ -141,3 +209,17 @@ class CrawlIntake:
         with writing_to(self._inbox.journal):
             while data:  # A disk that is filling up takes a part, and complains only of the rest.
                 data = data[self._journal.write(data) :]
+
+
+def _known(address: int, records: Sequence[np.void]) -> Known | None:
+    """A page speaks for the address that was requested and, unless it may be a notice, for those that it led to."""
+    for record in reversed(records):
+        state, is_doubtful = record["state"], record["is_doubtful"]
+        if record["request"] == address:
+            is_gone = state == State.GONE_ANSWER and any(other["state"] == State.GONE for other in records)
+            is_doubtful = is_doubtful or is_gone
+        elif (is_doubtful or state == State.NOTICE) if record["request"] else state > State.OPT_OUT:
+            continue
+        moment = float(record["fetched"]) / 1e6
+        return Known("notice" if state == State.NOTICE else "doubtful" if is_doubtful else "stored", moment)
+    return None

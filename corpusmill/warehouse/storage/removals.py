@@ -1,14 +1,20 @@
 """What has been taken down, and so is never stored again."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import msgspec
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.transforms.sketches import text_key
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _FILE = "removals.json"
 
@@ -45,3 +51,10 @@ def load_removals(home: Home) -> Removals:
 
 def save_removals(home: Home, removals: Removals) -> None:
     write_atomically(home.archive / _FILE, msgspec.json.format(msgspec.json.encode(removals, order="deterministic")))
+
+
+def is_removed(rows: "pa.Table", removals: Removals) -> NDArray[np.bool_]:
+    if not removals:
+        return np.zeros(len(rows), bool)
+    columns = [rows[name].to_pylist() for name in ("capture", "outlet", "addresses", "body")]
+    return np.array(list(map(removals.covers, *columns)), bool)

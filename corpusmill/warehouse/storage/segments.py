@@ -1,6 +1,7 @@
 """A table as numbered Parquet files. Rows are added by renaming one file into place, so a glob sees each row once."""
 
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,14 +9,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import replacing
-from corpusmill.warehouse.storage.catalog import table_remedy
+from corpusmill.files import discard_scratch, move, replacing
+from corpusmill.warehouse.storage.views import COMMITTED, table_remedy
 
 SEGMENT_BYTES = 16 << 20  # Before compression. It bounds what one append rewrites.
 _OPEN_ROW_GROUPS = 32
 _CLOSED_ROW_GROUPS = 4
+_STAGED = ".staged"
 _MAGIC = b"PAR1"
-_FREE_TEXT = {"id", "url", "title", "body", "addresses", "image_url", "image_path"}
+_FREE_TEXT = {"id", "url", "title", "body", "addresses", "image_url", "image_path", "capture", "requested_url"}
 
 
 class Segments:
@@ -35,26 +37,55 @@ class Segments:
                 raise CorpusmillError(f"{self._path(number)} is missing. {table_remedy(self.folder)}")
         return paths
 
-    def append(self, rows: pa.Table) -> Path:
-        """Add rows, and give the file that they went to. The caller holds the table's lock."""
-        paths = self.paths()
-        with opened(paths[-1]) as last:
+    def append(self, rows: pa.Table, rewritten: Iterable[tuple[Path, pa.Table]] | None = None) -> Path:
+        """Add rows, and give the file that they went to. The caller holds the table's lock.
+
+        `rewritten` has new contents for earlier files. They and the rows are committed together, by one rename.
+        """
+        last = self.paths()[-1]
+        if rewritten is None:
+            return self._append(last, rows)
+        staged = self.folder / _STAGED
+        staged.mkdir()
+        (staged / last.name).hardlink_to(last)
+        for path, contents in rewritten:
+            _write(staged / path.name, [contents])
+        target = self._append(staged / last.name, rows)
+        move(staged, self.folder / COMMITTED)
+        self.recover()
+        return self.folder / target.name
+
+    def recover(self) -> None:
+        """Finish a commit of several files, or drop one that was not made. The caller holds the table's lock."""
+        if (committed := self.folder / COMMITTED).exists():
+            for path in sorted(committed.glob("[0-9]*.parquet")):
+                move(path, self.folder / path.name)
+            shutil.rmtree(committed)
+        shutil.rmtree(self.folder / _STAGED, ignore_errors=True)
+        discard_scratch(self.folder)
+
+    def schema(self) -> pa.Schema:
+        with opened(self.paths()[-1]) as last:
+            return last.schema_arrow
+
+    def _append(self, path: Path, rows: pa.Table) -> Path:
+        with opened(path) as last:
             count, metadata = last.num_row_groups, last.metadata
             size = sum(metadata.row_group(group).total_byte_size for group in range(count))
             is_full = size + rows.nbytes > (self._file_bytes or SEGMENT_BYTES)
             compacted = [last.read()] if count > (_CLOSED_ROW_GROUPS if is_full else _OPEN_ROW_GROUPS) else []
         if not metadata.num_rows:
-            _write(paths[-1], [rows])
+            _write(path, [rows])
         elif is_full:
             if compacted:
-                _write(paths[-1], compacted)
-            paths.append(self._path(len(paths) + 1))
-            _write(paths[-1], [rows])
+                _write(path, compacted)
+            path = path.with_name(self._path(int(path.stem) + 1).name)
+            _write(path, [rows])
         elif compacted:
-            _write(paths[-1], [*compacted, rows])
+            _write(path, [*compacted, rows])
         else:
-            _extend(paths[-1], metadata, rows)
-        return paths[-1]
+            _extend(path, metadata, rows)
+        return path
 
     def link(self, segment: Path) -> Path:
         """Add another table's file as it is, without copying it. Gives its path here."""

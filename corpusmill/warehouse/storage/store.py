@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,18 +15,21 @@ from numpy.typing import NDArray
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
 from corpusmill.files import discard_scratch, sync, writing_to
 from corpusmill.parallel import parallel_map
 from corpusmill.warehouse.storage.archive import Archive, batch_number
-from corpusmill.warehouse.storage.batches import ROWS, drop_entries
-from corpusmill.warehouse.storage.catalog import refresh_catalog
-from corpusmill.warehouse.storage.index import INDEX_FOLDER, id_key
+from corpusmill.warehouse.storage.batches import ROWS, Origin, rewrite_batch
+from corpusmill.warehouse.storage.fingerprints import Fingerprint, State
+from corpusmill.warehouse.storage.index import INDEX_FOLDER, LATEST
 from corpusmill.warehouse.storage.prepare import Prepared, prepare_batches, with_columns
-from corpusmill.warehouse.storage.removals import Removals, load_removals
+from corpusmill.warehouse.storage.removals import is_removed, load_removals
 from corpusmill.warehouse.storage.rows import Rules
 from corpusmill.warehouse.storage.segments import read_segment
 from corpusmill.warehouse.storage.setup import prepare_home
 from corpusmill.warehouse.storage.table import DocumentTable
+from corpusmill.warehouse.storage.upgrade import is_format_1, upgraded_rows
+from corpusmill.warehouse.storage.views import extra_columns, note_extra_columns, refresh_catalog
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Tally:
     """What became of the documents that were offered."""
 
     kept: int = 0
+    updated: int = 0  # Of those kept, the new versions of stored articles.
     reasons: Counter[str] = field(default_factory=Counter)
     known: int = 0  # Stored before, so left alone.
     removed: int = 0  # Taken down before, so not stored.
@@ -43,15 +47,18 @@ class Tally:
     def rejected(self) -> int:
         return self.reasons.total()
 
-    def count(self, reason: str | None) -> None:
+    def count(self, reason: str | None, count: int = 1) -> None:
         if reason:
-            self.reasons[reason] += 1
+            self.reasons[reason] += count
+            if not self.reasons[reason]:
+                del self.reasons[reason]
         else:
-            self.kept += 1
+            self.kept += count
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
             self.kept + other.kept,
+            self.updated + other.updated,
             self.reasons + other.reasons,
             self.known + other.known,
             self.removed + other.removed,
@@ -59,7 +66,6 @@ class Tally:
         )
 
 
-Progress = Callable[[int], None]  # Told how many more documents are done.
 _REPLAY_BYTES = 2 << 20  # Small batches are replayed together, up to this much of the archive.
 
 
@@ -76,6 +82,7 @@ class Store:
         self.lock = FileLock(home.state / f"{kind}.lock")
         self._new_table, self._old_table = (home.state / f"{kind}-{age}-table" for age in ("new", "old"))
         self.tallies: dict[str, Tally] = defaultdict(Tally)  # By outlet.
+        self._own_batches: set[int] = set()
 
     @contextmanager
     def writing(self, timeout: float = -1) -> Iterator[None]:
@@ -83,11 +90,31 @@ class Store:
         with writing_to(self.home.root), self.lock.acquire(timeout):
             self._discard_leftovers()
             self.table.segments.create(self.rules.schema)
+            self._fit_table()
             self.table.index.refresh()
             for prepared in self.replay(self.archive.batches(after=self.table.last_batch())):
                 self.table.apply(prepared)
             yield
             refresh_catalog(self.home)
+
+    def _fit_table(self) -> None:
+        """Give the table the current format, and the columns of steps that are new. `rebuild` fills those."""
+        segments, stored, wanted = self.table.segments.paths(), self.table.segments.schema(), self.rules.schema
+        for column in (column for column in wanted if column.name in stored.names):
+            if column.type != (was := stored.field(column.name).type):
+                raise CorpusmillError(
+                    f"The column `{column.name}` is stored as {was}, and its step now gives {column.type}. "
+                    "Run `corpusmill rebuild`."
+                )
+        if is_format_1(stored):
+            with self.replacement(keep_extra_columns=True) as table:
+                for prepared in upgraded_rows(segments, self.archive, self.rules):
+                    table.apply(prepared)
+        elif not set(wanted.names) <= set(stored.names):
+            schema = pa.schema([*wanted, *(column for column in stored if column.name not in wanted.names)])
+            with self.replacement(schema, keep_extra_columns=True) as table:
+                for segment in segments:
+                    table.copy(read_segment(segment))
 
     def commit(self, batch: Path, prepared: Prepared, *, only_language: bool = False, timeout: float = -1) -> None:
         """Move a batch into the archive and its rows into the table, less what is there already or was taken down."""
@@ -101,7 +128,7 @@ class Store:
             wanted = prepared.filter(~(known | removed | skipped))
             if len(wanted.rows):
                 if wanted is not prepared:
-                    drop_entries(batch, set(prepared.rows["id"].to_pylist()) - set(wanted.rows["id"].to_pylist()))
+                    rewrite_batch(batch, set(prepared.rows["id"].to_pylist()) - set(wanted.rows["id"].to_pylist()), {})
                 self._add(batch, wanted)
             else:
                 batch.unlink()
@@ -110,18 +137,26 @@ class Store:
     def _add(self, batch: Path, prepared: Prepared) -> None:
         number = self.archive.add(batch, after=self.table.last_batch())
         numbered = with_columns(prepared.rows, batch=[number] * len(prepared.rows))
-        rows = self.table.apply(replace(prepared, rows=numbered))
-        for outlet, reason in zip(rows["outlet"].to_pylist(), rows["reason"].to_pylist(), strict=True):
-            self.tallies[outlet].count(reason)
+        self._own_batches.add(number)
+        applied = self.table.apply(replace(prepared, rows=numbered))
+        outlets, reasons = applied.rows["outlet"].to_pylist(), applied.rows["reason"].to_pylist()
+        for (outlet, reason), count in Counter(zip(outlets, reasons, strict=True)).items():
+            self.tallies[outlet].count(reason, count)
+        for row in applied.updates:
+            self.tallies[outlets[row]].updated += not reasons[row]
+        for revision in applied.revisions:
+            if revision.batch in self._own_batches:
+                self.tallies[revision.outlet].count(revision.before, -1)
+                self.tallies[revision.outlet].count(revision.after)
 
     def replay(self, batches: list[Path]) -> Iterator[Prepared]:
-        for prepared in parallel_map(partial(prepare_batches, self.kind, self.rules), _grouped(batches)):
+        for prepared in parallel_map(partial(prepare_batches, self.rules), _grouped(batches)):
             removed = is_removed(prepared.rows, load_removals(self.home))
-            self.erase(prepared.rows.filter(removed))  # A removal was interrupted, or a backup restored.
+            self.erase(prepared.rows.filter(removed), {})  # A removal was interrupted, or a backup restored.
             yield prepared.filter(~removed)
 
     @contextmanager
-    def replacement(self) -> Iterator[DocumentTable]:
+    def replacement(self, schema: pa.Schema | None = None, keep_extra_columns: bool = False) -> Iterator[DocumentTable]:
         """A new table to fill. Readers see the old one until the block has succeeded. The caller holds the lock."""
         current = self.table.segments.folder
         new, old = self._new_table, self._old_table
@@ -129,7 +164,9 @@ class Store:
         self.archive.discard_scratch()
         try:
             table = DocumentTable(new, self.archive, self.rules)
-            table.segments.create(self.rules.schema)
+            table.segments.create(schema := schema or self.rules.schema)
+            if keep_extra_columns:
+                note_extra_columns(new, list(extra_columns(current)), schema.names)
             table.index.refresh()
             yield table
             if current.exists():
@@ -147,49 +184,65 @@ class Store:
             self._old_table.rename(current)
         for table in (self._new_table, self._old_table):
             shutil.rmtree(table, ignore_errors=True)
-        discard_scratch(current)
+        self.table.segments.recover()
         discard_scratch(current / INDEX_FOLDER)
 
-    def erase(self, rows: pa.Table) -> int:
-        """Take rows out of the archive. Gives the number of photos that went with them."""
-        if not len(rows):
+    def erase(self, rows: pa.Table, moved: Mapping[str, Origin]) -> int:
+        """Take rows out of the archive, and give others a new origin. Gives the number of photos that went."""
+        if not (len(rows) or moved):
             return 0
-        ids: dict[int, set[str]] = defaultdict(set)
-        for number, document in zip(rows["batch"].to_pylist(), rows["id"].to_pylist(), strict=True):
-            ids[number].add(document)
+        jobs: dict[int, tuple[set[str], dict[str, Origin]]] = defaultdict(lambda: (set(), {}))
+        for number, capture in zip(rows["batch"].to_pylist(), rows["capture"].to_pylist(), strict=True):
+            jobs[number][0].add(capture)
+        for segment in self.table.segments.paths() if moved else ():
+            for row in read_segment(segment, ["batch", "capture"]).to_pylist():
+                if origin := moved.get(row["capture"]):
+                    jobs[row["batch"]][1][row["capture"]] = origin
         photos = self._delete_photos(rows)
-        batches = [batch for batch in self.archive.batches(after=min(ids) - 1) if batch_number(batch) in ids]
-        list(parallel_map(_drop_from_batch, [(batch, ids[batch_number(batch)]) for batch in batches]))
+        batches = [batch for batch in self.archive.batches(after=min(jobs) - 1) if batch_number(batch) in jobs]
+        list(parallel_map(_rewrite, [(batch, *jobs[batch_number(batch)]) for batch in batches]))
         return photos
 
     def _delete_photos(self, rows: pa.Table) -> int:
         """Those of the rows' photos that no other row uses."""
         if "image_path" not in rows.column_names:
             return 0
-        ids, unused = set(rows["id"].to_pylist()), set(rows["image_path"].drop_null().to_pylist())
+        ids, unused = set(rows["capture"].to_pylist()), set(rows["image_path"].drop_null().to_pylist())
         for segment in self.table.segments.paths() if unused else ():
-            others = read_segment(segment, ["id", "image_path"]).to_pydict()
-            unused -= {path for row, path in zip(others["id"], others["image_path"], strict=True) if row not in ids}
+            others = read_segment(segment, ["capture", "image_path"]).to_pydict()
+            unused -= {
+                path for row, path in zip(others["capture"], others["image_path"], strict=True) if row not in ids
+            }
         for path in unused:
             (self.home.root / path).unlink(missing_ok=True)
         return len(unused)
 
     def _known(self, prepared: Prepared) -> NDArray[np.bool_]:
-        ids = [id_key(document) for document in prepared.rows["id"].to_pylist()]
-        repeated = np.ones(len(ids), bool)
-        repeated[np.unique(np.array(ids, np.uint64), return_index=True)[1]] = False
-        return repeated | np.array(self.table.index.contains(ids), bool)
+        """The captures that are stored, and the crawled pages that say just what their address said last time."""
+        records = prepared.fingerprints.records
+        known = np.ones(len(records), bool)
+        known[np.unique(records["capture"], return_index=True)[1]] = False
+        known |= np.array(self.table.index.contains(records["capture"].tolist()), bool)
+        crawled = np.flatnonzero((records["request"] != 0) & (records["source"] == 0))
+        requests = records["request"][crawled]
+        stored = self.table.index.holders(requests, LATEST, {})
+        for row, request in zip(crawled.tolist(), requests.tolist(), strict=True):
+            answers = [old for old in stored.pop(request, ()) if old.request == request]
+            known[row] |= bool(answers) and _is_unchanged(prepared.fingerprints.one(row), answers[-1])
+        return known
 
 
-def is_removed(rows: pa.Table, removals: Removals) -> NDArray[np.bool_]:
-    if not removals:
-        return np.zeros(len(rows), bool)
-    columns = [rows[name].to_pylist() for name in ("id", "outlet", "addresses", "body")]
-    return np.array(list(map(removals.covers, *columns)), bool)
+def _is_unchanged(new: Fingerprint, last: Fingerprint) -> bool:
+    if last.state == State.NOTICE and new.notice:
+        return new.notice == last.notice
+    if State.GONE_ANSWER in (new.state, last.state) or State.OPT_OUT_ANSWER in (new.state, last.state):
+        return new.state == last.state
+    is_awaited = last.state in (State.GONE, State.OPT_OUT) or (last.evidence == "incomplete" != new.evidence)
+    return new.repeats(last) and not is_awaited and (new.state == State.FILTERED) == (last.state == State.FILTERED)
 
 
-def _drop_from_batch(job: tuple[Path, set[str]]) -> None:
-    drop_entries(*job)
+def _rewrite(job: tuple[Path, set[str], dict[str, Origin]]) -> None:
+    rewrite_batch(*job)
 
 
 def _grouped(batches: list[Path]) -> Iterator[list[Path]]:

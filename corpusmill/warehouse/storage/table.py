@@ -1,18 +1,37 @@
 """The table of one kind of document, with its index: the archive's batches, applied in order."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from corpusmill.records import Split
 from corpusmill.warehouse.storage.admission import admit
-from corpusmill.warehouse.storage.archive import Archive
-from corpusmill.warehouse.storage.catalog import note_extra_columns
+from corpusmill.warehouse.storage.archive import Archive, Decisions
+from corpusmill.warehouse.storage.fingerprints import Fingerprint, Fingerprints
 from corpusmill.warehouse.storage.index import Index, part_path
-from corpusmill.warehouse.storage.prepare import Prepared
+from corpusmill.warehouse.storage.prepare import Prepared, with_changes, with_schema
 from corpusmill.warehouse.storage.rows import Rules
 from corpusmill.warehouse.storage.segments import Segments, read_segment
+from corpusmill.warehouse.storage.views import note_extra_columns
+
+
+class Revision(NamedTuple):
+    """A stored row that a later one has changed, with its reason before and after."""
+
+    batch: int
+    outlet: str
+    before: str | None
+    after: str | None
+
+
+@dataclass
+class Applied:
+    rows: pa.Table  # As they were stored.
+    updates: list[int] = field(default_factory=list)  # Those that came as the new version of an article.
+    revisions: list[Revision] = field(default_factory=list)
 
 
 class DocumentTable:
@@ -29,31 +48,58 @@ class DocumentTable:
         return batches[-1].as_py() if len(batches) else 0
 
     def adopt(self, segment: Path) -> None:
-        """Add a file of the table that this one replaces, whose rows need no new decision."""
+        """Add a file of the table that this one replaces, as it is."""
         target = self.segments.link(segment)
         part = part_path(target)
         part.unlink(missing_ok=True)
         part.hardlink_to(part_path(segment))
         self.index.load(target)
 
-    def apply(self, prepared: Prepared) -> pa.Table:
-        """Add rows whose batches are in the archive, and give them as they were stored."""
+    def copy(self, rows: pa.Table) -> None:
+        """Add rows that need no new decision."""
+        if len(rows):
+            segment = self.segments.append(with_schema(rows, self.segments.schema()))
+            self.index.add(segment, Fingerprints.of(rows), {})
+
+    def apply(self, prepared: Prepared) -> Applied:
+        """Decide and add rows whose batches are in the archive."""
         if not len(prepared.rows):
-            return prepared.rows
-        batches = prepared.rows["batch"].to_pylist()
-        stored = {number: self._archive.splits(number) for number in set(batches)}
-        earlier = {document: split for splits in stored.values() for document, split in splits.items()}
-        rows = admit(prepared, self.index, earlier, self._rules)
+            return Applied(prepared.rows)
+        earlier = Decisions()
+        for decisions in map(self._archive.decisions, prepared.rows["batch"].unique().to_pylist()):
+            earlier.splits |= decisions.splits
+            earlier.ids |= decisions.ids
+        admitted = admit(prepared, self.index, earlier, self._rules)
+        applied = Applied(with_schema(admitted.rows, self.segments.schema()), admitted.updates)
+        self._remember(applied.rows, earlier)
+        extra_keys = applied.rows["extra"].combine_chunks().keys.unique().to_pylist()
+        note_extra_columns(self.segments.folder, extra_keys, taken=applied.rows.column_names)
 
-        drawn: dict[int, dict[str, Split]] = defaultdict(dict)
-        for number, document, split in zip(batches, rows["id"].to_pylist(), rows["split"].to_pylist(), strict=True):
-            if split and document not in earlier:
-                drawn[number][document] = split
-        for number, splits in drawn.items():
-            self._archive.remember_splits(number, stored[number] | splits)
-        extra_keys = rows["extra"].combine_chunks().keys.unique().to_pylist()
-        note_extra_columns(self.segments.folder, extra_keys, taken=rows.column_names)
+        revised: dict[Path, dict[int, Fingerprint]] = defaultdict(dict)
+        for place, fingerprint in admitted.revised.items():
+            revised[self.segments.folder / place.segment][place.row] = fingerprint
+        # The commit. All before it is repeatable, and all after it derived.
+        segment = self.segments.append(applied.rows, _rewritten(revised, applied.revisions) if revised else None)
+        self.index.add(segment, admitted.fingerprints, revised)
+        return applied
 
-        segment = self.segments.append(rows)  # The commit. All before it is repeatable, and all after it derived.
-        self.index.add(segment, rows, prepared.sketches)
-        return rows
+    def _remember(self, rows: pa.Table, earlier: Decisions) -> None:
+        new: dict[int, Decisions] = defaultdict(Decisions)
+        columns = (rows[name].to_pylist() for name in ("batch", "capture", "id", "split", "reason"))
+        for number, capture, document, split, reason in zip(*columns, strict=True):
+            if split and capture not in earlier.splits:
+                new[number].splits[capture] = split
+            if not reason and document != earlier.ids.get(capture, capture):
+                new[number].ids[capture] = document
+        for number, decisions in new.items():
+            self._archive.remember(number, decisions)
+
+
+def _rewritten(revised: dict[Path, dict[int, Fingerprint]], log: list[Revision]) -> Iterator[tuple[Path, pa.Table]]:
+    for segment, changed in revised.items():
+        before = read_segment(segment)
+        after = with_changes(before, {row: fingerprint.changes for row, fingerprint in changed.items()})
+        columns = before["batch"], before["outlet"], before["reason"], after["reason"]
+        log += (Revision(*(column[row].as_py() for column in columns)) for row in changed)
+        part_path(segment).unlink(missing_ok=True)  # After a crash it would pass for current.
+        yield segment, after

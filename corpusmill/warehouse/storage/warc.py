@@ -65,6 +65,8 @@ def to_response(record: WarcRecord, block: bytes) -> Response:
     except OSError:
         return Response(url, b"", {}, record.record_date, status=0)
     headers = {name.lower(): ", ".join(head.get_multiple(name)) for name in head.keys()}  # noqa: SIM118
+    if cut := record.headers.get("WARC-Truncated"):
+        headers["warc-truncated"] = cut
     body = block[body_start:]
     if "content-encoding" in headers or "transfer-encoding" in headers:
         with suppress(OSError):  # Some servers name an encoding that they did not apply.
