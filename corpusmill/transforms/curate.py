@@ -10,11 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from corpusmill.config.languages import Language, find_language, load_languages
-from corpusmill.config.settings import Settings
+from corpusmill.config.languages import Language, find_language
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Document, Reject
-from corpusmill.registry import DEFAULT_KIND, Kind, Step, find_kind, find_step, load
+from corpusmill.registry import Kind, Step, find_step, load
 from corpusmill.transforms.columns import arrow_type, converter
 from corpusmill.transforms.steps import Context, CurationSettings, identify_language, read_date, require_language
 
@@ -186,20 +185,3 @@ def describe(error: BaseException) -> str:
 
 def _storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
-
-
-def curate(document: Document, kind: str = DEFAULT_KIND, settings: Settings | None = None) -> Document:
-    """Take one document through the steps, in place and with no data folder."""
-    (_pipeline(kind, settings) if settings else _default_pipeline(kind)).run([document])
-    return document
-
-
-def _pipeline(kind: str, settings: Settings) -> Pipeline:
-    pipeline = Pipeline(find_kind(kind), load_languages(settings), settings.section("curation", CurationSettings))
-    pipeline.load_data(None)
-    return pipeline
-
-
-@cache
-def _default_pipeline(kind: str) -> Pipeline:
-    return _pipeline(kind, Settings())

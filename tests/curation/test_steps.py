@@ -11,14 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Document, ImportedRow, Reject
-from corpusmill.registry import step
+from corpusmill.registry import find_kind, step
 from corpusmill.transforms.columns import arrow_type, converter
-from corpusmill.transforms.curate import curate
+from corpusmill.transforms.curate import CurationSettings, Pipeline
 from corpusmill.warehouse.storage.batches import RowEntry
-from tests.curation.samples import ROMANIAN
+from tests.curation.samples import LANGUAGES, ROMANIAN
 
 STORY = "\n".join(ROMANIAN)
 
@@ -30,8 +29,11 @@ def through(monkeypatch):
     def run(*steps, body=STORY, language="ro", kind="news", **fields):
         for number, one in enumerate(steps):
             monkeypatch.setattr(sys.modules["__main__"], f"step{number}", one, raising=False)
-        settings = Settings({"curation": {"steps": [f"__main__:step{number}" for number in range(len(steps))]}})
-        return curate(Document(body=body, language=language, **fields), kind, settings)
+        settings = CurationSettings(steps=tuple(f"__main__:step{number}" for number in range(len(steps))))
+        pipeline = Pipeline(find_kind(kind), LANGUAGES, settings)
+        pipeline.load_data(None)
+        pipeline.run([document := Document(body=body, language=language, **fields)])
+        return document
 
     return run
 
@@ -133,7 +135,7 @@ def test_a_step_that_cannot_be_loaded_is_named(name, message, tmp_path, monkeypa
     (tmp_path / "broken.py").write_text("def (")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(CorpusmillError, match=message) as error:
-        curate(Document(body=STORY, language="ro"), settings=Settings({"curation": {"steps": [name]}}))
+        Pipeline(find_kind("news"), LANGUAGES, CurationSettings(steps=(name,)))
     assert name in str(error.value)
 
 
