@@ -11,7 +11,7 @@ from corpusmill.api.arguments import Day, Names, PathLike, Paths, day, listed, m
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import local_path
-from corpusmill.progress import Progress, bars, counter
+from corpusmill.progress import Progress, bars
 from corpusmill.registry import DEFAULT_KIND, find_kind
 
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ class Corpus:
     def remove(self, targets: Names, *, dry_run: bool = False) -> results.Removed:
         """Take addresses, ids or whole outlets down for good, from later crawls and imports too. It does not ask."""
         from corpusmill.warehouse.release import releases_holding_removed
-        from corpusmill.warehouse.storage.takedown import remove
+        from corpusmill.warehouse.release.takedown import remove
 
         done = remove(self.home, self.settings, listed(targets, "targets"), dry_run=dry_run)
         releases = [] if dry_run else [release.label for release in releases_holding_removed(self.home)]
@@ -186,7 +186,7 @@ class Corpus:
 
     def undo_import(self, files: Paths, *, dry_run: bool = False) -> results.Removed:
         """Delete the rows that came from these files. Unlike removed rows, they can be imported again."""
-        from corpusmill.warehouse.storage.takedown import undo_imports
+        from corpusmill.warehouse.release.takedown import undo_imports
 
         done = undo_imports(self.home, self.settings, listed(files, "files"), dry_run=dry_run)
         return results.Removed.of(done, releases=[], for_good=False, dry_run=dry_run)

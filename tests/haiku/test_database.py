@@ -12,9 +12,9 @@ from corpusmill.kinds.haiku.keyword_search import search_keywords
 from corpusmill.kinds.haiku.selection import select_and_save
 from corpusmill.warehouse.imports import ImportOptions, import_files
 from corpusmill.warehouse.release import Selection, make_release
+from corpusmill.warehouse.release.takedown import remove
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.rebuild import rebuild
-from corpusmill.warehouse.storage.takedown import remove
 from tests.haiku.poet import KEYWORDS, VERSES, candidates_in, prompts_of, write_lines, write_rows
 
 OPTIONS = ImportOptions(language="ja", kind="haiku")

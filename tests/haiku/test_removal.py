@@ -2,7 +2,7 @@ import csv
 
 from corpusmill.config.settings import Settings
 from corpusmill.kinds.haiku.selection import select_and_save
-from corpusmill.warehouse.storage.takedown import remove
+from corpusmill.warehouse.release.takedown import remove
 from tests.haiku.poet import VERSES, Poet, prompts_of
 from tests.haiku.test_database import query, store
 

@@ -9,7 +9,7 @@ from corpusmill.config.settings import Settings
 from corpusmill.records import SPLITS, ImportedRow
 from corpusmill.warehouse.imports.staging import import_documents
 from corpusmill.warehouse.release import Selection, make_release
-from corpusmill.warehouse.storage.takedown import remove
+from corpusmill.warehouse.release.takedown import remove
 from tests.sites import story
 
 

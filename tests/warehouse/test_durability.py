@@ -15,10 +15,10 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.records import Lead
 from corpusmill.transforms import signals
 from corpusmill.warehouse.imports import staging as importing
+from corpusmill.warehouse.release.takedown import remove
 from corpusmill.warehouse.storage import segments
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
-from corpusmill.warehouse.storage.takedown import remove
 from corpusmill.warehouse.storage.warc import read_responses
 from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
 

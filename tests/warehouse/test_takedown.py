@@ -7,11 +7,11 @@ import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.warehouse.release.takedown import remove, undo_imports
 from corpusmill.warehouse.storage import segments
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
 from corpusmill.warehouse.storage.removals import Removals, save_removals
-from corpusmill.warehouse.storage.takedown import remove, undo_imports
 from tests.sites import story
 from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
 

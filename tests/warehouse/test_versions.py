@@ -9,10 +9,10 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, Lead, Response
 from corpusmill.warehouse.imports import ImportOptions, import_files
+from corpusmill.warehouse.release.takedown import remove, undo_imports
 from corpusmill.warehouse.storage import segments, warc
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
-from corpusmill.warehouse.storage.takedown import remove, undo_imports
 from tests.sites import page, story
 from tests.warehouse.documents import every_row, query, row, store, text
 

@@ -20,6 +20,7 @@ from corpusmill.parallel import parallel_map
 from corpusmill.registry import find_kind, kinds, load
 from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.urls import article_key, names_a_story
+from corpusmill.warehouse.release.removed import released_text_keys
 from corpusmill.warehouse.storage.batches import Origin
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.fingerprints import id_key, id_text
@@ -146,7 +147,7 @@ def _add_targets(removals: Removals, home: Home, settings: Settings, targets: Se
     removals.addresses.update(map(text_key, [*addresses, *(address for (address,) in own_addresses)]))
     removals.ids.update(name for document, capture, *_ in family for name in (document, capture))
     texts = [body for *_, body, is_story in family if is_story]  # A reject's may be a notice that other pages share.
-    removals.texts.update(map(text_key, texts))
+    removals.texts |= {*map(text_key, texts), *released_text_keys(home, texts)}
     return [LookAlike(*row) for row in look_alikes]
 
 
