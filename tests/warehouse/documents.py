@@ -1,6 +1,11 @@
 """Model-written documents, and short ways to store and query them."""
 
+import itertools
+import os
+import signal
 from datetime import UTC, datetime
+from multiprocessing import get_context
+from pathlib import Path
 
 from corpusmill.config.settings import Settings
 from corpusmill.records import ImportedRow, Lead, Response
@@ -8,6 +13,8 @@ from corpusmill.warehouse.imports.staging import import_documents
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from tests.sites import photo, story
+
+FORK = get_context("fork")
 
 
 def text(number):
@@ -44,3 +51,24 @@ def query(home, sql):
 def every_row(home, without="line"):
     columns = f"* EXCLUDE ({without})"
     return query(home, f"SELECT {columns} FROM articles UNION ALL BY NAME SELECT {columns} FROM rejects ORDER BY id")
+
+
+def killed_at(rename, job, home):
+    """Run the job, and `kill -9` it just before its nth rename. False if it ended first."""
+
+    def run():
+        count = itertools.count()
+        for name in ("replace", "rename"):
+            real = getattr(Path, name)
+            setattr(
+                Path,
+                name,
+                lambda *a, real=real: os.kill(os.getpid(), signal.SIGKILL) if next(count) == rename else real(*a),
+            )
+        job(home)
+
+    process = FORK.Process(target=run)
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0

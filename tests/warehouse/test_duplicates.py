@@ -81,9 +81,9 @@ def test_a_crawl_knows_imported_articles_and_every_address_of_its_own(home):
     with CrawlIntake(home, Settings()) as intake:
         intake.finish(intake.read(response(3), Lead("site", "ro", requested_url="https://site.example/rd-3")))
         urls = [row(1).url, row(2).url, "https://site.example/rd-3", f"{response(3).url}/amp"]
-        assert intake.unknown(urls) == [row(2).url]
+        assert set(urls) - intake.lookup(urls).keys() == {row(2).url}
     with CrawlIntake(home, Settings()) as intake:
-        assert intake.unknown(urls) == [row(2).url]
+        assert set(urls) - intake.lookup(urls).keys() == {row(2).url}
     assert crawl(home, [1]).reasons == {"duplicate": 1}
 
 

@@ -2,8 +2,6 @@ import itertools
 import os
 import shutil
 import signal
-from multiprocessing import get_context
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -20,36 +18,15 @@ from corpusmill.warehouse.storage import segments
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
 from corpusmill.warehouse.storage.warc import read_responses
-from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
+from tests.warehouse.documents import FORK, crawl, every_row, killed_at, query, response, row, store, text
 
-FORK = get_context("fork")
 JOBS = {
     "import": lambda home: store(home, [row(4), row(5, body=text(1)), row(6), row(7)]),
     "crawl": lambda home: crawl(home, [1, 8, 9]),
+    "correction": lambda home: store(home, [row(1, source="later.csv", body=f"{text(1)} Așa s-a anunțat."), row(8)]),
     "rebuild": lambda home: rebuild(home, Settings()),
     "remove": lambda home: remove(home, Settings(), [response(3).url]),
 }
-
-
-def killed_at(rename, job, home):
-    """Run the job, and `kill -9` it just before its nth rename. False if it ended first."""
-
-    def run():
-        count = itertools.count()
-        for name in ("replace", "rename"):
-            real = getattr(Path, name)
-            setattr(
-                Path,
-                name,
-                lambda *a, real=real: os.kill(os.getpid(), signal.SIGKILL) if next(count) == rename else real(*a),
-            )
-        job(home)
-
-    process = FORK.Process(target=run)
-    process.start()
-    process.join()
-    assert process.exitcode in (0, -signal.SIGKILL)
-    return process.exitcode != 0
 
 
 def copy_of(home, name):
@@ -59,6 +36,7 @@ def copy_of(home, name):
 @pytest.mark.parametrize("name", JOBS)
 def test_a_kill_at_any_commit_point_loses_and_doubles_nothing(home, name, monkeypatch):
     monkeypatch.setattr(importing, "_BATCH_DOCUMENTS", 3)
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 3000)
     store(home, [row(1), row(2)])
     crawl(home, [3, 10])
     undisturbed = copy_of(home, "undisturbed")
@@ -68,6 +46,7 @@ def test_a_kill_at_any_commit_point_loses_and_doubles_nothing(home, name, monkey
         attempt = copy_of(home, f"attempt-{rename}")
         if not killed_at(rename, JOBS[name], attempt):
             break
+        assert query(attempt, "SELECT count(*) FROM articles WHERE url LIKE '%ziar.example/stiri/1'") == [(1,)]
         JOBS[name](attempt)
         assert every_row(attempt, without="fetched_at, batch") == expected, rename
         assert len(list(attempt.root.glob("images/*/[!.]*"))) == len(list(undisturbed.root.glob("images/*/*")))
@@ -89,7 +68,7 @@ def test_a_killed_crawl_keeps_its_finished_pages_and_forgets_the_rest(home):
     journal.write_bytes(journal.read_bytes()[:-60])
     urls = [response(number).url for number in (1, 2, 3)]
     with CrawlIntake(home, Settings()) as intake:
-        assert intake.unknown(urls) == [urls[0], urls[2]]
+        assert list(intake.lookup(urls)) == [urls[1]]
     assert query(home, "SELECT url FROM articles") == [(urls[1],)]
     assert not list(home.archive.glob("news/incoming/*"))
 
