@@ -123,6 +123,7 @@ def release(corpus: CorpusSettings) -> dict[str, Any]:
     if not (growth.is_due or force):
         raise AirflowSkipException("Nothing was released.")
     made = release_growth(pipeline.home, pipeline.settings, growth, ProgressLog())
+    logger.info("%r", made)
     if not made.is_new:
         raise AirflowSkipException(f"Nothing has changed since {made.label}.")
     return _describe_event(assets.made(corpus, "dataset"), release=made.label, folder=str(made.folder), **made.counts)

@@ -15,7 +15,7 @@ from corpusmill.config.languages import load_languages
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
-from corpusmill.registry import DEFAULT_KIND
+from corpusmill.registry import DEFAULT_KIND, kinds
 from corpusmill.text import counted
 from corpusmill.warehouse.health.status import query_status
 from corpusmill.warehouse.report import figures, samples
@@ -68,6 +68,7 @@ def render_report(home: Home, settings: Settings, *, exact: bool = False) -> str
         lstrip_blocks=True,
     )
     templates.filters |= {one.__name__: one for one in (number, compact, percent, score, day, counted)}
+    templates.filters["noun"] = lambda kind: kinds()[kind].release.noun
     return templates.get_template("report.html").render(
         **facts,
         language_names={code: language.name for code, language in load_languages(settings).items()},
