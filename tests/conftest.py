@@ -70,3 +70,12 @@ class Command:
 @pytest.fixture
 def corpusmill(home):
     return Command(home)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The command, on a folder in which the demo has run once. `first` is that run. Copy the folder to change it."""
+    home = Home.find(tmp_path_factory.mktemp("demo") / "data")
+    command = Command(home)
+    command.home, command.first = home, command("demo", cwd=home.root.parent)
+    return command
