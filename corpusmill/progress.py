@@ -65,11 +65,14 @@ def _in_notebook(display: Any) -> Iterator[None]:
     """Rich's own live display needs ipywidgets, which many notebooks lack. IPython can update any output."""
     from IPython.display import display as put
 
-    output, finished = put(display.get_renderable(), display_id=True), threading.Event()
+    def table() -> object:
+        return display.make_tasks_table(display.tasks)
+
+    output, finished = put(table(), display_id=True), threading.Event()
 
     def redraw() -> None:
         while not finished.wait(0.5):
-            output.update(display.get_renderable())
+            output.update(table())
 
     drawing = threading.Thread(target=redraw, daemon=True)
     drawing.start()
@@ -78,4 +81,4 @@ def _in_notebook(display: Any) -> Iterator[None]:
     finally:
         finished.set()
         drawing.join()
-        output.update(display.get_renderable())
+        output.update(table())

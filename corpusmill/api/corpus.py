@@ -138,7 +138,7 @@ class Corpus:
     def sql(self, query: str, params: Any = None) -> "DuckDBPyRelation":
         """A DuckDB relation over the views as they are now. Later writes change only what later calls see.
 
-        `params` is a list for `?`, or a dict for `$name`. A statement that gives no rows, such as COPY, returns None.
+        `params` is a list for `?`, or a dict for `$name`. A statement that is no query, such as COPY, runs at once.
         """
         from corpusmill.api.queries import relation
 
@@ -204,12 +204,14 @@ class Corpus:
         where: str | None = None,
         hold_out: str | None = None,
         links_only: bool = False,
+        exports: Names | None = None,
         balitanlp: bool = False,
         licence: str | None = None,
     ) -> results.Released:
         """Freeze a dataset. If nothing has changed since the last version of `name`, that one is returned.
 
         Rows must meet the SQL conditions `where` and `hold_out`. The manifest quotes only the first.
+        `exports` names further layouts that the kind offers; `balitanlp=True` is short for one of them.
         """
         from corpusmill.warehouse.release import Selection, last_release, make_release
 
@@ -227,7 +229,7 @@ class Corpus:
                 out=optional_path(out, "out"),
                 hold_out=hold_out,
                 links_only=links_only,
-                exports=["balitanlp"] if balitanlp else [],
+                exports=sorted({*listed(exports, "exports"), *["balitanlp"] * balitanlp}),
                 licence=licence,
                 progress=progress,
             )

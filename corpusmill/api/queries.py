@@ -22,8 +22,7 @@ class _Snapshot:
         stack = ExitStack()
         self.connection = stack.enter_context(connect(home))
         self.taken_at = datetime.now(UTC)
-        weakref.finalize(self, _close, stack, os.getpid())
-        self.connection.execute("SET python_scan_all_frames = true")  # So that a query can name the caller's frames.
+        weakref.finalize(self, stack.close)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         import pyarrow as pa
@@ -50,7 +49,7 @@ def _shared_snapshot(home: Home) -> _Snapshot:
         with suppress(FileNotFoundError):  # A writer has just replaced it.
             found = path.stat()
             files.append((path, found.st_ino, found.st_mtime_ns, found.st_size))
-    key = os.getpid(), home, *files
+    key = os.getpid(), home, *files  # A forked worker cannot use its parent's DuckDB.
     snapshot = _snapshots[key] = _snapshots.get(key) or _Snapshot(home)
     return snapshot
 
@@ -59,10 +58,6 @@ def _cursor(snapshot: _Snapshot) -> duckdb.DuckDBPyConnection:
     """Each relation has its own, since a connection can stream only one result at a time."""
     cursor = snapshot.connection.cursor()
     cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    cursor.execute("SET python_scan_all_frames = true")  # So that a query can name the caller's data frames.
     cursor.register("snapshot", snapshot)  # DuckDB holds what is registered for as long as anything reads from here.
     return cursor
-
-
-def _close(stack: ExitStack, owner: int) -> None:
-    if os.getpid() == owner:  # A forked worker has none of DuckDB's threads to wait for.
-        stack.close()

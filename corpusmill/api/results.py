@@ -248,13 +248,14 @@ class Released(Result):
     is_new: bool  # False if nothing has changed, and this is the last version again.
     manifest: "Manifest"
     damaged_photos: Sequence[Path]
+    withheld: dict[str, int]  # Stored stories that are now `gone` or `opt_out`.
     notes: Sequence[str]
 
     def __fspath__(self) -> str:
         return os.fspath(self.folder)
 
     def describe(self) -> Iterator[str | Table]:
-        yield from map(Note, [*self.notes, *self._remarks()])
+        yield from map(Note, [*self._remarks(), *self.notes])
         yield str(self.folder)
 
     def _remarks(self) -> Iterator[str]:
@@ -264,7 +265,7 @@ class Released(Result):
         yield f"{self.label}{'' if self.is_new else ' is unchanged'}: {counts}{photos}."
         if manifest.boilerplate:
             yield f"Repeated lines dropped: {len(manifest.boilerplate):,}. manifest.json lists them."
-        if left_out := manifest.funnel.left_out:
+        if left_out := {why: count for why, count in manifest.funnel.left_out.items() if why not in self.withheld}:
             yield f"Left out: {', '.join(f'{count:,} {reason}' for reason, count in left_out.items())}."
         if manifest.links_only and manifest.without_address:
             yield f"{manifest.without_address:,} rows have no address, so nobody can restore their text."

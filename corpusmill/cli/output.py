@@ -32,6 +32,7 @@ _FLAGS = {  # The other flags are spelt as their parameters are.
     "allow_hosts": "allow-host",
     "api_key_env": "llm-key-env",
     "base_url": "llm-url",
+    "exports": "export",
     "keywords": "keyword",
     "languages": "language",
     "local": "llm-local",

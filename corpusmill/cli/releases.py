@@ -38,6 +38,9 @@ def release(
     links_only: Annotated[
         bool, typer.Option("--links-only", help="Addresses, hashes, labels and splits, without text or photos.")
     ] = False,
+    export: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Also write a layout that the kind offers. Repeatable.")
+    ] = None,
     balitanlp: Annotated[bool, typer.Option("--balitanlp", help="Also write JSON in BalitaNLP's layout.")] = False,
     licence: Annotated[
         str | None, typer.Option("--licence", "--license", metavar="ID", help="The licence that the card states.")
@@ -58,6 +61,7 @@ def release(
         until=until,
         where=where,
         links_only=links_only,
+        exports=export or None,
         balitanlp=balitanlp,
         licence=licence,
     )

@@ -121,7 +121,7 @@ def test_many_queries_hold_few_files(corpus, tmp_path):
 
 def test_queries_do_not_disturb_each_other(corpus):
     held = corpus.sql(COUNT)
-    assert corpus.sql("DROP VIEW articles") is None
+    corpus.sql("DROP VIEW articles")
     for (article,) in corpus.sql("SELECT id FROM articles").iter_rows(1):
         assert corpus.sql(f"{COUNT} WHERE id = ?", [article]).fetchall() == [(1,)]
     with ThreadPoolExecutor(4) as pool:

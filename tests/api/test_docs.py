@@ -11,6 +11,7 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -49,3 +50,27 @@ def test_the_examples_run(page, demo, tmp_path):
         command = [sys.executable, "-c", "\n".join(script(page))]
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "config.home:Home.find",
+        "spiders.crawl:crawl",
+        "spiders.refetch:fetch_articles",
+        "training.llm:Llm",
+        "training.llm:LlmSettings",
+        "training.llm:Question",
+        "training.recipes.base:Recipe",
+        "training.writer:Writer.load",
+        "transforms.dates:parse_date",
+        "transforms.extract:extract_page",
+        "warehouse.health:release_condition",
+        "warehouse.health:unhealthy_outlets",
+        "warehouse.imports:ImportOptions",
+        "warehouse.imports:import_files",
+        "warehouse.report:render_report",
+    ],
+)
+def test_the_names_in_the_first_releases_manual_are_still_there(name):
+    assert callable(resolve_name(f"corpusmill.{name}"))

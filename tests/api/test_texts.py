@@ -39,7 +39,9 @@ def test_curate_gives_what_an_import_stores(tmp_path):
     corpus.import_files(write_stories(tmp_path / "a.jsonl", STORIES), language="ro")
     stored = {row["title"]: row for row in corpus.sql("FROM articles").to_dicts()}
     for story in STORIES:
-        curated = corpusmill.curate(story.text, "ro", title=story.title, date=story.published)
+        curated = corpusmill.curate(
+            story.text, "ro", title=story.title, date=story.published, url=f"https://ziar.example{story.path}"
+        )
         assert curated.reason is None
         for column in ("body", "words", "category", "dateline", "published_at", "language"):
             assert curated[column] == stored[story.title][column]
