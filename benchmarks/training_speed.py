@@ -25,7 +25,7 @@ import transformers
 from msgspec import structs
 from torch.nn.utils.rnn import pad_sequence
 
-from corpusmill.cli.model_common import settings_from
+from corpusmill.cli.options import settings_from
 from corpusmill.progress import silent
 from corpusmill.training.data import Dataset, sample
 from corpusmill.training.devices import pick_device

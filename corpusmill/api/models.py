@@ -126,14 +126,14 @@ def sampling_from(**given: Any) -> "Sampling":
 def check_out(out: Path | None, models: Sequence[str]) -> None:
     """Before hours are spent on scoring."""
     if out:
-        from corpusmill.training.evaluation.saving import check_folder
+        from corpusmill.training.evaluation.output import check_folder
 
         check_folder(out, models)
 
 
 def keep_scores(scores: Sequence["Evaluated"], home: Home | None, out: Path | None) -> None:
     if out:
-        from corpusmill.training.evaluation.saving import save_evaluations
+        from corpusmill.training.evaluation.output import save_evaluations
 
         save_evaluations(scores, out)
     if home:

@@ -113,7 +113,7 @@ sys.exit(dag.test(run_conf={"theme": "{{ 車 }}", "top": 2, "method": "simple"})
 def test_the_dag_selects_on_the_theme_of_its_form(home, server, tmp_path):
     store(home, ({"text": text, "reading": "はる"} for text in VERSES[:24:3]))
     home.settings_file.write_text(f'[llm]\nmodel = "test-model"\nbase_url = "{server.url}"\n', "utf-8")
-    dag = Path(__file__).parents[2] / "dags/select_haiku.py"
+    dag = Path(__file__).parents[2] / "dags/kind_dags.py"
     (tmp_path / "dags").mkdir()
     (tmp_path / "dags" / dag.name).write_bytes(dag.read_bytes())
     env = os.environ | {"AIRFLOW_HOME": str(tmp_path), "AIRFLOW__CORE__LOAD_EXAMPLES": "False"}

@@ -1,13 +1,21 @@
+"""`corpusmill haiku`, and its commands that need no judge."""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from corpusmill.cli.common import HomeOption, note, open_home
-from corpusmill.cli.model_common import DeviceOption, model_work
-from corpusmill.cli.option_groups import with_option_groups
-from corpusmill.cli.verse_common import EncodingOption, SamplingOptions, file_or_stdin, print_rows
+from corpusmill.cli.options import (
+    DeviceOption,
+    EncodingOption,
+    HomeOption,
+    SamplingOptions,
+    file_or_stdin,
+    open_home,
+    with_option_groups,
+)
+from corpusmill.cli.output import model_work, note, print_rows
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.haiku import select_commands
 from corpusmill.kinds.haiku.select_commands import FILE_HELP, RowsFormatOption

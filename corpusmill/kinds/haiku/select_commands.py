@@ -8,13 +8,21 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from corpusmill.cli.common import HomeOption, note, open_home
-from corpusmill.cli.evaluate import FormatOption, format_score
-from corpusmill.cli.llm_common import LlmOptions, reporting_usage
-from corpusmill.cli.model_common import UnusedHomeOption
-from corpusmill.cli.option_groups import with_option_groups
-from corpusmill.cli.verse_common import DryRunOption, EncodingOption, file_or_stdin, print_rows, stage_bars
+from corpusmill.api.results import format_score
+from corpusmill.cli.options import (
+    DryRunOption,
+    EncodingOption,
+    FormatOption,
+    HomeOption,
+    LlmOptions,
+    UnusedHomeOption,
+    file_or_stdin,
+    open_home,
+    with_option_groups,
+)
+from corpusmill.cli.output import note, print_rows, print_table, reporting_usage
 from corpusmill.errors import CorpusmillError
+from corpusmill.progress import bars
 
 if TYPE_CHECKING:
     from corpusmill.kinds.haiku.evaluation import Evaluation
@@ -46,7 +54,7 @@ class Judging:
 
         llm = open_llm(llm_options.settings(home), dry_run=self.dry_run)
         prompts = load_prompts(open_home(home)[0], self.prompts)
-        with reporting_usage(None if self.dry_run else llm), stage_bars() as progress:
+        with reporting_usage(None if self.dry_run else llm), bars() as progress:
             yield Judge(llm, self.theme, prompts, dry_run=self.dry_run, progress=progress)
 
 
@@ -154,7 +162,6 @@ def evaluate(
 
 
 def _print_tables(result: "Evaluation") -> None:
-    from corpusmill.cli.tables import print_table
 
     sizes = [f"{name} ({size:,})" for name, size in zip(_TIER_NAMES, result.tier_sizes.values(), strict=True)]
     titles = {
@@ -217,7 +224,6 @@ def tally(
     """
     import msgspec
 
-    from corpusmill.cli.tables import print_table
     from corpusmill.kinds.haiku.evaluation import MEASURES, tally_questionnaire
 
     tallies = tally_questionnaire(key, sheets, encoding)

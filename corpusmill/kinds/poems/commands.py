@@ -7,14 +7,23 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from corpusmill.api.models import release_folder
 from corpusmill.batching import batches
-from corpusmill.cli.common import HomeOption, note
-from corpusmill.cli.llm_common import LlmOptions, reporting_usage
-from corpusmill.cli.model_common import ReleaseOption, UnusedHomeOption, release_folder
-from corpusmill.cli.option_groups import with_option_groups
-from corpusmill.cli.verse_common import DryRunOption, EncodingOption, file_or_stdin, print_rows, stage_bars
+from corpusmill.cli.options import (
+    DryRunOption,
+    EncodingOption,
+    HomeOption,
+    LlmOptions,
+    ReleaseOption,
+    UnusedHomeOption,
+    file_or_stdin,
+    with_option_groups,
+)
+from corpusmill.cli.output import note, print_rows, reporting_usage
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.poems import write_commands
+from corpusmill.progress import bars
+from corpusmill.text import harmless
 
 app = typer.Typer(
     name="poem",
@@ -108,14 +117,13 @@ def _fields(poem: _Scored) -> dict[str, Any]:
 def _print_marked(poems: Iterable[_Scored]) -> None:
     from rich.console import Console
 
-    from corpusmill.cli.tables import plain
     from corpusmill.kinds.poems.prosody.scoring import marked, summary
 
     console = Console()
     colour = console.is_terminal and not console.no_color
     for row, result, faults in poems:
         name = row.values.get("title") or row.values.get("id") or f"Line {row.line}"
-        heading = plain(f"{name} · {summary(result)}").plain
+        heading = harmless(f"{name} · {summary(result)}")
         body = marked(row.values.get("poem", ""), faults or [], colour=colour)
         print(typer.style(heading, bold=True) if colour else heading, body, sep="\n", end="\n\n")
 
@@ -150,7 +158,7 @@ def pairs(
         estimate = estimate_pairs(source, llm, paraphrase=paraphrase, limit=limit) if llm else None
         typer.echo(f"About {estimate} at most." if estimate else "No calls: the prompts would be made offline.")
         return
-    with reporting_usage(llm), stage_bars() as progress:
+    with reporting_usage(llm), bars() as progress:
         made = make_pairs(source, out, llm, paraphrase=paraphrase, limit=limit, progress=progress)
     typer.echo(f"{out}: {', '.join(f'{count:,} {task}' for task, count in made.counts.items()) or 'no'} pairs.")
     if made.unanswered:

@@ -6,12 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from corpusmill.cli.common import HomeOption, note, open_home
-from corpusmill.cli.evaluate import FormatOption, format_score, keep_scores
-from corpusmill.cli.llm_common import LlmOptions, reporting_usage
-from corpusmill.cli.model_common import DeviceOption, model_work, release_folder
-from corpusmill.cli.option_groups import with_option_groups
-from corpusmill.cli.verse_common import EncodingOption, SamplingOptions, file_or_stdin, print_rows
+from corpusmill.api.models import release_folder
+from corpusmill.api.results import format_score
+from corpusmill.cli.options import (
+    DeviceOption,
+    EncodingOption,
+    FormatOption,
+    HomeOption,
+    LlmOptions,
+    SamplingOptions,
+    file_or_stdin,
+    open_home,
+    with_option_groups,
+)
+from corpusmill.cli.output import keep_scores, model_work, note, print_rows, print_table, reporting_usage
 from corpusmill.errors import CorpusmillError
 
 if TYPE_CHECKING:
@@ -191,7 +199,6 @@ def evaluate(
 def _show_table(table: "PoemEvaluation", output_format: str) -> None:
     import json
 
-    from corpusmill.cli.tables import print_table
     from corpusmill.kinds.poems.evaluation import MEASURES, METHODS
 
     if output_format == "json":
