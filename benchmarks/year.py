@@ -25,6 +25,7 @@ from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.history import Run, record_runs
 from corpusmill.warehouse.storage.inbox import recover_inboxes
 from corpusmill.warehouse.storage.intake import CrawlIntake
+from corpusmill.warehouse.storage.rows import table_schema
 from corpusmill.warehouse.storage.segments import Segments, read_segment
 from corpusmill.warehouse.storage.store import Store
 
@@ -66,7 +67,7 @@ def load_at_once(hourly: Home, bulk: Home) -> None:
     """The same rows, in the few large appends that an import makes."""
     shutil.rmtree(bulk.root, ignore_errors=True)
     shutil.copytree(hourly.root, bulk.root, ignore=shutil.ignore_patterns("tables", "state"))
-    for table, schema, batch_rows in (("news", schemas.NEWS, 2000), ("runs", schemas.RUNS, 1_000_000)):
+    for table, schema, batch_rows in (("news", table_schema("news"), 2000), ("runs", schemas.RUNS, 1_000_000)):
         rows = pa.concat_tables(map(read_segment, Segments(hourly.tables / table).paths()))
         segments = Segments(bulk.tables / table)
         segments.create(schema)

@@ -17,6 +17,7 @@ from corpusmill.registry import find_kind, step
 from corpusmill.transforms.columns import arrow_type, converter
 from corpusmill.transforms.curate import CurationSettings, Pipeline
 from corpusmill.warehouse.storage.batches import RowEntry
+from corpusmill.warehouse.storage.schemas import document_schema
 from tests.curation.samples import LANGUAGES, ROMANIAN
 
 STORY = "\n".join(ROMANIAN)
@@ -111,7 +112,7 @@ def test_a_faulty_step_rejects_its_document_and_changes_nothing(through, functio
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        *[({name: int}, f"`{name}`.*have already") for name in ("words", "Title", "split", "batch", "mine")],
+        *[({name: int}, f"`{name}`.*have already") for name in ("words", "Title", "mine", *document_schema().names)],
         *[({name: int}, "Name it as") for name in ("two words", "class", "_hidden", 3)],
         *[({"n": wrong}, "the type") for wrong in (dict, list, "int", int | str, pa.binary(), list[complex])],
     ],

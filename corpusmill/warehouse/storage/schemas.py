@@ -1,4 +1,4 @@
-"""The explicit Arrow schema of every table."""
+"""The Arrow schemas: the columns that every kind of document has, and the tables of history."""
 
 import pyarrow as pa
 
@@ -40,21 +40,6 @@ def document_schema(*own_columns: pa.Field) -> pa.Schema:
     """The columns that every kind of document has, around those of one kind."""
     return pa.schema([*_HEAD, *own_columns, *_TAIL])
 
-
-NEWS = document_schema(
-    pa.field("category_raw", pa.string()),
-    pa.field("category", pa.string()),
-    pa.field("image_url", pa.string()),
-    pa.field("image_path", pa.string()),  # Relative to the data folder.
-    pa.field("words", pa.int32()),
-    pa.field("dateline", pa.string()),
-    pa.field("language_score", pa.float32()),
-    pa.field("english_share", pa.float32()),
-    pa.field("diacritic_rate", pa.float32()),
-    pa.field("repetition", pa.float32()),
-    pa.field("extractor", pa.string()),
-    pa.field("selector_missed", pa.bool_()),  # The outlet has a selector, and it gave no plausible body.
-)
 
 RUNS = pa.schema(
     [
