@@ -149,7 +149,7 @@ def test_an_llm_writes_prompts_and_paraphrases_once(run, release, tmp_path, monk
         assert "6 calls (6 malformed), 98 from the cache" in run(*command).err
         server.answer = lambda messages: "I cannot."
         with pytest.raises(CorpusmillError, match="Use a model that knows Vietnamese"):
-            run(*command, "--llm", "another")
+            run(*["another" if word == "test-model" else word for word in command])
     offline, described, *_ = read_rows(file.read_text())
     assert (offline["prompt_by"], described["prompt_by"]) == ("keywords", "test-model")
     assert " về mùa thu" in described["prompt"]

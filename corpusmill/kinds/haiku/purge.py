@@ -13,7 +13,7 @@ def selections_folder(home: Home) -> Path:
     return home.root / "selections"
 
 
-def forget_quotations(home: Home, texts: list[str]) -> None:
+def purge_haiku(home: Home, texts: list[str]) -> None:
     forget_replies(texts)
     discard_scratch(selections_folder(home))
     unwanted = set(map(fingerprint, texts))

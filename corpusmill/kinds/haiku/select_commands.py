@@ -39,7 +39,7 @@ SeedOption = Annotated[int, typer.Option(min=0, help="Decides the shuffling.")]
 
 
 @dataclass(frozen=True)
-class Judging:
+class JudgeOptions:
     theme: ThemeOption
     seed: SeedOption = 0
     dry_run: DryRunOption = False
@@ -78,7 +78,7 @@ _TIER_NAMES = ("on theme", "prize or higher", "excellence or higher", "grand pri
 def select(
     file: Annotated[Path | None, typer.Argument(help=f"{FILE_HELP} Without it, the warehouse is searched.")] = None,
     *,
-    judging: Judging,
+    judging: JudgeOptions,
     method: Annotated[
         Literal["simple", "scores", "scenarios", "both", "staged"],
         typer.Option(help="What the model is shown beside the haiku. staged: scenarios in round 1, then scores."),
@@ -130,7 +130,7 @@ def select(
 def evaluate(
     file: Annotated[Path, typer.Argument(help="A contest's entries, with `text`, `theme` and `prize`.")],
     *,
-    judging: Judging,
+    judging: JudgeOptions,
     methods: Annotated[str, typer.Option(metavar="A,B", help="To compare.")] = "simple,scores,scenarios,both,staged",
     top: Annotated[int, typer.Option(min=1, help="How many each method selects.")] = 30,
     out: Annotated[

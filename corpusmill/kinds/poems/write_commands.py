@@ -33,7 +33,7 @@ GenreOption = Annotated[str | None, typer.Option(help="luc bat, 4 chu, 5 chu, 7 
 
 
 @dataclass(frozen=True)
-class Writing:
+class PoetOptions:
     model: Annotated[
         str | None,
         typer.Option(metavar="DIR", help="Or a name on the Hub. By default the newest poem model in the data folder."),
@@ -84,7 +84,7 @@ def write(
     prompt: Annotated[str, typer.Argument(help="A request in Vietnamese, or just a topic.")],
     *,
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=10_000, help="How many poems.")] = 1,
-    writing: Writing,
+    writing: PoetOptions,
     sampling: SamplingOptions,
     home: HomeOption = None,
 ) -> None:
@@ -114,7 +114,7 @@ def rewrite(
     translate: Annotated[
         bool | None, typer.Option(help="Have the LLM translate it first; by default, if it is not Vietnamese.")
     ] = None,
-    writing: Writing,
+    writing: PoetOptions,
     sampling: SamplingOptions,
     llm_options: LlmOptions,
     home: HomeOption = None,
