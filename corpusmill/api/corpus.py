@@ -90,7 +90,7 @@ class Corpus:
                 since=moment(since, "since"),
                 until=moment(until, "until"),
                 delay=delay,
-                on_progress=lambda step: progress(step.outlet, step.stored, step.expected),
+                progress=progress,
             )
         return results.Runs(runs)
 
@@ -265,7 +265,7 @@ class Corpus:
                 out=optional_path(out, "out"),
                 delay=delay,
                 allow_hosts=listed(allow_hosts, "allow_hosts"),
-                on_progress=lambda step: progress(step.outlet, step.stored, step.expected),
+                progress=progress,
             )
         return results.Restored.of(done, release=results.Released.of(done.release, notes=done.release.notes))
 

@@ -31,6 +31,7 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     sitemaps: tuple[str, ...] = ()
     listings: tuple[str, ...] = ()
     gma_listings: tuple[str, ...] = ()  # Folders of GMA's numbered JSON pages.
+    spider: str | None = None  # The user's own scrapy.Spider, as `module:Class`, which then finds the articles.
     render: bool = False  # Load every article in a browser.
     backfill: bool = False  # It publishes nothing new, so it is crawled only by name or with --since.
     note: str | None = None

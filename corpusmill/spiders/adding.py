@@ -34,9 +34,9 @@ def add_outlet(
         raise CorpusmillError(f"{url} is already in the outlet `{owner.name}`.")
     name = name or site_name(url)
     if name in outlets:
-        raise CorpusmillError(f"There is already an outlet `{name}`. Choose another with --name.")
+        raise CorpusmillError(f"There is already an outlet `{name}`. Choose another with `name=`.")
     if not _NAME.fullmatch(name):
-        raise CorpusmillError(f"`{name}` cannot name an outlet. Give --name in lower-case letters, digits and hyphens.")
+        raise CorpusmillError(f"`{name}` cannot name an outlet. Give `name=` in lower-case letters, digits and dashes.")
 
     own = settings.tables.get("outlets", {}) | {name: {"url": url}}
     with_entry = Settings(settings.tables | {"outlets": own}, settings.origin)

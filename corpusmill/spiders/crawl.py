@@ -1,9 +1,7 @@
 """The crawl that the command line, the demo and Airflow all call."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
 
@@ -11,18 +9,18 @@ from corpusmill.config.home import Home
 from corpusmill.config.outlets import Outlet
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.records import Lead
-from corpusmill.spiders.discovery.scope import Scope
+from corpusmill.progress import Progress, silent
+from corpusmill.spiders.custom import CustomCrawler, load_spider
 from corpusmill.spiders.discovery.site import Discovery
 from corpusmill.spiders.discovery.window import Window
-from corpusmill.spiders.harvest import Harvest, Visit
-from corpusmill.spiders.runs import OutletRun, Progress, Work, crawl_settings, run_outlets
+from corpusmill.spiders.engine import OutletCrawler
+from corpusmill.spiders.news import NewsSpider
+from corpusmill.spiders.outcomes import Outcome
+from corpusmill.spiders.runs import OutletRun, Work, crawl_settings, run_outlets
 from corpusmill.spiders.state import open_state
 from corpusmill.spiders.targets import Target, find_targets
 from corpusmill.warehouse.storage.history import Run
 from corpusmill.warehouse.storage.removals import load_removals
-
-__all__ = ["OutletCrawl", "Progress", "crawl"]
 
 
 def crawl(
@@ -35,12 +33,12 @@ def crawl(
     since: date | None = None,
     until: date | None = None,
     delay: float | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    progress: Progress = silent,
 ) -> list[Run]:
     """Fetch what is new at each outlet or address or, given none, at each outlet of `language`.
 
     `since` and `until` are datetimes, or dates that stand for their whole day. An outlet that fails does not raise:
-    its `Run` has the status and the cause. `on_progress` is called from another thread.
+    its `Run` has the status and the cause. `progress` gets a stage for each outlet, from another thread.
     """
     if limit is not None and limit < 1:
         raise CorpusmillError(f"The limit must be 1 or more, not {limit}.")
@@ -54,70 +52,43 @@ def crawl(
         names = ", ".join(target.outlet.name for target in found if target not in wanted)
         raise CorpusmillError(f"{names} was taken down with `corpusmill remove`, so it is not crawled.")
 
-    async def work(target: Target, shift: OutletRun) -> None:
-        await OutletCrawl(home, target, limit, since, until)(shift)
-        _tell_if_all_rejected(shift)
-
-    works: list[tuple[Outlet, Work]] = [(target.outlet, partial(work, target)) for target in wanted]
+    works: list[tuple[Outlet, Work]] = [
+        (target.outlet, partial(crawl_outlet, home, target, limit, since, until)) for target in wanted
+    ]
     named = [address for target in wanted for address in target.named_addresses]
-    return run_outlets(home, settings, options, works, named, on_progress)
+    return run_outlets(home, settings, options, works, named, progress)
 
 
-def _tell_if_all_rejected(shift: OutletRun) -> None:
-    tally = shift.intake.tallies.get(shift.log.outlet)
-    if tally and tally.rejected and not tally.kept:
+async def crawl_outlet(
+    home: Home, target: Target, limit: int | None, since: date | None, until: date | None, run: OutletRun
+) -> None:
+    """Run the outlet's own spider if it has one and was named as a whole, and otherwise ours."""
+    outlet, log = target.outlet, run.log
+    run.limit, run.window, run.is_backfill = limit, Window(outlet.zone, since, until), bool(since or until)
+    minutes = None if limit or since else run.web.fetcher.settings.minutes
+    discoveries: list[Discovery] = []
+    async with open_state(home.state, outlet.name, run.intake.undone_at) as log.state:
+        run.intake.catch_up()  # With a crawl that this one waited for.
+        log.plan(run.in_doubt())
+        try:
+            async with asyncio.timeout(minutes and minutes * 60) as budget:
+                if outlet.spider and outlet.url in target.starts:
+                    await CustomCrawler(load_spider(outlet), run).run_spider()
+                else:
+                    await OutletCrawler(NewsSpider, run).run_spider(run=run, target=target, discoveries=discoveries)
+        except TimeoutError:
+            if not budget.expired():
+                raise
+            log.warn(
+                f"stopped after {minutes:g} minutes; the next crawl goes further back, and `since=` or `limit=` "
+                "lifts the time limit"
+            )
+        finally:
+            run.confirm()
+            for discovery in discoveries:
+                discovery.reader.remember()
+            log.close()
+    tally = run.intake.tallies.get(outlet.name)
+    if tally and tally.rejected and not tally.kept and log.counts[Outcome.STORED] + log.counts[Outcome.NO_ARTICLE]:
         reasons = ", ".join(f"{count} {reason}" for reason, count in tally.reasons.most_common())
-        shift.log.warn(f"every page was rejected ({reasons}); `detail` in the view `rejects` says why")
-
-
-@dataclass
-class OutletCrawl:
-    home: Home
-    target: Target
-    limit: int | None = None
-    since: date | None = None
-    until: date | None = None
-    on_visit: Callable[[Visit], None] | None = None
-
-    async def __call__(self, shift: OutletRun) -> None:
-        minutes = None if self.limit or self.since else shift.web.fetcher.settings.minutes
-        discoveries: list[Discovery] = []
-        async with open_state(self.home.state, self.target.outlet.name) as shift.log.state:
-            shift.intake.catch_up()  # With a crawl that this one waited for.
-            try:
-                async with asyncio.timeout(minutes and minutes * 60) as budget:
-                    for start in self.target.starts:
-                        await self._crawl_from(start, shift, discoveries)
-            except TimeoutError:
-                if not budget.expired():
-                    raise
-                shift.log.warn(
-                    f"stopped after {minutes:g} minutes; the next crawl goes further back, and --since or --limit "
-                    "lifts the time limit"
-                )
-            finally:
-                shift.intake.flush()
-                for discovery in discoveries:
-                    discovery.reader.remember()
-                shift.log.forgive()
-
-    async def _crawl_from(self, start: str, shift: OutletRun, discoveries: list[Discovery]) -> None:
-        outlet, log = self.target.outlet, shift.log
-        window = Window(outlet.zone, self.since, self.until)
-        scope = Scope(outlet, subdomains=not self.target.is_registered)
-        discovery = Discovery(start, shift.web, shift.intake, log, window, scope)
-        discoveries.append(discovery)
-
-        def lead(_: object) -> Lead:
-            return Lead(outlet.name, outlet.language, run=shift.run, site_images=discovery.site_images)
-
-        def on_visit(visit: Visit) -> None:
-            if visit.links:
-                discovery.add_links(visit.links)
-            if self.on_visit:
-                self.on_visit(visit)
-            shift.report(self.limit)
-
-        harvest = Harvest(outlet, shift.web, shift.intake, log, window, lead, on_visit)
-        async with aclosing(discovery.candidates(harvest.settle)) as candidates:
-            await harvest.gather(candidates, self.limit)
+        log.warn(f"every page was rejected ({reasons}); `detail` in the view `rejects` says why")

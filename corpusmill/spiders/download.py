@@ -1,38 +1,54 @@
-"""Scrapy's download handler. Its own handlers offer no look at an address before they connect to it."""
+"""The download handler, which waits for the host's clock and guards each connection.
 
+Scrapy's own delay knows nothing of other processes, and its handlers offer no look at an address before they connect.
+"""
+
+import asyncio
+from datetime import UTC, datetime
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import Self
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from scrapy import Request
-from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
 from yarl import URL
 
 from corpusmill.spiders import guard
-from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.engine import Component, OutletCrawler
+from corpusmill.spiders.failures import FetchError, too_large
+from corpusmill.spiders.fetch import as_record, context_of, retry_after
 
 
-class GuardedHandler:
-    """Requests carry `download_maxsize`, `download_timeout` and `named` (the user named this host) in their meta."""
-
+class GuardedHandler(Component):
     lazy = True
 
-    def __init__(self) -> None:
+    def __init__(self, crawler: OutletCrawler) -> None:
+        super().__init__(crawler)
+        self._hosts = self.run.web.fetcher.hosts
         self._anywhere = _session(None)
         self._public_only = _session(guard.public_socket)
         self._proxies = getproxies()
         self._is_direct = lru_cache(maxsize=1024)(lambda host: _is_loopback(host) or proxy_bypass(host))
 
-    @classmethod
-    def from_crawler(cls, _: Crawler) -> Self:
-        return cls()
-
     async def download_request(self, request: Request) -> Response:
-        url = guard.web_address(request.url)
-        timeout = request.meta["download_timeout"]
+        settings, context, url = self._hosts.settings, context_of(request), guard.web_address(request.url)
+        request.headers["User-Agent"] = self._hosts.user_agent
+        limit = request.meta["download_maxsize"] = context.max_bytes or settings.max_bytes  # Decompression reads it.
+        if context.attempt:
+            await asyncio.sleep(min(max(settings.delay, 0.25) * 2 ** (context.attempt - 1), 60))
+        clock = self._hosts.clock(request.url)
+        async with clock.turn():
+            response = await self._send(request, url, settings.timeout * max(1, limit / settings.max_bytes))
+            context.fetched_at = datetime.now(UTC)
+            if response.status >= 400 and (pause := retry_after(as_record(response, context))) is not None:
+                clock.pause(pause)
+            elif response.status == 429:
+                clock.pause(min(max(settings.delay, 1) * 2**context.attempt, 60))
+        return response
+
+    async def _send(self, request: Request, url: URL, timeout: float) -> Response:
         try:
             return await self._download(request, url, timeout)
         except TimeoutError:
@@ -52,7 +68,7 @@ class GuardedHandler:
             raise FetchError("failed", f"the connection broke: {error}", passing=True) from error
 
     async def _download(self, request: Request, url: URL, timeout: float) -> Response:
-        named, limit = request.meta["named"], request.meta["download_maxsize"]
+        named, limit = url in self._hosts.named, request.meta["download_maxsize"]
         proxy = self._proxy_for(url)
         if proxy and not named:
             await guard.check_before_proxy(url)
@@ -73,7 +89,9 @@ class GuardedHandler:
                 chunks.append(chunk)
                 if (size := size + len(chunk)) > limit:
                     raise too_large(limit)
-            return Response(request.url, reply.status, Headers(reply.raw_headers), b"".join(chunks))
+        headers, body = Headers(reply.raw_headers), b"".join(chunks)
+        kind = Response if context_of(request).is_inline else responsetypes.from_args(headers, request.url, body=body)
+        return kind(request.url, reply.status, headers, body)
 
     def _proxy_for(self, url: URL) -> str | None:
         proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
@@ -84,10 +102,6 @@ class GuardedHandler:
     async def close(self) -> None:
         await self._anywhere.close()
         await self._public_only.close()
-
-
-def too_large(limit: int) -> FetchError:
-    return FetchError("refused", f"larger than the limit of {limit / 2**20:g} MB")
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,34 +1,69 @@
-"""Polite requests: robots.txt, the host's clock, retries and redirects, around Scrapy's downloader."""
+"""What a run knows of each host, and pages that are awaited in place: feeds, photos, further pages and the rules."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from pathlib import Path
+from functools import cached_property
 from urllib.parse import urljoin
 
 import scrapy
-from scrapy.exceptions import DecompressionError, IgnoreRequest
 from w3lib.url import safe_url_string
 
+from corpusmill.config.home import Home
 from corpusmill.config.outlets import site_name
 from corpusmill.records import Response
 from corpusmill.spiders.clock import HostClock
-from corpusmill.spiders.download import too_large
 from corpusmill.spiders.failures import FetchError, Kind
 from corpusmill.spiders.guard import NamedHosts, web_address
-from corpusmill.spiders.robots import Robots, TdmRules
 from corpusmill.spiders.settings import CrawlSettings
+from corpusmill.transforms.robots import Robots, TdmRules
+from corpusmill.warehouse.storage.site_rules import SiteRules, load_rules, record_rules
 
-Download = Callable[[scrapy.Request], Awaitable[scrapy.http.Response]]
+CONTEXT = "corpusmill"  # The key of a request's `RequestContext` in its meta.
 
-_REDIRECTS = (301, 302, 303, 307, 308)
-_MOST_HOPS = 10
+_MOST_REDIRECTS = 10
 _ROBOTS_LIFE = 24 * 3600
 _FAILED_ROBOTS_LIFE = 120
+
+
+@dataclass
+class RequestContext:
+    """What a request shares with its retries and redirects, and with no other request."""
+
+    url: str  # As first asked for.
+    max_bytes: int | None = None
+    tries: int | None = None
+    obey_robots: bool = True
+    is_inline: bool = False  # The fetcher awaits it, so no callback gets it.
+    before_redirect: Callable[[str], None] | None = None
+    attempt: int = 0
+    redirects: int = 0
+    is_moved: bool = True  # Every redirect so far was a permanent one.
+    cookies: dict[str, dict[str, tuple[str, bool]]] = field(default_factory=dict)  # By host and name, with `Secure`.
+    fetched_at: datetime | None = None
+
+    def redirect(self, target: str, base: str, is_permanent: bool = False) -> str:
+        """Count a redirect, and give the address to request."""
+        self.attempt, self.redirects, self.is_moved = 0, self.redirects + 1, self.is_moved and is_permanent
+        if self.redirects >= _MOST_REDIRECTS:
+            raise FetchError("gone", "it redirects in a loop")
+        url = quoted(target, base)
+        if self.before_redirect:
+            self.before_redirect(url)
+        return url
+
+    def request(self, url: str | None = None, **options: object) -> scrapy.Request:
+        meta = {CONTEXT: self, "verbatim_url": True, "allow_offsite": True}
+        return scrapy.Request(quoted(url or self.url), meta=meta, dont_filter=True, **options)  # type: ignore[arg-type]
+
+
+def context_of(request: scrapy.Request) -> RequestContext:
+    context: RequestContext = request.meta.get(CONTEXT) or request.meta.setdefault(CONTEXT, RequestContext(request.url))
+    return context
 
 
 @dataclass
@@ -36,20 +71,47 @@ class _Origin:
     url: str
     robots: Robots | FetchError | None = None
     robots_expire: float = 0
-    tdm: TdmRules | None = None
+    tdm: list[TdmRules] | None = None
     robots_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     tdm_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Fetcher:
-    """Every request of a crawl goes through here, whether for a page, a feed, a photo or a browser."""
+class Hosts:
+    """The rules and clocks of hosts, which all outlets of a run share. `clocks` is the data folder that has those."""
 
-    def __init__(self, download: Download, settings: CrawlSettings, named: NamedHosts, clocks: Path) -> None:
-        self.settings = settings
-        self._download, self._named, self._clock_folder = download, named, clocks
+    def __init__(self, home: Home, clocks: Home, settings: CrawlSettings, named: Iterable[str]) -> None:
+        self.home, self.settings, self.user_agent = home, settings, settings.user_agent
+        self.named = NamedHosts([*named, *settings.allow_hosts])
         self._origins: dict[tuple[str, str], _Origin] = {}
         self._clocks: dict[str, HostClock] = {}
-        clocks.mkdir(parents=True, exist_ok=True)
+        self._clock_folder = clocks.state / "hosts"
+        self._clock_folder.mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def recorded_rules(self) -> dict[str, SiteRules]:
+        return load_rules(self.home)
+
+    def origin(self, url: str) -> _Origin:
+        parsed = web_address(url)
+        key = (parsed.scheme, parsed.raw_authority.rpartition("@")[2])
+        if key not in self._origins:
+            self._origins[key] = _Origin("://".join(key))
+        return self._origins[key]
+
+    def clock(self, url: str) -> HostClock:
+        host = site_name(url)
+        if host not in self._clocks:
+            self._clocks[host] = HostClock(self._clock_folder, host, self.settings.delay, self.settings.max_wait)
+        return self._clocks[host]
+
+
+class Fetcher:
+    """Its requests skip the scheduler and have no callback. They pass the same middlewares as any other."""
+
+    def __init__(self, download: Callable[[scrapy.Request], Awaitable[scrapy.http.Response]], hosts: Hosts) -> None:
+        self.hosts, self.settings, self._download = hosts, hosts.settings, download
+        self.refusal: FetchError | None = None  # Once set, nothing more is requested.
+        self.on_error: Callable[[str, FetchError], None] | None = None
 
     async def get(
         self,
@@ -59,24 +121,23 @@ class Fetcher:
         post: bytes | None = None,
         max_bytes: int | None = None,
         tries: int | None = None,
-        before_redirect: Callable[[str], None] | None = None,
-        obey_robots: bool = True,
+        context: RequestContext | None = None,
     ) -> Response:
         """A 200 response, or a 304 to conditional `headers`. Anything else is a `FetchError`."""
-        for _ in range(_MOST_HOPS):
-            url = _quoted(url)
-            if obey_robots and not (await self.robots(url)).allows(url):
-                raise FetchError("disallowed", "robots.txt disallows it")
-            response = await self._retry(url, headers, post, max_bytes or self.settings.max_bytes, tries)
-            if response.status not in _REDIRECTS:
-                return response
-            url, post = _quoted(response.headers["location"], base=url), None
-            if before_redirect:
-                before_redirect(url)
-        raise FetchError("gone", "it redirects in a loop")
+        if self.refusal:
+            raise FetchError("unavailable", str(self.refusal))
+        context = context or RequestContext(url, max_bytes, tries)
+        context.is_inline = True
+        request = context.request(url, method="POST" if post else "GET", body=post, headers=headers)
+        try:
+            return as_record(await self._download(request), context)
+        except FetchError as error:
+            if self.on_error:
+                self.on_error(url, error)
+            raise
 
     async def robots(self, url: str) -> Robots:
-        origin = self._origin(url)
+        origin = self.hosts.origin(url)
         async with origin.robots_lock:
             if time.monotonic() >= origin.robots_expire:
                 origin.robots = await self._read_robots(origin)
@@ -87,22 +148,20 @@ class Fetcher:
         assert origin.robots
         raise FetchError(origin.robots.kind, str(origin.robots))
 
-    async def is_reserved(self, url: str) -> bool:
-        """Whether the site, outside the page itself, keeps this page from mining or AI training."""
-        origin = self._origin(url)
+    async def rules(self, url: str) -> SiteRules:
+        """What the site says outside its pages about mining and AI training."""
+        robots, origin = await self.robots(url), self.hosts.origin(url)
         async with origin.tdm_lock:
             if origin.tdm is None:
-                try:
-                    origin.tdm = TdmRules((await self.get(f"{origin.url}/.well-known/tdmrep.json")).body)
-                except FetchError as error:
-                    if error.kind == "unavailable":
-                        raise
-                    origin.tdm = TdmRules()
-        return origin.tdm.reserves(url) or (await self.robots(url)).reserves(url)
+                origin.tdm = await self._read_tdm(origin)
+        return SiteRules([robots], origin.tdm)
+
+    async def is_reserved(self, url: str) -> bool:
+        return (await self.rules(url)).reserves(url)
 
     async def _read_robots(self, origin: _Origin) -> Robots | FetchError:
         try:
-            robots = Robots((await self.get(f"{origin.url}/robots.txt", obey_robots=False)).body)
+            robots = Robots(await self._read_rules(RequestContext(f"{origin.url}/robots.txt", obey_robots=False)))
         except FetchError as error:
             if error.kind == "unavailable":
                 return error
@@ -111,58 +170,38 @@ class Fetcher:
                 kind: Kind = "refused" if error.kind == "refused" else "unavailable"
                 return FetchError(kind, f"{origin.url}/robots.txt could not be read, so nothing may be ({error})")
             robots = Robots()
-        self._clock(origin.url).set_crawl_delay(robots.crawl_delay)
+        self.hosts.clock(origin.url).set_crawl_delay(robots.crawl_delay)
         return robots
 
-    async def _retry(
-        self, url: str, headers: dict[str, str] | None, post: bytes | None, max_bytes: int, tries: int | None
-    ) -> Response:
-        meta = {
-            "named": web_address(url) in self._named,
-            "download_maxsize": max_bytes,
-            "download_timeout": self.settings.timeout * max(1, max_bytes / self.settings.max_bytes),
-            "verbatim_url": True,
-        }
-        attempt = 0
-        while True:
-            request = scrapy.Request(url, method="POST" if post else "GET", body=post, headers=headers, meta=meta)
-            try:
-                return await self._send(request, attempt)
-            except FetchError as error:
-                if not error.passing or attempt + 1 >= (tries or self.settings.tries):
-                    raise
-            await asyncio.sleep(min(max(self.settings.delay, 0.25) * 2**attempt, 60))
-            attempt += 1
+    async def _read_tdm(self, origin: _Origin) -> list[TdmRules]:
+        try:
+            return [TdmRules(await self._read_rules(RequestContext(f"{origin.url}/.well-known/tdmrep.json")))]
+        except FetchError as error:
+            if error.kind == "unavailable":
+                raise
+            if error.response and error.response.status in (404, 410):
+                return []
+            return self.hosts.recorded_rules.get(site_name(origin.url), SiteRules()).tdm  # A fault lifts nothing.
 
-    async def _send(self, request: scrapy.Request, attempt: int) -> Response:
-        clock = self._clock(request.url)
-        async with clock.turn():
-            try:
-                reply = await self._download(request)
-            except IgnoreRequest:
-                raise too_large(request.meta["download_maxsize"]) from None
-            except DecompressionError as error:
-                raise FetchError("failed", "its compression is broken", passing=True) from error
-            response = Response(request.url, reply.body, _headers(reply), datetime.now(UTC), reply.status)
-            if response.status >= 400 and (pause := retry_after(response)) is not None:
-                clock.pause(pause)
-            elif response.status == 429:
-                clock.pause(min(max(self.settings.delay, 1) * 2**attempt, 60))
-        _check_status(response, is_conditional=any(name.startswith(b"If-") for name in request.headers))
-        return response
+    async def _read_rules(self, context: RequestContext) -> bytes:
+        """They are recorded, since a release must know what the site wants now."""
+        context.is_inline = True
+        try:
+            reply = await self._download(context.request())
+        except FetchError as error:
+            if error.response:
+                record_rules(self.hosts.home, context.url, error.response.status)
+            raise
+        record_rules(self.hosts.home, context.url, reply.status, reply.body)
+        return reply.body
 
-    def _origin(self, url: str) -> _Origin:
-        parsed = web_address(url)
-        key = (parsed.scheme, parsed.raw_authority.rpartition("@")[2])
-        if key not in self._origins:
-            self._origins[key] = _Origin("://".join(key))
-        return self._origins[key]
 
-    def _clock(self, url: str) -> HostClock:
-        host = site_name(url)
-        if host not in self._clocks:
-            self._clocks[host] = HostClock(self._clock_folder, host, self.settings.delay, self.settings.max_wait)
-        return self._clocks[host]
+def as_record(reply: scrapy.http.Response, context: RequestContext) -> Response:
+    headers = {
+        name.decode("latin-1").lower(): b", ".join(dict.fromkeys(values)).decode("utf-8", "replace")
+        for name, values in reply.headers.items()
+    }
+    return Response(reply.url, reply.body, headers, context.fetched_at or datetime.now(UTC), reply.status)
 
 
 def retry_after(response: Response) -> float | None:
@@ -176,27 +215,7 @@ def retry_after(response: Response) -> float | None:
     return None
 
 
-def _check_status(response: Response, is_conditional: bool) -> None:
-    status, headers = response.status, response.headers
-    if headers.get("cf-mitigated") == "challenge" or status == 202:
-        raise FetchError("blocked", f"a bot challenge (HTTP {status})")
-    if status in (200, 203) or (status == 304 and is_conditional) or (status in _REDIRECTS and "location" in headers):
-        return
-    if status in (401, 402, 403, 406, 429, 451):
-        raise FetchError("blocked", f"HTTP {status}", passing=status == 429)
-    if status >= 500 or status in (304, 407, 408, 425):
-        raise FetchError("failed", f"HTTP {status}", passing=True)
-    raise FetchError("gone", f"HTTP {status}")
-
-
-def _headers(reply: scrapy.http.Response) -> dict[str, str]:
-    return {
-        name.decode("latin-1").lower(): b", ".join(dict.fromkeys(values)).decode("utf-8", "replace")
-        for name, values in reply.headers.items()
-    }
-
-
-def _quoted(url: str, base: str = "") -> str:
+def quoted(url: str, base: str = "") -> str:
     """The address as it is sent, so that robots.txt and the guard judge what is really requested."""
     try:
         parsed = web_address(safe_url_string((urljoin(base, url) if base else url).partition("#")[0]))

@@ -1,6 +1,8 @@
-"""The account of one outlet's part of a run: what was found, what failed, and the verdict."""
+"""The account of one outlet's part of a run: what was found, what is due again and when, and the verdict."""
 
 import logging
+import time
+from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
 from corpusmill.spiders.discovery.entries import Entry, Route
@@ -17,6 +19,12 @@ Status = Literal["ok", "blocked", "failed", "interrupted"]
 _MOST_STRAIN = 40  # Twenty refusals in a row, or ten pages that fail every try.
 _MOST_DEAD = 500  # Old sitemaps do have long stretches of dead links.
 _FAILURES_THAT_TELL = 3
+_MOST_RETRIES = 200  # Of pages whose back-off is over, in one run.
+_MOST_REMEMBERED = 20_000  # Past it, pages that did not fail are not added.
+_LONGEST_BACKOFF_RUNS = 64
+_LONGEST_BACKOFF_SECONDS = 30 * 24 * 3600
+_BARRED = ("disallowed", "reserved")  # Trying these costs no request.
+_UNSURE = ("doubtful", "no_article", "hub")  # These were fetched, but something else may have stood in their place.
 
 
 class Reading(NamedTuple):
@@ -30,6 +38,12 @@ class Reading(NamedTuple):
 
 
 class CrawlLog:
+    """No address is given up for good. One that fails is tried in the next few runs, and then ever more rarely.
+
+    That alone would be slow to notice the end of a long outage. So each run also tries a sample of the pages that
+    failed together, and if one of them is back, all of them are due at once.
+    """
+
     def __init__(self, outlet: str, state: CrawlState, settings: CrawlSettings) -> None:
         self.outlet, self.state, self._settings = outlet, state, settings
         self.database = TempDatabase()
@@ -39,63 +53,137 @@ class CrawlLog:
         self.readings: list[Reading] = []
         self.unchanged = 0  # Feeds and sitemaps that had nothing new.
         self.left_unread = 0  # Sitemaps and pages of other dates than those wanted.
+        self.served = 0  # Articles that were fetched and are not in doubt, whether new or not.
         self.blocked = 0
         self.stop: FetchError | None = None  # Why it is no use going on.
         self.discovery_error: FetchError | None = None
         self._page_error: FetchError | None = None
-        self._new_failures = 0
+        self._barred: Counter[str] = Counter()
+        self._alarms: Counter[str] = Counter()  # Failures that speak of the site's health, by kind.
         self._strain = self._dead = 0
+        self._due: set[int] = set()
+        self._samples: dict[int, str] = {}  # Each with its kind.
+        self._stands_for: dict[int, int] = {}  # How many untried pages a sample speaks for.
         self._told: set[str] = set()
 
-    # The earlier names, until discovery has moved.
-    memory = property(lambda self: self.state)
-    fates = property(lambda self: self.outcomes)
-    scratch = property(lambda self: self.database)
-    tell = property(lambda self: self.warn)
+    def plan(self, in_doubt: dict[int, tuple[str, str]]) -> None:
+        """Choose what to try again. `in_doubt` has the warehouse's notices and doubtful pages: address and status."""
+        failures = self.state.failures
+        for key, (url, status) in in_doubt.items():
+            if key not in failures and (status == "notice" or len(failures) < _MOST_REMEMBERED):
+                failures[key] = Failure(Entry(url), self._first_runs(status), status, status)
+        rested, waiting = 0, defaultdict(list)
+        for key, failure in sorted(failures.items(), key=lambda pair: pair[1].tried):
+            if failure.runs < self._settings.runs_to_retry or failure.kind in _BARRED:
+                self._due.add(key)
+            elif rested < _MOST_RETRIES and self._has_rested(failure):
+                self._due.add(key)
+                self._samples[key] = failure.kind
+                rested += 1
+            else:
+                waiting[failure.kind].append(key)
+        for kind, keys in waiting.items():
+            is_group = kind == "notice" or (len(keys) >= _FAILURES_THAT_TELL and kind not in ("doubtful", "hub"))
+            suspects = [key for key in keys if not failures[key].is_isolated]
+            self._stands_for |= dict.fromkeys(suspects[:1], len(suspects) - (len(suspects) > 1))
+            for some in (suspects, keys if is_group else []):
+                self._samples |= dict.fromkeys(some[:1] + some[-1:], kind)
+        self._due.update(self._samples)
+
+    def is_due(self, key: int) -> bool:
+        return key in self._due
+
+    def has_given_up(self, key: int) -> bool:
+        """Whether it waits for a later run."""
+        failure = self.state.failures.get(key)
+        return bool(failure and failure.kind not in _UNSURE and key not in self._due)
+
+    def due_entries(self) -> list[Entry]:
+        """Those that this run has yet to try."""
+        failures, untried = self.state.failures, (None, Outcome.GIVEN_UP)
+        return [
+            failure.entry for key, failure in failures.items() if key in self._due and self.outcomes.get(key) in untried
+        ]
+
+    def release(self) -> dict[int, Entry]:
+        """Make due the pages that waited for an outage to end, if it has. To be called once notices are known."""
+        failures = self.state.failures
+        recovered = {kind for key, kind in self._samples.items() if key not in failures and kind != "doubtful"}
+        released = {
+            key: failure.entry
+            for key, failure in failures.items()
+            if failure.tried < self.state.runs
+            and key not in self._due
+            and (failure.kind in recovered or (self.served and not failure.is_isolated))
+        }
+        self._due.update(released)
+        return released
 
     def mark(self, key: int, outcome: Outcome) -> None:
         self.outcomes.set(key, outcome)
-        if outcome in (Outcome.KNOWN, Outcome.STORED, Outcome.NO_ARTICLE, Outcome.DISALLOWED):
-            self.state.failures.pop(key, None)
-        if outcome is Outcome.STORED:
-            self._strain = self._dead = 0
 
-    def has_given_up(self, key: int) -> bool:
-        failure = self.state.failures.get(key)
-        return bool(failure and failure.runs >= self._settings.runs_to_retry)
+    def succeed(self, key: int, outcome: Outcome) -> None:
+        """Note a page that was fetched, and needs no other try."""
+        self.mark(key, outcome)
+        self.state.failures.pop(key, None)
+        self.state.hubs.discard(key)
 
-    def fail(self, key: int, entry: Entry, route: Route, error: FetchError) -> Outcome:
-        if error.kind == "disallowed":
-            self.mark(key, Outcome.DISALLOWED)
+    def note_article(self) -> None:
+        self.served += 1
+        self._strain = self._dead = 0
+
+    def doubt(self, key: int, entry: Entry, kind: str, earlier: Failure | None = None) -> None:
+        """Note a page that was fetched, and is worth another look."""
+        earlier = earlier or self.state.failures.get(key)
+        if earlier or len(self.state.failures) < _MOST_REMEMBERED:
+            is_same = earlier and earlier.kind == kind
+            self._remember(key, entry, earlier.runs + 1 if earlier and is_same else self._first_runs(kind), kind, kind)
+            self.state.failures[key].is_isolated = bool(earlier and earlier.is_isolated)
+
+    def postpone(self, key: int, entry: Entry) -> None:
+        self.mark(key, Outcome.POSTPONED)
+        self.state.failures.setdefault(key, Failure(entry, 0, "not tried"))
+
+    def fail(self, key: int, entry: Entry, route: Route, error: FetchError, earlier: Failure | None = None) -> Outcome:
+        kind, failures, limit = error.kind, self.state.failures, self._settings.runs_to_retry
+        earlier = earlier or failures.get(key)
+        if kind in _BARRED:
+            self._barred[kind] += 1
+            if has_room := bool(earlier) or len(failures) < _MOST_REMEMBERED:
+                self._remember(key, entry, 0, str(error), kind)
+            self.mark(key, Outcome.DISALLOWED if has_room else Outcome.POSTPONED)
             return Outcome.DISALLOWED
         self.mark(key, Outcome.FAILED)
-        self.blocked += error.kind == "blocked"
+        self.blocked += kind == "blocked"
         self._page_error = worse(self._page_error, error.at(entry.url))
-        earlier = self.state.failures.get(key)
-        runs = earlier.runs if earlier else 0
+        runs = earlier.runs if earlier and earlier.kind not in _UNSURE else 0
         if isinstance(error, NoBrowserError):
             self.warn(str(error))
-        elif error.kind != "unavailable":
-            runs = self._settings.runs_to_retry if error.kind == "refused" else runs + 1
-        is_final = error.kind in ("gone", "refused") or bool(earlier and earlier.is_final)
-        self.state.failures[key] = Failure(entry, runs, str(error), is_final)
-        # A page that failed before, or is simply gone, says little about the site's health.
-        if error.kind == "unavailable" or not (earlier or error.kind in ("gone", "refused")):
-            self._new_failures += 1
+        elif kind != "unavailable":
+            runs = max(runs + 1, limit if kind == "refused" else 0)
+        self._remember(key, entry, runs, str(error), kind)
+        is_recheck = bool(earlier and earlier.kind in _UNSURE and kind != "notice")
+        failures[key].is_isolated = is_isolated = is_recheck or bool(earlier and earlier.is_isolated)
+        if kind == "unavailable" or not (is_isolated or kind == "refused"):
+            self._alarms[kind] += self._stands_for.get(key, 1)
+        elif kind == "notice" and runs < limit:
+            self._alarms["repeated notice"] += 1
+        # Pages that failed before must not keep a crawl from those behind them.
+        if kind == "unavailable" or not (earlier or kind in ("gone", "refused", "notice")):
             self._strain += self._settings.tries if error.passing else 2
-        elif not earlier and route != "address":  # A list that was given is tried to its end.
+        elif not earlier and kind != "notice" and route != "address":  # A list that was given is tried to its end.
             self._dead += 1
         if self._strain >= _MOST_STRAIN or self._dead >= _MOST_DEAD:
             self.stop = self._page_error
         return Outcome.FAILED
 
-    def forgive(self) -> None:
-        """A site can be down or walled off for many runs. Once it serves articles, what was given up gets one more."""
-        if not self.counts[Outcome.STORED]:
-            return
-        for key, failure in self.state.failures.items():
-            if self.has_given_up(key) and not failure.is_final and self.outcomes.get(key) is not Outcome.FAILED:
-                failure.runs, failure.is_final = self._settings.runs_to_retry - 1, True
+    def close(self) -> None:
+        """Note which of this run's failures were no outage."""
+        tried = [failure for failure in self.state.failures.values() if failure.tried == self.state.runs]
+        doubtful = sum(failure.kind == "doubtful" for failure in tried)
+        if not self.stop and (self.served or doubtful >= _FAILURES_THAT_TELL):
+            for failure in tried:
+                failure.is_isolated = True
 
     def warn(self, message: str) -> None:
         """Let the user know, once, of something that does not fail the crawl."""
@@ -105,31 +193,50 @@ class CrawlLog:
 
     def verdict(self) -> tuple[Status, str | None]:
         """A crawl fails if it was stopped by failures, or has nothing to show for them."""
-        counts = self.counts
+        counts, alarms = self.counts, self._alarms
         outside = counts[Outcome.TOO_OLD] + counts[Outcome.TOO_NEW] + self.left_unread
         up_to_date = counts[Outcome.KNOWN] or self.unchanged or (outside and not counts[Outcome.FAILED])
-        refused_all = self._new_failures and self._page_error and self._page_error.kind in ("blocked", "unavailable")
+        is_refused = alarms["blocked"] or alarms["unavailable"] or alarms["notice"]
+        if self.stop and self.stop.kind == "reserved":
+            return "blocked", f"Nothing was downloaded: {self.stop}."
         if self.stop:
             return _failure(self.stop, "Stopped after too many failures in a row, such as ")
-        if counts[Outcome.STORED] or (up_to_date and self._new_failures < _FAILURES_THAT_TELL and not refused_all):
+        if counts[Outcome.STORED] or (up_to_date and alarms.total() < _FAILURES_THAT_TELL and not is_refused):
             return "ok", None
         if self._page_error:
             return _failure(self._page_error, f"No article could be fetched; {counts[Outcome.FAILED]} failed, such as ")
-        if counts[Outcome.DISALLOWED]:
+        if self._barred["reserved"]:
+            return "blocked", "The site opts out of AI training for every article that was found."
+        if self._barred:
             return "blocked", "robots.txt disallows every article that was found."
         if counts[Outcome.GIVEN_UP]:
             reason = next(iter(self.state.failures.values())).reason
-            return "failed", f"Every article failed in earlier runs ({reason}). Raise `runs_to_retry` under [crawl]."
+            return "failed", f"Every article failed in earlier runs ({reason}), and waits for a later one."
         if self.discovery_error:
             return _failure(self.discovery_error, "No articles were found. ")
         return "failed", "No articles were found in any feed, sitemap or listing. Try the address of one."
 
+    def _remember(self, key: int, entry: Entry, runs: int, reason: str, kind: str) -> None:
+        self.state.failures[key] = Failure(entry, runs, reason, kind, self.state.runs, time.time())
+
+    def _first_runs(self, kind: str) -> int:
+        """A doubtful page is due in the next run, and a hub only after a pause."""
+        limit = self._settings.runs_to_retry
+        return {"doubtful": limit - 1, "hub": limit + 1}.get(kind, 1)
+
+    def _has_rested(self, failure: Failure) -> bool:
+        extra = failure.runs - self._settings.runs_to_retry
+        if failure.kind == "doubtful" and extra + 1 >= self._settings.runs_to_retry:
+            return False  # It has been the same often enough to be believed.
+        skipped = min(2 ** min(extra + 1, 10), _LONGEST_BACKOFF_RUNS)
+        return self.state.runs > failure.tried + skipped or time.time() > failure.tried_at + _LONGEST_BACKOFF_SECONDS
+
 
 def worse(first: FetchError | None, second: FetchError) -> FetchError:
     """Of two errors, the one that better explains a failed crawl."""
-    order = ("gone", "refused", "disallowed", "failed", "unavailable", "blocked")
+    order = ("gone", "refused", "disallowed", "reserved", "failed", "notice", "unavailable", "blocked")
     return first if first and order.index(first.kind) >= order.index(second.kind) else second
 
 
 def _failure(error: FetchError, opening: str) -> tuple[Status, str]:
-    return "blocked" if error.kind in ("blocked", "disallowed") else "failed", f"{opening}{error}."
+    return "blocked" if error.kind in ("blocked", *_BARRED) else "failed", f"{opening}{error}."

@@ -63,8 +63,9 @@ class Outcome(IntEnum):
     STORED = auto()
     NO_ARTICLE = auto()
     DISALLOWED = auto()
-    GIVEN_UP = auto()
+    GIVEN_UP = auto()  # For this run: it has failed so often that it waits for a later one.
     FAILED = auto()
+    POSTPONED = auto()  # Not tried, so its source has to be read again.
     TOO_OLD = auto()
     TOO_NEW = auto()
 

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from corpusmill.config.home import Home
-from corpusmill.config.outlets import Outlet
+from corpusmill.config.outlets import Outlet, site_name
 from corpusmill.config.settings import Settings
-from corpusmill.spiders.crawl import OutletCrawl
-from corpusmill.spiders.harvest import Visit
+from corpusmill.spiders.crawl import crawl_outlet
 from corpusmill.spiders.log import Reading
-from corpusmill.spiders.runs import OutletRun, Work, crawl_settings, run_outlets
+from corpusmill.spiders.runs import OutletRun, Visit, Work, crawl_settings, run_outlets
 from corpusmill.spiders.targets import Target, find_targets
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.history import Run
+from corpusmill.warehouse.storage.site_rules import SiteRules, load_rules
 
 _COLUMNS = "url, language, title, author, published_on, category_raw, image_path IS NOT NULL AS photo, words, extractor"
 _ROWS = f"""SELECT outlet, {_COLUMNS}, NULL AS reason, NULL AS detail FROM articles
@@ -29,6 +29,7 @@ class Check:
     readings: list[Reading]
     rows: list[dict[str, Any]]  # The articles, as the warehouse would hold them.
     failures: list[tuple[str, str]]  # Address and cause.
+    barred_ai_crawlers: list[str]  # Other crawlers that robots.txt keeps out. Their rules do not bind this one.
 
     @property
     def problem(self) -> str | None:
@@ -41,15 +42,16 @@ class Check:
 
 @dataclass
 class _Trial:
-    scratch: Home
+    trial_home: Home
     target: Target
     articles: int
     readings: list[Reading] = field(default_factory=list)
     failures: list[tuple[str, str]] = field(default_factory=list)
 
-    async def __call__(self, shift: OutletRun) -> None:
-        self.readings = shift.ledger.readings
-        await OutletCrawl(self.scratch, self.target, self.articles, on_visit=self._note)(shift)
+    async def __call__(self, run: OutletRun) -> None:
+        self.readings = run.log.readings
+        run.on_visit.append(self._note)
+        await crawl_outlet(self.trial_home, self.target, self.articles, None, None, run)
 
     def _note(self, visit: Visit) -> None:
         if visit.error:
@@ -70,14 +72,22 @@ def check_outlets(
     options = crawl_settings(settings, delay)
     home.create()
     with tempfile.TemporaryDirectory(prefix="corpusmill-check-") as folder:
-        scratch = Home(Path(folder).resolve())
-        trials = [_Trial(scratch, target, articles) for target in targets]
+        trial_home = Home(Path(folder).resolve())
+        trials = [_Trial(trial_home, target, articles) for target in targets]
         works: list[tuple[Outlet, Work]] = [(trial.target.outlet, trial) for trial in trials]
         named = [address for target in targets for address in target.named_addresses]
-        runs = run_outlets(scratch, settings, options, works, named, clocks=home)
-        with connect(scratch) as database:
+        runs = run_outlets(trial_home, settings, options, works, named, clocks=home)
+        with connect(trial_home) as database:
             rows = database.sql(f"{_ROWS} ORDER BY published_on DESC, url").to_arrow_table().to_pylist()
+        rules = load_rules(trial_home)
     return [
-        Check(trial.target.outlet, run, trial.readings, [r for r in rows if r["outlet"] == run.outlet], trial.failures)
+        Check(
+            trial.target.outlet,
+            run,
+            trial.readings,
+            [row for row in rows if row["outlet"] == run.outlet],
+            trial.failures,
+            rules.get(site_name(trial.target.outlet.url), SiteRules()).barred_ai_crawlers,
+        )
         for trial, run in zip(trials, runs, strict=True)
     ]

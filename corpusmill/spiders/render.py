@@ -9,9 +9,9 @@ from msgspec import structs
 
 from corpusmill.config.outlets import site_name
 from corpusmill.records import Response
-from corpusmill.spiders.download import too_large
-from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.failures import FetchError, too_large
 from corpusmill.spiders.fetch import Fetcher
+from corpusmill.spiders.settings import CrawlSettings
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext, Playwright, Request, Route
@@ -35,24 +35,62 @@ class NoBrowserError(FetchError):
         super().__init__("failed", f"the page needs a browser, and {problem}. {remedy}")
 
 
-class Renderer:
-    """Starts Chromium when the first page needs it."""
+class Chromium:
+    """One for a whole run, started when the first page needs it."""
 
-    def __init__(self, fetcher: Fetcher) -> None:
-        self._fetcher = fetcher
+    def __init__(self, settings: CrawlSettings) -> None:
+        self.tabs = asyncio.Semaphore(3)
+        self.scripts: dict[str, Response] = {}
+        self._settings = settings
         self._playwright: Playwright | None = None
         self._browser: Browser | None = None
         self._starting = asyncio.Lock()
-        self._tabs = asyncio.Semaphore(3)
-        self._scripts: dict[str, Response] = {}
+
+    async def close(self) -> None:
+        # Ctrl-C reaches the browser and its driver too, so they may be gone already.
+        with suppress(Exception):
+            if self._browser:
+                await asyncio.wait_for(self._browser.close(), 5)
+        with suppress(Exception):
+            if self._playwright:
+                await asyncio.wait_for(self._playwright.stop(), 5)
+
+    async def start(self) -> "Browser":
+        from playwright.async_api import Error, async_playwright
+
+        async with self._starting:
+            if not (self._browser and self._browser.is_connected()):
+                program = self._find_program()
+                self._playwright = self._playwright or await async_playwright().start()
+                launch = self._playwright.chromium.launch
+                try:
+                    try:
+                        self._browser = await launch(executable_path=program, args=_OFFLINE, chromium_sandbox=True)
+                    except Error:  # Containers seldom allow the sandbox.
+                        self._browser = await launch(executable_path=program, args=_OFFLINE)
+                except Error as error:
+                    raise NoBrowserError(f"{program} did not start ({_first_line(error)})") from error
+            return self._browser
+
+    def _find_program(self) -> str:
+        chosen = self._settings.chromium
+        for name in [chosen] if chosen else _PROGRAMS:
+            if program := shutil.which(name):
+                return program
+        raise NoBrowserError(f"there is none at {chosen}" if chosen else "there is no Chromium on PATH")
+
+
+class Renderer:
+    def __init__(self, chromium: Chromium, fetcher: Fetcher) -> None:
+        self._chromium, self._fetcher, self._scripts = chromium, fetcher, chromium.scripts
 
     async def render(self, plain: Response) -> Response:
         """`plain` as it stands once its scripts have run."""
         from playwright.async_api import Error
 
         settings = self._fetcher.settings
-        async with self._tabs:
-            browser = await self._start()
+        async with self._chromium.tabs:
+            browser = await self._chromium.start()
             try:
                 context = await browser.new_context(
                     user_agent=settings.user_agent, service_workers="block", accept_downloads=False
@@ -69,15 +107,6 @@ class Renderer:
         if len(body) > settings.max_bytes:
             raise too_large(settings.max_bytes)
         return structs.replace(plain, body=body, headers=plain.headers | {"content-type": "text/html; charset=utf-8"})
-
-    async def close(self) -> None:
-        # Ctrl-C reaches the browser and its driver too, so they may be gone already.
-        with suppress(Exception):
-            if self._browser:
-                await asyncio.wait_for(self._browser.close(), 5)
-        with suppress(Exception):
-            if self._playwright:
-                await asyncio.wait_for(self._playwright.stop(), 5)
 
     async def _load(self, context: "BrowserContext", plain: Response, patience: float) -> str:
         from playwright.async_api import Error
@@ -122,30 +151,6 @@ class Renderer:
                 self._scripts.clear()
             self._scripts[request.url] = reply
         return reply
-
-    async def _start(self) -> "Browser":
-        from playwright.async_api import Error, async_playwright
-
-        async with self._starting:
-            if not (self._browser and self._browser.is_connected()):
-                program = self._find_program()
-                self._playwright = self._playwright or await async_playwright().start()
-                launch = self._playwright.chromium.launch
-                try:
-                    try:
-                        self._browser = await launch(executable_path=program, args=_OFFLINE, chromium_sandbox=True)
-                    except Error:  # Containers seldom allow the sandbox.
-                        self._browser = await launch(executable_path=program, args=_OFFLINE)
-                except Error as error:
-                    raise NoBrowserError(f"{program} did not start ({_first_line(error)})") from error
-            return self._browser
-
-    def _find_program(self) -> str:
-        chosen = self._fetcher.settings.chromium
-        for name in [chosen] if chosen else _PROGRAMS:
-            if program := shutil.which(name):
-                return program
-        raise NoBrowserError(f"there is none at {chosen}" if chosen else "there is no Chromium on PATH")
 
 
 def _is_wanted(request: "Request", plain: Response) -> bool:

@@ -1,15 +1,15 @@
 """Rebuilding the text of a links-only release, by crawling its addresses."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
+from corpusmill.progress import Progress, silent
 from corpusmill.spiders.refetch import Wanted, fetch_articles
-from corpusmill.spiders.runs import Progress
 from corpusmill.warehouse.release.folders import check_target
 from corpusmill.warehouse.release.ledger import check_name, find_folder
-from corpusmill.warehouse.release.relink import Links, Restored, relink
+from corpusmill.warehouse.release.restore import Links, Restored, restore_text
 from corpusmill.warehouse.storage.setup import prepare_home
 
 
@@ -22,7 +22,7 @@ def restore_release(
     out: Path | None = None,
     delay: float | None = None,
     allow_hosts: Iterable[str] = (),
-    on_progress: Callable[[Progress], None] | None = None,
+    progress: Progress = silent,
 ) -> Restored:
     """Pages go into the warehouse like any crawl's, so a second call fetches only what is still missing."""
     links = Links.read(find_folder(home, source)[0])
@@ -33,5 +33,5 @@ def restore_release(
     prepare_home(home)
     addresses = zip(links.rows["url"].to_pylist(), links.rows["outlet"].to_pylist(), strict=True)
     wanted = [Wanted(url, outlet, language.code) for url, outlet in addresses if url]
-    fetched = fetch_articles(home, settings, wanted, delay=delay, allow_hosts=allow_hosts, on_progress=on_progress)
-    return relink(home, links, language, fetched, name, out)
+    fetched = fetch_articles(home, settings, wanted, delay=delay, allow_hosts=allow_hosts, progress=progress)
+    return restore_text(home, settings, links, fetched, name, out)

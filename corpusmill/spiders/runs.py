@@ -8,17 +8,28 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import scrapy
 from msgspec import structs
 
 from corpusmill.config.home import Home
-from corpusmill.config.outlets import Outlet
+from corpusmill.config.outlets import Outlet, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError, WriteError
-from corpusmill.spiders.engine import Web, run_job
+from corpusmill.progress import Progress, silent
+from corpusmill.records import Lead, Page
+from corpusmill.spiders.discovery import addresses
+from corpusmill.spiders.discovery.entries import Entry, key_of
+from corpusmill.spiders.discovery.frontier import Candidate
+from corpusmill.spiders.discovery.listings import Listing
+from corpusmill.spiders.discovery.window import Window
+from corpusmill.spiders.engine import OutletCrawler, Web, run_job
+from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.fetch import Fetcher, Hosts, RequestContext
 from corpusmill.spiders.log import CrawlLog, Status
 from corpusmill.spiders.outcomes import Outcome
+from corpusmill.spiders.render import Chromium, Renderer
 from corpusmill.spiders.settings import CrawlSettings
-from corpusmill.spiders.state import CrawlState
+from corpusmill.spiders.state import CrawlState, Failure
 from corpusmill.warehouse.storage.history import Run, record_runs
 from corpusmill.warehouse.storage.intake import CrawlIntake
 
@@ -28,32 +39,192 @@ _OUTLETS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
-class Progress:
-    outlet: str
-    stored: int
-    failed: int
-    expected: int  # It grows as discovery goes on.
-    finished: bool = False
+class Visit:
+    """What came of one candidate."""
+
+    candidate: Candidate
+    outcome: Outcome
+    page: Page | None = None
+    error: FetchError | None = None
+    links: Listing | None = None  # The page, if it proved to be a listing.
 
 
-@dataclass
+class AlreadyKnown(scrapy.exceptions.IgnoreRequest):
+    """The address has moved for good to that of a stored article."""
+
+
 class OutletRun:
-    """What an outlet's work is given."""
+    """One outlet's part of a run: what its spider, middlewares and pipeline share."""
 
-    run: str
-    web: Web
-    intake: CrawlIntake
-    log: CrawlLog
-    on_progress: Callable[[Progress], None] | None
+    crawler: OutletCrawler
 
-    def report(self, limit: int | None = None, finished: bool = False) -> None:
-        if self.on_progress:
-            counts = self.log.counts
-            stored = counts[Outcome.STORED]
-            expected = stored if finished else stored + counts[Outcome.WAITING]
-            self.on_progress(
-                Progress(self.log.outlet, stored, counts[Outcome.FAILED], min(expected, limit or expected), finished)
+    def __init__(
+        self, name: str, outlet: Outlet, hosts: Hosts, chromium: Chromium, intake: CrawlIntake, progress: Progress
+    ) -> None:
+        self.name, self.outlet, self.intake, self._progress = name, outlet, intake, progress
+        fetcher = Fetcher(lambda request: self.crawler.engine.download_async(request), hosts)
+        self.web = Web(fetcher, Renderer(chromium, fetcher))
+        self.log = CrawlLog(outlet.name, CrawlState(), hosts.settings)
+        self.window = Window(None)
+        self.limit: int | None = None
+        self.is_backfill = False
+        self.active: set[int] = set()  # The keys of the pages under way.
+        self.on_visit: list[Callable[[Visit], None]] = []
+        self._visit_ended = asyncio.Event()
+        self._unconfirmed: dict[int, Failure | None] = {}  # Pages that were fetched again, with their last failure.
+        self._confirmed: set[int] = set()
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.log.stop or (self.limit and self.log.counts[Outcome.STORED] >= self.limit))
+
+    async def wait_for_room(self) -> bool:
+        """False if there will be none. No more pages are under way than the limit has room for."""
+        while not self.is_over:
+            left = self.limit - self.log.counts[Outcome.STORED] if self.limit else math.inf
+            if len(self.active) < min(self.web.fetcher.settings.at_once, left):
+                return True
+            await self.wait_for_visit()
+        return False
+
+    async def settle(self) -> None:
+        """Wait until every page under way has its outcome."""
+        while self.active:
+            await self.wait_for_visit()
+
+    async def wait_for_visit(self) -> None:
+        self._visit_ended.clear()
+        await self._visit_ended.wait()
+
+    def lead_for(self, entry: Entry, site_images: tuple[str, ...] = ()) -> Lead:
+        return Lead(
+            self.outlet.name,
+            self.outlet.language,
+            requested_url=entry.url,
+            run=self.name,
+            title=entry.title,
+            author=entry.author,
+            date_text=entry.published,
+            category_raw=entry.category,
+            site_images=site_images,
+        )
+
+    def context_for(self, candidate: Candidate) -> RequestContext:
+        """The context of an article's request, which does not follow every redirect."""
+        context, own_site = RequestContext(candidate.entry.url), site_name(candidate.entry.url)
+
+        def check(url: str) -> None:
+            if addresses.is_front_page(url):
+                raise FetchError("gone", "it redirects to the front page")
+            if candidate.route == "listing" and (site := site_name(url)) != own_site and site not in self.outlet.sites:
+                raise FetchError("gone", f"it redirects to another site, {site}")  # An advertisement, most often.
+            is_alias = (
+                context.is_moved
+                and not candidate.is_update
+                and key_of(url) != candidate.key
+                and addresses.looks_like_article(url)
             )
+            known = self.intake.lookup([url, context.url]) if is_alias and not candidate.is_update else {}
+            if url in known and context.url not in known and known[url].status in ("stored", "removed"):
+                raise AlreadyKnown
+
+        context.before_redirect = check
+        return context
+
+    def begin_visit(self, candidate: Candidate) -> None:
+        self.active.add(candidate.key)
+
+    def note_article(self, candidate: Candidate, page: Page) -> Outcome:
+        """To be called before it is handed over. One that was stored before does not count towards the limit."""
+        key, log = candidate.key, self.log
+        known, earlier = self.intake.lookup([candidate.entry.url]).get(candidate.entry.url), log.state.failures.get(key)
+        was_stored = known and known.status != "notice" and not (earlier and earlier.kind == "no_article")
+        if was_stored or earlier:
+            self._unconfirmed[key] = earlier
+        log.succeed(key, outcome := Outcome.KNOWN if was_stored else Outcome.STORED)
+        log.note_article()
+        log.state.dates.pop(key, None)
+        if page.problem == "opt_out":  # The page may yet lift it.
+            log.doubt(key, candidate.entry, "hub", earlier)
+        return outcome
+
+    def failed_visit(self, candidate: Candidate, lead: Lead, error: FetchError | AlreadyKnown) -> Visit:
+        key, entry, log = candidate.key, candidate.entry, self.log
+        if isinstance(error, AlreadyKnown):
+            log.state.passed.add(key)
+            log.succeed(key, Outcome.KNOWN)
+            return Visit(candidate, Outcome.KNOWN)
+        if self.hand_over_gone(lead, error):
+            log.mark(key, Outcome.KNOWN)
+            log.doubt(key, entry, "no_article")
+            return Visit(candidate, Outcome.KNOWN, error=error)
+        return Visit(candidate, log.fail(key, entry, candidate.route, error), error=error)
+
+    def hand_over_gone(self, lead: Lead, error: FetchError) -> bool:
+        """A 410 at a stored address takes the story out of `articles`."""
+        if not (error.response and error.response.status == 410 and lead.requested_url):
+            return False
+        known = self.intake.lookup([lead.requested_url]).get(lead.requested_url)
+        if not known or known.status not in ("stored", "doubtful"):
+            return False
+        self.intake.finish(self.intake.read(error.response, lead))
+        return True
+
+    def end_visit(self, visit: Visit) -> None:
+        for listener in self.on_visit:
+            listener(visit)
+        self.active.discard(visit.candidate.key)
+        self._visit_ended.set()
+        self.report()
+
+    def in_doubt(self) -> dict[int, tuple[str, str]]:
+        """The outlet's notices and doubtful pages in the warehouse, each with its address and status."""
+        known = self.intake.lookup(self.intake.due(self.outlet.name))
+        return {key_of(url): (url, found.status) for url, found in known.items()}
+
+    def confirm(self) -> None:
+        """Commit what was fetched. Only then does a notice show, by its likeness to other pages."""
+        self.intake.flush()
+        log = self.log
+        for key, (url, status) in self.in_doubt().items():
+            outcome, failure = log.outcomes.get(key), log.state.failures.get(key)
+            is_article = (outcome is Outcome.STORED or key in self._unconfirmed) and outcome is not Outcome.FAILED
+            is_other = outcome is Outcome.NO_ARTICLE and failure and failure.tried == log.state.runs
+            earlier = self._unconfirmed.get(key)
+            entry = known.entry if (known := failure or earlier) else Entry(url)
+            if is_article and key not in self._confirmed:
+                self._confirmed.add(key)
+                log.served -= 1
+                if status == "doubtful":
+                    log.doubt(key, entry, status, earlier)
+            if status == "notice" and (is_article or is_other):
+                log.state.hubs.discard(key)
+                log.fail(key, entry, "retry", FetchError("notice", "the same notice as at other addresses"), earlier)
+
+    def report(self, finished: bool = False) -> None:
+        stored = self.log.counts[Outcome.STORED]
+        expected = stored if finished else stored + self.log.counts[Outcome.WAITING]
+        self._progress(self.outlet.name, stored, min(expected, self.limit or expected))
+
+    def row(self, started: datetime, status: Status, error: str | None) -> Run:
+        log, tally = self.log, self.intake.tallies.get(self.outlet.name)
+        kept, rejected = (tally.kept, tally.rejected) if tally else (0, 0)
+        return Run(
+            self.name,
+            self.outlet.name,
+            self.outlet.language,
+            started,
+            datetime.now(UTC),
+            status,
+            found=log.counts.total(),
+            fetched=kept + rejected,
+            kept=kept,
+            rejected=rejected,
+            failed=log.counts[Outcome.FAILED],
+            blocked=log.blocked,
+            routes=[*log.routes, *(["backfill"] if self.is_backfill else [])],
+            error=error,
+        )
 
 
 Work = Callable[[OutletRun], Awaitable[None]]
@@ -72,68 +243,48 @@ def run_outlets(
     options: CrawlSettings,
     works: list[tuple[Outlet, Work]],
     named: Iterable[str],
-    on_progress: Callable[[Progress], None] | None = None,
+    progress: Progress = silent,
     clocks: Home | None = None,
 ) -> list[Run]:
     """Do each outlet's work. `clocks` is the data folder whose host clocks apply, if it is not `home`."""
     home.create()
-    run = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
+    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
     rows: dict[str, Run] = {}
     seats = asyncio.Semaphore(_OUTLETS_AT_ONCE)
 
-    async def do(outlet: Outlet, work: Work, shift: OutletRun) -> None:
+    async def do(run: OutletRun, work: Work) -> None:
         started = datetime.now(UTC)
         status: Status
         status, error = "interrupted", None
         try:
             async with seats:
-                shift.report()
-                await work(shift)
-            status, error = shift.log.verdict()
+                run.report()
+                await work(run)
+            status, error = run.log.verdict()
         except Exception as fault:
             status, error = "failed", str(fault) if isinstance(fault, OSError | CorpusmillError) else repr(fault)
-            logger.debug("%s failed", outlet.name, exc_info=True)
+            logger.debug("%s failed", run.outlet.name, exc_info=True)
         finally:
-            shift.log.database.close()
-            rows[outlet.name] = _row(outlet, shift, started, status, error)
-            record_runs(home, [rows[outlet.name]])
-            shift.report(finished=True)
+            run.log.database.close()
+            rows[run.outlet.name] = run.row(started, status, error)
+            record_runs(home, [rows[run.outlet.name]])
+            run.report(finished=True)
 
-    async def job(web: Web) -> None:
+    async def job() -> None:
+        hosts, chromium = Hosts(home, clocks or home, options, named), Chromium(options)
         with CrawlIntake(home, settings) as intake:
-            shifts = [
-                OutletRun(run, web, intake, CrawlLog(o.name, CrawlState(), options), on_progress) for o, _ in works
-            ]
-            tasks = (do(outlet, work, shift) for (outlet, work), shift in zip(works, shifts, strict=True))
-            for outcome in await asyncio.gather(*tasks, return_exceptions=True):
-                if isinstance(outcome, BaseException):
-                    raise outcome
+            tasks = [do(OutletRun(name, outlet, hosts, chromium, intake, progress), work) for outlet, work in works]
+            try:
+                for outcome in await asyncio.gather(*tasks, return_exceptions=True):
+                    if isinstance(outcome, BaseException):
+                        raise outcome
+            finally:
+                await chromium.close()
 
     try:
-        run_job(job, options, named, (clocks or home).state)
+        run_job(job)
     except WriteError:
         raise
     except OSError as error:
         raise WriteError(f"Cannot write to the data folder {home.root}: {error}.") from error
     return [rows[outlet.name] for outlet, _ in works]
-
-
-def _row(outlet: Outlet, shift: OutletRun, started: datetime, status: Status, error: str | None) -> Run:
-    log, tally = shift.log, shift.intake.tallies.get(outlet.name)
-    kept, rejected = (tally.kept, tally.rejected) if tally else (0, 0)
-    return Run(
-        shift.run,
-        outlet.name,
-        outlet.language,
-        started,
-        datetime.now(UTC),
-        status,
-        found=log.counts.total(),
-        fetched=kept + rejected,
-        kept=kept,
-        rejected=rejected,
-        failed=log.counts[Outcome.FAILED],
-        blocked=log.blocked,
-        routes=list(log.routes),
-        error=error,
-    )

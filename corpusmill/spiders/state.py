@@ -1,6 +1,7 @@
 """What one crawl of an outlet leaves for the next. Losing it costs requests, never articles."""
 
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -16,11 +17,17 @@ from corpusmill.spiders.discovery.entries import Entry, Route
 logger = logging.getLogger(__name__)
 
 
-class Failure(Struct):
+class Failure(Struct, omit_defaults=True):
+    """An address to request again."""
+
     entry: Entry
-    runs: int
+    runs: int  # That tried it in vain.
     reason: str
-    is_final: bool = False  # Once given up, it stays so, even when the site recovers.
+    kind: str = "failed"  # That of its `FetchError`, or `doubtful`, `no_article` or `hub`.
+    tried: int = 0  # The number of the last run that did.
+    tried_at: float = 0
+    is_isolated: bool = False  # It failed while the site served other articles, so the cause was no outage.
+    callback: str | None = None  # Of a user's spider. Empty if the request cannot be made from it alone.
 
 
 class Settled(Struct):
@@ -45,6 +52,10 @@ class Stretch(Struct):
 class CrawlState(Struct):
     """Articles go by the hash of their key."""
 
+    runs: int = 0
+    began: float = 0  # When the last one did.
+    callback: str | None = None  # The method of a user's spider that last yielded an item.
+    leads_on: set[int] = set()  # Articles in which a user's spider found further requests, so it reads them again.
     failures: dict[int, Failure] = {}
     passed: set[int] = set()  # Addresses that led to an article known by another, or to something that is no page.
     hubs: set[int] = set()  # Stored as not being articles, so worth reading for their links.
@@ -56,7 +67,7 @@ class CrawlState(Struct):
 
 
 @asynccontextmanager
-async def open_state(folder: Path, outlet: str) -> AsyncIterator[CrawlState]:
+async def open_state(folder: Path, outlet: str, undone_at: float) -> AsyncIterator[CrawlState]:
     """One crawl of an outlet at a time: a second would only request the same pages, so it waits."""
     file = folder / "outlets" / f"{quote(outlet, safe='')[:200]}.msgpack"
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -70,6 +81,12 @@ async def open_state(folder: Path, outlet: str) -> AsyncIterator[CrawlState]:
         state = CrawlState()
         with suppress(FileNotFoundError, msgspec.DecodeError):
             state = msgspec.msgpack.decode(file.read_bytes(), type=CrawlState)
+        if not state.runs:  # Version 0.1.0 counted none, and took some addresses for done that were not.
+            failures = {key: Failure(one.entry, 0, one.reason, is_isolated=True) for key, one in state.failures.items()}
+            state = CrawlState(failures=failures)
+        if state.began <= undone_at:  # Sources that were done may list what an undone import had brought.
+            state.settled, state.stretches, state.passed = {}, {}, set()
+        state.runs, state.began = state.runs + 1, time.time()
         try:
             yield state
         finally:

@@ -38,7 +38,7 @@ def find_targets(settings: Settings, names: Sequence[str], language: str | None,
     if not names:
         if not language:
             raise CorpusmillError(
-                "Name an outlet or a site's address, or give --language. See `corpusmill outlets list`."
+                "Name an outlet or a site's address, or give `language=`. See `corpusmill outlets list`."
             )
         if not (names := [outlet.name for outlet in outlets_of(outlets, language, backfill)]):
             raise CorpusmillError(f"There are no outlets in `{language}`. Add one with `corpusmill outlets add URL`.")
@@ -46,7 +46,7 @@ def find_targets(settings: Settings, names: Sequence[str], language: str | None,
     for name in names:
         outlet, start = _find(name.strip(), outlets)
         if language and outlet.language not in (None, language):
-            raise CorpusmillError(f"{outlet.name} is in `{outlet.language}`, not `{language}`. Leave out --language.")
+            raise CorpusmillError(f"{outlet.name} is in `{outlet.language}`, not `{language}`. Leave out `language=`.")
         _check_selector(outlet, settings)
         code = outlet.language or language
         zone = outlet.zone or (find_language(code, languages).zone if code else None)

@@ -21,6 +21,7 @@ def test_a_bare_address_is_crawled_and_a_second_run_asks_for_no_article(mill, si
     again = mill.crawl(site.url)
     assert (again.status, again.fetched, set(again.routes) >= {"feed", "sitemap"}) == ("ok", 0, True)
     assert {hit.path: hit.status for hit in site.log} == {
+        "/.well-known/tdmrep.json": 404,
         "/robots.txt": 200,
         "/": 200,
         "/sitemap.xml": 304,

@@ -23,8 +23,8 @@ from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.window import Window, order_sitemaps
 from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.guard import NamedHosts
-from corpusmill.spiders.robots import Robots, TdmRules
 from corpusmill.spiders.targets import find_targets
+from corpusmill.transforms.robots import Robots, TdmRules
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 400))
 SITE = "https://example.org/"

@@ -7,10 +7,12 @@ import pytest
 from corpusmill.records import Response
 from corpusmill.spiders.engine import scrapy_settings
 from corpusmill.spiders.fetch import retry_after
-from corpusmill.spiders.robots import Robots, TdmRules
+from corpusmill.spiders.probe import check_outlets
 from corpusmill.spiders.settings import CrawlSettings
+from corpusmill.transforms.robots import Robots, TdmRules
+from corpusmill.warehouse.storage.site_rules import load_rules
 from tests.sites import Reply, in_turn, redirect
-from tests.spiders.pages import as_json, gaps, paths, requested
+from tests.spiders.pages import as_json, gaps, requested
 
 
 def test_by_default_requests_are_a_second_apart_and_say_who_asks(mill, site):
@@ -28,7 +30,7 @@ def test_scrapys_consoles_are_off():
 
 
 def test_no_option_lowers_a_crawl_delay_even_between_runs(mill, site):
-    site.pages["/robots.txt"] = site.robots("Crawl-delay: 2")
+    site.pages["/robots.txt"] = site.robots("Crawl-delay: 2", "Disallow: /.well-known/")
     mill.crawl(f"{site.url}/missing", delay=0)
     mill.crawl(f"{site.url}/missing", delay=0)
     assert len(site.log) == 4
@@ -111,7 +113,7 @@ def test_a_site_that_bars_everything_is_blocked(mill, site):
 
 
 @pytest.mark.parametrize("way", ["signal", "tdmrep"])
-def test_a_sites_reservation_rejects_its_pages_without_their_photos(mill, site, way):
+def test_a_sites_reserved_pages_are_not_downloaded_until_it_lifts_the_reservation(mill, site, way):
     published = site.publish(3)
     if way == "signal":
         site.pages["/robots.txt"] = site.robots(
@@ -120,11 +122,35 @@ def test_a_sites_reservation_rejects_its_pages_without_their_photos(mill, site, 
     else:
         rules = [{"location": "/sports/*", "tdm-reservation": 0}, {"location": "/", "tdm-reservation": 1}]
         site.pages["/.well-known/tdmrep.json"] = as_json(rules)
-    mill.crawl(site.url)
-    assert mill.stored() == [published[1].path]
-    assert mill.sql("SELECT reason FROM rejects") == [("opt_out",)] * 2
+    assert [mill.crawl(site.url).status for _ in range(2)] == ["ok", "ok"]
+    assert mill.crawl(site.url + published[0].path).status == "blocked"
+    assert mill.stored() == requested(site, published) == [published[1].path]
     assert [path for path in site.paths if "photos" in path] == ["/photos/1.jpg"]
-    assert requested(site, published) == paths(published)
+    site.pages |= {"/robots.txt": site.robots(), "/.well-known/tdmrep.json": Reply(status=404)}
+    assert mill.crawl(site.url).kept == 2
+
+
+@pytest.mark.parametrize("way", ["signal", "tdmrep"])
+def test_a_site_that_opts_out_as_a_whole_is_not_downloaded(mill, site, way):
+    site.publish(2)
+    mill.crawl(site.url, limit=1)
+    if way == "signal":
+        site.pages["/robots.txt"] = site.robots("Content-Signal: ai-train=no")
+    else:
+        rules = as_json([{"location": "/", "tdm-reservation": 1}])
+        site.pages["/.well-known/tdmrep.json"] = in_turn(rules, Reply(status=500))
+    site.log.clear()
+    for run in (mill.crawl(site.url), mill.crawl(site.url)):
+        assert (run.status, "opts out of AI training" in run.error) == ("blocked", True)
+    assert set(site.paths) == {"/robots.txt", "/.well-known/tdmrep.json"}
+    assert load_rules(mill.home)[site.name].reserves_site
+
+
+def test_rules_for_other_ai_crawlers_are_shown_and_do_not_bind(mill, site):
+    site.publish(1)
+    site.pages["/robots.txt"] = site.robots("Allow: /", "User-agent: GPTBot", "Disallow: /")
+    [check] = check_outlets(mill.home, mill.settings, [site.url], delay=0)
+    assert (check.run.kept, check.barred_ai_crawlers) == (1, ["GPTBot"])
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_articles_that_a_passing_notice_stood_in_for_are_fetched_later(mill, sit
     published = site.publish(6, photos=False)
     site.pages |= {one.path: in_turn(notice, one.html()) for one in published}
     mill.crawl(site.url)
-    assert mill.crawl(site.url).kept >= 5  # The first notice cannot be told from a page that is no article.
+    assert mill.crawl(site.url).kept == 6
 
 
 def test_a_crawl_that_keeps_nothing_says_why(mill, site, caplog):
@@ -203,10 +203,10 @@ def test_it_runs_in_a_daemon_process_and_under_an_event_loop(mill, site):
     progress = []
 
     async def notebook():
-        return mill.crawl(site.url, on_progress=progress.append)
+        return mill.crawl(site.url, progress=lambda *step: progress.append(step))
 
     assert (child.exitcode, asyncio.run(notebook()).kept) == (0, 2)
-    assert (progress[-1].stored, progress[-1].expected, progress[-1].finished) == (2, 2, True)
+    assert progress[-1] == (site.name, 2, 2)
 
 
 def test_a_given_list_is_fetched_with_no_discovery(mill, site, other_site):
@@ -227,7 +227,7 @@ def test_a_given_list_is_fetched_with_no_discovery(mill, site, other_site):
 def test_an_outlet_that_was_taken_down_is_not_crawled(corpusmill, mill, site):
     site.publish(1)
     mill.crawl(site.url)
-    corpusmill("remove", site.name)
+    corpusmill("remove", site.name, "--yes")
     with pytest.raises(CorpusmillError, match="taken down"):
         mill.crawl(site.url)
 

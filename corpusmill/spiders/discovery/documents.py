@@ -21,8 +21,7 @@ from w3lib.url import add_or_replace_parameters, url_query_parameter
 from corpusmill.records import Response
 from corpusmill.spiders.discovery.entries import Document, Entry, absolute, plain
 from corpusmill.spiders.discovery.window import DAY
-from corpusmill.spiders.download import too_large
-from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.failures import FetchError, too_large
 
 _MOST_ENTRIES = 500_000  # Ten times what the sitemap protocol allows.
 _MOST_MARKUP = 100_000  # Tags, attributes and entities in one entry, which is held as a tree.

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from corpusmill.transforms.urls import url_key
 
-Route = Literal["feed", "sitemap", "wordpress", "gma", "listing", "address", "retry"]
+Route = Literal["feed", "sitemap", "wordpress", "gma", "listing", "address", "retry", "spider"]
 
 _LONGEST_ADDRESS = 2000
 _LONGEST_TEXT = 1000

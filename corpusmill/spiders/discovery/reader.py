@@ -251,6 +251,8 @@ class Reader:
             return Outcome.TOO_OLD
         if span and span.earliest > self._window.until:
             return Outcome.TOO_NEW
+        if self._log.is_due(key):
+            return Outcome.WAITING
         if key in self._log.state.hubs:
             return Outcome.NO_ARTICLE
         if not is_unknown or key in self._log.state.passed:

@@ -24,7 +24,6 @@ from corpusmill.transforms.urls import names_a_story
 from corpusmill.warehouse.storage.intake import CrawlIntake
 
 _MOST_FEEDS = 8
-_MOST_RETRIES = 200
 _USUAL_SITEMAPS = ("/sitemap.xml", "/sitemap_index.xml")
 _USUAL_FEEDS = ("/feed", "/rss", "/feed.xml", "/rss.xml", "/atom.xml")
 
@@ -206,9 +205,7 @@ class Discovery:
                 await self.reader.read(source, self._dated)
 
     def _queue_retries(self) -> None:
-        failures = self._log.state.failures
-        waiting = [failure for key, failure in failures.items() if not self._log.has_given_up(key)]
-        entries = [failure.entry for failure in waiting if self._scope.has(failure.entry.url)][:_MOST_RETRIES]
+        entries = [entry for entry in self._log.due_entries() if self._scope.has(entry.url)]
         self.reader.offer(entries, [self._window.span(entry) for entry in entries], "retry", self._dated)
 
     def _frontiers(self) -> list[Frontier]:

@@ -1,3 +1,0 @@
-from corpusmill.transforms.robots import Robots, TdmRules
-
-__all__ = ["Robots", "TdmRules"]

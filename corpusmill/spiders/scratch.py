@@ -1,1 +1,0 @@
-from corpusmill.spiders.outcomes import TempDatabase as Scratch  # noqa: F401
