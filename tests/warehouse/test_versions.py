@@ -216,6 +216,22 @@ def test_an_older_or_cut_capture_from_a_warc_replaces_nothing(home, tmp_path):
     assert articles(home) == before
 
 
+def test_the_pages_of_one_story_in_a_warc_are_joined(home, tmp_path):
+    paragraphs, pages = story(1, "ro").paragraphs, ["", "/2", "/3"]
+    urls = [f"https://site.example/stiri/un-pod-nou-peste-olt{ending}" for ending in pages]
+    heads = [*(f'<link rel="next" href="{later}">' for later in urls[1:]), ""]
+    parts = (paragraphs[:2], paragraphs[2:3], paragraphs[3:])
+    captures = [
+        answer(1, story(1, "ro", paragraphs=part).html(head), at=at)
+        for part, head, at in zip(parts, heads, urls, strict=True)
+    ]
+    captures.insert(1, answer(2))
+    records = (warc.encode_response(capture.response, str(n)) for n, capture in enumerate(captures))
+    (file := tmp_path / "pages.warc.gz").write_bytes(b"".join(records))
+    import_files(home, Settings(), [file], ImportOptions("ro"))
+    assert {body for *_, body in articles(home)} == {text(1), text(2)}
+
+
 def test_undoing_a_file_leaves_what_another_holds(home, tmp_path):
     def imported(name, numbers):
         (file := tmp_path / name).parent.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """Pages from WARC files."""
 
-from collections import Counter
+import re
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,12 +9,50 @@ from corpusmill.config.outlets import site_name
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, Lead
 from corpusmill.registry import find_kind
+from corpusmill.transforms.extract import extract_page
+from corpusmill.transforms.urls import names_a_story, url_key
 from corpusmill.warehouse.imports.naming import OutletNames, source_name
 from corpusmill.warehouse.imports.options import ImportOptions
 from corpusmill.warehouse.storage.warc import read_responses
 
+_WINDOW = 100  # A story's next page is looked for among this many records.
+_LONGEST_NUMBERING = len("&page_number=100")
+_EXTENSION = re.compile(r"\.\w+$")
+
 
 def read_captures(path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str]) -> Iterator[Capture]:
+    return _joined(_captures(path, options, names, counts))
+
+
+def _joined(captures: Iterator[Capture]) -> Iterator[Capture]:
+    """Give each story its further pages. Only where one address extends another is the page read here."""
+    window: deque[tuple[str, Capture]] = deque()
+    by_address: dict[str, Capture] = {}
+    for capture in captures:
+        address = url_key(capture.response.url)
+        stem = _EXTENSION.sub("", address)
+        shorter = (
+            by_address.get(stem[:-cut]) for cut in range(2, _LONGEST_NUMBERING + 1) if stem[-cut:][:1] in "/?&_,-"
+        )
+        if first := next((first for first in shorter if first and _next_address(first) == address), None):
+            first.further_pages.append(capture.response)
+            continue
+        window.append((stem, capture))
+        if names_a_story(stem):
+            by_address[stem] = capture
+        if len(window) > _WINDOW:
+            stem, oldest = window.popleft()
+            if by_address.get(stem) is oldest:
+                del by_address[stem]
+            yield oldest
+    yield from (capture for _, capture in window)
+
+
+def _next_address(first: Capture) -> str:
+    return url_key(extract_page(first.response, further_pages=first.further_pages).next_page or "")
+
+
+def _captures(path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str]) -> Iterator[Capture]:
     if not find_kind(options.kind).pages:
         raise CorpusmillError(f"{path} is a WARC file, which can be imported only as news, not as {options.kind}.")
     label, wanted = options.outlet, options.only_outlets

@@ -97,7 +97,8 @@ def _identified(documents: Iterable[ImportedRow | Capture]) -> Iterator[tuple[En
 
 def _identity(document: ImportedRow | Capture) -> tuple[object, ...]:
     if isinstance(document, Capture):
-        return document.lead.outlet, document.lead.language, document.response.url, document.response.body
+        bodies = (page.body for page in (document.response, *document.further_pages))
+        return document.lead.outlet, document.lead.language, document.response.url, *bodies
     row = document
     texts = (row.url, row.title, row.body, row.author, row.category_raw, *chain(*sorted(row.extra.items())))
     return row.outlet, row.language, *(composed(text or "") for text in texts)

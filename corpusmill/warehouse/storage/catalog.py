@@ -45,7 +45,9 @@ def connect(home: Home, *, with_views: bool = True) -> Iterator["duckdb.DuckDBPy
             duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": spill})
         )
         try:
-            connection.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {views}")
+            with suppress(duckdb.InvalidInputException):  # In a notebook without ipywidgets it cannot be set.
+                connection.execute("SET enable_progress_bar = false")
+            connection.execute(f"SET TimeZone = 'UTC'; {views}")
             yield connection
         except duckdb.Error as error:
             if (alias := re.search(r"/dev/fd/\d+", str(error))) and (path := paths.get(alias[0])):
