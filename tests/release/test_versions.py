@@ -1,5 +1,6 @@
 """Versions, folders, and looking after them."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from corpusmill.warehouse.release import Selection, last_release, list_releases,
 from corpusmill.warehouse.release.maintenance import prune, verify
 from corpusmill.warehouse.release.shards import Sizes
 from tests.release.corpus import files_of, model_folder, release, row, store, take_down
+from tests.release.test_formats import with_photo
 
 
 def tamper(file, content=b"damaged"):
@@ -61,6 +63,27 @@ def test_growth_shares_earlier_shards_on_disk(home, monkeypatch):
     assert closed and all(shard.samefile(second.folder / "data" / shard.name) for shard in closed)
     assert prune(home).deleted == ["news@v1"] and not first.folder.exists()
     assert verify(second.folder) == []
+
+
+def test_no_file_of_the_users_own_folder_is_shared(home, tmp_path):
+    store(home, [with_photo(0, tmp_path), *range(1, 10)])
+    made = [
+        release(home, name, out=out and tmp_path / out, balitanlp=True)
+        for name, out in [("news", "a"), ("news", None), ("news", "b"), ("iba", "c")]
+    ]
+    assert {file.stat().st_nlink for one in made for file in one.folder.rglob("*") if file.is_file()} == {1}
+
+    shard = "data/train-00000.parquet"
+    (tmp_path / "a" / shard).unlink()
+    (tmp_path / "a" / shard).hardlink_to(made[1].folder / shard)  # As version 0.1.0 left it.
+    release(home, "bago")
+    tamper(tmp_path / "a" / shard)
+    assert [bool(verify(one.folder)) for one in made] == [True, False, False, False]
+
+
+def test_a_manifest_keeps_the_fields_of_an_older_one_unless_it_has_more_to_say(home):
+    store(home, range(10))
+    assert list(json.loads(release(home).manifest.encode()))[-3:] == ["export", "boilerplate", "crossing"]
 
 
 def test_damage_is_found_never_shared_and_mended(home):

@@ -1,0 +1,132 @@
+"""What a site has reserved, and what was removed, stays out of releases."""
+
+import json
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+from corpusmill.config.home import Home
+from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.warehouse.release import Selection, releases_holding_removed
+from corpusmill.warehouse.release.hub import publish
+from corpusmill.warehouse.release.ledger import rows_file
+from corpusmill.warehouse.release.restore import Links, restore_text
+from corpusmill.warehouse.storage.site_rules import record_rules
+from corpusmill.warehouse.storage.takedown import undo_imports
+from tests.release.corpus import all_text, by_number, release, row, rows_of, store, take_down, url
+from tests.release.test_contents import FOOTER
+from tests.release.test_site_rules import NO_TRAINING, tdm
+
+
+def other(number, **changes):
+    return row(number, **{"outlet": "iba", "url": f"https://m.iba.example/balita/kuwento-{number}"} | changes)
+
+
+def card(made):
+    return (made.folder / "README.md").read_text()
+
+
+def adds_up(made):
+    funnel = made.manifest.funnel
+    return funnel.stored - sum(funnel.rejected.values()) - sum(funnel.left_out.values()) == made.rows
+
+
+@pytest.mark.parametrize("layout", [{}, {"links_only": True}, {"balitanlp": True}])
+def test_a_site_that_opts_out_leaves_new_releases_until_it_relents(home, layout):
+    settings = {"outlets": {"iba": {"url": "https://iba.example/", "language": "fil"}}}
+    store(home, [*range(10), other(10), other(11, url=None), other(12, outlet="salin")])
+    before = release(home, settings=settings, **layout)
+    record_rules(home, "https://www.iba.example/robots.txt", 200, NO_TRAINING)
+    made = release(home, settings=settings, **layout)
+    assert (made.version, made.rows, made.withheld, adds_up(made)) == (2, 10, {"opt_out": 3}, True)
+    assert json.loads((made.folder / "manifest.json").read_text())["withheld"] == {"opt_out": 3}
+    assert "reserved from AI training by the publisher: 3." in card(made) and "3 opt_out" in made.notes[0]
+    assert "iba.example" not in all_text(made.folder) and row(11).body[:60] not in all_text(made.folder)
+    record_rules(home, "https://www.iba.example/robots.txt", 404)
+    assert release(home, settings=settings, **layout).hash == before.hash
+
+
+def test_a_reserved_folder_takes_only_its_own_pages(home):
+    store(
+        home,
+        [*range(10), other(10), other(11, url="iba.example/balita/k-11"), other(12, url="http://iba.example/k-12")],
+    )
+    record_rules(home, "https://iba.example/.well-known/tdmrep.json", 200, tdm(("/balita/", 1)))
+    assert sorted(by_number(release(home).folder)) == [*range(10), 12]
+    assert release(home, selection=Selection("fil", where="outlet = 'tala'")).withheld == {}
+
+
+def test_rules_for_other_crawlers_are_shown_and_leave_nothing_out(home):
+    store(home, [row(n, outlet="tala.example") for n in range(10)])
+    assert "GPTBot" not in card(release(home))
+    record_rules(home, "https://tala.example/robots.txt", 200, b"User-agent: GPTBot\nUser-agent: CCBot\nDisallow: /")
+    made = release(home)
+    assert made.rows == 10 and "| tala.example | CCBot, GPTBot |" in card(made) and "do not bind" in card(made)
+
+
+def test_a_restored_release_has_neither_reserved_pages_nor_one_page_many_times(home, tmp_path):
+    section = "https://tala.example/seksyon-99"
+    maker = Home.find(tmp_path / "maker")
+    store(maker, [*range(10), other(10), row(11, url=section), row(12, url=section)])
+    links = Links.read(release(maker, links_only=True).folder)
+    store(home, [*range(10), other(10), row(99, url=section)])
+    record_rules(home, "https://iba.example/robots.txt", 200, NO_TRAINING)
+    restored = restore_text(home, Settings(), links, dict.fromkeys(links.rows["url"].to_pylist(), "stored"), "b", None)
+    assert restored.outcomes == {"same": 10, "opt_out": 1, "no_address": 2}
+    assert restored.release.withheld == {"opt_out": 1} and sorted(by_number(restored.release.folder)) == [*range(10)]
+
+
+MORE = f"Sumasagot sa 0917 555 0101 ang kapitan ng barangay tuwing umaga.\n{FOOTER}"
+MISTAKES = {
+    "outlet": {"outlet": "mali"},
+    "no address": {"url": None},
+    "teaser": {"body": row(50).body},
+    "both in other columns": {"url": None, "body": row(50).body, "extra": {"kawing": f"{url(0)}?utm_source=x"}},
+    "text in another column": {
+        "url": None,
+        "body": row(50).body,
+        "extra": {"buo": row(0, MORE).body.replace("\n", "\n\n")},
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("mistake", "ledger"),
+    [*((mistake, "now") for mistake in MISTAKES), *((mistake, "0.1.0") for mistake in list(MISTAKES)[:4])],
+)
+def test_a_release_is_named_though_the_removed_row_was_imported_anew(home, tmp_path, mistake, ledger):
+    store(home, [row(0, MORE, **MISTAKES[mistake]), *(row(n, FOOTER) for n in range(1, 15))])
+    made = release(home)
+    clean = release(home, "clean", Selection("fil", where="line > 2"))
+    for one in (made, clean) if ledger == "0.1.0" else ():
+        listed = rows_file(home, one.manifest)
+        pq.write_table(pq.read_table(listed).drop_columns(["keys", "capture"]), listed)
+    undo_imports(home, Settings(), ["private-scrape.csv"])
+    store(home, [row(0, MORE), *(row(n, FOOTER) for n in range(1, 15))])
+    take_down(home, 0)
+    for _ in range(2):  # An old ledger has its keys by the second time.
+        assert [record.label for record in releases_holding_removed(home)] == ["news@v1"]
+    with pytest.raises(CorpusmillError, match="holds removed text"):
+        publish(home, "news", "tester/news", dry_run=True)
+    assert publish(home, "clean", "tester/news", dry_run=True).files
+    assert publish(home, release(home).folder, "tester/news", dry_run=True).tag == "v2"
+
+
+def test_a_release_from_another_data_folder_is_checked_by_its_shards(home, tmp_path):
+    maker = Home.find(tmp_path / "maker")
+    store(maker, [row(0, MORE, url=None, outlet="mali"), *range(1, 10)])
+    folder = shutil.copytree(release(maker).folder, tmp_path / "copy")
+    store(home, [row(0, MORE)])
+    take_down(home, 0)
+    with pytest.raises(CorpusmillError, match="holds removed text"):
+        publish(home, folder, "tester/news", dry_run=True)
+
+
+def test_a_new_release_leaves_out_a_row_that_quotes_a_removed_text_whole(home):
+    store(home, [*range(10), row(10, extra={"kaugnay": row(0).body})])
+    take_down(home, 0)
+    made = release(home)
+    assert (len(rows_of(made.folder)), made.manifest.funnel.left_out, adds_up(made)) == (9, {"removed": 1}, True)
+    assert releases_holding_removed(home) == []
