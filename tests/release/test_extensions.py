@@ -21,7 +21,7 @@ COLUMNS = {
     "seen": date,
     "contact": str,
     "numbers": list[str],
-    "source_of": pa.struct([("phone", pa.large_string()), ("rank", pa.int8())]),
+    "office": pa.large_string(),
 }
 STEP = f"{__name__}:notes"
 SETTINGS = {"curation": {"steps": [STEP]}}
@@ -34,7 +34,7 @@ def notes(article):
         "seen": date(2024, 5, 1),
         "contact": "ana@tala.example",
         "numbers": ["wala", "0917 555 0101"],
-        "source_of": {"phone": "0917 555 0102", "rank": 1},
+        "office": "0917 555 0102",
     }
 
 
@@ -47,7 +47,7 @@ def test_a_steps_columns_are_released_typed_and_masked(home, load):
         "seen": date(2024, 5, 1),
         "contact": "[EMAIL]",
         "numbers": ["wala", "[PHONE]"],
-        "source_of": {"phone": "[PHONE]", "rank": 1},
+        "office": "[PHONE]",
     }
     assert made.manifest.masked == {"email": 10, "phone": 20, "cnp": 0} and made.notes == []
     steps = json.loads((made.folder / "manifest.json").read_text())["steps"]

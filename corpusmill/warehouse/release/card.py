@@ -75,8 +75,8 @@ def dataset_card(manifest: Manifest) -> str:
         ],
         "dataset_info": [{"config_name": name, "features": _features(manifest, name)} for name in configs],
     }
-    if any("struct<" in dtype or "of list" in dtype for dtype in manifest.columns.values()):
-        del header["dataset_info"]  # `datasets` reads nested types from the shards.
+    if any("of list" in dtype for dtype in manifest.columns.values()):
+        del header["dataset_info"]  # `datasets` reads lists of lists from the shards.
     dated = [source for source in manifest.sources if source.first and source.last]
     span = (min(str(one.first) for one in dated), max(str(one.last) for one in dated)) if dated else None
     profile = tomlkit.dumps({"languages": {manifest.language: manifest.profile}})

@@ -116,10 +116,10 @@ def _match(sql: duckdb.DuckDBPyConnection, sites: Sites, links: Links, fetched: 
             WHEN reason IN ('gone', 'opt_out') THEN reason
             WHEN stored IN (FROM reserved) THEN 'opt_out'
             -- A section's address, say. Its page is none of the stories that were listed under it.
-            WHEN stored <> link.id AND address IN (FROM shared) THEN 'no_address'
+            WHEN address IN (FROM shared) AND (stored <> link.id OR line IS NULL) THEN 'no_address'
             WHEN duplicate_of IS NULL THEN reason END AS problem  -- A copy of another stored article has its own text.
         FROM links LEFT JOIN pages USING (address)
-        LEFT JOIN (SELECT id AS stored, url, reason, duplicate_of FROM documents) USING (stored)
+        LEFT JOIN (SELECT id AS stored, url, line, reason, duplicate_of FROM documents) USING (stored)
         QUALIFY row_number() OVER (PARTITION BY position ORDER BY stored <> link.id,
             reason IS NOT NULL,
             reason NOT IN ('gone', 'opt_out'), duplicate_of IS NULL, url IS DISTINCT FROM link.url, stored) = 1"""

@@ -124,8 +124,6 @@ class Columns:
 def _feature(arrow_type: pa.DataType) -> dict[str, object]:
     if pa.types.is_list(arrow_type):
         return {"_type": "List", "feature": _feature(arrow_type.value_type)}
-    if pa.types.is_struct(arrow_type):
-        return {field.name: _feature(field.type) for field in arrow_type}
     return {"_type": "Value", "dtype": dtype(arrow_type)}
 
 
@@ -163,10 +161,6 @@ def _plain(arrow_type: pa.DataType) -> pa.DataType:
         return _plain(arrow_type.value_type)
     if isinstance(arrow_type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         return pa.list_(_plain(arrow_type.value_type))
-    if pa.types.is_map(arrow_type):  # `datasets` has no maps.
-        return pa.list_(_plain(pa.struct([("key", arrow_type.key_type), ("value", arrow_type.item_type)])))
-    if pa.types.is_struct(arrow_type):
-        return pa.struct([(field.name, _plain(field.type)) for field in arrow_type])
     return pa.string() if arrow_type in (pa.large_string(), pa.string_view()) else arrow_type
 
 
@@ -247,7 +241,7 @@ def masked(texts: pa.Array) -> pa.Array:
 
 
 def _mask_column(column: pa.Array, owners: np.ndarray, is_address: bool, hidden: list[tuple[int, str]]) -> pa.Array:
-    """Masks the texts in lists and structs too. Each one is added to `hidden`, with the row that `owners` gives."""
+    """Masks the texts in lists too. Each one is added to `hidden`, with the row that `owners` gives."""
     if column.type == pa.string():
         changes = _masked(column, is_address)
         hidden += [(owners[position], text) for position, text in changes.items()]
@@ -257,9 +251,6 @@ def _mask_column(column: pa.Array, owners: np.ndarray, is_address: bool, hidden:
         values = _mask_column(column.flatten(), owners.repeat(lengths), is_address, hidden)
         offsets = pa.array(np.append(0, lengths.cumsum()), pa.int32())
         return pa.ListArray.from_arrays(offsets, values, column.type, mask=column.is_null())
-    if pa.types.is_struct(column.type):
-        parts = [_mask_column(part, owners, is_address, hidden) for part in column.flatten()]
-        return pa.StructArray.from_arrays(parts, fields=list(column.type), mask=column.is_null())
     return column
 
 
