@@ -54,6 +54,7 @@ def articles(words: pa.Array, numbers: range, photos: Iterator[str | None]) -> p
         size,
         id=[chance.bytes(8).hex() for _ in numbers],
         url=[f"https://{outlet}.example/stiri/{n}" for n, outlet in zip(numbers, outlets, strict=True)],
+        addresses=[[f"{outlet}.example/stiri/{n}"] for n, outlet in zip(numbers, outlets, strict=True)],
         outlet=outlets,
         language=["ro"] * size,
         title=texts(words, np.full(size, 10)),

@@ -152,7 +152,9 @@ def _mask_phone(match: re.Match[str]) -> str:
     if match["skipped"] or _UNIT_AFTER.match(match.string, match.end()):
         return match[0]
     before, number = _before(match), match["phone"] or match["pairs"] or match["local"] or match["bare"]
-    if _NOT_A_PHONE.fullmatch(number) or not (_CUE_JUST_BEFORE.search(before) or _is_phone(match, number, before)):
+    if _NOT_A_PHONE.fullmatch(number) or not (
+        _CUE_JUST_BEFORE.search(before, len(before) - 25) or _is_phone(match, number, before)
+    ):
         return match[0]
     encloses_more = match["open"] and number.count(")") <= number.count("(")
     return f"({PHONE}" if encloses_more else PHONE
@@ -168,7 +170,7 @@ def _is_phone(match: re.Match[str], number: str, before: str) -> bool:
         pairs = [int(pair) for pair in number.split(match["gap"])]
         may_be_drawn = len(set(pairs)) == 5 and min(pairs) > 0 and (max(pairs) < 50 or pairs == sorted(pairs))
         return not _LOTTERY.search(before) and (not may_be_drawn or bool(_CUE_NEAR.search(before)))
-    cue = _CUE_WORD_BEFORE.search(before) or (match["local"] and _CUE_NEAR.search(before))
+    cue = _CUE_WORD_BEFORE.search(before, len(before) - 20) or (match["local"] and _CUE_NEAR.search(before))
     return bool(cue) and not _SUM.fullmatch(number)
 
 
@@ -177,8 +179,10 @@ def _mask_code(match: re.Match[str]) -> str:
     run = match[0]
     if match["skipped"] or _UNIT_AFTER.match(match.string, match.end()):
         return run
+    if len(run) < 17 and _NOT_A_PHONE.fullmatch(run):
+        return run
     before = _before(match)
-    if _SUM.fullmatch(run) and not _CUE_CNP.search(before):
+    if _SUM.fullmatch(run) and (len(run) < 17 or not _CUE_CNP.search(before)):
         return run
     ends = [digit.end() for digit in re.finditer(r"\d", run)]
     digits = "".join(run[end - 1] for end in ends)

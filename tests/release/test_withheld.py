@@ -14,7 +14,7 @@ from corpusmill.warehouse.release.hub import publish
 from corpusmill.warehouse.release.ledger import rows_file
 from corpusmill.warehouse.release.restore import Links, restore_text
 from corpusmill.warehouse.storage.site_rules import record_rules
-from corpusmill.warehouse.storage.takedown import undo_imports
+from corpusmill.warehouse.release.takedown import undo_imports
 from tests.release.corpus import all_text, by_number, release, row, rows_of, store, take_down, url
 from tests.release.test_contents import FOOTER
 from tests.release.test_site_rules import NO_TRAINING, tdm

@@ -48,8 +48,9 @@ from corpusmill.warehouse.release.rows import (
 )
 from corpusmill.warehouse.release.selection import Chooser, Sites, used_columns
 from corpusmill.warehouse.release.shards import ROWS_FILE, write_contents
-from corpusmill.warehouse.storage.catalog import connect, sql_name
+from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.removals import load_removals
+from corpusmill.warehouse.storage.views import sql_name
 
 _SQL_MEMORY = "400MB"  # Past it, DuckDB works on disk.
 _SQL_THREADS = 4

@@ -24,7 +24,7 @@ from corpusmill.warehouse.release.manifest import Funnel, Manifest, read_manifes
 from corpusmill.warehouse.release.rows import Cleaner, Columns, body_hashes, step_of
 from corpusmill.warehouse.release.selection import Sites, used_columns
 from corpusmill.warehouse.release.shards import write_contents
-from corpusmill.warehouse.storage.catalog import sql_name, sql_text
+from corpusmill.warehouse.storage.views import sql_name, sql_text
 
 _KEPT_AS_LISTED = ("id", "url", "outlet", "language", "split", "published_at", "published_on", "category_raw")
 _NOT_ABOUT_TEXT = ("name", "splits")

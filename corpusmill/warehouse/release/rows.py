@@ -21,8 +21,8 @@ from corpusmill.transforms import masking
 from corpusmill.transforms.normalise import count_words
 from corpusmill.transforms.steps import too_short
 from corpusmill.warehouse.release.manifest import RepeatedLine
-from corpusmill.warehouse.storage.catalog import extra_columns, sql_name
 from corpusmill.warehouse.storage.rows import table_schema
+from corpusmill.warehouse.storage.views import extra_columns, sql_name
 
 _REQUIRED = ("id", "outlet", "language", "body", "split")
 _LINK_COLUMNS = ("id", "url", "outlet", "language", "split")

@@ -15,9 +15,9 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.registry import Layout, find_kind
 from corpusmill.warehouse.release.manifest import WITHHELD, Crossing, Funnel, ReleaseSettings, Selection
 from corpusmill.warehouse.release.rows import added_columns, step_of
-from corpusmill.warehouse.storage.catalog import sql_name, sql_text
 from corpusmill.warehouse.storage.removals import Removals
 from corpusmill.warehouse.storage.site_rules import load_rules
+from corpusmill.warehouse.storage.views import sql_name, sql_text
 
 _BATCH_ROWS = 2048
 _MOST_LINES = 20_000
