@@ -3,7 +3,6 @@
 import logging
 import os
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,13 +19,13 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.progress import Progress, silent
-from corpusmill.registry import DEFAULT_KIND, kinds
+from corpusmill.registry import DEFAULT_KIND, Kind, kinds
 
 logger = logging.getLogger(__name__)
 
 IMPORTED, REJECTED = "imported", "rejected"
 _PHOTOS = "images"  # Beside a file, this folder holds its photos, so it stays where it is.
-_ALREADY_STORED = {"duplicate", "near_duplicate", "superseded"}
+_IN_CORPUS = {"kept", "duplicate", "near_duplicate", "superseded"}
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".crdownload", ".download")
 
 
@@ -121,7 +120,7 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
             logger.info("%s: kept %d, rejected %d.", name, result.kept, result.rejected)
             for warning in result.warnings:
                 logger.warning("%s: %s", name, warning)
-            reason = _why_nothing_was_stored(corpus, kind, language, result)
+            reason = _why_nothing_was_stored(corpus, kinds()[kind], result)
         if _last_change(delivery.path) != delivery.changed_at:
             logger.info("%s changed while it was read, so it stays for another import.", name)
         elif reason:
@@ -136,33 +135,36 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
     return outcome
 
 
-def _why_nothing_was_stored(corpus: Corpus, kind: str, language: str, result: Imported) -> str | None:
+def _why_nothing_was_stored(corpus: Corpus, kind: Kind, result: Imported) -> str | None:
     """None if any of the delivery's documents is in the corpus, even if it was there before."""
-    from corpusmill.warehouse.imports.naming import source_name
-
-    views = kinds()[kind]
     if result.kept:
         return None
-    reasons = +Counter({**result.reasons, "removed": result.removed})
-    if result.known:  # They were imported before, but may have been rejected then.
-        with corpus.connect() as sql:
-            earlier = sql.execute(
-                f"""SELECT reason, count(*) FROM (
-                    SELECT NULL AS reason, source FROM {views.view} WHERE language = $language
-                    UNION ALL SELECT reason, source FROM {views.rejects_view}
-                ) WHERE source IN $sources GROUP BY reason""",
-                {"language": language, "sources": [source_name(file) for file in result.files]},
-            ).fetchall()
-        reasons = Counter(dict(earlier))
-        if None in reasons or reasons.total() < result.known:
-            return None
-    if reasons.keys() & _ALREADY_STORED:
+    # Rows that were imported before may have been rejected then.
+    reasons = _stored_reasons(corpus, kind, result.files) if result.known else result.reasons
+    if reasons.keys() & _IN_CORPUS:
         return None
-    if not reasons:
+    counts = [f"{count:,} {reason}" for reason, count in {**reasons, "removed": result.removed}.items() if count]
+    if not counts:
         return "It holds no documents."
-    counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
-    hint = f"Every row was rejected ({counts}). `detail` in the view `{views.rejects_view}` says why."
-    return "\n".join([hint, *result.warnings])
+    why = f"Every row was rejected ({', '.join(counts)}). `detail` in the view `{kind.rejects_view}` says why."
+    return "\n".join([why, *result.warnings])
+
+
+def _stored_reasons(corpus: Corpus, kind: Kind, files: list[Path]) -> dict[str, int]:
+    import pyarrow as pa
+
+    from corpusmill.warehouse.storage.fingerprints import id_text
+    from corpusmill.warehouse.storage.import_log import ImportLog
+
+    paths = {str(file.resolve()) for file in files}
+    logged = (file for file in ImportLog(corpus.home.archive / kind.name).files() if file.path in paths)
+    captures = pa.array((id_text(capture) for file in logged for capture, _ in file.rows()), pa.string())
+    with corpus.connect() as sql:
+        sql.register("own", pa.table({"capture": captures}))
+        query = f"""SELECT reason, count(*) FROM (
+            SELECT capture, 'kept' AS reason FROM {kind.view} UNION ALL SELECT capture, reason FROM {kind.rejects_view}
+        ) SEMI JOIN own USING (capture) GROUP BY 1 ORDER BY 2 DESC, 1"""
+        return dict(sql.execute(query).fetchall())
 
 
 def _kind_and_language(name: Path) -> tuple[str, str]:

@@ -15,7 +15,8 @@ from corpusmill.warehouse.health import outlet_health, release_condition
 from corpusmill.warehouse.release import last_release
 from corpusmill.warehouse.release.ledger import rows_file
 from corpusmill.warehouse.release.selection import Sites
-from corpusmill.warehouse.storage.catalog import connect, sql_text
+from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.views import sql_text
 
 # What a release leaves out for these reasons is not in the count below, or may yet be released.
 _NOT_FOR_GOOD = ("held_out", "removed", "opt_out", "below_standard")

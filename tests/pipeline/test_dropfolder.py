@@ -76,8 +76,8 @@ def test_a_misplaced_file_is_moved_aside_with_the_reason(home, drop, place, reas
 
 
 def test_a_file_with_every_row_rejected_is_a_bad_file_each_time(home, drop):
-    for name in ("a.jsonl", "2-a.jsonl"):
-        write_stories(drop / "news/ro/a.jsonl", range(4), "fil")
+    for name in ("a.jsonl", "renamed.jsonl"):
+        write_stories(drop / "news/ro" / name, range(4), "fil")
         assert import_deliveries(home, Settings(), 0).bad_files == 1
         assert "Every row was rejected (4 language)" in (drop / f"rejected/news/ro/{name}.reason.txt").read_text()
     assert not (drop / "imported").exists()

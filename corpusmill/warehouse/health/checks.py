@@ -48,6 +48,7 @@ class Observation(NamedTuple):
     words: list[int]
     titles: list[int]  # Their hashes.
     dates: list[float]  # Of the stories that should be recent, so none from a backfill.
+    is_archive: bool  # It is a backfill of stories that are months old.
 
     @property
     def started_at(self) -> datetime:
@@ -76,6 +77,7 @@ SYMPTOMS = {
     "same_title": Symptom("have the same title as another"),
     "odd_date": Symptom("have a date far from the outlet's other dates"),
 }
+_HABITS = ("no_photo", "no_author", "no_section")  # Like lengths, these differ in an outlet's old stories.
 _FETCHING = ("blocked", "failed")
 # Pages did not arrive, which casts no doubt on those that did.
 OUTAGES = frozenset({*_FETCHING, "run_blocked", "run_failed", "yield"})
@@ -225,10 +227,14 @@ class OutletChecks(Struct):
         for name, among in _COUNTED:
             if pages := getattr(run, among):
                 bad = getattr(run, name)
-                self.shares[name].see(run, bad, pages, min(bad, self._left_over.get(name, 0)))
+                if run.is_archive and name in _HABITS:
+                    self.shares[name].latest = bad / pages
+                else:
+                    self.shares[name].see(run, bad, pages, min(bad, self._left_over.get(name, 0)))
         if run.tried:
             self._left_over = {name: getattr(run, name) for name in _FETCHING}
-        if run.words:
+        self.latest_words = run.words
+        if run.words and not run.is_archive:
             self._see_lengths(run)
         if run.titles:
             self._see_titles(run)
@@ -280,7 +286,7 @@ class OutletChecks(Struct):
             self._trouble = (name, self._trouble[1] if self._trouble else run, why)
 
     def _see_lengths(self, run: Observation) -> None:
-        self.latest_words = words = run.words
+        words = run.words
         log_words = sum(map(log, words))
         usual = self.usual_words or exp(log_words / len(words))
         short, long = self.shares["short"], self.shares["long"]

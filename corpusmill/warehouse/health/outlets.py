@@ -18,8 +18,9 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically, writing_to
 from corpusmill.warehouse.health.checks import OUTAGES, Observation, OutletChecks
 from corpusmill.warehouse.health.runs import replay_runs
-from corpusmill.warehouse.storage.catalog import connect, sql_text
+from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.removals import load_removals
+from corpusmill.warehouse.storage.views import sql_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -19,7 +19,7 @@ from corpusmill.config.home import Home
 from corpusmill.files import write_atomically
 from corpusmill.warehouse.health import checks
 from corpusmill.warehouse.health.checks import Observation, OutletChecks
-from corpusmill.warehouse.storage.catalog import sql_text
+from corpusmill.warehouse.storage.views import sql_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -30,6 +30,7 @@ Clearings = Mapping[str, list[datetime]]
 _JUDGED = "reason NOT IN ('superseded', 'gone', 'opt_out')"
 # A correction may be of an old story, and an address that holds the year bears the date out.
 _DATE_IS_OPEN = "coalesce(capture = id, true) AND NOT coalesce(contains(url, '/' || year(published_on) || '/'), false)"
+_OLD_SECONDS = 90 * 86_400
 _IS_BACKFILL = "coalesce(list_has_any(routes, ['backfill', 'address']), false)"
 # The outlet, the run's last batch, and then the fields of `Observation` from `run` on.
 _OBSERVATIONS = f"""
@@ -40,7 +41,8 @@ WITH kept AS (
         count(*) - count(image_path) AS no_photo, count(*) - count(author) AS no_author,
         count(*) - count(category_raw) AS no_section, list(greatest(words, 1)) AS words,
         list(hash(title)) FILTER (title IS NOT NULL) AS titles,
-        list(epoch(published_at)) FILTER (published_at IS NOT NULL AND {_DATE_IS_OPEN}) AS dates
+        list(epoch(published_at)) FILTER (published_at IS NOT NULL AND {_DATE_IS_OPEN}) AS dates,
+        median(epoch(published_at)) AS middle_date
     FROM articles WHERE {{runs}} GROUP BY outlet, run
 ), rejected AS (
     SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch,
@@ -54,7 +56,8 @@ SELECT outlet, greatest(kept.batch, rejected.batch, 0),
     coalesce(kept.pages, 0) + coalesce(rejected.pages, 0), coalesce(rejected.pages, 0), commonest,
     coalesce(kept.pages, 0), coalesce(fallback, 0), coalesce(no_title, 0), coalesce(no_date, 0),
     coalesce(no_photo, 0), coalesce(no_author, 0), coalesce(no_section, 0), coalesce(words, []), coalesce(titles, []),
-    CASE WHEN status IS NULL OR {_IS_BACKFILL} THEN [] ELSE coalesce(dates, []) END
+    CASE WHEN status IS NULL OR {_IS_BACKFILL} THEN [] ELSE coalesce(dates, []) END,
+    {_IS_BACKFILL} AND coalesce(middle_date < moment - {_OLD_SECONDS}, false)
 FROM (FROM runs WHERE {{runs}}) FULL JOIN kept USING (outlet, run) FULL JOIN rejected USING (outlet, run)
 ORDER BY outlet, moment, run
 """

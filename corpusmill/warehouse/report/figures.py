@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from corpusmill.records import CATEGORIES, SPLITS
 from corpusmill.registry import DEFAULT_KIND
 from corpusmill.warehouse.health.status import Collection, Source
-from corpusmill.warehouse.storage.catalog import sql_text
+from corpusmill.warehouse.storage.views import sql_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
