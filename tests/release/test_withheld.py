@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import UTC, datetime
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,15 +10,18 @@ import pytest
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.records import Lead, Response
 from corpusmill.warehouse.release import Selection, releases_holding_removed
 from corpusmill.warehouse.release.hub import publish
 from corpusmill.warehouse.release.ledger import rows_file
 from corpusmill.warehouse.release.restore import Links, restore_text
-from corpusmill.warehouse.storage.site_rules import record_rules
 from corpusmill.warehouse.release.takedown import undo_imports
+from corpusmill.warehouse.storage.intake import CrawlIntake
+from corpusmill.warehouse.storage.site_rules import record_rules
 from tests.release.corpus import all_text, by_number, release, row, rows_of, store, take_down, url
 from tests.release.test_contents import FOOTER
 from tests.release.test_site_rules import NO_TRAINING, tdm
+from tests.sites import story
 
 
 def other(number, **changes):
@@ -130,3 +134,53 @@ def test_a_new_release_leaves_out_a_row_that_quotes_a_removed_text_whole(home):
     made = release(home)
     assert (len(rows_of(made.folder)), made.manifest.funnel.left_out, adds_up(made)) == (9, {"removed": 1}, True)
     assert releases_holding_removed(home) == []
+
+
+def page_of(number, html=None, status=200, **changes):
+    """What a crawl of the row's address hands over."""
+    body = (story(number, **changes).html() if html is None else html).encode()
+    return Response(url(number), body, {"content-type": "text/html"}, datetime.now(UTC), status)
+
+
+def crawl(home, *responses):
+    with CrawlIntake(home, Settings()) as intake:
+        for response in responses:
+            intake.finish(intake.read(response, Lead("tala", "fil", requested_url=response.url)))
+
+
+def reserved_page(number):
+    return page_of(number, story(number).html().replace("<head>", '<head><meta name="tdm-reservation" content="1">'))
+
+
+@pytest.mark.parametrize("layout", [{}, {"links_only": True}, {"balitanlp": True}])
+def test_deleted_and_reserved_stories_are_counted_once_each(home, layout):
+    store(home, range(10))
+    crawl(home, page_of(10), page_of(11))
+    links = Links.read(release(home, "links", links_only=True).folder)
+    crawl(home, page_of(0, "", 410), page_of(10, "", 410), reserved_page(11))
+    made = release(home, **layout)
+    assert (made.withheld, sorted(by_number(made.folder))) == ({"gone": 2, "opt_out": 1}, [*range(1, 10)])
+    assert made.manifest.funnel.rejected == {"refusal": 3, "gone": 2, "opt_out": 1} and adds_up(made)
+    assert "they were deleted by the publisher: 2." in card(made) and url(10) not in all_text(made.folder)
+    restored = restore_text(home, Settings(), links, {}, "restored", None)
+    assert restored.outcomes == {"same": 9, "gone": 2, "opt_out": 1}
+
+
+def test_a_correction_makes_a_version_and_a_removal_names_both(home, corpusmill):
+    store(home, range(10))
+    crawl(home, page_of(10))
+    first = release(home)
+    mended = "Itinama ng pulisya ang bilang ng mga nasugatan ngayong gabi matapos ang pulong."
+    crawl(home, page_of(10, paragraphs=[*story(10).paragraphs, mended]), page_of(1, "", 410))
+    assert "1 gone (deleted by the publisher)" in corpusmill("release", "news", "--language", "fil").stderr
+    second = release(home)
+    before, after = (by_number(made.folder)[10] for made in (first, second))
+    assert (after["id"], after["split"]) == (before["id"], before["split"]) and after["body"].endswith(mended)
+        before["id"],
+        before["split"],
+        f"{before['body']}\n{mended}",
+    )
+    assert (second.version, second.manifest.changes.changed) == (2, 1)
+    assert "| Rejected: superseded | −1 | an earlier version" in card(second)
+    take_down(home, 10)
+    assert [record.label for record in releases_holding_removed(home)] == ["news@v1", "news@v2"]
