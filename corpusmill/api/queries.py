@@ -57,7 +57,7 @@ def _shared_snapshot(home: Home) -> _Snapshot:
 def _cursor(snapshot: _Snapshot) -> duckdb.DuckDBPyConnection:
     """Each relation has its own, since a connection can stream only one result at a time."""
     cursor = snapshot.connection.cursor()
-    cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    cursor.execute("SET TimeZone = 'UTC'")
     cursor.execute("SET python_scan_all_frames = true")  # So that a query can name the caller's data frames.
     cursor.register("snapshot", snapshot)  # DuckDB holds what is registered for as long as anything reads from here.
     return cursor
