@@ -61,7 +61,7 @@ def _run() -> int:
     try:
         return app(prog_name="corpusmill", standalone_mode=False) or 0
     except typer.TyperException as error:
-        note(_usage_message(error))
+        typer.echo(_usage_message(error), err=True)  # It may be a page of help, with bold headings.
         return error.exit_code
     except typer.Abort:
         note("Stopped.")

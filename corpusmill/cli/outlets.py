@@ -107,5 +107,10 @@ def _show(check: "Check") -> None:
         print_table(("field", row["url"]), [(name, value or "(none)") for name, value in fields.items()])
     if check.failures:
         print_table(("not fetched", "cause"), check.failures)
+    if barred := ", ".join(check.barred_ai_crawlers):
+        note(
+            f"{outlet.name}: robots.txt keeps out {barred}. "
+            "These rules do not bind corpusmill, but they show what the publisher wants."
+        )
     if outlet.note:
         note(f"{outlet.name}: {outlet.note}")

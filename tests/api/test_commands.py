@@ -116,6 +116,10 @@ def test_parameters_are_shown_as_flags(message, shown):
     assert with_flags(message) == shown
 
 
+def test_no_command_gives_the_help_in_plain_text(corpusmill):
+    assert "\nCollect:\n  demo " in corpusmill(ok=False).stderr
+
+
 def test_a_terminal_gets_a_bar(corpusmill, tmp_path):
     file = write_stories(tmp_path / "a.jsonl", STORIES[:3])
     screen, terminal = pty.openpty()
