@@ -65,6 +65,7 @@ def test_the_pages_of_a_story_are_found_and_joined(first, later):
         (URL, '<a rel="next" href="/local/page/2">2</a>', None),
         (f"{SITE}/stiri/2", '<a rel="prev" href="/stiri/1">«</a><a rel="next" href="/stiri/3">»</a>', None),
         (f"{SITE}/stiri/12/2", '<a rel="next" href="/stiri/12/3">»</a>', None),
+        (f"{SITE}:8080/page7.html", '<a href="/page8.html">8</a>', None),
         (f"{SITE}/?p=1", '<link rel="next" href="/?p=2">', None),
         (f"{SITE}/index.php?page=2", '<link rel="next" href="?page=3">', None),
         (f"{SITE}/cod-galben-de-ploi-2", '<link rel="next" href="/cod-galben-de-ploi-3">', None),

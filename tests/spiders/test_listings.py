@@ -1,6 +1,9 @@
+import re
+from datetime import date, timedelta
+
 import pytest
 
-from tests.sites import listing, page, story
+from tests.sites import Reply, listing, page, story
 from tests.spiders.pages import paginate, paths, requested, stories
 
 
@@ -75,3 +78,33 @@ def test_a_story_linked_like_a_section_is_fetched_once(mill, site):
     for _ in range(2):
         assert mill.crawl(site.url).status == "ok"
     assert mill.stored() == requested(site, some) == paths(some)
+
+
+@pytest.mark.parametrize("day", ["/calendar/{:%Y/%m/%d}", "/calendar?zi={:%Y%m%d}", "/evenimente/{:%Y-%m-%d}"])
+@pytest.mark.parametrize("text", ["", "Nu sunt evenimente.", "Nu avem evenimente pentru ziua de {}, reveniți. " * 5])
+def test_an_endless_calendar_of_empty_pages_ends_quickly(mill, site, day, text):
+    some = stories(site, range(3))
+    site.pages["/"] = listing(some, f'<a href="{day.format(date(2024, 3, 1))}">Toate evenimentele din calendar</a>')
+
+    def calendar(hit):
+        if len(digits := re.sub(r"\D", "", hit.path)) != 8:
+            return Reply(status=404)
+        today = date.fromisoformat(digits)
+        links = [f'<a href="{day.format(today + timedelta(n))}">Vezi evenimentele din {n}</a>' for n in range(-3, 9)]
+        onward = f'<a rel="next" href="{day.format(today + timedelta(30))}">»</a>'
+        return page(f"<h1>Calendar</h1><p>{text.replace('{}', str(today))}</p>{''.join(links)}{onward}")
+
+    site.otherwise = calendar
+    assert mill.crawl(site.url).status == "ok"
+    assert set(paths(some)) <= set(mill.stored())
+    assert len(site.log) < 50
+
+
+@pytest.mark.parametrize(
+    ("start", "target", "wanted"), [("/", "/acasa/", 3), ("/stiri/", "/acasa/", 3), ("/s/4821", "/baha", 1)]
+)
+def test_a_start_address_may_be_a_meta_refresh(mill, site, start, target, wanted):
+    some = site.add([story(1), story(2), story(3, path="/baha")])
+    site.pages |= {start: page("", f'<meta http-equiv="refresh" content="0; url={target}">'), "/acasa/": listing(some)}
+    assert mill.crawl(site.url + start).status == "ok"
+    assert mill.stored() == paths(some[:wanted])

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote
 
+from corpusmill.transforms.urls import names_a_story
+
 _FILE = re.compile(
     r"\.(?:jpe?g|png|gif|webp|avif|svg|ico|pdf|docx?|xlsx?|pptx?|zip|rar|gz|mp[34]|m3u8|avi|mov|css|js|json|xml|rss)$"
 )
@@ -62,7 +64,8 @@ def has_date_or_number(url: str) -> bool:
 
 
 def looks_like_article(url: str) -> bool:
-    return has_date_or_number(url) or bool(_SLUG.search(_tail(url)))
+    """It names a story, and not by a short slug or number, which a section or a pager could have too."""
+    return (has_date_or_number(url) or bool(_SLUG.search(_tail(url)))) and names_a_story(url)
 
 
 def story_number(url: str) -> int:

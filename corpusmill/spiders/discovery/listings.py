@@ -10,7 +10,7 @@ from corpusmill.records import Response
 from corpusmill.spiders.discovery import addresses
 from corpusmill.spiders.discovery.entries import Document, Entry, absolute
 from corpusmill.spiders.failures import FetchError
-from corpusmill.transforms.extract.parsing import TooLarge, parse_html
+from corpusmill.transforms.extract import TooLarge, extract_page, parse_html
 from corpusmill.transforms.urls import url_key
 
 _MOST_LINKS = 50_000
@@ -84,6 +84,11 @@ class Listing:
         return bool(self._tree.css_first("meta[property='article:published_time']")) or any(
             _ARTICLE_TYPE.search(text := script.text()) and '"ItemList"' not in text for script in scripts
         )
+
+    @property
+    def refresh_url(self) -> str | None:
+        has_tag = self._tree.css_first("meta[http-equiv=refresh i]")
+        return extract_page(self.response).refresh_url if has_tag else None
 
     @property
     def has_headline(self) -> bool:

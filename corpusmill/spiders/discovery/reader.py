@@ -21,9 +21,8 @@ from corpusmill.spiders.outcomes import Outcome
 from corpusmill.spiders.state import Settled
 from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract import extract_page
-from corpusmill.transforms.urls import url_key
-from corpusmill.warehouse.storage.intake import CrawlIntake
-from corpusmill.warehouse.storage.removals import load_removals
+from corpusmill.transforms.urls import names_a_story
+from corpusmill.warehouse.storage.intake import CrawlIntake, Known
 
 _MOST_SITEMAPS = 20_000
 _DEEPEST_INDEX = 4
@@ -31,6 +30,7 @@ _MOST_SECTIONS = 60
 _DEEPEST_SECTION = 2
 _MOST_READINGS = 200
 _LOOKUP_BATCH = 5000
+_MOST_REFRESHES = 3
 _MOST_REVIEWED = 8  # Old pages of a feed that one run reads again.
 _MOST_ASKED_AGAIN = 12  # Old sitemaps for which their index gives no date.
 
@@ -40,7 +40,7 @@ class Reader:
         self.scope = scope
         self.working: set[Route] = set()
         self._web, self._intake, self._log, self._window = web, intake, log, window
-        self.updates = Updates(log, window)
+        self.updates = Updates(log, window, intake.undone_at)
         self._queued: set[int] = set()
         self._sections = 0
         self._chains: list[Chain] = []
@@ -80,7 +80,7 @@ class Reader:
             )
         if response and not (settled and response.status == 304):
             if not (document := read_document(response, self.scope.outlet.url)):
-                return Listing(response)
+                return await self._refreshed(Listing(response))
             if not source.is_section:
                 self.take(source, document, frontier, response)
         elif settled:
@@ -91,6 +91,15 @@ class Reader:
             self._note(settled.route, source, "unchanged", works=True)
             self._go_inward(source, settled.oldest, frontier)
         return None
+
+    async def _refreshed(self, listing: Listing) -> Listing:
+        """Where an empty front page or section sends its readers. A story's refresh is the spider's to follow."""
+        for _ in range(_MOST_REFRESHES):
+            url, target = listing.response.url, listing.refresh_url
+            if not target or (not addresses.is_front_page(url) and (names_a_story(url) or names_a_story(target))):
+                break
+            listing = Listing(await self._web.fetcher.get(target))
+        return listing
 
     async def with_scripts_run(self, listing: Listing) -> Listing:
         """The page itself, or what a browser makes of it if the outlet asks for that or it is an empty shell."""
@@ -154,45 +163,24 @@ class Reader:
         keys = [key_of(entry.url) for entry in entries]
         for start in range(0, len(entries), _LOOKUP_BATCH):
             batch = range(start, min(start + _LOOKUP_BATCH, len(entries)))
-            stored = self._lookup([entries[n].url for n in batch])
-            updates: list[Update] = []
-            compared, now = 0, time.time()
+            known = self._intake.lookup(entries[n].url for n in batch)
+            updates: list[Update | None] = []  # One for each stored story that has a stamp.
             for n in batch:
                 entry, key, span = entries[n], keys[n], spans[n]
                 if key in state.dates:
                     span = Span(state.dates[key], state.dates[key])
-                stamp = self._window.stamp(entry) if route != "retry" else None
                 if is_first_sight := not (outcome := log.outcomes.get(key)):
-                    log.mark(key, outcome := self._outcome(key, span, entry.url not in stored))
+                    log.mark(key, outcome := self._outcome(key, span, known.get(entry.url)))
                     if outcome is Outcome.WAITING:
                         position = n if span or route != "sitemap" else -addresses.story_number(entry.url)
                         rank = span.latest if span else usual
                         frontier.add(Candidate(entry, key, route, chain), rank, tier, position)
-                if chain and stamp and stamp.earliest < now < stamp.latest:
-                    chain.needs_rereading = True  # Its stories of today are fetched again tomorrow.
-                fetched_at = stored.get(entry.url, math.inf)
-                is_hub = is_first_sight and outcome is Outcome.NO_ARTICLE
-                if is_hub and route in ("feed", "wordpress", "gma"):
-                    fetched_at = 0  # These list only stories, so it has become one.
-                is_edited = outcome is Outcome.TOO_OLD and entry.url in stored and stamp
-                if is_hub or (
-                    stamp and (outcome is Outcome.KNOWN or (is_edited and stamp.latest >= self._window.since))
-                ):
-                    compared += 1
-                    if fetched_at is not None and (
-                        update := self.updates.check(entry, key, route, stamp, fetched_at, n)
-                    ):
-                        updates.append(update)
-                elif outcome in (Outcome.WAITING, Outcome.STORED, Outcome.NO_ARTICLE):
-                    self.updates.note(key, route, stamp)
-            if not self.updates.take(updates, compared, frontier) and chain:
+                if route != "retry":
+                    candidate = Candidate(entry, key, route, chain)
+                    updates += self.updates.compare(candidate, outcome, known.get(entry.url), is_first_sight, n)
+            if not self.updates.take(updates, frontier) and chain:
                 chain.needs_rereading = True
         return keys
-
-    def _lookup(self, urls: list[str]) -> dict[str, float | None]:
-        """When each stored address was fetched; None if it was taken down."""
-        unknown, removals = set(self._intake.unknown(urls)), load_removals(self._intake._store.home)
-        return {url: None if removals.has_address([url_key(url)]) else math.inf for url in urls if url not in unknown}
 
     def note_failure(self, source: Source, error: FetchError) -> None:
         self._note(source.route, source, str(error), works=False)
@@ -246,18 +234,23 @@ class Reader:
             listing = await self.with_scripts_run(listing)
         self.take(source, listing.document(source.number), frontier)
 
-    def _outcome(self, key: int, span: Span | None, is_unknown: bool) -> Outcome:
+    def _outcome(self, key: int, span: Span | None, known: Known | None) -> Outcome:
+        log, status = self._log, known and known.status
         if span and span.latest < self._window.since:
             return Outcome.TOO_OLD
         if span and span.earliest > self._window.until:
             return Outcome.TOO_NEW
-        if self._log.is_due(key):
-            return Outcome.WAITING
-        if key in self._log.state.hubs:
-            return Outcome.NO_ARTICLE
-        if not is_unknown or key in self._log.state.passed:
+        if status == "removed":
             return Outcome.KNOWN
-        return Outcome.GIVEN_UP if self._log.has_given_up(key) else Outcome.WAITING
+        if log.is_due(key):
+            return Outcome.WAITING
+        if key in log.state.hubs:
+            return Outcome.NO_ARTICLE
+        # An imported text may be a teaser. The log has the doubtful pages that were crawled.
+        is_teaser = status == "doubtful" and key not in log.state.failures and not self.updates.was_fetched(key)
+        if not is_teaser and (status in ("stored", "doubtful") or key in log.state.passed):
+            return Outcome.KNOWN
+        return Outcome.GIVEN_UP if log.has_given_up(key) else Outcome.WAITING
 
     def _is_wanted(self, url: str, route: Route) -> bool:
         if route == "sitemap" and (addresses.is_category(url) or addresses.is_irrelevant(url)):
@@ -297,11 +290,11 @@ class Reader:
         if source.number > 1 or source.tier >= _DEEPEST_SECTION:
             return
         links = [url for url in links if self.scope.has_section(url) and key_of(url) not in self._queued]
-        unknown = set(self._intake.unknown(links))
+        stored = {url for url, known in self._intake.lookup(links).items() if known.status != "notice"}
         for url in links:
             key = key_of(url)
             outcome = self._log.outcomes.get(key)
-            if (outcome or url not in unknown) and key not in self._log.state.hubs:
+            if (outcome or url in stored) and key not in self._log.state.hubs:
                 self._log.mark(key, outcome or Outcome.KNOWN)
             elif self._sections < _MOST_SECTIONS:
                 self._sections += 1

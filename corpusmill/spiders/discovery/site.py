@@ -20,7 +20,6 @@ from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.log import CrawlLog
 from corpusmill.spiders.outcomes import Outcome
 from corpusmill.transforms.extract import extract_page
-from corpusmill.transforms.urls import names_a_story
 from corpusmill.warehouse.storage.intake import CrawlIntake
 
 _MOST_FEEDS = 8
@@ -59,7 +58,7 @@ class Discovery:
         async def count_changed() -> int:
             await settle()
             self._intake.flush()
-            return getattr(self._intake.tallies.get(self._log.outlet), "updated", 0)
+            return tally.updated if (tally := self._intake.tallies.get(self._log.outlet)) else 0
 
         async for candidate in self.reader.updates.sample(count_changed):
             yield candidate
@@ -100,8 +99,8 @@ class Discovery:
         """Find out what the address is, and read until the newest article is in hand."""
         source, key = Source(self._start, "listing"), key_of(self._start)
         is_front = self._is_outlet or addresses.is_front_page(self._start)
-        stored = {} if is_front else self.reader._lookup([self._start])
-        if stored and stored[self._start] is None:
+        stored = None if is_front else self._intake.lookup([self._start]).get(self._start)
+        if stored and stored.status == "removed":
             self._log.mark(key, Outcome.KNOWN)
             return
         self._scope.anywhere = True  # In case it is a feed or a sitemap, which is taken in as it is fetched.
@@ -228,8 +227,8 @@ class Discovery:
     def _is_article(self, listing: Listing) -> bool:
         url, page = listing.response.url, extract_page(listing.response)
         problem = page.problem
-        if page.refresh_url and names_a_story(page.refresh_url):
-            return True
+        if page.refresh_url:  # `Reader.fetch` has followed those that lead to a list.
+            return not addresses.is_front_page(url)
         if problem == "not_article" or addresses.is_front_page(url):
             return False
         if listing.declares_article or addresses.is_list(url):

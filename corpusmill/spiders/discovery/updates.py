@@ -1,6 +1,7 @@
 """Which stored stories to fetch again, going by the dates that their sources stamp them with."""
 
 import heapq
+import math
 from array import array
 from collections.abc import AsyncIterator, Awaitable, Callable
 from itertools import islice
@@ -16,10 +17,12 @@ from corpusmill.spiders.discovery.frontier import Candidate, Frontier
 from corpusmill.spiders.discovery.window import DAY, Span, Window
 from corpusmill.spiders.log import CrawlLog
 from corpusmill.spiders.outcomes import Outcome
+from corpusmill.warehouse.storage.intake import Known
 
 _MOST_BELIEVED = 100  # Newer stamps in one source. More are checked by a sample first.
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 5, 20
 _MOST_DOUBTED = 2000  # In one run. The others keep their old stamps, so their turn comes.
+_DONE = (Outcome.STORED, Outcome.KNOWN, Outcome.NO_ARTICLE, Outcome.FAILED, Outcome.GIVEN_UP)
 _PUBLISHED = xxh3_64_intdigest(b"published")
 
 
@@ -28,7 +31,7 @@ class Stamps:
 
     def __init__(self, log: CrawlLog) -> None:
         self._log = log
-        self._slots, times = np.frombuffer(log.state.stamps or b"", np.uint64).reshape(2, -1)
+        self._slots, times = np.frombuffer(log.state.stamps, np.uint64).reshape(2, -1)
         self._times = times.view(np.float64)
         self._new_keys, self._new_slots, self._new_times = array("Q"), array("Q"), array("d")
 
@@ -42,9 +45,8 @@ class Stamps:
         self._new_times.append(moment)
 
     def save(self) -> None:
-        """Keep the latest time of each slot, but no new one for a page that still has to be fetched."""
-        done = (Outcome.STORED, Outcome.KNOWN, Outcome.NO_ARTICLE)
-        kept = np.fromiter((self._log.outcomes.get(key) in done for key in self._new_keys), bool)
+        """Keep the latest time of each slot, but no new one for a page that the run did not reach."""
+        kept = np.fromiter((self._log.outcomes.get(key) in _DONE for key in self._new_keys), bool)
         slots = np.concatenate((self._slots, np.array(self._new_slots, np.uint64)[kept]))
         times = np.concatenate((self._times, np.array(self._new_times)[kept]))
         is_new = np.arange(len(slots)) >= len(self._slots)
@@ -64,31 +66,49 @@ class Update(NamedTuple):
 
 
 class Updates:
-    def __init__(self, log: CrawlLog, window: Window) -> None:
+    def __init__(self, log: CrawlLog, window: Window, undone_at: float) -> None:
         self._log, self._window, self._began = log, window, time()
-        if log.state.stamps is None:  # What was skipped before stamps were kept may hide corrections.
-            log.state.settled, log.state.stretches, log.state.passed = {}, {}, set()
-            log.state.stamps = b""
+        state = log.state
+        if state.undone_at != undone_at:  # Pages were skipped for being stored, and may be so no longer.
+            state.settled, state.stretches, state.passed, state.stamps = {}, {}, set(), b""
+            state.undone_at = undone_at
         self._stamps = Stamps(log)
         self.found = 0
         self._sent: set[int] = set()
         self._doubted: list[Update] = []
 
-    def note(self, key: int, route: Route, stamp: Span | None) -> None:
-        """Keep the stamp of a page that this run fetches."""
-        if stamp and self._log.outcomes.get(key) is not Outcome.WAITING and self._began < stamp.earliest < time():
-            return  # It may have been edited since it was fetched.
-        self._stamps.add(key, _slot(key, route, stamp), self._as_seen(stamp))
+    def compare(
+        self, listed: Candidate, outcome: Outcome, known: Known | None, is_first_sight: bool, position: int
+    ) -> list[Update | None]:
+        """Take in an entry's stamp. Gives nothing for a new page, and None for an earlier one that is unchanged."""
+        key, route, stamp = listed.key, listed.route, self._window.stamp(listed.entry)
+        if listed.chain and stamp and stamp.earliest < self._began < stamp.latest:
+            listed.chain.needs_rereading = True  # Its stories of today are fetched again tomorrow.
+        if known and known.status == "removed":
+            return []
+        fetched_at = known.fetched_at if known else math.inf
+        if is_first_sight and outcome is Outcome.NO_ARTICLE:
+            lists_only_stories = route in ("feed", "wordpress", "gma")
+            return [self._check(listed, stamp, 0 if lists_only_stories else fetched_at, position)]
+        is_wanted = outcome is Outcome.TOO_OLD and known and stamp and stamp.latest >= self._window.since
+        if stamp and (is_wanted or outcome in (Outcome.KNOWN, Outcome.GIVEN_UP)):
+            return [self._check(listed, stamp, fetched_at, position)]
+        # It is fetched in this run. If that is done, a stamp from these minutes may be of a later edit.
+        if outcome is Outcome.WAITING or (outcome in _DONE and not (stamp and self._began < stamp.earliest < time())):
+            self._stamps.add(key, _slot(key, route, stamp), self._as_seen(stamp))
+        return []
+
+    def was_fetched(self, key: int) -> bool:
+        return self._stamps.get(key ^ _PUBLISHED) is not None
 
     def note_publication(self, candidate: Candidate, date_text: str | None) -> None:
         span = self._window.read(date_text) or self._window.read(candidate.entry.published)
         if span or not candidate.is_update:
             self._stamps.add(candidate.key, candidate.key ^ _PUBLISHED, span.latest if span else self._began)
 
-    def check(
-        self, entry: Entry, key: int, route: Route, stamp: Span | None, fetched_at: float, position: int
-    ) -> Update | None:
+    def _check(self, listed: Candidate, stamp: Span | None, fetched_at: float, position: int) -> Update | None:
         """Compare a stamp with the one last seen or, for want of that, with the time that the page was fetched."""
+        entry, key, route = listed.entry, listed.key, listed.route
         slot = _slot(key, route, stamp)
         seen, moment = self._stamps.get(slot), self._as_seen(stamp)
         if seen is None:
@@ -112,9 +132,10 @@ class Updates:
         recency = published or 0, addresses.story_number(entry.url), -position
         return Update(recency, seen or fetched_at, Candidate(entry, key, route, is_update=True), slot, moment)
 
-    def take(self, updates: list[Update], among: int, frontier: Frontier) -> bool:
-        """Queue those of one source, which lists `among` stored stories. False if they are too many to believe."""
-        if 2 * len(updates) <= among and len(updates) <= _MOST_BELIEVED:
+    def take(self, compared: list[Update | None], frontier: Frontier) -> bool:
+        """Queue the updates of one source. False if they are too many to believe."""
+        updates = list(filter(None, compared))
+        if 2 * len(updates) <= len(compared) and len(updates) <= _MOST_BELIEVED:
             for update in updates:
                 frontier.add(self._send(update), update.stamp)
             return True

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from corpusmill.config.outlets import site_name
 from corpusmill.records import Page
 from corpusmill.transforms.extract.addresses import absolute, slug_fits_title, words_of
 from corpusmill.transforms.extract.cues import CUES
@@ -62,7 +63,8 @@ def _numbered(url: str) -> _Numbered | None:
     for style, pattern in _NUMBERINGS.items():
         if match := pattern.search(url):
             story = (url[: match.start()] + url[match.end() :]).rstrip("?&")
-            return _Numbered(story, int(match[match.lastindex or 1]), style)
+            is_added = not url.startswith("http") or site_name(story) == site_name(url)  # Unlike in `/page7.html`.
+            return _Numbered(story, int(match[match.lastindex or 1]), style) if is_added else None
     return None
 
 
