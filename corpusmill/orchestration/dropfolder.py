@@ -156,7 +156,7 @@ def _stored_reasons(corpus: Corpus, kind: Kind, files: list[Path]) -> dict[str, 
     from corpusmill.warehouse.storage.fingerprints import id_text
     from corpusmill.warehouse.storage.import_log import ImportLog
 
-    paths = {str(file.resolve()) for file in files}
+    paths = {os.fsencode(file.resolve()).decode(errors="replace") for file in files}
     logged = (file for file in ImportLog(corpus.home.archive / kind.name).files() if file.path in paths)
     captures = pa.array((id_text(capture) for file in logged for capture, _ in file.rows()), pa.string())
     with corpus.connect() as sql:

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from corpusmill.api.corpus import Corpus
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
@@ -20,8 +21,10 @@ from corpusmill.spiders.crawl import crawl
 from corpusmill.training.release import Release
 from corpusmill.training.train import train
 from corpusmill.warehouse.health.outlets import clear_outlets
+from corpusmill.warehouse.report.figures import funnel
+from tests.pipeline.instance import write_settings
 from tests.pipeline.samples import import_stories
-from tests.sites import Site, page
+from tests.sites import Reply, Site, page
 from tests.training.conftest import one_thread  # noqa: F401
 
 CORPUS = CorpusSettings("news-ro", "ro", growth=20, interval_hours=24, recipe="romanian-scratch")
@@ -65,6 +68,68 @@ def test_a_removal_does_not_hide_growth(home, corpusmill):
     corpusmill("remove", "--yes", "own")
     import_stories(home, range(60, 80), outlet="other")
     assert measure_growth(home, CORPUS).new == 20
+
+
+@pytest.fixture
+def released_site(home):
+    """Sixty stories, all crawled and released. `crawl_again` gives the growth once the interval has passed."""
+    with Site() as site:
+        write_settings(home, crawl={"delay": 0}, outlets={"north": {"url": site.url, "language": "ro"}})
+        site.publish(60, "ro", photos=False)
+
+        def crawl_again(*stories):
+            Corpus(home).crawl([site.url + one.path for one in stories] or ["north"])
+            return measure_growth(home, CORPUS, datetime.now(UTC) + timedelta(hours=24))
+
+        site.crawl_again = crawl_again
+        crawl_again()
+        release(home)
+        yield site
+
+
+def test_a_correction_and_a_withdrawal_each_lead_to_one_release(home, released_site):
+    site = released_site
+    corrected, deleted, reserved, removed = site.stories[:4]
+    corrected.paragraphs.append("Primarul a precizat ulterior că lucrările vor începe abia în luna septembrie.")
+    for story, answer, changes in (
+        (corrected, corrected.html(), (1, 0)),
+        (deleted, Reply("Gone.", 410), (0, 1)),
+        (reserved, reserved.html('<meta name="tdm-reservation" content="1">'), (0, 1)),
+    ):
+        site.pages[story.path] = answer
+        growth = site.crawl_again(story)
+        assert growth.is_due and (growth.new, growth.corrected, growth.withdrawn) == (0, *changes)
+        assert not measure_growth(home, CORPUS).is_due  # The interval still holds.
+        assert release(home).is_new
+        assert not site.crawl_again().is_due
+    Corpus(home).remove([site.url + removed.path])
+    assert site.crawl_again().withdrawn == 1
+
+    status = Corpus(home).status()
+    assert not status.unhealthy
+    [(stored,)] = Corpus(home).sql("SELECT (SELECT count(*) FROM articles) + (SELECT count(*) FROM rejects)").fetchall()
+    counts = funnel(status.collections)
+    assert (counts.offered, counts.kept) == (stored, 57)
+    assert all(stage.meaning for stage in counts.stages)
+    assert "superseded" in Corpus(home).report().read_text("utf-8")
+
+
+def test_a_change_that_no_release_shows_is_due_only_once(home, released_site):
+    story, own = released_site.stories[0], Settings({"release": {"omit_columns": ["fetched_at"]}})
+    for address in ("ana@ziar.example", "ion@ziar.example"):  # Both are masked.
+        released_site.pages[story.path] = story.html().replace("</p>", f" Scrieți la {address} azi.</p>", 1)
+        assert released_site.crawl_again(story).is_due
+        made = release_growth(home, own, measure_growth(home, CORPUS))
+    assert not made.is_new
+    assert not released_site.crawl_again().is_due
+
+
+def test_a_site_that_opts_out_as_a_whole_makes_a_release_due(home, released_site):
+    import_stories(home, range(100, 110))
+    rules = '[{"location": "/", "tdm-reservation": 1}]'
+    released_site.pages["/.well-known/tdmrep.json"] = Reply(rules, type="application/json")
+    growth = released_site.crawl_again()
+    assert growth.is_due and (growth.new, growth.withdrawn) == (10, 60)
 
 
 def test_an_unhealthy_outlet_is_held_out_until_it_is_cleared(home):

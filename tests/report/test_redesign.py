@@ -1,15 +1,20 @@
 """Health, judged from real crawls of a site that changes."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
+from corpusmill.api.corpus import Corpus
 from corpusmill.config.settings import Settings
+from corpusmill.errors import CorpusmillError
+from corpusmill.orchestration.crawling import crawl_outlet
 from corpusmill.spiders.crawl import crawl
-from corpusmill.warehouse.health.outlets import release_condition, unhealthy_outlets
+from corpusmill.warehouse.health import release_condition, unhealthy_outlets
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.rebuild import rebuild
 from tests.sites import Reply, Site, listing, page
+from tests.sites import story as make_story
 
 
 @pytest.fixture
@@ -92,3 +97,46 @@ def test_discovery_comes_up_empty_and_recovers(site, home):
 def test_a_bot_wall(site, home):
     site.pages |= {story.path: Reply("Forbidden", 403) for story in site.publish(4, "ro")}
     assert faults_after_a_crawl(home) == {"run_blocked"}
+
+
+def test_a_bot_wall_fails_every_try_of_the_airflow_task(site, home):
+    site.pages |= {story.path: Reply("Forbidden", 403) for story in site.publish(4, "ro")}
+    for _ in range(4):
+        with pytest.raises(CorpusmillError, match="403"):
+            crawl_outlet(Corpus(home), "ziar", delay=0)
+
+
+def test_one_dead_link_on_quiet_runs(site, home):
+    site.pages[site.publish(1, "ro")[0].path] = Reply("Not found.", 404)
+    for _ in range(5):
+        assert faults_after_a_crawl(home) == set()
+
+
+def test_every_new_page_gets_one_title(site, home):
+    for story in site.publish(4, "ro"):
+        story.title = "Ziarul de azi"
+        site.pages[story.path] = story.html()
+    assert faults_after_a_crawl(home) == {"same_title"}
+
+
+def test_a_backfill_to_2001_is_healthy_and_new_pages_dated_2001_are_not(site, home):
+    old = site.add(
+        make_story(number, "ro", published=datetime(2001, 3, number - 99, tzinfo=UTC)) for number in range(100, 106)
+    )
+    site.pages["/sitemap.xml"] = site.sitemap([*site.stories, *old])
+    assert Corpus(home).crawl("ziar", since="2001-01-01", delay=0).kept == 6
+    assert unhealthy_outlets(home) == []
+    for one in site.publish(4, "ro"):
+        site.pages[one.path] = one.html().replace(f'"{one.published.year}-', '"2001-')
+    assert faults_after_a_crawl(home) == {"odd_date"}
+
+
+def test_notices_hold_nothing_back_once_the_site_is_well(site, home):
+    stories = site.publish(6, "ro")
+    site.pages |= {
+        one.path: page("<article><p>Revenim în curând, lucrăm acum la site.</p></article>") for one in stories
+    }
+    assert faults_after_a_crawl(home)
+    assert release_condition(unhealthy_outlets(home)) is None
+    site.pages |= {one.path: one.html() for one in stories}
+    assert faults_after_a_crawl(home) == set()
