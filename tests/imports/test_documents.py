@@ -53,7 +53,7 @@ def test_dates(documents, column, order, first):
 
 @pytest.mark.parametrize("others", [[], ["31/01/2024", "01/31/2024"]])
 def test_a_date_that_could_go_either_way_stops_the_import(documents, others):
-    with pytest.raises(CorpusmillError, match=r"line 2: the date 01/02/2024 .*--date-order"):
+    with pytest.raises(CorpusmillError, match=r"line 2: the date 01/02/2024 .*`date_order="):
         documents([{"date": value} for value in ["2024-01-01", "01/02/2024", *others]])
 
 

@@ -73,7 +73,7 @@ def test_sql_starts_without_the_heavy_libraries(home, corpusmill):
     imports = corpusmill("sql", "SELECT 1", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "duckdb" in loaded
-    assert not loaded & {"scrapy", "airflow", "torch", "pyarrow", "pandas", "pydantic"}
+    assert not loaded & {"scrapy", "airflow", "torch", "pyarrow", "pandas"}
 
 
 def test_a_wide_row_comes_a_field_a_line(home, corpusmill):

@@ -160,6 +160,7 @@ def test_another_story_at_the_same_address_is_another_article(home):
     crawl(home, answer(1))
     assert crawl(home, answer(1, story(2, "ro").html())).updated == 0
     assert len(articles(home)) == 2
+    assert crawl(home, answer(1, story(3, "ro", published=story(2, "ro").published).html())).updated == 1
 
 
 @pytest.mark.parametrize("teaser_first", [True, False])

@@ -54,7 +54,8 @@ def _next_address(first: Capture) -> str:
 
 def _captures(path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str]) -> Iterator[Capture]:
     if not find_kind(options.kind).pages:
-        raise CorpusmillError(f"{path} is a WARC file, which can be imported only as news, not as {options.kind}.")
+        noun = find_kind(options.kind).release.noun
+        raise CorpusmillError(f"{path} is a WARC file, and {noun} are imported from tables.")
     label, wanted = options.outlet, options.only_outlets
     if label and not wanted and names.is_site(label) and _has_several_sites(path):
         # Calling every page of a CC-NEWS file by one known outlet's name cannot be what was meant.

@@ -5,7 +5,6 @@ from corpusmill.warehouse.release.ledger import Record, last_release, list_relea
 from corpusmill.warehouse.release.manifest import Selection
 from corpusmill.warehouse.release.removed import releases_holding_removed
 
-
 __all__ = [
     "Record",
     "ReleaseResult",

@@ -18,7 +18,7 @@ from corpusmill.transforms.urls import url_key
 # The columns that fingerprints are made from.
 COLUMNS = (
     "id", "capture", "duplicate_of", "reason", "split", "outlet", "title", "body", "url", "requested_url", "evidence",
-    "addresses", "source", "fetched_at", "published_on",
+    "addresses", "source", "fetched_at", "published_at",
 )  # fmt: skip
 _EVIDENCE = (None, *get_args(notices.Evidence))
 _NOT_LETTERS = re.compile(r"\W+")
@@ -56,7 +56,7 @@ class Fingerprint:
     notice: int  # Of its outlet and its `notice_text`.
     witness: int  # Pages that differ in this claim to be different stories.
     fetched: int  # Microseconds.
-    day: int
+    published: int
     state: State
     split: int  # Its place in SPLITS, or -1.
     evidence_code: int
@@ -98,7 +98,7 @@ RECORD = np.dtype(
     [(name, "u8") for name in _HASHES]
     + [
         ("fetched", "i8"),
-        ("day", "i4"),
+        ("published", "i8"),
         ("state", "i1"),
         ("split", "i1"),
         ("evidence_code", "i1"),
@@ -131,7 +131,7 @@ class Fingerprints:
         records["title"] = [text_key(_NOT_LETTERS.sub("", title.casefold())) if title else 0 for title in titles]
         records["text"] = sketches.texts
         records["fetched"] = rows["fetched_at"].cast(pa.int64()).fill_null(0)
-        records["day"] = rows["published_on"].cast(pa.int32()).fill_null(0)
+        records["published"] = rows["published_at"].cast(pa.int64()).fill_null(0)
         records["split"] = [SPLITS.index(split) if split else -1 for split in splits]
         records["state"] = list(map(_state, column("reason"), column("duplicate_of"), splits))
         lengths = np.diff(sketches.offsets).tolist()

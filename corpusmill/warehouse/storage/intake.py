@@ -54,9 +54,6 @@ class Fetched:
     record: bytes
 
 
-Held = Fetched
-
-
 class Known(NamedTuple):
     """What came of an address the last time. A notice is due again, and a doubtful page is worth another look."""
 
@@ -149,13 +146,6 @@ class CrawlIntake:
         name = next(name for name in names if name not in self._ids and not index.contains([id_key(name)])[0])
         self._ids.add(name)
         return name
-
-    def unknown(self, urls: Iterable[str]) -> list[str]:
-        urls = list(urls)
-        known = self.lookup(urls)
-        return [url for url in urls if url not in known or known[url].status == "notice"]
-
-    archive = read
 
     def discard(self, fetched: Fetched) -> None:
         self._waiting.remove(fetched)

@@ -8,13 +8,17 @@ _EDITED = 0.3  # Of the shorter text's 5-grams, the share that a new version of 
 _RELATED = 0.5
 _CONTAINED = 0.85
 _MUCH_SHORTER = 0.6
+_DAY = 20 * 3600 * 10**6  # Microseconds. The next day's piece can come a little early.
 
 
 def is_edit(new: Fingerprint, old: Fingerprint) -> bool:
-    """For two answers to the same request. Only other words under another title are another story."""
+    """For two answers to the same request. Another story has other words, another title and another date."""
     if containment(new.shingled(), old.shingled()) >= _EDITED:
         return True
-    return _same_title(new, old) and not _is_much_shorter(new, old) and new.evidence != "contrary"
+    if new.evidence == "contrary" or (len(new.words) < SHORT_WORDS and _is_much_shorter(new, old)):
+        return False
+    is_same_moment = bool(new.published) and new.published == old.published and not old.is_doubtful
+    return _same_title(new, old) or (is_same_moment and new.evidence != "none")
 
 
 def is_version(new: Fingerprint, old: Fingerprint, *, address_is_shared: bool, address_names_story: bool) -> bool:
@@ -24,13 +28,14 @@ def is_version(new: Fingerprint, old: Fingerprint, *, address_is_shared: bool, a
     shorter, longer = sorted((new, old), key=lambda capture: len(capture.words))
     other_facts = shared > 0 and states_other_facts(one, other, names=True)
     came_together = bool(new.source) and (new.source, new.fetched) == (old.source, old.fetched)
-    other_day = bool(new.day and old.day) and new.day != old.day
+    other_day = bool(new.published and old.published) and abs(new.published - old.published) >= _DAY
     if address_is_shared or came_together or (other_facts and other_day):
         is_identity = False
     else:
         is_identity = address_names_story or _same_title(new, old)
     if is_identity:  # A teaser may be a summary in words of its own.
-        return shared >= _RELATED or (_same_title(new, old) and _is_much_shorter(shorter, longer))
+        is_teaser = shorter.is_doubtful and not (longer.is_doubtful or (new.title and old.title))
+        return shared >= _RELATED or ((is_teaser or _same_title(new, old)) and _is_much_shorter(shorter, longer))
     return shared >= _CONTAINED and not other_facts and len(shorter.words) < 0.9 * len(longer.words)
 
 
