@@ -76,6 +76,13 @@ def test_a_mistyped_target_removes_nothing(corpus):
     assert every_row(corpus) == before
 
 
+def test_nothing_is_removed_while_a_stored_kind_is_not_installed(corpus):
+    (corpus.archive / "proverb/00000").mkdir(parents=True)
+    with pytest.raises(CorpusmillError, match="proverb holds a kind that is not installed"):
+        remove(corpus, Settings(), ["site"])
+    assert len(every_row(corpus)) == 7
+
+
 def test_the_commands(corpus, corpusmill):
     assert "Removed 1 " in corpusmill("remove", row(5).url, "--yes").stdout
     assert corpusmill("rebuild").stdout.split()[-3:] == ["news", "5", "1"]

@@ -92,6 +92,12 @@ def undo_imports(home: Home, settings: Settings, files: Sequence[str], *, dry_ru
 
 def _open_stores(home: Home, settings: Settings) -> list[Store]:
     home.require()
+    for archive in home.archive.glob("*/00000"):
+        if archive.parent.name not in kinds():
+            raise CorpusmillError(
+                f"{archive.parent} holds a kind that is not installed, so its documents could not be searched. "
+                "Install the package that adds it. Nothing was removed."
+            )
     stores = [Store(home, settings, kind) for kind in kinds() if (home.archive / kind).exists()]
     for store in stores:
         recover_inboxes(store)
