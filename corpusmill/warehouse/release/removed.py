@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import compress
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 
 from corpusmill.config.home import Home
 from corpusmill.config.shards import shard_paths
-from corpusmill.errors import WriteError
+from corpusmill.errors import CorpusmillError, WriteError
 from corpusmill.files import replacing
 from corpusmill.transforms.masking import mask
 from corpusmill.transforms.sketches import text_key
@@ -75,8 +76,11 @@ def releases_holding_removed(home: Home) -> list[Record]:
     if not (removals := load_removals(home)):
         return []
     removed = RemovedRows(removals)
-    records = [record for record in list_releases(home) if record.exists or record.is_lost]
-    return [record for record in records if removed.any_in(_listed_rows(home, record, record.folders))]
+    return [record for record in _still_held(home) if removed.any_in(_listed_rows(home, record, record.folders))]
+
+
+def _still_held(home: Home) -> list[Record]:
+    return [record for record in list_releases(home) if record.exists or record.is_lost]
 
 
 def holds_removed(home: Home, folder: Path, record: Record | None) -> bool:
@@ -127,7 +131,7 @@ def released_text_keys(home: Home, bodies: Iterable[str]) -> set[int]:
     """
     dropped: set[frozenset[int]] = {frozenset()}
     for record in list_releases(home):
-        by_outlet = defaultdict(set)
+        by_outlet: dict[str, set[int]] = defaultdict(set)
         for line in record.manifest.boilerplate:
             by_outlet[line.outlet] |= {int(line.hash, 16), *([text_key(mask(line.text))] if line.text else [])}
         dropped.update(map(frozenset, by_outlet.values()))
@@ -139,3 +143,27 @@ def released_text_keys(home: Home, bodies: Iterable[str]) -> set[int]:
             if kept := list(compress(pairs, map(boilerplate.isdisjoint, hashes))):
                 keys |= {text_key("\n".join(text)) for text in zip(*kept, strict=True)}
     return keys - {text_key("")}
+
+
+def former_ids(home: Home, sql: duckdb.DuckDBPyConnection, outlets: set[str]) -> set[str]:
+    """The ids under which releases hold these outlets' stories, from before they were imported under these names.
+
+    `sql` has the view `documents`, with the rows of every kind.
+    """
+    if not outlets:
+        return set()
+    stored = sql.sql("SELECT id FROM documents").to_arrow_table()["id"].combine_chunks()
+    former = []
+    for record in _still_held(home):
+        with suppress(CorpusmillError):  # A damaged ledger must not stop a takedown. It is named afterwards.
+            listed = pa.Table.from_batches(_listed_rows(home, record, record.folders))
+            former += listed.filter(pc.invert(pc.is_in(listed["stored_id"], stored))).to_batches()
+    if not any(map(len, former)):
+        return set()
+    query = "SELECT body, addresses FROM documents WHERE reason IS NULL AND outlet IN ?::VARCHAR[]"
+    keys = set()
+    for rows in sql.execute(query, [sorted(outlets)]).to_arrow_reader(2048):
+        for texts in (rows["body"], masked(rows["body"]), rows["addresses"].flatten()):
+            keys.update(text_hashes(texts).tolist())
+    theirs = RemovedRows(Removals(texts=keys))
+    return {found for rows in former for found in rows["stored_id"].filter(theirs.among(rows)).to_pylist()}
