@@ -176,10 +176,6 @@ def test_a_correction_makes_a_version_and_a_removal_names_both(home, corpusmill)
     second = release(home)
     before, after = (by_number(made.folder)[10] for made in (first, second))
     assert (after["id"], after["split"]) == (before["id"], before["split"]) and after["body"].endswith(mended)
-        before["id"],
-        before["split"],
-        f"{before['body']}\n{mended}",
-    )
     assert (second.version, second.manifest.changes.changed) == (2, 1)
     assert "| Rejected: superseded | −1 | an earlier version" in card(second)
     take_down(home, 10)
