@@ -162,7 +162,7 @@ def former_ids(home: Home, sql: duckdb.DuckDBPyConnection, outlets: set[str]) ->
         return set()
     query = "SELECT body, addresses FROM documents WHERE reason IS NULL AND outlet IN ?::VARCHAR[]"
     keys = set()
-    for rows in sql.execute(query, [sorted(outlets)]).to_arrow_reader(2048):
+    for rows in sql.sql(query, params=[sorted(outlets)]).to_arrow_reader(2048):
         for texts in (rows["body"], masked(rows["body"]), rows["addresses"].flatten()):
             keys.update(text_hashes(texts).tolist())
     theirs = RemovedRows(Removals(texts=keys))
