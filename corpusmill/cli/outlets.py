@@ -73,7 +73,7 @@ def add(
 
     Example: corpusmill outlets add https://www.biziday.ro --name biziday
     """
-    from corpusmill.spiders.adding import add_outlet
+    from corpusmill.spiders.probe import add_outlet
 
     folder, settings = open_home(home)
     added = add_outlet(folder, settings, url, name=name, language=language, delay=delay)

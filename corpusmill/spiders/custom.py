@@ -21,7 +21,7 @@ from corpusmill.registry import load
 from corpusmill.spiders.discovery.entries import Entry, absolute, key_of
 from corpusmill.spiders.discovery.frontier import Candidate
 from corpusmill.spiders.engine import Component, OutletCrawler, scrapy_settings
-from corpusmill.spiders.failures import FetchError, reserved
+from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.fetch import CONTEXT, as_record, context_of
 from corpusmill.spiders.items import ArticleItem
 from corpusmill.spiders.log import worse
@@ -126,9 +126,9 @@ class CustomCrawler(OutletCrawler):
 
 
 class AccountingMiddleware(Component):
-    """A downloader middleware that skips stored and reserved pages, and counts those that fail."""
+    """A downloader middleware that skips stored pages, and counts those that fail."""
 
-    async def process_request(self, request: Request) -> None:
+    def process_request(self, request: Request) -> None:
         run, context = self.run, context_of(request)
         if context.is_inline or context.attempt or context.redirects:
             return
@@ -136,9 +136,7 @@ class AccountingMiddleware(Component):
             self.crawler.stopping.set()
             raise IgnoreRequest
         key, log = key_of(request.url), run.log
-        is_start = request.meta.get("is_start_request") and request.dont_filter
-        if not is_start and await run.web.fetcher.is_reserved(request.url):
-            raise reserved()
+        context.is_article = not (request.meta.get("is_start_request") and request.dont_filter)  # For all we know.
         if request.dont_filter or request.method != "GET" or log.is_due(key) or key in log.state.leads_on:
             return
         known = run.intake.lookup([request.url]) or key in log.state.passed

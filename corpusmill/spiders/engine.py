@@ -11,6 +11,7 @@ import scrapy
 from scrapy import signals
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
+from scrapy.settings import Settings
 from twisted.python.failure import Failure
 
 from corpusmill.spiders.fetch import Fetcher
@@ -66,11 +67,21 @@ def scrapy_settings(settings: CrawlSettings) -> dict[str, Any]:
     }
 
 
+class _FreshSettings(Settings):
+    """Made for one crawler. That begins with a deep copy, which would be a third of a quiet crawl's cost."""
+
+    _is_taken = False
+
+    def copy(self) -> Self:
+        was_taken, self._is_taken = self._is_taken, True
+        return super().copy() if was_taken else self
+
+
 class OutletCrawler(Crawler):
     """Scrapy logs an exception in a spider or a pipeline, and calls the crawl finished. This one raises it."""
 
     def __init__(self, spider: type[scrapy.Spider], run: "OutletRun") -> None:
-        super().__init__(spider, {"CONCURRENT_ITEMS": run.web.fetcher.settings.at_once})
+        super().__init__(spider, _FreshSettings({"CONCURRENT_ITEMS": run.web.fetcher.settings.at_once}))
         self.run = run
         self.errors: list[BaseException] = []
         self.storing: set[asyncio.Task[Any]] = set()  # The pipeline's tasks.

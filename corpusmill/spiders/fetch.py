@@ -39,6 +39,7 @@ class RequestContext:
     tries: int | None = None
     obey_robots: bool = True
     is_inline: bool = False  # The fetcher awaits it, so no callback gets it.
+    is_article: bool = False
     before_redirect: Callable[[str], None] | None = None
     attempt: int = 0
     redirects: int = 0

@@ -179,6 +179,8 @@ class CrawlLog:
 
     def close(self) -> None:
         """Note which of this run's failures were no outage."""
+        if count := self._barred["reserved"]:
+            self.warn(f"pages that the site reserves from AI training were not downloaded: {count:,}")
         tried = [failure for failure in self.state.failures.values() if failure.tried == self.state.runs]
         doubtful = sum(failure.kind == "doubtful" for failure in tried)
         if not self.stop and (self.served or doubtful >= _FAILURES_THAT_TELL):

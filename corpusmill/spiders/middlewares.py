@@ -10,7 +10,7 @@ from scrapy.exceptions import DecompressionError, IgnoreRequest
 from scrapy.http import Response
 
 from corpusmill.spiders.engine import Component
-from corpusmill.spiders.failures import FetchError, too_large
+from corpusmill.spiders.failures import FetchError, reserved, too_large
 from corpusmill.spiders.fetch import as_record, context_of
 from corpusmill.spiders.guard import web_address
 
@@ -21,9 +21,14 @@ _SECURE = re.compile(r";\s*secure\s*(?:;|$)", re.IGNORECASE)
 
 
 class RobotsMiddleware(Component):
+    """It also keeps back the request for an article that its site reserves from AI training."""
+
     async def process_request(self, request: Request) -> None:
-        if context_of(request).obey_robots and not (await self.run.web.fetcher.robots(request.url)).allows(request.url):
+        context, fetcher = context_of(request), self.run.web.fetcher
+        if context.obey_robots and not (await fetcher.robots(request.url)).allows(request.url):
             raise FetchError("disallowed", "robots.txt disallows it")
+        if context.is_article and await fetcher.is_reserved(request.url):
+            raise reserved()
 
 
 class RetryMiddleware(Component):

@@ -44,8 +44,6 @@ class ArticleSpider(scrapy.Spider):
                 run.begin_visit(candidate)
                 lead, context = self.lead(candidate), run.context_for(candidate)
                 try:
-                    if await run.web.fetcher.is_reserved(candidate.entry.url):
-                        raise reserved()
                     if candidate.response:
                         yield CandidateItem(candidate, lead, candidate.response, context)
                     else:

@@ -65,7 +65,7 @@ class WarehousePipeline(Component):
 
     async def _visit(self, item: CandidateItem) -> Visit:
         candidate, entry, lead = item.candidate, item.candidate.entry, item.lead
-        response = item.response or await self._get(entry.url, item.context)
+        response = item.response or await self._fetcher.get(entry.url, context=item.context)
         while True:
             kind = "" if "body" in lead.scraped else response.headers.get("content-type", "").lower()
             if kind.startswith(_FILES):
@@ -77,7 +77,8 @@ class WarehousePipeline(Component):
             if not page.refresh_url or "body" in lead.scraped:
                 break
             self._intake.discard(fetched)
-            response = await self._get(item.context.redirect(page.refresh_url, response.url), item.context)
+            target = item.context.redirect(page.refresh_url, response.url)
+            response = await self._fetcher.get(target, context=item.context)
         if page.first_page and key_of(page.first_page) not in (candidate.key, key_of(response.url)):
             self._intake.discard(fetched)
             if await self._is_later_page(item, page.first_page, key_of(response.url)):
@@ -106,11 +107,6 @@ class WarehousePipeline(Component):
                 self._log.succeed(key, Outcome.KNOWN)
         self._log.state.passed.update(key_of(later.url) for later in further)
         return Visit(candidate, outcome, page)
-
-    async def _get(self, url: str, context: RequestContext | None = None) -> Response:
-        if await self._fetcher.is_reserved(url):
-            raise reserved()
-        return await self._fetcher.get(url, context=context)
 
     async def _read(self, response: Response, lead: Lead) -> tuple[Fetched, Response]:
         if not response.body:
@@ -169,7 +165,7 @@ class WarehousePipeline(Component):
                 raise FetchError("refused", f"it has more than {_MOST_PAGES} pages")
             seen.add(key_of(page.next_page))
             try:
-                later = await self._get(page.next_page)
+                later = await self._fetcher.get(page.next_page, context=RequestContext(page.next_page, is_article=True))
             except FetchError as error:
                 raise FetchError(error.kind, f"its page {number}: {error}", passing=error.passing) from None
             if self._needs_browser(extract_page(later)):

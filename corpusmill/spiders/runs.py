@@ -128,7 +128,7 @@ class OutletRun:
             if url in known and context.url not in known and known[url].status in ("stored", "removed"):
                 raise AlreadyKnown
 
-        context.before_redirect = check
+        context.before_redirect, context.is_article = check, True
         return context
 
     def begin_visit(self, candidate: Candidate) -> None:
@@ -137,7 +137,9 @@ class OutletRun:
     def note_article(self, candidate: Candidate, page: Page) -> Outcome:
         """To be called before it is handed over. One that was stored before does not count towards the limit."""
         key, log = candidate.key, self.log
-        known, earlier = self.intake.lookup([candidate.entry.url]).get(candidate.entry.url), log.state.failures.get(key)
+        url, earlier = candidate.entry.url, log.state.failures.get(key)
+        may_be_stored = earlier or candidate.is_update or candidate.route in ("address", "spider")
+        known = self.intake.lookup([url]).get(url) if may_be_stored else None
         was_stored = known and known.status != "notice" and not (earlier and earlier.kind == "no_article")
         if was_stored or earlier:
             self._unconfirmed[key] = earlier
@@ -186,6 +188,8 @@ class OutletRun:
         """Commit what was fetched. Only then does a notice show, by its likeness to other pages."""
         self.intake.flush()
         log = self.log
+        if not (log.counts[Outcome.STORED] or log.counts[Outcome.NO_ARTICLE] or self._unconfirmed):
+            return
         for key, (url, status) in self.in_doubt().items():
             outcome, failure = log.outcomes.get(key), log.state.failures.get(key)
             is_article = (outcome is Outcome.STORED or key in self._unconfirmed) and outcome is not Outcome.FAILED

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 from corpusmill.config.outlets import load_outlets, outlet_for_url
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.spiders.adding import add_outlet
+from corpusmill.spiders.probe import add_outlet
 from corpusmill.spiders.targets import find_targets
 from tests.sites import Reply
 

@@ -204,3 +204,15 @@ def test_its_own_pipeline_runs_and_an_item_may_name_a_page_to_fetch(mill, site, 
     assert [crawl(Api).kept for _ in range(2)] == [2, 0]
     assert requested(site, published) == mill.stored() == paths(published)
     assert all(title.isupper() for (title,) in mill.sql("SELECT title FROM articles"))
+
+
+def test_the_time_limit_ends_a_spider_that_has_no_end(mill, site, crawl, caplog):
+    class Endless(Paper):
+        def parse(self, response):
+            yield scrapy.Request(site.url, dont_filter=True)
+            yield from super().parse(response)
+
+    site.publish(2, photos=False)
+    mill.options["minutes"] = 0.05
+    run = crawl(Endless)
+    assert (run.status, run.kept, "stopped after 0.05 minutes" in caplog.text) == ("ok", 2, True)
