@@ -232,7 +232,7 @@ def _delete(store: Store, gone: pa.Table, moved: dict[str, Origin]) -> int:
 def _affected(segments: list[Path], gone: pa.Table, moved: dict[str, Origin]) -> tuple[set[Path], list[Path]]:
     """The files that hold or name a row that goes, and those whose rows are admitted again as a rebuild would."""
     ids, captures = gone["id"].combine_chunks(), pa.array(moved, pa.string())
-    touched, first_revised = set(), len(segments)
+    touched, first_revised = set[Path](), len(segments)
     lifts_opt_out = "opt_out" in gone.filter(gone["source"].is_valid())["reason"].to_pylist()
     for position, segment in enumerate(segments):
         rows = read_segment(segment, ["id", "capture", "reason", "duplicate_of", "similar_to", "crosses"])

@@ -60,7 +60,7 @@ def _upgraded(pages: dict[int, Path], rules: Rules, segment: Path) -> Prepared:
         evidence=["declared" if page else None for page in is_page],
     )
     places = {capture: row for row, capture in enumerate(rows["id"].to_pylist())}
-    changes = {}
+    changes: dict[int, dict[str, Any]] = {}
     for number in pages.keys() & set(rows["batch"].to_pylist()):
         with suppress(CorpusmillError):  # A damaged archive file must not lock the user out of the table.
             read = make_rows(read_batch(pages[number]), rules)[0].select(["capture", *_FROM_THE_PAGE]).to_pylist()
