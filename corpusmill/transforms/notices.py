@@ -74,7 +74,11 @@ def notice_text(title: str | None, body: str, url: str, evidence: str) -> str | 
         return body if evidence == "titled" else None
     echoed = set(re.findall(r"[\w-]+", _path(url, with_query=True))) if len(tokens) < _ECHO_WORDS else set()
     echoed = {token for token in echoed if not token.isalpha()} if evidence in ("none", "contrary") else set()
-    return " ".join(token for token in tokens if not (_CHANGING.search(token) or token.strip("#.,:\"'()") in echoed))
+    return " ".join(
+        token
+        for token in tokens
+        if token.isalpha() or not (_CHANGING.search(token) or token.strip("#.,:\"'()") in echoed)
+    )
 
 
 def _path(url: str, with_query: bool = False) -> str:

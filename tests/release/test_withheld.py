@@ -180,3 +180,13 @@ def test_a_correction_makes_a_version_and_a_removal_names_both(home, corpusmill)
     assert "| Rejected: superseded | −1 | an earlier version" in card(second)
     take_down(home, 10)
     assert [record.label for record in releases_holding_removed(home)] == ["news@v1", "news@v2"]
+
+
+def test_removing_an_outlet_names_the_releases_made_under_its_former_name(home):
+    store(home, [*(row(n, outlet="mali") for n in range(10)), *(other(n, source="iba.csv") for n in range(10, 20))])
+    release(home, selection=Selection("fil", outlets=("mali",)))
+    release(home, "clean", Selection("fil", outlets=("iba",)))
+    undo_imports(home, Settings(), ["private-scrape.csv"])
+    store(home, range(10))
+    take_down(home, "tala")
+    assert [record.label for record in releases_holding_removed(home)] == ["news@v1"]

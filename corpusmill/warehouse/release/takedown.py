@@ -20,7 +20,7 @@ from corpusmill.parallel import parallel_map
 from corpusmill.registry import find_kind, kinds, load
 from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.urls import article_key, names_a_story
-from corpusmill.warehouse.release.removed import released_text_keys
+from corpusmill.warehouse.release.removed import former_ids, released_text_keys
 from corpusmill.warehouse.storage.batches import Origin
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.fingerprints import id_key, id_text
@@ -130,6 +130,7 @@ def _add_targets(removals: Removals, home: Home, settings: Settings, targets: Se
                     f"`{target}` is not an outlet, a stored id or an article's address. Nothing was removed.{hint}"
                 )
         _refuse_shared(sql, addresses)
+        removals.ids |= former_ids(home, sql, outlets.intersection(targets))
         sql.execute(
             """CREATE TABLE family AS FROM documents WHERE article IN (
                 SELECT article FROM documents WHERE id IN ?::VARCHAR[] OR list_has_any(addresses, ?::VARCHAR[]))""",
