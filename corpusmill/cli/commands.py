@@ -7,14 +7,13 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 from corpusmill.files import local_path
-from corpusmill.registry import kinds
+from corpusmill.registry import kinds, load
 
 # Under each heading, the commands and their modules.
 _BUILT_IN = {
@@ -65,7 +64,7 @@ class Root(Group):
         if cmd_name not in self._apps:
             return None
         holder = typer.Typer(rich_markup_mode=None)
-        holder.add_typer(resolve_name(self._apps[cmd_name]))
+        holder.add_typer(load(self._apps[cmd_name], f"The command `{cmd_name}`"))
         _use_our_classes(holder)
         return typer.main.get_group(holder).commands.get(cmd_name)
 
