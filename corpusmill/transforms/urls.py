@@ -4,6 +4,7 @@ In doubt, two addresses stay two: a needless fetch is found as a duplicate, but 
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -13,6 +14,7 @@ _TRACKING = re.compile(r"utm_.*|fbclid|gclid|dclid|msclkid|yclid|igshid|mc_[ce]i
 _MAYBE_TRACKING = re.compile(r"ocid|cmpid|ref|ref_src|just_in|amp|outputtype", re.I)
 _FLAG = re.compile(r"amp=(?:1|true|amp)?|outputtype=amp|just_in=", re.I)
 _ID_VALUE = re.compile(r"^[a-z]{0,3}[-_]?\d|\d{3}|\d[a-z]+\d", re.I)
+_PLAIN = re.compile(r"https?://[\w.:-]+(/[\w/.,-]*)")
 _AMP_PATH = re.compile(r"^/amp(?:html)?(?=/.)|(?<=.)/amp$")
 
 _SESSION_IN_PATH = re.compile(r";(?:j|php)?sess(?:ion)?_?id=[^/;]*|/\((?:[A-Z]\([\w-]+\))+\)(?=/|$)", re.I)
@@ -52,12 +54,15 @@ class Marks(NamedTuple):
     names_a_story: bool
 
 
+@lru_cache(maxsize=256)
 def url_key(url: str) -> str:
     """One spelling for all the addresses of a page: no scheme, session id, tracking, AMP marker or final slash."""
     url = url.strip()
     site = site_name(url)
     if not site:
         return url
+    if plain := _PLAIN.fullmatch(url):  # Most addresses, which this reads several times faster.
+        return site + _AMP_PATH.sub("", plain[1].rstrip("/"))
     parts = urlsplit(without_session(url if "//" in url else f"//{url}"))
     path = _AMP_PATH.sub("", unquote(parts.path, errors="backslashreplace").rstrip("/"))
     if not (parts.query or parts.fragment):

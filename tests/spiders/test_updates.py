@@ -39,10 +39,10 @@ def crawl(mill, site, some, **options):
 
 
 @pytest.mark.parametrize("pattern", ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d", "%Y-%m-%d %H:%M:%S"])
-@pytest.mark.parametrize("state", ["long ago", "now", "lost"])
+@pytest.mark.parametrize("state", ["long ago", "was a day", "now", "lost"])
 def test_a_newer_lastmod_fetches_that_story_once(mill, site, pattern, state):
     some = stories(site, range(6))
-    stamps = {one.path: one.published.strftime(pattern) for one in some}
+    stamps = {one.path: one.published.strftime("%Y-%m-%d" if state == "was a day" else pattern) for one in some}
     site.pages["/sitemap.xml"] = sitemap(site, stamps)
     crawl(mill, site, some)
     identities = mill.sql("SELECT id, split FROM articles ORDER BY id")
@@ -50,7 +50,7 @@ def test_a_newer_lastmod_fetches_that_story_once(mill, site, pattern, state):
         [file] = mill.home.state.glob("outlets/*.msgpack")
         file.unlink()
     correct(site, some[4])
-    stamps[some[4].path] = (LATER if state == "long ago" else datetime.now(UTC)).strftime(pattern)
+    stamps[some[4].path] = (datetime.now(UTC) if state in ("now", "lost") else LATER).strftime(pattern)
     site.pages["/sitemap.xml"] = sitemap(site, stamps)
     assert crawl(mill, site, some) == corrected(mill) == [some[4].path]
     assert crawl(mill, site, some) == []

@@ -112,6 +112,9 @@ class Updates:
         slot = _slot(key, route, stamp)
         seen, moment = self._stamps.get(slot), self._as_seen(stamp)
         if seen is None:
+            # The source may have changed from bare days to times, or back.
+            other_kind = stamp and self._stamps.get(_slot(key, route, stamp) ^ 1)
+            fetched_at = min(fetched_at, other_kind + DAY) if other_kind else fetched_at
             # The archive keeps whole seconds, and a time with no zone may be hours later than it reads.
             is_newer = (stamp.latest + self._window.zone_doubt(entry) if stamp else 0) > fetched_at - 1
         elif stamp is None:
@@ -189,4 +192,4 @@ class Updates:
 
 def _slot(key: int, route: Route, stamp: Span | None) -> int:
     """Each kind of stamp is compared with its own kind, as a site's feed and sitemap seldom agree."""
-    return key ^ xxh3_64_intdigest(f"{route} {stamp and stamp.earliest == stamp.latest}".encode())
+    return key ^ xxh3_64_intdigest(route.encode()) ^ (2 if stamp is None else stamp.earliest == stamp.latest)
