@@ -1,6 +1,7 @@
 """The pipeline under Airflow's real scheduler. The tests share one `corpusmill airflow`, which the last one stops."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -25,6 +26,21 @@ from tests.sites import Reply, Site
 pytestmark = [pytest.mark.xdist_group("airflow"), pytest.mark.timeout(1500)]
 
 ODD_NAME = "north {{ 6*7 }}"  # An outlet's name is the user's text, and no template.
+FABLES = """
+import corpusmill
+
+corpora = {"fables-ro": {"language": "ro", "growth": 40}}
+KIND = corpusmill.Kind(name="fable", view="fables", steps=[], corpora=corpora)
+"""
+
+
+def install_fables(folder):
+    """A package from outside that adds a kind."""
+    (info := folder / "fables-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: fables\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[corpusmill.kinds]\nfable = fables:KIND\n")
+    (folder / "fables.py").write_text(FABLES)
+    return os.pathsep.join([os.environ["PYTHONPATH"], str(folder)])
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +81,7 @@ def world(tmp_path_factory):
         )
         env = hub.env | {
             "HF_TOKEN": "",
+            "PYTHONPATH": install_fables(tmp_path_factory.mktemp("site")),
             "OMP_NUM_THREADS": "1",
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
             "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home.root}/another-airflow.db",
@@ -299,6 +316,7 @@ def test_dropped_files_and_missed_events(world):
     (delivery / "bad.parquet").write_text("Not Parquet.")
     delivery.replace(drop / "news/fil")
     states = api.states(api.run("drop_folder"))
+    assert states.pop("check_fables_ro") == "skipped"
     assert states == {"import_files": "failed", "check_news_fil": "success", "check_news_ro": "skipped"}
     assert list((drop / "news/fil").iterdir()) == []
     assert (drop / "imported/news/fil/{{ 6*7 }}.jsonl").is_file()
@@ -316,6 +334,13 @@ def test_dropped_files_and_missed_events(world):
     api.answer(offer, "Reject")
     assert api.states(offer) == {"approve": "skipped", "upload": "skipped"}
     assert "datasets/tester/news-fil" not in world.hub.repos
+
+
+def test_an_outside_kind_goes_from_the_drop_folder_to_a_release_and_the_report(world):
+    write_stories(world.home.root / "fables.jsonl", range(500, 560)).rename(world.home.root / "drop/fable/ro/a.jsonl")
+    assert world.api.finished(world.api.run("release_fables_ro")) == "success"
+    assert versions(world, "fables-ro") == ["v1"]
+    assert "<h2>Fables</h2>" in world.api.client.get("/corpusmill/report").text
 
 
 def test_a_backfill_takes_its_dates_and_sigterm_in_mid_crawl_leaves_no_process(world, crawled):

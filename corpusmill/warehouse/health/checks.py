@@ -113,6 +113,7 @@ class ShareCheck(Struct):
     name: str
     usual: Mean = field(default_factory=Mean)
     latest: float | None = None
+    latest_run: str = ""
     suspect: Mean = field(default_factory=Mean)
     since: Observation | None = None
     alarmed: bool = False
@@ -120,7 +121,7 @@ class ShareCheck(Struct):
 
     def see(self, run: Observation, bad: int, pages: int, retried: int = 0) -> None:
         """`retried` of the bad pages were counted in an earlier run, so they are no further evidence."""
-        self.latest = bad / pages
+        self.latest, self.latest_run = bad / pages, run.run
         if retried == pages:
             return
         if bad and self._looks_wrong(self.latest):
@@ -194,7 +195,6 @@ class OutletChecks(Struct):
     shares: dict[str, ShareCheck] = field(default_factory=lambda: {name: ShareCheck(name) for name in SYMPTOMS})
     runs: int = 0
     usual_yield: Mean = field(default_factory=Mean)  # Of runs, not pages.
-    latest_words: list[int] = []
     _log_words: Mean = field(default_factory=Mean)
     _odd_log_words: Mean = field(default_factory=Mean)  # Since the lengths began to look wrong.
     _trouble: tuple[str, Observation, str] | None = None  # With the run as a whole: name, since, why.
@@ -203,8 +203,8 @@ class OutletChecks(Struct):
     _fruitful_runs: int = 0
     _longest_silence: float = 0
     _reason: str | None = None
-    _is_quiet: bool = True
-    _left_over: dict[str, int] = {}  # The failures of the last run that tried any page. The next one tries them again.
+    _blocked: int = 0  # In the last run that tried any page. The next one tries them again.
+    _failed: int = 0
     _titles: list[int] = []  # Of the last run that had any.
     _oldest: float | None = None  # Of the dates that looked right,
     _last_oldest: float | None = None  # and of those in the last run that had any.
@@ -216,24 +216,21 @@ class OutletChecks(Struct):
     def see(self, run: Observation) -> None:
         self.runs += 1
         self._see_whole(run)
-        if not self._is_quiet:  # Else the last run left no figures to forget.
-            self.latest_words = []
-            for check in self.shares.values():
-                check.latest = None
-        self._is_quiet = not (run.tried or run.pages)
-        if self._is_quiet:
+        if not (run.tried or run.pages):
             return
         self._reason = run.commonest_reason or self._reason
-        for name, among in _COUNTED:
-            if pages := getattr(run, among):
-                bad = getattr(run, name)
-                if run.is_archive and name in _HABITS:
-                    self.shares[name].latest = bad / pages
-                else:
-                    self.shares[name].see(run, bad, pages, min(bad, self._left_over.get(name, 0)))
         if run.tried:
-            self._left_over = {name: getattr(run, name) for name in _FETCHING}
-        self.latest_words = run.words
+            self.shares["blocked"].see(run, run.blocked, run.tried, run.blocked and min(run.blocked, self._blocked))
+            self.shares["failed"].see(run, run.failed, run.tried, run.failed and min(run.failed, self._failed))
+            self._blocked, self._failed = run.blocked, run.failed
+        for name, among in _COUNTED:
+            if not (pages := getattr(run, among)):
+                continue
+            check = self.shares[name]
+            if run.is_archive and name in _HABITS:
+                check.latest, check.latest_run = getattr(run, name) / pages, run.run
+            else:
+                check.see(run, getattr(run, name), pages)
         if run.words and not run.is_archive:
             self._see_lengths(run)
         if run.titles:
@@ -298,16 +295,20 @@ class OutletChecks(Struct):
             self._odd_log_words = Mean()
 
     def _see_titles(self, run: Observation) -> None:
-        seen = Counter(run.titles + self._titles)
-        self.shares["same_title"].see(run, sum(seen[title] > 1 for title in run.titles), len(run.titles))
+        titles, shared = run.titles + self._titles, 0
+        if len(set(titles)) < len(titles):
+            counts = Counter(titles)
+            shared = sum(counts[title] > 1 for title in run.titles)
+        self.shares["same_title"].see(run, shared, len(run.titles))
         self._titles = run.titles
 
     def _see_dates(self, run: Observation) -> None:
         """A date looks right if it follows on from the last run's, or from the oldest that any run has reached."""
-        dates = sorted((date for date in run.dates if date <= run.at + _DATE_AHEAD), reverse=True)
         right: list[float] = []
         floor = self._last_oldest
-        for date in dates:
+        for date in sorted(run.dates, reverse=True):
+            if date > run.at + _DATE_AHEAD:
+                continue
             if floor is None or date >= floor - _DATE_GAP or abs(date - (self._oldest or floor)) <= _DATE_GAP:
                 right.append(date)
                 floor = date if floor is None else min(floor, date)
@@ -316,4 +317,6 @@ class OutletChecks(Struct):
             self._last_oldest, self._oldest = right[-1], min(right[-1], self._oldest or right[-1])
 
 
-_COUNTED = [(name, symptom.among) for name, symptom in SYMPTOMS.items() if name in Observation._fields]
+_COUNTED = [
+    (name, symptom.among) for name, symptom in SYMPTOMS.items() if name in Observation._fields and name not in _FETCHING
+]

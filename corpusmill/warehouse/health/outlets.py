@@ -104,11 +104,14 @@ def outlet_health(home: Home, sql: "DuckDBPyConnection") -> list[OutletHealth]:
 
 def _judge(outlet: str, checks: OutletChecks, run: Observation) -> OutletHealth:
     faults = [Fault(name, why, since.run, since.started_at, since.after_batch) for name, since, why in checks.faults()]
-    latest_words = statistics.geometric_mean(checks.latest_words) if checks.latest_words else None
+    latest_words = statistics.geometric_mean(run.words) if run.words else None
     readings = {
         "yield": Reading(run.kept, checks.usual_yield.value),
         "words": Reading(latest_words, checks.usual_words),
-        **{name: Reading(share.latest, share.usual.value) for name, share in checks.shares.items()},
+        **{
+            name: Reading(share.latest if share.latest_run == run.run else None, share.usual.value)
+            for name, share in checks.shares.items()
+        },
     }
     state: Any = "unhealthy" if faults else "healthy" if checks.runs > 1 else "new"
     return OutletHealth(outlet, state, faults, checks.runs, run.started_at, readings)

@@ -42,7 +42,7 @@ WITH kept AS (
         count(*) - count(category_raw) AS no_section, list(greatest(words, 1)) AS words,
         list(hash(title)) FILTER (title IS NOT NULL) AS titles,
         list(epoch(published_at)) FILTER (published_at IS NOT NULL AND {_DATE_IS_OPEN}) AS dates,
-        median(epoch(published_at)) AS middle_date
+        avg(epoch(published_at)) AS mean_date
     FROM articles WHERE {{runs}} GROUP BY outlet, run
 ), rejected AS (
     SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch,
@@ -57,7 +57,7 @@ SELECT outlet, greatest(kept.batch, rejected.batch, 0),
     coalesce(kept.pages, 0), coalesce(fallback, 0), coalesce(no_title, 0), coalesce(no_date, 0),
     coalesce(no_photo, 0), coalesce(no_author, 0), coalesce(no_section, 0), coalesce(words, []), coalesce(titles, []),
     CASE WHEN status IS NULL OR {_IS_BACKFILL} THEN [] ELSE coalesce(dates, []) END,
-    {_IS_BACKFILL} AND coalesce(middle_date < moment - {_OLD_SECONDS}, false)
+    {_IS_BACKFILL} AND coalesce(mean_date < moment - {_OLD_SECONDS}, false)
 FROM (FROM runs WHERE {{runs}}) FULL JOIN kept USING (outlet, run) FULL JOIN rejected USING (outlet, run)
 ORDER BY outlet, moment, run
 """
