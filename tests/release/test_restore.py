@@ -76,3 +76,23 @@ def test_the_makers_language_settings_are_in_the_card_and_are_required(home):
         Links.read(folder).language(Settings())
     shown = (folder / "README.md").read_text().split("as it was here:")[1].split("Cite it")[0]
     assert Links.read(folder).language(Settings(tomllib.loads(shown))).read_also == ("Basaha usab",)
+
+
+def test_a_crawl_learns_of_an_opt_out_though_nothing_is_new(home, corpusmill, tmp_path):
+    with Site() as site, Site() as other:
+        others = [row(n, url=f"{other.url}/kuwento-{n}") for n in range(10, 20)]
+        stories = site.add(map(story, range(5)))
+        crawl = ("crawl", *(site.url + one.path for one in stories), "--language", "fil", "--delay", "0")
+        corpusmill(*crawl)
+        store(home, others)
+        links = release(home, "links", links_only=True)
+        site.pages["/robots.txt"] = "User-agent: *\nContent-Signal: ai-train=no\n"
+        corpusmill.start(*crawl).communicate()
+        made = release(home)
+        assert (links.rows, made.rows, made.withheld) == (15, 10, {"opt_out": 5})
+
+        reader = Home.find(tmp_path / "reader")
+        store(reader, others)
+        restored = restore_release(reader, Settings(), links.folder, delay=0, allow_hosts=[site.name, other.name])
+        assert restored.outcomes == {"same": 10, "opt_out": 5}
+        assert [site.count(one.path) for one in stories] == [1] * 5

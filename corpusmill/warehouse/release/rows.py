@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -182,13 +183,16 @@ def repeated_lines(found: Iterable[tuple[str, str, int]], mask: bool) -> list[Re
 class Cleaner:
     """It works on whole columns, and hands to Python only the few lines that may change."""
 
-    def __init__(self, mask: bool, boilerplate: Iterable[RepeatedLine], language: Language, columns: Columns) -> None:
+    def __init__(self, mask: bool, boilerplate: Sequence[RepeatedLine], language: Language, columns: Columns) -> None:
         self.mask = mask
         self.masked = Counter(dict.fromkeys(("email", "phone", "cnp"), 0))
         self._counts_words = "words" in columns.layout.columns
         self._language = language
         keys = [int(line.hash, 16) ^ xxh3_64_intdigest(line.outlet.encode()) for line in boilerplate]
-        self._boilerplate = pa.array(keys, pa.uint64())
+        self._boilerplate = np.array(keys, np.uint64)
+        # Only lines of these lengths need hashing. A links-only release does not tell them.
+        lengths = [len(line.text.encode()) for line in boilerplate if line.text is not None]
+        self._lengths = lengths if len(lengths) == len(keys) else None
 
     def clean(self, rows: pa.RecordBatch) -> tuple[pa.RecordBatch, np.ndarray]:
         """The rows, and a mask of those that are now too short."""
@@ -214,21 +218,24 @@ class Cleaner:
             changes |= dict.fromkeys(np.flatnonzero(dropped).tolist(), "")
             words = columns["words"].fill_null(0).to_numpy().copy()
             touched = pa.array(list(changes), pa.int64())
+            count = cache(count_words)  # Most of these lines are the same few.
             for (line, text), before in zip(changes.items(), found.take(touched).to_pylist(), strict=True):
-                words[owners[line]] += count_words(text) - count_words(before)
+                words[owners[line]] += count(text) - count(before)
             columns["words"] = pa.array(words)
             for row in np.unique(owners[dropped]):
                 is_short[row] = too_short(words[row], self._language) is not None
         for name, placeholder in masking.PLACEHOLDERS.items():
-            if count := sum(text.count(placeholder) for row, text in hidden if not is_short[row]):
-                self.masked[name] += count
+            if times := sum(text.count(placeholder) for row, text in hidden if not is_short[row]):
+                self.masked[name] += times
         return pa.record_batch(list(columns.values()), rows.schema), is_short
 
     def _is_boilerplate(self, lines: pa.Array, owners: np.ndarray, outlets: pa.Array) -> np.ndarray:
-        if not len(self._boilerplate):
-            return np.zeros(len(lines), bool)
-        keys = text_hashes(lines) ^ text_hashes(outlets)[owners]
-        return pc.is_in(keys, self._boilerplate).to_numpy(zero_copy_only=False)
+        found = np.ones(len(lines), bool)
+        if self._lengths is not None:
+            found = np.isin(pc.binary_length(lines).to_numpy(), self._lengths)
+        keys = text_hashes(lines.filter(found)) ^ text_hashes(outlets)[owners[found]]
+        found[found.nonzero()] = np.isin(keys, self._boilerplate)
+        return found
 
 
 def text_hashes(texts: pa.Array) -> np.ndarray:
@@ -257,6 +264,8 @@ def _mask_column(column: pa.Array, owners: np.ndarray, is_address: bool, hidden:
 def _masked(texts: pa.Array, is_address: bool) -> dict[int, str]:
     """The texts that masking changes, by position."""
     hint, mask = (masking.ADDRESS_HINT, masking.mask_address) if is_address else (masking.HINT, masking.mask)
+    if texts.null_count == len(texts):  # Arrow compiles the pattern at each call.
+        return {}
     hinted = pc.indices_nonzero(pc.match_substring_regex(texts, hint))
     pairs = zip(hinted.to_pylist(), texts.take(hinted).to_pylist(), strict=True)
     return {position: hidden for position, text in pairs if (hidden := mask(text)) != text}
