@@ -90,7 +90,8 @@ class GuardedHandler(Component):
                 if (size := size + len(chunk)) > limit:
                     raise too_large(limit)
         headers, body = Headers(reply.raw_headers), b"".join(chunks)
-        kind = Response if context_of(request).is_inline else responsetypes.from_args(headers, request.url, body=body)
+        is_parsed = self.run.outlet.spider and not context_of(request).is_inline  # Ours need only the bytes.
+        kind = responsetypes.from_args(headers, request.url, body=body) if is_parsed else Response
         return kind(request.url, reply.status, headers, body)
 
     def _proxy_for(self, url: URL) -> str | None:

@@ -167,7 +167,7 @@ class OutletRun:
         if not (error.response and error.response.status == 410 and lead.requested_url):
             return False
         known = self.intake.lookup([lead.requested_url]).get(lead.requested_url)
-        if not known or known.status not in ("stored", "doubtful"):
+        if not known or known.status == "removed":  # A story may be stored under a later notice.
             return False
         self.intake.finish(self.intake.read(error.response, lead))
         return True

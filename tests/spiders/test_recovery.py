@@ -144,6 +144,17 @@ def test_crawling_a_storys_address_brings_its_correction_its_removal_and_its_ret
     assert mill.stored() == [one.path]
 
 
+def test_a_410_after_a_notice_still_takes_the_story_out(mill, site):
+    published = site.publish(4, photos=False)
+    mill.crawl(site.url)
+    site.pages |= dict.fromkeys(paths(published), BACK_SOON)
+    assert mill.crawl_all(*(site.url + path for path in paths(published)))[0].status == "failed"
+    site.add(published)
+    site.pages[published[0].path] = Reply("Gone", 410)
+    mill.crawl(site.url)
+    assert mill.stored() == paths(published[1:])
+
+
 @given(st.integers(1, 6), st.integers(1, 30), st.integers(1, 40), st.booleans(), st.sampled_from(["gone", "blocked"]))
 def test_one_crawl_after_any_outage_fetches_all_that_it_kept_back(runs_to_retry, pages, runs, others_served, kind):
     """A page that fails nearly alone, while others are served, only has to come back in time."""
