@@ -5,29 +5,33 @@ A notice shows itself by having the same text at several URLs. How many it takes
 - `titled`: its title is the one in the feed, or in its URL.
 - `declared`: its metadata calls it an article.
 - `none`: nothing speaks for it, or against it.
-- `contrary`: it has nothing of the title in the feed, or the request was sent on to a page of the site's own.
+- `contrary`: it has nothing of the title in the feed, or the request was sent on to an unrelated page.
+- `diverted`: the request was sent on to an unrelated page whose URL is not a story's.
+- `repeated`: another URL has its text, but too few do to be sure.
 - `incomplete`: it is a story, but it has to be fetched again. Its later pages are missing, or its original is gone.
 """
 
 import re
+import sys
 import unicodedata
 from typing import Literal
 from urllib.parse import unquote
 
 from corpusmill.records import Lead, Page
-from corpusmill.transforms.urls import url_key
+from corpusmill.transforms.urls import names_a_story, story_marks, url_key
 
-Evidence = Literal["titled", "declared", "none", "contrary", "incomplete"]
+Evidence = Literal["titled", "declared", "none", "contrary", "diverted", "repeated", "incomplete"]
+AGAINST = ("contrary", "diverted")
 
 SHORT_WORDS = 150
 MOST_URLS_NEEDED = 5
+BRIEF_WORDS = 50
 _ECHO_WORDS = 60
-_TEASER_WORDS = 50
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # What a server writes afresh into each answer: times, the path that was asked for, and ids of requests.
 _CHANGING = re.compile(r"\d:\d\d|://|^\W?/\w|\d{9}|\d\.\d+\.\d+\.\d|(?:\d[a-f]|[a-f]\d)[\da-f-]{5}|[\da-f]{8}")
-_NUMBER = re.compile(r"\d+")
+_QUOTES = "\"'„“”«»‘’"
 
 
 def evidence_of(page: Page, lead: Lead, url: str) -> Evidence:
@@ -45,45 +49,51 @@ def evidence_of(page: Page, lead: Lead, url: str) -> Evidence:
     if url_key(url) != url_key(requested):
         if _agree(title, _words(unquote(url).partition("?")[0].split("/", 3)[-1])) and not is_unlike_feed:
             return "none"
-        if set(_NUMBER.findall(_path(url))).isdisjoint(_NUMBER.findall(_path(requested))):
-            return "contrary"
+        if story_marks(url).ids.isdisjoint(story_marks(requested).ids):
+            return "contrary" if names_a_story(url) else "diverted"
     return "contrary" if is_unlike_feed else "none"
 
 
 def is_doubtful(evidence: str, words: int) -> bool:
     """Whether the page is worth fetching again, even if no other URL has its text."""
-    return evidence in ("contrary", "incomplete") or (evidence == "none" and words < SHORT_WORDS)
+    return evidence in (*AGAINST, "repeated", "incomplete") or (evidence == "none" and words < _ECHO_WORDS)
 
 
 def may_be_teaser(body: str, words: int) -> bool:
     """Of an imported text, whose page a crawl should then fetch if it meets it."""
-    return words < _TEASER_WORDS or body.endswith(("…", "...", "…]", "...]"))
+    return words < BRIEF_WORDS or body.endswith(("…", "...", "…]", "...]"))
 
 
 def urls_needed(evidence: str, words: int) -> int:
     """At how many URLs a text must stand to be a notice. One story can have two or three of its own."""
-    if evidence == "contrary":
-        return 2 if words < SHORT_WORDS else 3
-    return 3 if words < SHORT_WORDS and evidence != "declared" else MOST_URLS_NEEDED
+    if evidence in AGAINST:
+        return (1 if evidence == "diverted" else 2) + (words >= SHORT_WORDS)
+    if words < SHORT_WORDS:
+        return 3 if evidence in ("none", "titled") else MOST_URLS_NEEDED
+    return MOST_URLS_NEEDED if evidence in ("none", "titled") else sys.maxsize
 
 
-def notice_text(title: str | None, body: str, url: str, evidence: str) -> str | None:
-    """The text without what changes from one answer to the next. None for a page that cannot be a notice."""
-    tokens = (body or title or "").split()
-    if len(tokens) >= SHORT_WORDS and evidence not in ("none", "contrary"):
-        return body if evidence == "titled" else None
-    echoed = set(re.findall(r"[\w-]+", _path(url, with_query=True))) if len(tokens) < _ECHO_WORDS else set()
-    echoed = {token for token in echoed if not token.isalpha()} if evidence in ("none", "contrary") else set()
+def claim(evidence: str, title: str | None, url: str, requested: str) -> str:
+    """Which story the page is supposed to be. One story's several URLs have its title, or its id, in common."""
+    if evidence == "titled":
+        return " ".join(sorted(_words(title))) + "".join(filter(str.isdigit, title or ""))
+    address = url if evidence == "declared" else requested
+    marks = story_marks(address)
+    return f"{marks.slug} {sorted(marks.ids)} {marks.date}" if marks.names_a_story else url_key(address)
+
+
+def notice_text(title: str | None, body: str, url: str, evidence: str) -> str:
+    """The text without what changes from one answer to the next."""
+    if title and (at := body.find(title)) > 0 and body[at - 1] in _QUOTES:  # "... cannot be shown now."
+        body = body.replace(title, "")
+    tokens, echoed = (body or title or "").split(), set()
+    if len(tokens) < _ECHO_WORDS and evidence in ("none", *AGAINST):
+        echoed = set(re.findall(r"[\w-]+", url.split("/", 3)[-1]))
     return " ".join(
         token
         for token in tokens
-        if token.isalpha() or not (_CHANGING.search(token) or token.strip("#.,:\"'()") in echoed)
+        if token.isalpha() or not (_CHANGING.search(token) or token.strip(f"#.,:(){_QUOTES}") in echoed)
     )
-
-
-def _path(url: str, with_query: bool = False) -> str:
-    rest = url.split("/", 3)[-1]
-    return rest if with_query else rest.partition("?")[0]
 
 
 def _words(text: str | None) -> set[str]:

@@ -76,6 +76,9 @@ NOTICES = {
     "long consent": lambda n: answer(
         n, page("".join(f"<p>{text(900 + k)}</p>" for k in range(3)), title="Acord"), at="https://site.example/acord"
     ),
+    "quoting its title": lambda n: answer(
+        n, title=(title := story(n, "ro").title), paragraphs=[f"Articolul „{title}” lipsește. {BACK_SOON}"]
+    ),
     "in the template": lambda n: answer(n, title=story(n, "ro").title, paragraphs=[BACK_SOON]),
 }
 
@@ -109,6 +112,45 @@ def test_a_lone_notice_is_doubted_until_the_story_comes(home):
     assert statuses(home, [1]) == ["doubtful"]
     crawl(home, answer(1))
     assert [body for *_, body in articles(home)] == [text(1)]
+
+
+@pytest.mark.parametrize("name", ["in the template", "back soon"])
+def test_a_notice_at_too_few_addresses_to_be_sure_is_doubted_too(home, name):
+    crawl(home, *map(NOTICES[name], range(2)))
+    assert statuses(home, range(2)) == ["doubtful"] * 2
+    crawl(home, answer(1), answer(0))
+    assert [body for *_, body in articles(home)] == [text(0), text(1)]
+
+
+def test_a_brief_in_three_sections_is_no_notice(home):
+    html = page(f"<p>{story(1, 'ro').paragraphs[0]}</p>")
+    captures = [answer(7, html, at=f"https://site.example/{section}/stire.php?id=7") for section in "abc"]
+    assert crawl(home, *(Capture(one.response, Lead("site", "ro")) for one in captures)).reasons == {"duplicate": 2}
+
+
+def test_a_retraction_that_still_stands_the_next_day_replaces_the_story(home):
+    crawl(home, answer(1, title=story(1, "ro").title))
+    [(article, split, _)] = articles(home)
+    for hours, expected in ((0, text(1)), (1, text(1)), (24, BACK_SOON)):
+        retraction = NOTICES["in the template"](1)
+        retraction.response.fetched_at += timedelta(hours=hours)
+        crawl(home, retraction)
+        assert articles(home) == [(article, split, expected)]
+
+
+def test_a_correction_under_a_new_slug_is_the_same_article(home):
+    crawl(home, answer(1))
+    [(article, split, _)] = articles(home)
+    moved = answer(2, story(1, "ro", paragraphs=[*story(1, "ro").paragraphs, "Bilanțul a crescut."]).html())
+    moved.lead.run = "later"
+    crawl(home, moved)
+    assert articles(home) == [(article, split, f"{text(1)}\nBilanțul a crescut.")]
+
+
+def test_a_teaser_with_no_address_is_known_by_its_title(home):
+    store(home, [row(1, url=None, title="Un pod nou", body=story(1, "ro").paragraphs[0])])
+    assert store(home, [row(1, url=None, title="Un pod nou"), row(2, url=None, title="Un pod nou")]).updated == 1
+    assert [body for *_, body in articles(home)] == [text(1), text(2)]
 
 
 def test_one_story_at_many_addresses_is_no_notice(home):

@@ -59,9 +59,9 @@ class _Admission:
         self._by_id: dict[int, Fingerprint | None] = {}
         self._copies: dict[int, list[Fingerprint]] = defaultdict(list)
         self._updates: list[int] = []
-        notice_keys = prints.records["notice"]
+        named = np.concatenate([prints.records["notice"], prints.records["title"]])
         self._by_content = self._holders(prints.content_keys.ravel(), EARLIEST)
-        self._by_place = self._holders(np.concatenate([prints.address_keys, notice_keys[notice_keys != 0]]), LATEST)
+        self._by_place = self._holders(np.concatenate([prints.address_keys, named[named != 0]]), LATEST)
         # Ids that have passed from one capture to another.
         captures = prints.records["capture"].tolist()
         taken = index.contains(list(map(article_key_of, captures)))
@@ -81,11 +81,11 @@ class _Admission:
         names, languages, splits = (rows[name].to_pylist() for name in ("capture", "language", "split"))
         keys = prints.address_keys.tolist()
         addresses = [keys[start:stop] for start, stop in pairwise([0, *accumulate(prints.address_counts.tolist())])]
-        columns = (prints.records[name].tolist() for name in ("capture", "state", "notice"))
-        for row, (content, capture, state, notice) in enumerate(
+        columns = (prints.records[name].tolist() for name in ("capture", "state", "notice", "title"))
+        for row, (content, capture, state, notice, title) in enumerate(
             zip(prints.content_keys.tolist(), *columns, strict=True)
         ):
-            places = self._by_place.keys() & [*addresses[row], notice]
+            places = self._by_place.keys() & [*addresses[row], notice, title]
             shared = self._by_content.keys() & content
             if state == State.KEPT:
                 splits[row] = self._earlier.splits.get(names[row]) or splits[row]
@@ -101,7 +101,8 @@ class _Admission:
             self._settle_id(new)
             splits[row] = SPLITS[new.split] if new.split >= 0 else None
             for key in places if new.request or new.state != State.FILTERED else ():
-                self._by_place[key] = [*self._by_place[key], new][LATEST:]
+                if key != title or new.state <= State.NOTICE:
+                    self._by_place[key] = [*self._by_place[key], new][LATEST:]
             for key in shared if new.state <= State.NOTICE else ():
                 if len(self._by_content[key]) < EARLIEST:
                     self._by_content[key].append(new)
@@ -121,13 +122,15 @@ class _Admission:
         if new.state in WITHHELD_BY:
             self._withhold(new, here)
             return
-        if new.request and (self._is_notice(new) or self._stands_in(new, here, content)):
+        if new.request and (self._stands_in(new, here, content) | self._is_notice(new)):
             return
         if new.state != State.KEPT:
             return
         barred_by = _withdrawal(new, here)
         article = self._earlier_version(row, new, here)
         matches = list(self._matches(new, content, apart_from=article))
+        if not (article or self._keeps_copies) and (article := self._version_elsewhere(new, matches)):
+            matches = [match for match in matches if match[1] is not article]
         if not article and matches and matches[0][0].is_copy and not self._keeps_copies:
             likeness, original = matches[0]
             has_moved = new.request and original.state == State.GONE
@@ -164,42 +167,51 @@ class _Admission:
         if answer.state == State.GONE_ANSWER:  # It may only have moved. Its other addresses will tell.
             for copy in self._copies_of(stories[0]):
                 if copy.state == State.COPY and copy.request not in (0, answer.request):
-                    copy.mark_incomplete()
+                    copy.doubt("incomplete")
 
     def _is_notice(self, new: Fingerprint) -> bool:
         """If its text stands at enough other addresses, those pages are notices too."""
         same = self._by_place.get(new.notice, []) if new.notice else []
-        if new.evidence == "none" and len(new.words) >= notices.SHORT_WORDS:
+        if new.evidence in ("none", "declared") and len(new.words) >= notices.SHORT_WORDS:
             # A whole story can gather addresses over the years.
             same = [old for old in same if abs(new.fetched - old.fetched) < _ONE_OUTAGE]
         is_known = any(old.state == State.NOTICE for old in same) and not any(old.is_current for old in same)
-        needed = notices.urls_needed(new.evidence, len(new.words))
-        if not (is_known or len({page.witness for page in (*same, new)}) >= needed):
-            return False
-        for page in (*same, new):
-            self._set_notice(page, _NOTICE)
-        return True
+        claims = len({page.claim for page in (*same, new)})
+        if new.notice and (is_known or claims >= notices.urls_needed(new.evidence, len(new.words))):
+            if claims == 1 and versions.is_retraction(new, same):
+                return False
+            for page in (*same, new):
+                self._set_notice(page, _NOTICE)
+            return True
+        for page in (*same, new) if claims > 1 else ():
+            if page.state in (State.KEPT, State.COPY):
+                page.doubt("repeated")
+        return False
 
     def _stands_in(self, new: Fingerprint, here: list[Fingerprint], content: list[int]) -> bool:
-        """Where one request has had two unrelated answers, one of them may be a notice. True if that is `new`."""
-        old = next((old for old in here if old.request == new.request and old.state <= State.COPY), None)
-        story = old and self._article_of(old)
-        if not old or not story or (new.state == State.KEPT and versions.is_edit(new, story)):
+        """Where one request has had unrelated answers, some of them may be notices. True if `new` is one."""
+        answers = [old for old in here if old.request == new.request]
+        pairs = [(old, own) for old in answers if old.state <= State.COPY and (own := self._article_of(old))]
+        if not pairs or versions.is_retraction(new, answers):
+            return False
+        story = pairs[0][1]
+        if new.state == State.KEPT and versions.is_edit(new, story):
             return False
         is_elsewhere = any(other.is_current and other is not story for other in self._by_content.get(content[0], ()))
         if versions.stands_in_for(new, story) or (new.is_doubtful and (is_elsewhere or new.state != State.KEPT)):
             self._set_notice(new, _STAND_IN)
             return True
-        was_doubtful = old.is_doubtful and old.evidence != "incomplete" and old.fetched <= new.fetched
-        if was_doubtful and new.state == State.KEPT:
-            self._set_notice(old, _STAND_IN)
+        for old, _ in pairs if new.state == State.KEPT else ():
+            was_doubtful = old.is_doubtful and old.evidence != "incomplete" and old.state != State.SUPERSEDED
+            if was_doubtful and old.fetched <= new.fetched and not versions.is_edit(new, old):
+                self._set_notice(old, _STAND_IN)
         return False
 
     def _earlier_version(self, row: int, new: Fingerprint, here: list[Fingerprint]) -> Fingerprint | None:
         found = [(old, own) for old in here if (own := self._article_of(old)) and own.outlet == old.outlet]
         for old, article in found:
             is_same_request = new.request and old.request == new.request and old.state != State.COPY
-            if is_same_request and versions.is_edit(new, article):
+            if is_same_request and (versions.is_edit(new, article) or versions.is_retraction(new, here)):
                 is_settled = article.state == State.KEPT and article.evidence != "incomplete"
                 return None if is_settled and new.repeats(article) else article
         articles = list(dict.fromkeys(article for _, article in found))
@@ -210,6 +222,14 @@ class _Admission:
             "address_names_story": any(map(names_a_story, self._rows["addresses"][row].as_py())),
         }
         return next((article for article in articles if versions.is_version(new, article, **facts)), None)
+
+    def _version_elsewhere(self, new: Fingerprint, matches: list[tuple[Likeness, Fingerprint]]) -> Fingerprint | None:
+        """The same story under no address in common: a teaser that has none, or a page whose slug was corrected."""
+        titled = (self._article_of(old) for old in reversed(self._by_place.get(new.title, ())))
+        articles = dict.fromkeys([*filter(None, titled), *(other for _, other in matches)])
+        if any(new.text == article.text for article in articles):
+            return None
+        return next((article for article in articles if versions.is_version_elsewhere(new, article)), None)
 
     def _matches(
         self, new: Fingerprint, content: list[int], apart_from: Fingerprint | None

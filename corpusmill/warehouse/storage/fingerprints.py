@@ -18,7 +18,7 @@ from corpusmill.transforms.urls import url_key
 # The columns that fingerprints are made from.
 COLUMNS = (
     "id", "capture", "duplicate_of", "reason", "split", "outlet", "title", "body", "url", "requested_url", "evidence",
-    "addresses", "source", "fetched_at", "published_at",
+    "addresses", "source", "run", "fetched_at", "published_at",
 )  # fmt: skip
 _EVIDENCE = (None, *get_args(notices.Evidence))
 _NOT_LETTERS = re.compile(r"\W+")
@@ -49,12 +49,13 @@ class Fingerprint:
     capture: int
     original: int  # `duplicate_of`
     outlet: int
-    title: int
+    title: int  # With its outlet, so that it can be looked up.
     text: int
     source: int
+    run: int
     request: int  # The key of the address that was requested. An imported row has none.
     notice: int  # Of its outlet and its `notice_text`.
-    witness: int  # Pages that differ in this claim to be different stories.
+    claim: int  # Of `notices.claim`.
     fetched: int  # Microseconds.
     published: int
     state: State
@@ -85,15 +86,15 @@ class Fingerprint:
         """Where a page has no title, the feed's is taken, and a later request may not have come from the feed."""
         return self.text == earlier.text and self.title in (0, earlier.title)
 
-    def mark_incomplete(self) -> None:
-        self.evidence_code, self.is_doubtful = _EVIDENCE.index("incomplete"), True
-        self.changes["evidence"] = "incomplete"
+    def doubt(self, evidence: notices.Evidence) -> None:
+        if self.evidence not in (evidence, "incomplete"):
+            self.evidence_code, self.is_doubtful, self.changes["evidence"] = _EVIDENCE.index(evidence), True, evidence
 
     def record(self) -> tuple[int, ...]:
         return tuple(getattr(self, name) for name in RECORD.names or ())
 
 
-_HASHES = ("id", "capture", "original", "outlet", "title", "text", "source", "request", "notice", "witness")
+_HASHES = ("id", "capture", "original", "outlet", "title", "text", "source", "run", "request", "notice", "claim")
 RECORD = np.dtype(
     [(name, "u8") for name in _HASHES]
     + [
@@ -127,8 +128,9 @@ class Fingerprints:
         for name, source in (("id", "id"), ("capture", "capture"), ("original", "duplicate_of")):
             records[name] = [id_key(value) if value else 0 for value in column(source)]
         records["outlet"] = list(map(text_key, outlets))
-        records["source"] = [text_key(source) if source else 0 for source in column("source")]
-        records["title"] = [text_key(_NOT_LETTERS.sub("", title.casefold())) if title else 0 for title in titles]
+        for name in ("source", "run"):
+            records[name] = [text_key(value) if value else 0 for value in column(name)]
+        records["title"] = list(map(_title_key, outlets, titles))
         records["text"] = sketches.texts
         records["fetched"] = rows["fetched_at"].cast(pa.int64()).fill_null(0)
         records["published"] = rows["published_at"].cast(pa.int64()).fill_null(0)
@@ -151,8 +153,7 @@ class Fingerprints:
                     record["is_doubtful"] = notices.is_doubtful(evidence, lengths[row]) or reason == "truncated"
                     if text := notices.notice_text(titles[row], bodies[row], requested, evidence):
                         record["notice"] = text_key(f"{outlets[row]} {text}")
-                        claims = {"titled": record["title"], "declared": text_key(url)}
-                        record["witness"] = claims.get(evidence, record["request"])
+                        record["claim"] = text_key(notices.claim(evidence, titles[row], url, requested))
         addresses = column("addresses")
         keys = np.array([address_key(address) for own in addresses for address in own], np.uint64)
         return cls(records, sketches, keys, np.array(list(map(len, addresses)), np.int64))
@@ -176,11 +177,13 @@ class Fingerprints:
         has_text = records["state"] <= State.NOTICE
         has_address = np.repeat((records["state"] != State.FILTERED) | (records["request"] != 0), self.address_counts)
         content, is_page = self.content_keys[has_text], records["notice"] != 0
+        has_title = has_text & (records["title"] != 0)
         groups = [
             (records["capture"], rows),
             (self.address_keys[has_address], np.repeat(rows, self.address_counts)[has_address]),
             (content.ravel(), np.repeat(rows[has_text], content.shape[1])),
             (records["notice"][is_page], rows[is_page]),
+            (records["title"][has_title], rows[has_title]),
             state_keys(records, rows),
         ]
         return np.concatenate([keys for keys, _ in groups]), np.concatenate([own for _, own in groups])
@@ -221,6 +224,10 @@ def copies_key(article: int) -> int:
 
 def due_key(outlet: str) -> int:
     return text_key(outlet) ^ _DUE
+
+
+def _title_key(outlet: str, title: str | None) -> int:
+    return text_key(f"title {outlet} {_NOT_LETTERS.sub('', title.casefold())}") if title else 0
 
 
 def _state(reason: str | None, original: str | None, split: str | None) -> State:

@@ -29,6 +29,7 @@ from corpusmill.warehouse.storage.segments import read_segment
 from corpusmill.warehouse.storage.setup import prepare_home
 from corpusmill.warehouse.storage.table import DocumentTable
 from corpusmill.warehouse.storage.upgrade import is_format_1, upgraded_rows
+from corpusmill.warehouse.storage.versions import is_retraction
 from corpusmill.warehouse.storage.views import extra_columns, note_extra_columns, refresh_catalog
 
 
@@ -234,7 +235,7 @@ class Store:
 
 def _is_unchanged(new: Fingerprint, last: Fingerprint) -> bool:
     if last.state == State.NOTICE and new.notice:
-        return new.notice == last.notice
+        return new.notice == last.notice and not is_retraction(new, [last])
     if State.GONE_ANSWER in (new.state, last.state) or State.OPT_OUT_ANSWER in (new.state, last.state):
         return new.state == last.state
     is_awaited = last.state in (State.GONE, State.OPT_OUT) or (last.evidence == "incomplete" != new.evidence)

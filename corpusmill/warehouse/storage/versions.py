@@ -1,22 +1,26 @@
 """Whether two captures at one address are the same story, and which of them is current."""
 
-from corpusmill.transforms.likeness import containment, states_other_facts
-from corpusmill.transforms.notices import SHORT_WORDS
-from corpusmill.warehouse.storage.fingerprints import Fingerprint
+from collections.abc import Iterable
 
-_EDITED = 0.3  # Of the shorter text's 5-grams, the share that a new version of a page still has.
+from corpusmill.transforms.likeness import containment, states_other_facts
+from corpusmill.transforms.notices import AGAINST, BRIEF_WORDS, SHORT_WORDS
+from corpusmill.warehouse.storage.fingerprints import Fingerprint, State
+
+_EDITED = 0.12  # Of the shorter text's 5-grams, the share that a new version of a page still has.
 _RELATED = 0.5
 _CONTAINED = 0.85
 _MUCH_SHORTER = 0.6
+_TEASER = 0.45
 _DAY = 20 * 3600 * 10**6  # Microseconds. The next day's piece can come a little early.
 
 
 def is_edit(new: Fingerprint, old: Fingerprint) -> bool:
     """For two answers to the same request. Another story has other words, another title and another date."""
-    if containment(new.shingled(), old.shingled()) >= _EDITED:
+    shared = containment(new.shingled(), old.shingled())
+    if new.evidence in AGAINST or _is_brief(new, old):
+        return shared >= _RELATED  # A notice can have the same footer as the story.
+    if shared >= _EDITED:
         return True
-    if new.evidence == "contrary" or (len(new.words) < SHORT_WORDS and _is_much_shorter(new, old)):
-        return False
     is_same_moment = bool(new.published) and new.published == old.published and not old.is_doubtful
     return _same_title(new, old) or (is_same_moment and new.evidence != "none")
 
@@ -39,6 +43,21 @@ def is_version(new: Fingerprint, old: Fingerprint, *, address_is_shared: bool, a
     return shared >= _CONTAINED and not other_facts and len(shorter.words) < 0.9 * len(longer.words)
 
 
+def is_version_elsewhere(new: Fingerprint, old: Fingerprint) -> bool:
+    """For captures with no address in common."""
+    if new.outlet != old.outlet:
+        return False
+    if new.request and old.request:
+        if not (new.published and new.published == old.published and new.run != old.run):
+            return False
+    elif not (
+        _same_title(new, old) and min(len(new.words), len(old.words)) < 0.9 * max(len(new.words), len(old.words))
+    ):
+        return False
+    one, other = new.shingled(), old.shingled()
+    return containment(one, other) >= _CONTAINED and not states_other_facts(one, other, names=True)
+
+
 def replaces(new: Fingerprint, old: Fingerprint) -> bool:
     """The later capture wins, unless it is only the start of the story. An import's time says nothing of its text."""
     length = len(new.words) / len(old.words)
@@ -46,16 +65,28 @@ def replaces(new: Fingerprint, old: Fingerprint) -> bool:
         return length > 1.3 if old.request else length >= 0.9
     if old.request and new.fetched < old.fetched:
         return False
-    is_cut = length < 0.5 or (length < 0.9 and new.evidence == "incomplete")
+    is_cut = length < _TEASER or (length < 0.9 and new.evidence == "incomplete")
     return not (is_cut and (not old.request or containment(new.shingled(), old.shingled()) >= _CONTAINED))
 
 
 def stands_in_for(new: Fingerprint, old: Fingerprint) -> bool:
     """For unrelated answers to the same request: whether `new` is a notice, and `old` the story."""
-    if new.evidence == "contrary" or (new.evidence == "none" and old.evidence in ("titled", "declared")):
+    if new.evidence in AGAINST or (new.evidence == "none" and old.evidence in ("titled", "declared")):
         return not old.is_doubtful or _is_much_shorter(new, old)
-    is_unvouched = new.is_doubtful or _same_title(new, old) or new.evidence == "declared"
-    return is_unvouched and len(new.words) < SHORT_WORDS and _is_much_shorter(new, old)
+    if _same_title(new, old):
+        return _is_brief(new, old)
+    return (new.is_doubtful or new.evidence == "declared") and _is_brief(new, old) and _is_much_shorter(new, old)
+
+
+def is_retraction(new: Fingerprint, earlier: Iterable[Fingerprint]) -> bool:
+    """A few words in the place of one story pass for a notice. If they still stand a day later, they are its text."""
+    same = [old for old in earlier if old.state == State.NOTICE and old.notice == new.notice]
+    is_own = bool(same) and all(old.request == new.request for old in same) and new.evidence == "titled"
+    return is_own and new.state == State.KEPT and new.fetched - same[0].fetched >= _DAY
+
+
+def _is_brief(new: Fingerprint, old: Fingerprint) -> bool:
+    return len(new.words) < BRIEF_WORDS or (len(new.words) < SHORT_WORDS and _is_much_shorter(new, old))
 
 
 def _same_title(one: Fingerprint, other: Fingerprint) -> bool:
