@@ -203,7 +203,8 @@ class CrawlLog:
             return "blocked", f"Nothing was downloaded: {self.stop}."
         if self.stop:
             return _failure(self.stop, "Stopped after too many failures in a row, such as ")
-        if counts[Outcome.STORED] or (up_to_date and alarms.total() < _FAILURES_THAT_TELL and not is_refused):
+        is_mostly_well = counts[Outcome.STORED] or self.served > alarms.total()  # Corrections count as served.
+        if is_mostly_well or (up_to_date and alarms.total() < _FAILURES_THAT_TELL and not is_refused):
             return "ok", None
         if self._page_error:
             return _failure(self._page_error, f"No article could be fetched; {counts[Outcome.FAILED]} failed, such as ")

@@ -144,6 +144,16 @@ def test_crawling_a_storys_address_brings_its_correction_its_removal_and_its_ret
     assert mill.stored() == [one.path]
 
 
+def test_corrections_beside_one_notice_are_an_ok_run(mill, site):
+    stories = site.publish(4, photos=False)
+    mill.crawl(site.url)
+    for one in stories:
+        one.paragraphs.append("Nadagdagan ang ulat na ito ngayong gabi.")
+    site.pages |= {one.path: one.html() for one in stories} | {stories[0].path: BACK_SOON}
+    run = mill.crawl(*(site.url + one.path for one in stories))
+    assert (run.status, run.kept, run.failed) == ("ok", 3, 1)
+
+
 def test_a_410_after_a_notice_still_takes_the_story_out(mill, site):
     published = site.publish(4, photos=False)
     mill.crawl(site.url)
