@@ -156,15 +156,18 @@ class OutletRun:
             log.state.passed.add(key)
             log.succeed(key, Outcome.KNOWN)
             return Visit(candidate, Outcome.KNOWN)
+        earlier = log.state.failures.get(key)
+        if earlier and earlier.kind == "doubtful":  # It can no longer be checked, so it waits outside `articles`.
+            self.hand_over_gone(lead, error, status=404)
         if self.hand_over_gone(lead, error):
             log.mark(key, Outcome.KNOWN)
             log.doubt(key, entry, "no_article")
             return Visit(candidate, Outcome.KNOWN, error=error)
         return Visit(candidate, log.fail(key, entry, candidate.route, error), error=error)
 
-    def hand_over_gone(self, lead: Lead, error: FetchError) -> bool:
+    def hand_over_gone(self, lead: Lead, error: FetchError, status: int = 410) -> bool:
         """A 410 at a stored address takes the story out of `articles`."""
-        if not (error.response and error.response.status == 410 and lead.requested_url):
+        if not (error.response and error.response.status == status and lead.requested_url):
             return False
         known = self.intake.lookup([lead.requested_url]).get(lead.requested_url)
         if not known or known.status == "removed":  # A story may be stored under a later notice.

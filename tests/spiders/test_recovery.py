@@ -150,8 +150,20 @@ def test_corrections_beside_one_notice_are_an_ok_run(mill, site):
     for one in stories:
         one.paragraphs.append("Nadagdagan ang ulat na ito ngayong gabi.")
     site.pages |= {one.path: one.html() for one in stories} | {stories[0].path: BACK_SOON}
-    run = mill.crawl(*(site.url + one.path for one in stories))
+    [run] = mill.crawl_all(*(site.url + one.path for one in stories))
     assert (run.status, run.kept, run.failed) == ("ok", 3, 1)
+
+
+def test_a_lone_notice_leaves_when_its_address_answers_404(mill, site):
+    [one] = site.publish(1, photos=False)
+    site.pages[one.path] = BACK_SOON
+    mill.crawl(site.url)
+    site.pages[one.path] = Reply(status=404)
+    mill.crawl(site.url)
+    assert mill.stored() == []
+    site.add([one])
+    mill.crawl(site.url)
+    assert mill.sql("SELECT title FROM articles") == [(one.title,)]
 
 
 def test_a_410_after_a_notice_still_takes_the_story_out(mill, site):

@@ -39,7 +39,12 @@ def is_version(new: Fingerprint, old: Fingerprint, *, address_is_shared: bool, a
         is_identity = address_names_story or _same_title(new, old)
     if is_identity:  # A teaser may be a summary in words of its own.
         is_teaser = shorter.is_doubtful and not (longer.is_doubtful or (new.title and old.title))
-        return shared >= _RELATED or ((is_teaser or _same_title(new, old)) and _is_much_shorter(shorter, longer))
+        is_rewrite = _same_title(new, old) and shared >= _EDITED and not _is_brief(new, old)
+        return (
+            shared >= _RELATED
+            or is_rewrite
+            or ((is_teaser or _same_title(new, old)) and _is_much_shorter(shorter, longer))
+        )
     return shared >= _CONTAINED and not other_facts and len(shorter.words) < 0.9 * len(longer.words)
 
 
