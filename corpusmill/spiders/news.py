@@ -10,9 +10,9 @@ from scrapy.http import Response
 
 from corpusmill.records import Lead
 from corpusmill.spiders.discovery import addresses
+from corpusmill.spiders.discovery.addresses import Scope
 from corpusmill.spiders.discovery.entries import Entry, key_of
 from corpusmill.spiders.discovery.frontier import Candidate
-from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.site import Discovery
 from corpusmill.spiders.failures import FetchError, reserved
 from corpusmill.spiders.fetch import as_record, context_of

@@ -16,10 +16,10 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Response
 from corpusmill.spiders.discovery import documents
+from corpusmill.spiders.discovery.addresses import Scope
 from corpusmill.spiders.discovery.documents import read_document
 from corpusmill.spiders.discovery.entries import key_of
 from corpusmill.spiders.discovery.listings import Listing
-from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.window import Window, order_sitemaps
 from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.guard import NamedHosts

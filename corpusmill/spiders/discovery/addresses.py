@@ -1,9 +1,12 @@
-"""What an address alone suggests about its page."""
+"""What an address suggests about its page, and which links belong to a crawl."""
 
 import re
+from dataclasses import dataclass, field
 from functools import lru_cache
 from urllib.parse import unquote
 
+from corpusmill.config.outlets import Outlet, site_name
+from corpusmill.spiders.discovery import addresses
 from corpusmill.transforms.urls import names_a_story
 
 _FILE = re.compile(
@@ -80,3 +83,25 @@ def is_under(url: str, folder: str) -> bool:
 
 def is_front_page(url: str) -> bool:
     return _tail(url) in ("/", "/index.html/", "/index.htm/", "/index.php/")
+
+
+@dataclass
+class Scope:
+    """Which links belong to a crawl."""
+
+    outlet: Outlet
+    subdomains: bool = False
+    anywhere: bool = False  # The user chose this very feed or sitemap, so its articles may be on any host.
+    folder: str | None = None  # The address of the one section that is wanted.
+    moved_to: set[str] = field(default_factory=set)  # Where the front page redirects.
+
+    def has(self, url: str) -> bool:
+        if self.folder and not addresses.is_under(url, self.folder):
+            return False
+        if self.anywhere or self.outlet.claim(url):
+            return True
+        site = site_name(url)
+        return site in self.moved_to or (self.subdomains and any(site.endswith(f".{own}") for own in self.outlet.sites))
+
+    def has_section(self, url: str) -> bool:
+        return self.has(url) and site_name(url) in self.outlet.sites | self.moved_to

@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from corpusmill.records import Response
 from corpusmill.spiders.discovery import addresses
+from corpusmill.spiders.discovery.addresses import Scope
 from corpusmill.spiders.discovery.documents import MAX_BYTES, last_edited_first, read_document
 from corpusmill.spiders.discovery.entries import Document, Entry, Route, key_of
 from corpusmill.spiders.discovery.frontier import Candidate, Chain, Frontier, Source
 from corpusmill.spiders.discovery.listings import Listing
-from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.updates import Update, Updates
 from corpusmill.spiders.discovery.window import Span, Window, order_sitemaps
 from corpusmill.spiders.engine import Web

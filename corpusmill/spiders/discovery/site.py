@@ -8,12 +8,12 @@ from urllib.parse import urljoin
 from corpusmill.config.outlets import site_name
 from corpusmill.records import Page
 from corpusmill.spiders.discovery import addresses
+from corpusmill.spiders.discovery.addresses import Scope
 from corpusmill.spiders.discovery.documents import gma_tracker, wordpress_posts
 from corpusmill.spiders.discovery.entries import Document, Entry, Route, key_of
 from corpusmill.spiders.discovery.frontier import Candidate, EmptyPages, Frontier, Source
 from corpusmill.spiders.discovery.listings import Listing
 from corpusmill.spiders.discovery.reader import Reader
-from corpusmill.spiders.discovery.scope import Scope
 from corpusmill.spiders.discovery.window import Window
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError

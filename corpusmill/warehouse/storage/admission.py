@@ -32,8 +32,6 @@ from corpusmill.warehouse.storage.rows import Rules
 _CANDIDATES_VERIFIED = 8
 _ONE_OUTAGE = 600_000_000  # Microseconds.
 _MOST_COPIES = 1000
-_NOTICE = "the same text as at other addresses"
-_STAND_IN = "another text in the place of a story"
 
 
 @dataclass(frozen=True)
@@ -181,7 +179,7 @@ class _Admission:
             if claims == 1 and versions.is_retraction(new, same):
                 return False
             for page in (*same, new):
-                self._set_notice(page, _NOTICE)
+                self._set_notice(page)
             return True
         for page in (*same, new) if claims > 1 else ():
             if page.state in (State.KEPT, State.COPY):
@@ -199,12 +197,12 @@ class _Admission:
             return False
         is_elsewhere = any(other.is_current and other is not story for other in self._by_content.get(content[0], ()))
         if versions.stands_in_for(new, story) or (new.is_doubtful and (is_elsewhere or new.state != State.KEPT)):
-            self._set_notice(new, _STAND_IN)
+            self._set_notice(new)
             return True
         for old, _ in pairs if new.state == State.KEPT else ():
             was_doubtful = old.is_doubtful and old.evidence != "incomplete" and old.state != State.SUPERSEDED
             if was_doubtful and old.fetched <= new.fetched and not versions.is_edit(new, old):
-                self._set_notice(old, _STAND_IN)
+                self._set_notice(old)
         return False
 
     def _earlier_version(self, row: int, new: Fingerprint, here: list[Fingerprint]) -> Fingerprint | None:
@@ -271,7 +269,7 @@ class _Admission:
         state = WITHHELD_BY[answer.state]
         self._set(story, state, state.name.lower(), f"a story whose page says so in capture {id_text(answer.capture)}")
 
-    def _set_notice(self, page: Fingerprint, detail: str) -> None:
+    def _set_notice(self, page: Fingerprint) -> None:
         if page.state == State.NOTICE:
             return
         earlier = [old for old in self._copies_of(page) if old.state == State.SUPERSEDED] if page.is_current else []
@@ -280,7 +278,7 @@ class _Admission:
             self._set_id(page, _other_id(page))
             self._set(story, State.KEPT, None, None)
             self._set_id(story, article)
-        self._set(page, State.NOTICE, "notice", detail)
+        self._set(page, State.NOTICE, "notice", "it stood in the place of a story")
 
     def _set(self, row: Fingerprint, state: State, reason: str | None, detail: str | None, original: int = 0) -> None:
         row.state, row.original = state, original
