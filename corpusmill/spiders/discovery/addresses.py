@@ -6,7 +6,6 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from corpusmill.config.outlets import Outlet, site_name
-from corpusmill.spiders.discovery import addresses
 from corpusmill.transforms.urls import names_a_story
 
 _FILE = re.compile(
@@ -96,7 +95,7 @@ class Scope:
     moved_to: set[str] = field(default_factory=set)  # Where the front page redirects.
 
     def has(self, url: str) -> bool:
-        if self.folder and not addresses.is_under(url, self.folder):
+        if self.folder and not is_under(url, self.folder):
             return False
         if self.anywhere or self.outlet.claim(url):
             return True
