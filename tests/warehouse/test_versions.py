@@ -218,7 +218,7 @@ def test_the_full_text_wins_over_its_teaser_and_outlasts_its_undoing(home, tease
     assert articles(home) == expected
     assert store(home, teasers).reasons == {"superseded": 5}
     undo_imports(home, Settings(), ["scrape.csv"])
-    assert [body for *_, body in articles(home)] == [one.body for one in teasers]
+    assert articles(home) == [(*one[:2], teaser.body) for one, teaser in zip(expected, teasers, strict=True)]
 
 
 @pytest.mark.parametrize("reason", ["gone", "opt_out"])

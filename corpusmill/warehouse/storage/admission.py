@@ -216,7 +216,7 @@ class _Admission:
         if self._keeps_copies or not articles or any(new.text == article.text for article in articles):
             return None
         facts = {
-            "address_is_shared": len(articles) > 1,
+            "address_is_shared": sum(not (article.request and article.is_doubtful) for article in articles) > 1,
             "address_names_story": any(map(names_a_story, self._rows["addresses"][row].as_py())),
         }
         return next((article for article in articles if versions.is_version(new, article, **facts)), None)

@@ -26,7 +26,7 @@ class Decisions:
     """What must stay as it is through a rebuild, by capture."""
 
     splits: dict[str, Split] = field(default_factory=dict)
-    ids: dict[str, str] = field(default_factory=dict)  # Of the articles that later captures took over.
+    ids: dict[str, str] = field(default_factory=dict)  # The article of each capture that was not its first.
 
 
 class Archive:

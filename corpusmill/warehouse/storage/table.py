@@ -85,12 +85,13 @@ class DocumentTable:
 
     def _remember(self, rows: pa.Table, earlier: Decisions) -> None:
         new: dict[int, Decisions] = defaultdict(Decisions)
-        columns = (rows[name].to_pylist() for name in ("batch", "capture", "id", "split", "reason"))
-        for number, capture, document, split, reason in zip(*columns, strict=True):
+        columns = (rows[name].to_pylist() for name in ("batch", "capture", "id", "split", "reason", "duplicate_of"))
+        for number, capture, document, split, reason, original in zip(*columns, strict=True):
             if split and capture not in earlier.splits:
                 new[number].splits[capture] = split
-            if not reason and document != earlier.ids.get(capture, capture):
-                new[number].ids[capture] = document
+            article = original if reason == "superseded" else None if reason else document
+            if article and article != earlier.ids.get(capture, capture):
+                new[number].ids[capture] = article
         for number, decisions in new.items():
             self._archive.remember(number, decisions)
 
