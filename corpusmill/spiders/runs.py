@@ -157,7 +157,7 @@ class OutletRun:
             log.succeed(key, Outcome.KNOWN)
             return Visit(candidate, Outcome.KNOWN)
         earlier = log.state.failures.get(key)
-        if earlier and earlier.kind == "doubtful":  # It can no longer be checked, so it waits outside `articles`.
+        if earlier and earlier.kind in ("doubtful", "notice"):  # A doubtful page can no longer be checked.
             self.hand_over_gone(lead, error, status=404)
         if self.hand_over_gone(lead, error):
             log.mark(key, Outcome.KNOWN)

@@ -7,8 +7,9 @@ A notice shows itself by having the same text at several URLs. How many it takes
 - `none`: nothing speaks for it, or against it.
 - `contrary`: it has nothing of the title in the feed, or the request was sent on to an unrelated page.
 - `diverted`: the request was sent on to an unrelated page whose URL is not a story's.
-- `repeated`: another URL has its text, but too few do to be sure.
+- `repeated`: another URL has its text, so it is a notice or may be one.
 - `incomplete`: it is a story, but it has to be fetched again. Its later pages are missing, or its original is gone.
+- `missing`: a doubtful page answered 404 when it was fetched again.
 """
 
 import re
@@ -20,7 +21,7 @@ from urllib.parse import unquote
 from corpusmill.records import Lead, Page
 from corpusmill.transforms.urls import names_a_story, story_marks, url_key
 
-Evidence = Literal["titled", "declared", "none", "contrary", "diverted", "repeated", "incomplete"]
+Evidence = Literal["titled", "declared", "none", "contrary", "diverted", "repeated", "incomplete", "missing"]
 AGAINST = ("contrary", "diverted")
 
 SHORT_WORDS = 150
@@ -87,7 +88,7 @@ def notice_text(title: str | None, body: str, url: str, evidence: str) -> str:
     if title and (at := body.find(title)) > 0 and body[at - 1] in _QUOTES:  # "... cannot be shown now."
         body = body.replace(title, "")
     tokens, echoed = (body or title or "").split(), set()
-    if len(tokens) < _ECHO_WORDS and evidence in ("none", *AGAINST):
+    if len(tokens) < _ECHO_WORDS and evidence in ("none", "repeated", *AGAINST):
         echoed = set(re.findall(r"[\w-]+", url.split("/", 3)[-1]))
     return " ".join(
         token

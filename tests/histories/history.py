@@ -91,7 +91,14 @@ class History:
         self.check_the_true_stories()
         before = self.sql(EVERY_ROW)
         self.rebuild()()
-        assert self.sql(EVERY_ROW) == before, "a rebuild changed the tables"
+        after = self.sql(EVERY_ROW)
+        changes = [
+            pair
+            for rows in zip(before, after, strict=True)
+            for pair in zip(*rows, strict=True)
+            if len(set(map(repr, pair))) > 1
+        ]
+        assert not changes, f"a rebuild changed the tables: {changes}"
 
     # What happens to the site.
 

@@ -107,6 +107,10 @@ def test_a_notice_never_replaces_a_story(home, notice, count):
     assert statuses(home, range(count)) == ["notice"] * count
 
 
+def test_one_redirect_to_a_short_consent_page_is_a_notice_at_once(home):
+    assert crawl(home, answer(1, page(f"<p>{BACK_SOON}</p>"), at="https://site.example/acord")).reasons == {"notice": 1}
+
+
 def test_a_lone_notice_is_doubted_until_the_story_comes(home):
     crawl(home, NOTICES["back soon"](1))
     assert statuses(home, [1]) == ["doubtful"]

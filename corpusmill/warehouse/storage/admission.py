@@ -40,6 +40,7 @@ class Admitted:
     fingerprints: Fingerprints
     revised: dict[Place, Fingerprint]  # Stored rows that change.
     updates: list[int]  # The rows that came as the new version of an article.
+    notices: set[int]  # Texts that have now been seen at enough addresses.
 
 
 def admit(prepared: Prepared, index: Index, earlier: Decisions, rules: Rules) -> Admitted:
@@ -57,6 +58,7 @@ class _Admission:
         self._by_id: dict[int, Fingerprint | None] = {}
         self._copies: dict[int, list[Fingerprint]] = defaultdict(list)
         self._updates: list[int] = []
+        self._notices: set[int] = set()
         named = np.concatenate([prints.records["notice"], prints.records["title"]])
         self._by_content = self._holders(prints.content_keys.ravel(), EARLIEST)
         self._by_place = self._holders(np.concatenate([prints.address_keys, named[named != 0]]), LATEST)
@@ -87,7 +89,8 @@ class _Admission:
             shared = self._by_content.keys() & content
             if state == State.KEPT:
                 splits[row] = self._earlier.splits.get(names[row]) or splits[row]
-            if not (places or shared or capture in self._passed_on):
+            may_be_notice = notice and (notice in self._earlier.notices or prints.records[row]["is_doubtful"])
+            if not (places or shared or may_be_notice or capture in self._passed_on):
                 if state == State.KEPT and not splits[row]:
                     splits[row] = SPLITS[self._draw_split(content[0], languages[row])]
                 continue
@@ -111,7 +114,7 @@ class _Admission:
         rows = with_columns(rows, split=splits, similar_to=[None] * len(rows), crosses=[[]] * len(rows))
         rows = with_changes(rows, {row: new.changes for row, new in self._new.items()})
         revised = {place: old for place, old in self._stored.items() if old.changes}
-        return Admitted(rows, prints, revised, self._updates)
+        return Admitted(rows, prints, revised, self._updates, self._notices - self._earlier.notices)
 
     def _decide(self, row: int, new: Fingerprint, addresses: list[int], content: list[int]) -> None:
         # The latest first, and those at the address that was requested before the others.
@@ -158,14 +161,19 @@ class _Admission:
         """The page of a stored story has answered 410, or has opted out."""
         if answer.state == State.OPT_OUT_ANSWER:  # It reserves the text, whichever of its addresses was stored first.
             here = [own for old in here if (own := self._article_of(old)) and own.outlet == old.outlet]
-        stories = [old for old in here if old.state == State.KEPT]
-        if not stories or (answer.fetched < stories[0].fetched if stories[0].request else len(set(stories)) > 1):
-            return
-        self._set_withheld(stories[0], answer)
-        if answer.state == State.GONE_ANSWER:  # It may only have moved. Its other addresses will tell.
-            for copy in self._copies_of(stories[0]):
-                if copy.state == State.COPY and copy.request not in (0, answer.request):
-                    copy.doubt("incomplete")
+        if answer.evidence == "missing":
+            here = [old for old in here if old.request == answer.request and old.is_doubtful]
+        kept = list(dict.fromkeys(old for old in here if old.state == State.KEPT))
+        doubtful = [old for old in kept if old.request and old.is_doubtful]
+        others = [old for old in kept if old not in doubtful]
+        is_shared = len(others) > 1 and not others[0].request  # Imported rows with a section's address.
+        for story in doubtful + ([] if is_shared else others[:1]):
+            if not story.request or story.fetched <= answer.fetched:
+                self._set_withheld(story, answer)
+                # It may only have moved. Its other addresses will tell.
+                for copy in self._copies_of(story) if answer.state == State.GONE_ANSWER else ():
+                    if copy.state == State.COPY and copy.request not in (0, answer.request):
+                        copy.doubt("incomplete")
 
     def _is_notice(self, new: Fingerprint) -> bool:
         """If its text stands at enough other addresses, those pages are notices too."""
@@ -173,13 +181,19 @@ class _Admission:
         if new.evidence in ("none", "declared") and len(new.words) >= notices.SHORT_WORDS:
             # A whole story can gather addresses over the years.
             same = [old for old in same if abs(new.fetched - old.fetched) < _ONE_OUTAGE]
-        is_known = any(old.state == State.NOTICE for old in same) and not any(old.is_current for old in same)
+        is_known = new.notice in self._earlier.notices or (
+            any(old.state == State.NOTICE for old in same) and not any(old.is_current for old in same)
+        )
         claims = len({page.claim for page in (*same, new)})
         if new.notice and (is_known or claims >= notices.urls_needed(new.evidence, len(new.words))):
-            if claims == 1 and versions.is_retraction(new, same):
+            if claims == 1 and new.notice not in self._earlier.notices and versions.is_retraction(new, same):
                 return False
+            is_repeated = claims > 1 or new.notice in self._earlier.notices
             for page in (*same, new):
                 self._set_notice(page)
+                if is_repeated:
+                    page.doubt("repeated")
+                    self._notices.add(page.notice)
             return True
         for page in (*same, new) if claims > 1 else ():
             if page.state in (State.KEPT, State.COPY):
@@ -279,6 +293,7 @@ class _Admission:
             self._set(story, State.KEPT, None, None)
             self._set_id(story, article)
         self._set(page, State.NOTICE, "notice", "it stood in the place of a story")
+        page.split, page.changes = -1, page.changes | {"split": None, "similar_to": None, "crosses": []}
 
     def _set(self, row: Fingerprint, state: State, reason: str | None, detail: str | None, original: int = 0) -> None:
         row.state, row.original = state, original
@@ -332,7 +347,7 @@ class _Admission:
 
 def _withdrawal(new: Fingerprint, here: list[Fingerprint]) -> Fingerprint | None:
     """The 410 or the opt-out that is still the site's last word on this address."""
-    last = next((old for old in here if old.request and old.state != State.NOTICE), None)
+    last = next((old for old in here if old.request and old.state != State.NOTICE and old.evidence != "missing"), None)
     if last and last.state in WITHHELD_BY and not (new.request and new.fetched >= last.fetched):
         return last
     return None

@@ -27,6 +27,7 @@ class Decisions:
 
     splits: dict[str, Split] = field(default_factory=dict)
     ids: dict[str, str] = field(default_factory=dict)  # The article of each capture that was not its first.
+    notices: set[int] = field(default_factory=set)  # Hashes of texts. The pages that proved one may be removed.
 
 
 class Archive:
@@ -55,21 +56,28 @@ class Archive:
             discard_scratch(folder)
 
     def decisions(self, number: int) -> Decisions:
-        return Decisions(self._read(number, "splits", dict[str, Split]), self._read(number, "ids", dict[str, str]))
+        splits = self._read(self._path(number, ".splits.json"), dict[str, Split])
+        return Decisions(splits, self._read(self._path(number, ".ids.json"), dict[str, str]))
 
     def remember(self, number: int, new: Decisions) -> None:
         stored = self.decisions(number)
-        for name, added in vars(new).items():
+        for name, added in (("splits", new.splits), ("ids", new.ids)):
             if added:
                 write_atomically(self._path(number, f".{name}.json"), msgspec.json.encode(vars(stored)[name] | added))
 
-    def _read(self, number: int, name: str, shape: Any) -> dict[str, Any]:
-        path = self._path(number, f".{name}.json")
+    def notices(self) -> set[int]:
+        return set(self._read(self.folder / "notices.json", list[int]))
+
+    def remember_notices(self, new: set[int]) -> None:
+        if new:
+            write_atomically(self.folder / "notices.json", msgspec.json.encode(sorted(self.notices() | new)))
+
+    def _read(self, path: Path, shape: Any) -> Any:
         try:
             return msgspec.json.decode(path.read_bytes(), type=shape) if path.exists() else {}
         except msgspec.DecodeError as error:
             raise CorpusmillError(
-                f"{path} is damaged ({error}). Restore it from a backup, or delete it to have its {name} made again."
+                f"{path} is damaged ({error}). Restore it from a backup, or delete it to have it made again."
             ) from error
 
     def _path(self, number: int, suffix: str) -> Path:

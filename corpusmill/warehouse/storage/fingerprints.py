@@ -148,7 +148,7 @@ class Fingerprints:
                         _EVIDENCE.index(evidence),
                     )
                     if record["state"] in WITHHELD_BY or reason in ("too_large", "error"):
-                        record["is_doubtful"] = False
+                        record["is_doubtful"] = evidence == "missing"
                         continue
                     record["is_doubtful"] = notices.is_doubtful(evidence, lengths[row]) or reason == "truncated"
                     if text := notices.notice_text(titles[row], bodies[row], requested, evidence):

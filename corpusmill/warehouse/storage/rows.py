@@ -191,7 +191,9 @@ def _from_page(entry: PageEntry, rules: Rules) -> Document:
     document.category_raw, document.image_url = page.category_raw or lead.category_raw, page.image_url
     document.extractor = page.extractor
     document.selector_missed = bool(rules.selector(lead.outlet)) and page.extractor != "selector"
-    document.reason = "opt_out" if lead.opted_out else "gone" if response.status == 404 else page.problem
+    document.reason = "opt_out" if lead.opted_out else page.problem
+    if response.status == 404:
+        document.reason, document.evidence = "gone", "missing"
     return document
 
 

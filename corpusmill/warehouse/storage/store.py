@@ -237,7 +237,7 @@ def _is_unchanged(new: Fingerprint, last: Fingerprint) -> bool:
     if last.state == State.NOTICE and new.notice:
         return new.notice == last.notice and not is_retraction(new, [last])
     if State.GONE_ANSWER in (new.state, last.state) or State.OPT_OUT_ANSWER in (new.state, last.state):
-        return new.state == last.state
+        return (new.state, new.is_doubtful) == (last.state, last.is_doubtful)
     is_awaited = last.state in (State.GONE, State.OPT_OUT) or (last.evidence == "incomplete" != new.evidence)
     return new.repeats(last) and not is_awaited and (new.state == State.FILTERED) == (last.state == State.FILTERED)
 

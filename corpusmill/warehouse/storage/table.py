@@ -65,13 +65,14 @@ class DocumentTable:
         """Decide and add rows whose batches are in the archive."""
         if not len(prepared.rows):
             return Applied(prepared.rows)
-        earlier = Decisions()
+        earlier = Decisions(notices=self._archive.notices())
         for decisions in map(self._archive.decisions, prepared.rows["batch"].unique().to_pylist()):
             earlier.splits |= decisions.splits
             earlier.ids |= decisions.ids
         admitted = admit(prepared, self.index, earlier, self._rules)
         applied = Applied(with_schema(admitted.rows, self.segments.schema()), admitted.updates)
         self._remember(applied.rows, earlier)
+        self._archive.remember_notices(admitted.notices)
         extra_keys = applied.rows["extra"].combine_chunks().keys.unique().to_pylist()
         note_extra_columns(self.segments.folder, extra_keys, taken=applied.rows.column_names)
 
