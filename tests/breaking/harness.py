@@ -53,7 +53,7 @@ class Bench:
             "crawl": ["crawl", site.url, "--language", "ro", "--delay", "0"],
             "import": ["import", scrape, "--language", "ro"],
             "rebuild": ["rebuild"],
-            "remove": ["remove", REMOVED],
+            "remove": ["remove", REMOVED, "--yes"],
             "release": ["release", "stiri", "--language", "ro"],
             "train": ["train", "romanian-scratch", "--release", folder / "release", "--out", "model", *training],
         }

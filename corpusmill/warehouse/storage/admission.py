@@ -195,7 +195,10 @@ class _Admission:
                     page.doubt("repeated")
                     self._notices.add(page.notice)
             return True
-        for page in (*same, new) if claims > 1 else ():
+        is_one_story = new.evidence in ("titled", "declared") and all(
+            new.published and (page.title, page.published) == (new.title, new.published) for page in same
+        )
+        for page in (*same, new) if claims > 1 and not is_one_story else ():
             if page.state in (State.KEPT, State.COPY):
                 page.doubt("repeated")
         return False

@@ -18,6 +18,7 @@ from corpusmill.warehouse.storage.views import (
     extra_columns,
     is_upgrade_due,
     refresh_catalog,
+    replaced_table,
     sql_name,
     sql_text,
     table_remedy,
@@ -86,9 +87,11 @@ def _pin(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
 
     DuckDB opens a file more than once in a query, and would misread one that a writer replaced in between.
     """
-    folder = home.tables / table
     allow_many_open_files()
     for _ in range(_SWAP_RETRIES):
+        folder = home.tables / table
+        if not folder.exists() and replaced_table(home, table).exists():
+            folder = replaced_table(home, table)
         with suppress(FileNotFoundError), ExitStack() as attempt:  # A rebuild is swapping the folder.
             before = folder.stat().st_ino
             sources = _sources(folder)

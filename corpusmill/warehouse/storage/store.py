@@ -30,7 +30,7 @@ from corpusmill.warehouse.storage.setup import prepare_home
 from corpusmill.warehouse.storage.table import DocumentTable
 from corpusmill.warehouse.storage.upgrade import is_format_1, upgraded_rows
 from corpusmill.warehouse.storage.versions import is_retraction
-from corpusmill.warehouse.storage.views import extra_columns, note_extra_columns, refresh_catalog
+from corpusmill.warehouse.storage.views import extra_columns, note_extra_columns, refresh_catalog, replaced_table
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Store:
         self.archive = Archive(home.archive / kind)
         self.table = DocumentTable(home.tables / kind, self.archive, self.rules)
         self.lock = FileLock(home.state / f"{kind}.lock")
-        self._new_table, self._old_table = (home.state / f"{kind}-{age}-table" for age in ("new", "old"))
+        self._new_table, self._old_table = home.state / f"{kind}-new-table", replaced_table(home, kind)
         self.tallies: dict[str, Tally] = defaultdict(Tally)  # By outlet.
         self._own_batches: set[int] = set()
 

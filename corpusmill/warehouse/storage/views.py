@@ -88,6 +88,11 @@ def view_definitions(home: Home, sources: dict[str, str]) -> str:
     return "".join(f"CREATE OR REPLACE VIEW {name} AS {query};\n" for name, query in views.items())
 
 
+def replaced_table(home: Home, kind: str) -> Path:
+    """Where a table lies for the moment between its going and its replacement's coming."""
+    return home.state / f"{kind}-old-table"
+
+
 def upgrade_marker(home: Home) -> Path:
     """It is there from the moment when `FORMAT` changes until every table has been upgraded."""
     return home.root / "UPGRADING"
