@@ -1,7 +1,6 @@
 """The dataset card, from a Markdown template in which every value stays text."""
 
 import re
-from typing import Any
 
 import tomlkit
 import yaml
@@ -34,7 +33,7 @@ def _text(value: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
 
 
-def _render(header: dict[str, Any], **values: object) -> str:
+def render(template: str, **values: object) -> str:
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         undefined=StrictUndefined,
@@ -42,9 +41,8 @@ def _render(header: dict[str, Any], **values: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"text": _text, "number": "{:,}".format}
-    front = yaml.safe_dump(header, sort_keys=False, allow_unicode=True)
-    return f"---\n{front}---\n\n{templates.get_template('card.md.jinja').render(values)}"
+    templates.filters |= {"text": _text, "number": "{:,}".format, "percent": "{:.1%}".format}
+    return templates.get_template(template).render(values)
 
 
 def _licence_header(licence: str | None) -> dict[str, str]:
@@ -81,7 +79,8 @@ def dataset_card(manifest: Manifest) -> str:
     span = (min(str(one.first) for one in dated), max(str(one.last) for one in dated)) if dated else None
     profile = tomlkit.dumps({"languages": {manifest.language: manifest.profile}})
     layout = find_kind(manifest.kind).release
-    return _render(header, release=manifest, layout=layout, span=span, profile=profile, reasons=_REASONS)
+    text = render("card.md.jinja", release=manifest, layout=layout, span=span, profile=profile, reasons=_REASONS)
+    return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n\n{text}"
 
 
 def _features(manifest: Manifest, config: str) -> list[dict[str, object]]:

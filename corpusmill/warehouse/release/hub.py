@@ -32,6 +32,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.model_record import RECORD_FILE, ModelRecord
 from corpusmill.config.shards import MANIFEST, SHARD_FOLDERS, file_hash
 from corpusmill.errors import CorpusmillError
+from corpusmill.warehouse.release.audit import Audit
 from corpusmill.warehouse.release.folders import CARD
 from corpusmill.warehouse.release.ledger import Record, Upload, editing, find_folder, list_releases
 from corpusmill.warehouse.release.maintenance import require_intact
@@ -150,6 +151,7 @@ class Bundle:
     replaces: tuple[str, ...]  # Patterns of files that are stale unless they are in `files`.
     title: str
     version: int | None = None  # A model takes the repository's next number.
+    audited_card: bytes | None = None  # An audit may come after the version was published.
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -167,12 +169,15 @@ def matches(path: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(path, pattern) for pattern in patterns)
 
 
-def _release_bundle(folder: Path) -> Bundle:
+def _release_bundle(home: Home, folder: Path) -> Bundle:
     require_intact(folder)
     manifest = read_manifest(folder)
     files: dict[str, Path | bytes] = {path: folder / path for path in (*manifest.files, MANIFEST, CARD)}
     _require_card(folder)
-    return Bundle("dataset", files, MANIFEST, SHARDS, f"Release {manifest.label}", manifest.version)
+    audit = Audit(home, folder, manifest)
+    files[CARD] = card = audit.card()
+    title = f"Release {manifest.label}"
+    return Bundle("dataset", files, MANIFEST, SHARDS, title, manifest.version, card if audit.is_begun else None)
 
 
 def _model_bundle(folder: Path, record: ModelRecord) -> Bundle:
@@ -266,7 +271,7 @@ def _prepare(home: Home, source: str | Path) -> tuple[Bundle, Callable[[str], No
     if model := ModelRecord.find(folder := Path(source).expanduser()):
         return _model_bundle(folder, model), partial(_remember_model, home, model)
     folder, record = find_folder(home, source)
-    bundle = _release_bundle(folder)
+    bundle = _release_bundle(home, folder)
     if (record and record.withdrawn) or holds_removed(home, folder, record):
         raise CorpusmillError(f"{source} was withdrawn, or holds removed text. Make a new release, and publish that.")
     return bundle, partial(_remember_upload, home, record, bundle)
@@ -324,6 +329,9 @@ def _send(repo: Repo, bundle: Bundle, public: bool, remember: Callable[[str], No
         ]
         commit = api.create_commit(repo.name, operations, commit_message=bundle.title, repo_type=repo.kind)
         api.create_tag(repo.name, tag=tag, revision=commit.oid, repo_type=repo.kind)
+    elif bundle.audited_card and _is_this(repo, bundle, "main"):  # The client makes no commit if it is the same.
+        card = CommitOperationAdd(CARD, bundle.audited_card)
+        api.create_commit(repo.name, [card], commit_message=bundle.title, repo_type=repo.kind)
     if is_private and public:
         api.update_repo_settings(repo.name, private=False, repo_type=repo.kind)
     return Published(bundle.sizes, str(url), tag, public, is_new=not is_tagged)
