@@ -4,6 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
+STOPS = ".!?…。！？।॥።፧؟۔։။។"  # What ends a sentence, in the scripts that mark it.
+CLOSERS = "”“\"»’')」』"
+
 _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 

@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.records import Document, Reject
 from corpusmill.registry import Kind, Step, find_step, load
 from corpusmill.transforms.columns import arrow_type, converter
+from corpusmill.transforms.repeats import Repeats
 from corpusmill.transforms.steps import Context, CurationSettings, identify_language, read_date, require_language
 
 _UNKNOWN = Language(code="und", name="no known language")
@@ -23,6 +24,7 @@ _SHARED = {field.name for field in fields(Document)} | {"duplicate_of", "similar
 _ON_ARRIVAL = {"category_raw", "image_url", "image_path", "extractor", "selector_missed"}  # A kind may keep these.
 _WAREHOUSE_REASONS = ("notice", "superseded", "gone")  # These make it fetch or move other rows.
 _LONGEST_DETAIL = 300
+_repeats = lru_cache(maxsize=1024)(Repeats)
 # Not the document's fault, so no reason to reject it.
 FAULTS_OF_THE_MACHINE = (CorpusmillError, MemoryError, OSError, ImportError)
 
@@ -122,6 +124,7 @@ class Pipeline:
         self._kind, self._languages, self._settings, self._zones = kind, languages, settings, zones or {}
         self._context_of = cache(self._new_context)
         self._data: Any = None
+        self.repeats: Mapping[str, frozenset[str]] = {}  # What `repeats.learn` found, by outlet.
         own = [identify_language, read_date, *kind.load_steps(), require_language]
         self._own = [_Stage(one, one.name, is_users=False) for one in own]
         self._users = [_Stage(one, name, is_users=True) for name, one in user_steps(settings, kind.name).items()]
@@ -168,9 +171,12 @@ class Pipeline:
                         vars(document).update(dict.fromkeys(earlier.step.columns))
                     earlier.run(changed, self._context_of)
 
+    def _repeats_of(self, outlet: str) -> Repeats | None:
+        return _repeats(phrases) if (phrases := self.repeats.get(outlet)) else None
+
     def _new_context(self, code: str | None) -> Context:
         language = _UNKNOWN if code is None else find_language(code, self._languages)
-        return Context(language, self._languages, self._settings, self._zones, self._data)
+        return Context(language, self._languages, self._settings, self._zones, self._data, self._repeats_of)
 
 
 def user_steps(settings: CurationSettings, kind: str) -> dict[str, Step]:

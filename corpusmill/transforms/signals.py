@@ -5,6 +5,8 @@ import string
 
 import numpy as np
 
+STRICT_QUALITY = 0.8  # The least `quality` of a row in a strict release.
+
 ENGLISH = frozenset(
     b"the of and to is was were be been that this these those for with from by on as it its he she his her they their "
     b"them we our you your has have had will would should could not but which who what when there than also about "

@@ -29,6 +29,7 @@ from corpusmill.transforms.normalise import (
     strip_tags,
     tidy_lines,
 )
+from corpusmill.transforms.repeats import Repeats
 
 Tool = TypeVar("Tool")
 
@@ -47,6 +48,7 @@ class Context:
     settings: CurationSettings
     zones: Mapping[str, str]  # Of the outlets that have their own.
     data: Any  # What the kind's `data` function gave.
+    repeats: Callable[[str], Repeats | None] = lambda outlet: None  # What an outlet is known to repeat.
     _tools: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property
@@ -115,6 +117,8 @@ def cut_boilerplate(document: Document, context: Context) -> Reject | None:
         dateline, lead = context.tool(Datelines).split(story[0])
         story[:1] = [lead] if lead else []
     body = "\n".join(story)
+    if repeats := context.repeats(document.outlet):
+        body = repeats.cut(body)
     words = _words_in(body)
     if not (reject := too_short(words, language)):
         document.dateline, document.body, document.words = dateline, body, words
@@ -166,7 +170,7 @@ def check_language(document: Document, context: Context) -> Reject | None:
 
 
 @step(
-    columns=dict.fromkeys(("english_share", "diacritic_rate", "repetition"), pa.float32()),
+    columns=dict.fromkeys(("english_share", "diacritic_rate", "repetition", "quality"), pa.float32()),
     sees_rejects=True,
     measures=True,
 )
@@ -175,6 +179,7 @@ def measure_signals(document: Document) -> None:
     document.english_share = signals.english_share(data)
     document.diacritic_rate = signals.diacritic_rate(data, special_characters(data))
     document.repetition = signals.repetition(data)
+    document.quality = 1 - document.repetition
 
 
 def clean_line(text: str | None, language: Language) -> str | None:
