@@ -10,7 +10,7 @@ from msgspec import Struct
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 Problem = Literal["not_article", "paywalled", "opt_out", "challenge", "shell", "too_large", "truncated", "gone"]
-CATEGORIES = ("News", "Sports", "Entertainment", "Crime", "Other")
+CATEGORIES = ("News", "Sports", "Entertainment", "Crime", "Other")  # Unless a language has its own.
 
 
 class Response(Struct):

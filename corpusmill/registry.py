@@ -5,7 +5,7 @@ Every command imports this, so it imports nothing heavy.
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -89,11 +89,24 @@ class Layout:
     columns: tuple[str, ...] = ()  # Released beside the columns that every kind has. The default is all of its steps'.
     condition: str = "true"  # SQL over the kind's view: the rows that a release holds by default.
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Columns stored as ClassLabels.
+    open_classes: tuple[str, ...] = ()  # Those of `classes` whose classes a language's `categories` may replace.
+    predicted: tuple[str, ...] = ()  # Columns that a model fills. A release holds them only if it has a value for them.
     link_columns: tuple[str, ...] = ()  # The text columns of `columns` that a links-only release may hold.
     photos: bool = False  # The view has `image_path`.
     boilerplate: bool = False  # A line that many documents share is the outlet's, not the author's. Needs `words`.
     limits: tuple[str, ...] = ()  # For the card.
     exports: Mapping[str, str] = field(default_factory=dict)  # Further layouts on request: name and `module:Class`.
+
+    def class_names(self, column: str, found: Collection[str], configured: Sequence[str] = ()) -> tuple[str, ...]:
+        """A column's classes in one release, in the order of their numbers.
+
+        An open column has only those `found` in the release's rows. `configured` are the keys of `categories`.
+        """
+        declared = self.classes[column]
+        if column not in self.open_classes:
+            return declared
+        order = declared if set(configured) <= set(declared) else configured
+        return tuple(name for name in dict.fromkeys((*order, *declared, *sorted(found))) if name in found)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterable
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, lru_cache
 from importlib.resources import files
 from urllib.parse import SplitResult, urljoin, urlsplit
@@ -23,6 +24,7 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     zone: str | None = None  # The language's zone unless given.
     body: str | None = None  # A CSS selector, tried before the generic extractor.
     title: str | None = None
+    aliases: tuple[str, ...] = ()  # Other names that imported files give it.
     hosts: tuple[str, ...] = ()  # Other and earlier hosts of its articles.
     paths: tuple[str, ...] = ()  # Its folders, on a host that it shares. Without any it has the whole host.
     skip: tuple[str, ...] = ()  # Folders that are not its own, such as an edition in another language.
@@ -44,6 +46,8 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
         for address in (*self.hosts, *self.hints):
             if not site_name(address):
                 raise ValueError(f"{address!r} is not a host, or an address on the web")
+        if not all(map(_spelling, self.aliases)):
+            raise ValueError("each of `aliases` must have a letter or a digit")
         if self.zone:
             check_zone(self.zone)
 
@@ -99,7 +103,41 @@ def _split(url: str) -> SplitResult:
 
 def load_outlets(settings: Settings) -> dict[str, Outlet]:
     built_in = tomllib.loads((files(__package__) / "outlets.toml").read_text("utf-8"))
-    return settings.registry("outlets", built_in, Outlet, key="name")
+    outlets = settings.registry("outlets", built_in, Outlet, key="name")
+    owners: dict[str, str] = {}
+    for name, outlet in outlets.items():
+        for alias in outlet.aliases:
+            if (owner := owners.setdefault(_spelling(alias), name)) != name:
+                raise CorpusmillError(
+                    f"{settings.origin}, [outlets.{name}]: `{alias}` is also an alias of {owner}. "
+                    "Take it out of the `aliases` of one of them."
+                )
+    return outlets
+
+
+class Aliases:
+    """Which outlet a name stands for. Case, accents and punctuation are ignored, and an outlet's own name always wins.
+
+    The archive keeps the name that a row came with, since its id is made from that.
+    """
+
+    def __init__(self, outlets: Mapping[str, Outlet]) -> None:
+        self._outlets = outlets
+        self._owners = {_spelling(alias): name for name, outlet in outlets.items() for alias in outlet.aliases}
+
+    def resolve(self, name: str) -> str:
+        return name if name in self._outlets else self._owners.get(_spelling(name), name)
+
+    def all_names(self, name: str, stored: Iterable[str] = ()) -> set[str]:
+        """Every name of the outlet that `name` stands for, with its spellings among `stored`."""
+        own = self.resolve(name)
+        aliases = self._outlets[own].aliases if own in self._outlets else ()
+        return {one for one in (name, own, *aliases, *stored) if self.resolve(one) == own}
+
+
+@lru_cache(maxsize=1024)
+def _spelling(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold().removeprefix("www."))))
 
 
 def check_languages(outlets: Iterable[Outlet], codes: Collection[str], settings: Settings) -> None:
