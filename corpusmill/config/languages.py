@@ -1,20 +1,25 @@
-"""Language profiles: `profiles/CODE.toml`, and the user's `[languages.CODE]` tables."""
+"""Language profiles: `profiles/CODE.toml`, the user's `[languages.CODE]` tables, and any language that CLDR names."""
 
+import difflib
 import tomllib
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Annotated, Literal
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from msgspec import Meta, Struct, toml
+from msgspec import Meta, Struct, structs, toml
 
+from corpusmill.config import cldr
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e9)]
 Phrase = Annotated[str, Meta(pattern=r"^\s*[^\W_]")]
+ClassName = Annotated[str, Meta(pattern=r"^\S(.*\S)?\Z", max_length=100)]
+
+_USUAL_CLASSES = ("News", "Sports", "Entertainment", "Crime", "Other")
 
 
 class BoilerplatePhrases(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -34,6 +39,8 @@ class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
     name: str
     zone: str = "UTC"
     months: tuple[str, ...] = ()  # January first. Spellings of one month are separated by spaces.
+    date_order: cldr.DateOrder | None = None  # Of 03/04/2024, where it is not CLDR's.
+    scripts: tuple[str, ...] = ()  # Where they are not CLDR's.
     splits: tuple[Weight, Weight, Weight] = (0.8, 0.1, 0.1)
 
     min_words: Annotated[int, Meta(ge=1)] = 15
@@ -44,12 +51,16 @@ class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
     markers: str = ""  # Common small words that its neighbours lack.
     shared_words: str = ""  # Those that it has in common with them.
     neighbours: dict[str, str] = {}  # Markers of each language that is mistaken for this one.
+    mistaken_for: tuple[str, ...] = ()  # The detector's codes for the languages that it takes this one for.
+    vocabulary: str = ""  # Its commonest words, as learnt from samples.
+    min_vocabulary: Share = 0.0  # The share of a text's words that must be among them.
 
     respell: dict[Annotated[str, Meta(min_length=1)], str] = {}
     places: tuple[str, ...] = ()  # What a dateline may end with.
     capitals_are_datelines: bool = True  # Whether any name in capitals before a dash is one.
 
-    categories: dict[Literal["News", "Sports", "Entertainment", "Crime", "Other"], tuple[str, ...]] = {}
+    # Each class, and the outlets' sections that belong to it. Any name beyond the usual five replaces them all.
+    categories: dict[ClassName, tuple[str, ...]] = {}
     url_brands: tuple[str, ...] = ()  # Parts of an address that name the paper; its section comes after them.
 
     def __post_init__(self) -> None:
@@ -58,6 +69,43 @@ class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"`months` must have 12 entries, January first, not {len(self.months)}")
         if not sum(self.splits):
             raise ValueError("`splits` are the shares of train, validation and test, and cannot all be 0")
+        for script in self.scripts:
+            if not cldr.is_script(script):
+                raise ValueError(f"`scripts` are Unicode's names or codes, such as Ethiopic or Ethi, not {script!r}")
+        for name in [name for name, sections in self.categories.items() if not sections and name not in _USUAL_CLASSES]:
+            if close := difflib.get_close_matches(name, _USUAL_CLASSES, 1, 0.85):
+                raise ValueError(f"the class `{name}` in `categories` has no sections. Did you mean `{close[0]}`?")
+
+    @property
+    def tag(self) -> cldr.Tag | None:
+        """The language in CLDR, if it is there. Asking loads CLDR's tables."""
+        return cldr.find_tag(self.code, self.name)
+
+    def own_scripts(self) -> tuple[str, ...]:
+        return self.scripts or (cldr.scripts(tag) if (tag := self.tag) else ())
+
+
+class Languages(dict[str, Language]):
+    """The profiles. Any other language that CLDR names can be looked up too, but is not listed."""
+
+    def __missing__(self, code: str) -> Language:
+        tag = cldr.read_tag(code) if isinstance(code, str) and code else None
+        if not tag or tag.language not in cldr.names():
+            raise KeyError(code)
+        if same := next((known for known in self.values() if known.tag == tag), None):
+            if same.code in _built_in():  # `tl` or `ron` would start a second corpus beside that of `fil` or `ro`.
+                raise KeyError(code)
+            return structs.replace(same, code=code)
+        return Language(code=code, name=cldr.names()[tag.language], zone=tag.zone)
+
+    def __contains__(self, code: Any) -> bool:
+        return self.get(code) is not None
+
+    def get(self, code: str, default: Any = None) -> Any:
+        try:
+            return self[code]
+        except KeyError:
+            return default
 
 
 def check_zone(zone: str) -> None:
@@ -73,19 +121,34 @@ def load_shared_phrases() -> BoilerplatePhrases:
     return toml.decode((files(__package__) / "boilerplate.toml").read_bytes(), type=BoilerplatePhrases)
 
 
-def load_languages(settings: Settings) -> dict[str, Language]:
+@cache
+def _built_in() -> dict[str, dict[str, Any]]:
     profiles = sorted((files(__package__) / "profiles").iterdir(), key=lambda file: file.name)
-    built_in = {file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in profiles}
-    return settings.registry("languages", built_in, Language, key="code")
+    return {file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in profiles}
+
+
+def load_languages(settings: Settings) -> dict[str, Language]:
+    defaults = dict(_built_in())
+    for code, table in settings.section("languages", dict[str, dict[str, Any]]).items():
+        if code not in defaults and (tag := cldr.find_tag(code, str(table.get("name", "")))):
+            name = cldr.names().get(tag.language)
+            defaults[code] = {"zone": tag.zone} | ({"name": name} if name else {})
+    return Languages(settings.registry("languages", defaults, Language, key="code"))
 
 
 def find_language(code: str, languages: Mapping[str, Language]) -> Language:
-    if code not in languages:
-        for known in languages.values():
-            if code.lower() in (known.code.lower(), known.name.lower(), known.detected_as):
-                raise CorpusmillError(f"There is no language `{code}`. The code of {known.name} is `{known.code}`.")
-        raise CorpusmillError(
-            f"There is no language `{code}`. Choose from {', '.join(languages)}, "
-            f"or add [languages.{code}] to the corpusmill.toml in the data folder."
-        )
-    return languages[code]
+    if language := languages.get(code):
+        return language
+    tag = cldr.read_tag(code.lower())
+    for known in languages.values():
+        if code.lower() in (known.code.lower(), known.name.lower(), known.detected_as) or (tag and tag == known.tag):
+            raise CorpusmillError(f"There is no language `{code}`. The code of {known.name} is `{known.code}`.")
+    names = cldr.names()
+    close = difflib.get_close_matches(code.title(), names.values(), 1, 0.8)
+    meant = tag.language if tag and tag.language in names else cldr.code_of(close[0]) if close else None
+    if meant:
+        raise CorpusmillError(f"There is no language `{code}`. The code of {names[meant]} is `{meant}`.")
+    raise CorpusmillError(
+        f"There is no language `{code}`. Choose from {', '.join(languages)}, give an ISO 639 code such as am or amh, "
+        f"or add [languages.{code}] with its `name` to the corpusmill.toml in the data folder."
+    )

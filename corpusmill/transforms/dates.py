@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from functools import cache
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
-from corpusmill.config.languages import load_languages
+from corpusmill.config import cldr
+from corpusmill.config.languages import Language, load_languages
 from corpusmill.config.settings import Settings
+from corpusmill.transforms.calendars import in_english, to_gregorian
+from corpusmill.transforms.words import ascii_digits
 
 _LONGEST_TEXT = 200
 _ENGLISH_MONTHS = (
@@ -32,9 +35,25 @@ _DATE_SHAPES = [
         rf"\b{_MONTH_NAME}[-/ ]?{_DAY}(?: \d\d:\d\d:\d\d(?: [-+\w]{{3,5}})?)?[-,/ ]{{1,3}}{_YEAR}",
         rf"(?<!\d)(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?{_YEAR}",
         rf"(?<!\d)(?P<either>\d\d?)[-/](?P<other>\d\d?)[-/]{_YEAR}",
-        rf"(?<!\d){_YEAR}[-/ ]{_MONTH_NAME}[-/ ]{_DAY}(?![\d:])",
+        rf"(?<!\d){_YEAR}\.?[-/ ]{_MONTH_NAME}[-/ ]{_DAY}(?![\d:])",
     )
 ]
+# These count only in a text with no year of four digits. What follows must show that the number is no hour or count.
+_SHORT_YEAR = r"['’]?(?P<year>\d\d)(?=$|[,;)|]| [-–|@•·]| (?:at |la |ora |เวลา )?\d\d?[:.h]\d\d|\.(?!\d))"
+_SHORT_SHAPES = [
+    re.compile(shape)
+    for shape in (
+        r"(?<![\d:/-])(?<!\d\.)(?P<either>\d\d?)(?P<mark>[-/.])(?P<other>\d\d?)(?P=mark)(?P<year>\d\d)(?![-/.:]?\d)",
+        rf"(?<![\d:]){_DAY}[-./ ]{{0,2}}{_MONTH_NAME}[-/ ]{_SHORT_YEAR}",
+        rf"\b{_MONTH_NAME} {_DAY},(?: ?(?=['’])| (?=\d\d(?:$| \d))){_SHORT_YEAR}",
+    )
+]
+_LONG_YEAR = re.compile(r"(?<![\d+-])[12]\d{3}(?!\d)")
+_OTHER_SCRIPT = re.compile("[\u0370-\u1dff]")
+_THAI = re.compile("[\u0e01-\u0e2e]")
+_LAST_SHORT_YEAR = 68  # As in POSIX, 68 is 2068 and 69 is 1969.
+_BUDDHIST_YEARS = range(2484, 2644)  # From 1941, when the Thai year began to start in January.
+_BUDDHIST_ERA = 543
 _CLOCK = re.compile(
     r"(?<![\d:+])(?P<hour>\d\d?)(?:[:h.](?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?(?!\d)|(?= ?[ap]\.?m\b))"
     r" ?(?:(?P<half>[ap])\.? ?m\b\.?)?"
@@ -42,18 +61,28 @@ _CLOCK = re.compile(
     r"(?: ?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?!\d))?"
 )
 _UNIX_TIME = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?")
-_COMPACT = re.compile(r"((?:19|20)\d{6})t?(\d{4}(?:\d\d)?(?:z|[-+]\d{4})?)?")
+_COMPACT = re.compile(r"((?:19|20|25)\d{6})t?(\d{4}(?:\d\d)?(?:z|[-+]\d{4})?)?")
 
 
-def parse_date(text: str, zone: str | None = None, months: Sequence[str] = ()) -> datetime | None:
+def parse_date(
+    text: str,
+    zone: str | None = None,
+    months: Sequence[str] = (),
+    *,
+    language: Language | str | None = None,
+    order: cldr.DateOrder | None = None,
+) -> datetime | None:
     """The first date in `text`, or None unless it has an unambiguous year, month and day.
 
     The result is aware if the text gives an offset or `zone` is given. `months` adds a language's month names to
-    the English and built-in ones: January first, with the spellings of one month separated by spaces.
+    the English and built-in ones: January first, with the spellings of one month separated by spaces. `language` is
+    a profile, or a code such as a page's `lang`. It gives month names, the calendar, and the `order` of 03/04/2024.
     """
     home = ZoneInfo(zone) if zone else None
     try:
-        moment = _read_iso(text) or _read_printed(" ".join(text[:_LONGEST_TEXT].lower().split()), home, tuple(months))
+        if not (moment := _read_iso(text)):
+            profile = _profile(language) if isinstance(language, str) else language
+            moment = _read_printed(text, home, tuple(months or (profile.months if profile else ())), profile, order)
     except (ValueError, OverflowError):
         return None
     if moment is None or not 1000 <= moment.year < 3000:  # Content systems print year 1 or 9999 for "never".
@@ -61,8 +90,52 @@ def parse_date(text: str, zone: str | None = None, months: Sequence[str] = ()) -
     return moment if moment.tzinfo else moment.replace(tzinfo=home)
 
 
+def published_day(moment: datetime, zone: str) -> date:
+    """The day in `zone`, or as written if the offset is one of the zone's: some sites print summer's all year."""
+    local = moment.astimezone(ZoneInfo(zone)).date()
+    return moment.date() if local != moment.date() and moment.utcoffset() in _offsets(zone, moment.year) else local
+
+
+def date_order(language: Language) -> cldr.DateOrder | None:
+    return language.date_order or (cldr.date_order(tag) if (tag := language.tag) else None)
+
+
+def full_year(year: int, language: Language | None) -> int:
+    """A year of two digits in full. In Thai, 67 is the Buddhist year 2567, which is 2024."""
+    if year >= 100:
+        return year
+    if year >= 40 and _country(language) == "TH":
+        return 2500 + year - _BUDDHIST_ERA
+    return year + (2000 if year <= _LAST_SHORT_YEAR else 1900)
+
+
+@cache
+def _offsets(zone: str, year: int) -> set[timedelta | None]:
+    return {ZoneInfo(zone).utcoffset(datetime(year, month, 15)) for month in range(1, 13)}
+
+
+@cache
+def _built_in() -> dict[str, Language]:
+    return load_languages(Settings())
+
+
+@lru_cache(256)
+def _profile(code: str) -> Language | None:
+    first, *rest = code.strip().lower().replace("_", "-").split("-")
+    first = "fil" if first == "tl" else first
+    whole = "-".join([first, *(part.upper() if len(part) == 2 else part.title() for part in rest)])
+    if first in list(_built_in()):
+        return _built_in()[first]
+    return _built_in().get(whole) or _built_in().get(first)
+
+
+def _country(language: Language | None) -> str:
+    return tag.country if language and (tag := language.tag) else ""
+
+
 def _read_iso(text: str) -> datetime | None:
-    if text[4:5] == "-" == text[7:8] and text[10:11] in ("T", " ", ""):
+    """The quick way, for the years that are Gregorian in any language."""
+    if "1900" <= text < "2050" and text[4:5] == "-" == text[7:8] and text[10:11] in ("T", " ", ""):
         try:
             return datetime.fromisoformat(text)
         except ValueError:
@@ -70,22 +143,29 @@ def _read_iso(text: str) -> datetime | None:
     return None
 
 
-def _read_printed(text: str, home: tzinfo | None, months: tuple[str, ...]) -> datetime | None:
+def _read_printed(
+    text: str, home: tzinfo | None, months: tuple[str, ...], language: Language | None, order: cldr.DateOrder | None
+) -> datetime | None:
+    text = ascii_digits(" ".join(text[:_LONGEST_TEXT].lower().split()))
     if compact := _COMPACT.fullmatch(text):
-        return datetime.fromisoformat(f"{compact[1]}T{(compact[2] or '00').upper()}")
+        start = _gregorian(int(text[:4]), int(text[4:6]), int(text[6:8]), language)
+        return datetime.fromisoformat(f"{start:%Y%m%d}T{(compact[2] or '00').upper()}")
     if unix := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(unix[1]), home or UTC)
+    if not any(map(str.isdigit, text)):
+        return None
+    if language and language.code not in ("fil", "ro") and language.tag:  # Those two list their own months.
+        text = in_english(text, language.tag, months)
     names = _month_numbers(months)
-    dates = [
-        match
-        for shape in _DATE_SHAPES
-        for match in shape.finditer(text)
-        if "name" not in shape.groupindex or match["name"] in names
-    ]
+    dates = _find_dates(text, names)
+    if not dates and _OTHER_SCRIPT.search(text):
+        if _THAI.search(text):
+            language = _profile("th")  # For its years of two digits.
+        dates = _find_dates(text := in_english(text, None), names)
     if not dates:
         return None
     first = min(dates, key=re.Match.start)
-    day = _calendar_day(first.groupdict(), names)
+    day = _calendar_day(first.groupdict(), names, language, order)
     # The clock after a second date, such as that of an update, is not this one's.
     end = min((match.start() for match in dates if match.start() >= first.end()), default=len(text))
     inside = first[0] if ":" in first[0] else ""
@@ -93,9 +173,17 @@ def _read_printed(text: str, home: tzinfo | None, months: tuple[str, ...]) -> da
     return _with_clock(day, clock, home) if day and clock else day
 
 
+def _find_dates(text: str, names: dict[str, int]) -> list[re.Match[str]]:
+    def matches(shapes: list[re.Pattern[str]]) -> list[re.Match[str]]:
+        found = (match for shape in shapes for match in shape.finditer(text))
+        return [match for match in found if "name" not in match.re.groupindex or match["name"] in names]
+
+    return matches(_DATE_SHAPES) or ([] if _LONG_YEAR.search(text) else matches(_SHORT_SHAPES))
+
+
 @cache
 def _month_numbers(months: tuple[str, ...]) -> dict[str, int]:
-    built_in = [language.months for language in load_languages(Settings()).values()]
+    built_in = [language.months for language in _built_in().values()]
     return {
         name.lower().rstrip("."): number
         for calendar in (*built_in, _ENGLISH_MONTHS, months)
@@ -104,14 +192,39 @@ def _month_numbers(months: tuple[str, ...]) -> dict[str, int]:
     }
 
 
-def _calendar_day(parts: dict[str, str], names: dict[str, int]) -> datetime | None:
-    if "either" in parts:
-        month, day = sorted((int(parts["either"]), int(parts["other"])))
-        if month != day and day <= 12:
+def _calendar_day(
+    parts: dict[str, str], names: dict[str, int], language: Language | None, order: cldr.DateOrder | None
+) -> datetime | None:
+    year = int(parts["year"])
+    if "name" in parts:
+        return _gregorian(full_year(year, language), names[parts["name"]], int(parts["day"]), None)
+    if "either" not in parts:
+        return _gregorian(year, int(parts["month"]), int(parts["day"]), language)
+    day, month = int(parts["either"]), int(parts["other"])
+    is_open = day != month and max(day, month) <= 12
+    if (is_open or year < 100) and language and not order:
+        order = date_order(language)
+    if order == "ymd" and len(parts["year"]) == 2 and len(parts["either"]) == 2 and month <= 12:
+        year, day = day, year
+    elif is_open and parts.get("mark") != ".":  # Countries that write dots put the day first.
+        if order not in ("dmy", "mdy"):
             return None
-    else:
-        month, day = names[parts["name"]] if "name" in parts else int(parts["month"]), int(parts["day"])
-    return datetime(int(parts["year"]), month, day)
+        day, month = (day, month) if order == "dmy" else (month, day)
+    elif month > 12 and parts.get("mark") != ".":  # With dots, 10.30.15 is a time.
+        day, month = month, day
+    return _gregorian(full_year(year, language), month, day, language)
+
+
+def _gregorian(year: int, month: int, day: int, language: Language | None) -> datetime:
+    """The year shows the calendar, since no news is from 2567 or from 1402."""
+    if year in _BUDDHIST_YEARS:
+        return datetime(year - _BUDDHIST_ERA, month, day)
+    if 1300 <= year < 1500 and language and "Arab" in language.own_scripts():
+        calendar = "persian" if _country(language) in ("IR", "AF") else "islamic-umalqura"
+        return to_gregorian(calendar, year, month, day)
+    if year >= 2050 and _country(language) == "NP":
+        raise ValueError("ICU cannot convert Nepal's calendar")
+    return datetime(year, month, day)
 
 
 def _with_clock(day: datetime, clock: re.Match[str], home: tzinfo | None) -> datetime:

@@ -4,6 +4,7 @@ A text is reduced to one 16-bit code a word, blind to case, diacritics and punct
 compare two texts exactly later, so the duplicate check never has to read an old text again.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from itertools import chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
+
+from corpusmill.transforms.words import ascii_digits, with_spaces
 
 Words = NDArray[np.uint16]
 Keys = NDArray[np.uint64]
@@ -27,6 +30,8 @@ _NUMBER = np.uint16(0x8000)  # The bit that marks a word with a digit in it.
 _CHUNK_CHARACTERS = 1 << 18  # Small enough for the processor's cache.
 _BASE = 0x01000193
 _UNSPACED = range(0x3040, 0xA000)  # Kana and ideographs, each of which counts as a word.
+_RESPELT = range(0x660, 0x1800)  # The scripts that have digits of their own, or need a dictionary to part words.
+_IS_RESPELT = re.compile(f"[{chr(_RESPELT[0])}-{chr(_RESPELT[-1])}]")
 _SURROGATES = 0xD800 >> 11
 
 
@@ -108,10 +113,20 @@ def _bands(words: Words, counts: NDArray[np.int64], bands: int, rows: int) -> Ke
     return (minima * _ODD_64[: bands * rows]).reshape(-1, bands, rows).sum(axis=2, dtype=np.uint64)
 
 
+def _units(texts: Sequence[str]) -> tuple[list[bytes], NDArray[np.uint16]]:
+    encoded = [text.encode("utf-16-le", "surrogatepass") for text in texts]
+    return encoded, np.frombuffer(b" \0".join([b"", *encoded, b""]), np.uint16)
+
+
+def _respelt(text: str) -> str:
+    return with_spaces(ascii_digits(text)) if _IS_RESPELT.search(text) else text
+
+
 def _word_codes(texts: Sequence[str]) -> tuple[Words, NDArray[np.bool_], NDArray[np.int64]]:
     """All the texts' words, which are capitalised, and how many each has. One too short for a shingle is padded."""
-    encoded = [text.encode("utf-16-le", "surrogatepass") for text in texts]
-    units = np.frombuffer(b" \0".join([b"", *encoded, b""]), np.uint16)
+    encoded, units = _units(texts)
+    if (units - np.uint16(_RESPELT.start)).min() < len(_RESPELT):
+        encoded, units = _units([_respelt(text) for text in texts])
     letters = _letter_codes().take(units)
     in_word = letters != 0
     opens_word = in_word[1:] > in_word[:-1]

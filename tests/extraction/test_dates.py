@@ -1,11 +1,13 @@
+import re
 from datetime import UTC, datetime, timedelta, timezone
 from email.utils import format_datetime
 
 import pytest
+from babel.dates import format_date
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.transforms.dates import parse_date
+from corpusmill.transforms.dates import parse_date, published_day
 
 MANILA, BUCHAREST = "Asia/Manila", "Europe/Bucharest"
 
@@ -73,6 +75,71 @@ def test_month_names_of_another_language():
     months = ["tammikuuta", "helmikuuta helmi", *["x"] * 10]
     assert parse_date("3. helmi 2024") is None
     assert parse_date("3. helmi 2024", months=months) == datetime(2024, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "expected"),
+    [
+        ("12.03.24, 10:15", None, "2024-03-12 10:15"),
+        ("Publicat 12.03.24.", "ro", "2024-03-12 00:00"),
+        ("Tue, 12 Mar 24 10:15:00 +0200", None, "2024-03-12 10:15"),
+        ("12-Mar-99", None, "1999-03-12 00:00"),
+        ("Mar 12, '24", None, "2024-03-12 00:00"),
+        ("03/04/2024", "fil", "2024-03-04 00:00"),
+        ("03/04/24 3:00 PM", "tl-PH", "2024-03-04 15:00"),
+        ("13/04/2024", "fil", "2024-04-13 00:00"),
+        ("03/04/2024", "ro", "2024-04-03 00:00"),
+        ("03/04/2024", "en-gb", "2024-04-03 00:00"),
+        ("24/03/04", "ja", "2024-03-04 00:00"),
+        ("2567-02-29T10:15:00+07:00", None, "2024-02-29 10:15"),
+        ("Mon, 04 Mar 2567 10:15:00 +0700", None, "2024-03-04 10:15"),
+        ("04/03/2567", "th", "2024-03-04 00:00"),
+        ("4/3/67", "tha", "2024-03-04 00:00"),
+        ("วันจันทร์ที่ ๔ มีนาคม พ.ศ. ๒๕๖๗ เวลา 10.15 น.", None, "2024-03-04 10:15"),
+        ("4 มี.ค. 67", None, "2024-03-04 00:00"),
+        ("4 ማርች 2024", "am", "2024-03-04 00:00"),
+        ("የካቲት 25 ቀን 2016 ዓ.ም", "am", "2024-03-04 00:00"),
+        ("ጳጉሜን 5, 2015", "am", "2023-09-10 00:00"),
+        ("4 መጋቢት 2024", "ti", "2024-03-04 00:00"),
+        ("۱۴ اسفند ۱۴۰۲", None, "2024-03-04 00:00"),
+        ("۱۴۰۲/۱۲/۱۴", "fa", "2024-03-04 00:00"),
+        ("23 شعبان 1445", "ar", "2024-03-04 00:00"),
+        ("4 آذار 2024، 3:00 م", "ar", "2024-03-04 15:00"),
+        ("२०२४ मार्च ४", "ne", "2024-03-04 00:00"),
+        ("4 sánzá ya mísáto 2024", "lin", "2024-03-04 00:00"),
+        ("ngày 4 tháng 11 năm 2024", "vi", "2024-11-04 00:00"),
+        ("4 listopada 2024", "pl", "2024-11-04 00:00"),
+        ("4. listopada 2024.", "hr", "2024-10-04 00:00"),
+        ("4 March 2024", "sw", "2024-03-04 00:00"),
+        ("03/04/2024", "en", None),
+        ("२०८०/११/२१", "ne", None),
+        ("4 March 10:15", None, None),
+        ("5 mai 20 de oameni", "ro", None),
+        ("10.30.15", None, None),
+        ("192.168.1.10", None, None),
+    ],
+)
+def test_reads_short_years_and_each_languages_own_way(text, language, expected):
+    moment = parse_date(text, language=language)
+    assert (moment and f"{moment:%Y-%m-%d %H:%M}") == expected
+
+
+@pytest.mark.parametrize(
+    "code", re.findall("[a-z]+", "am ar bn de es fa fi ha he hi hu km ko lo my ne pcm rn ru th yo")
+)
+def test_reads_what_cldr_prints(code):
+    for month in range(1, 13):
+        for width in ("long", "full"):
+            text = format_date(day := datetime(2024, month, 5), width, code)
+            assert parse_date(text, language=code) == day, text
+
+
+@pytest.mark.parametrize(
+    ("stamp", "day"),
+    [("2021-11-26T00:05+03:00", 26), ("2021-07-26T23:30+02:00", 26), ("2021-11-26T23:05Z", 27)],
+)
+def test_the_day_is_as_written_if_the_zone_uses_the_offset(stamp, day):
+    assert published_day(parse_date(stamp), BUCHAREST).day == day
 
 
 offsets = st.integers(-48, 56).map(lambda quarters: timezone(timedelta(minutes=15 * quarters)))
