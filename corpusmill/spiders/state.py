@@ -62,7 +62,6 @@ class CrawlState(Struct):
     dates: dict[int, float] = {}  # Of pages that were fetched only to prove outside --since or --until.
     settled: dict[str, Settled] = {}
     stretches: dict[str, Stretch] = {}
-    undone_at: float | None = None  # The latest undo of an import that is taken into account. None before any crawl.
     stamps: bytes = b""  # The date that each source last gave each story; see `discovery.updates`.
     reviews: dict[str, tuple[str, str]] = {}  # Where the search of a paged feed for edits begins, and where it stands.
 

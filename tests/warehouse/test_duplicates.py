@@ -57,6 +57,14 @@ def test_results_that_differ_only_in_numbers_are_all_kept_in_one_split(home):
     assert store(home, [row(1, body=lottery(27).body + " Succes!")]).reasons == {"near_duplicate": 1}
 
 
+def test_the_better_of_two_copies_stays_under_the_first_ones_id(home):
+    store(home, [row(1, body=text(1).replace(".\n", ".").replace(". ", "."))])
+    [(first, split)] = query(home, "SELECT id, split FROM articles")
+    assert store(home, [row(2, body=text(1))]).updated == 1
+    assert query(home, "SELECT id, split, body FROM articles") == [(first, split, text(1))]
+    assert store(home, [row(3, body=text(1).replace("\n", " "))]).kept == 0
+
+
 def test_a_rejected_row_is_no_original(home):
     store(home, [row(1, body="Prea scurt."), row(2, url=row(1).url)])
     assert query(home, "SELECT line FROM articles") == [(2,)]
@@ -115,7 +123,7 @@ def test_old_texts_are_not_read_again_and_a_lost_index_is_made_anew(home, monkey
         store(home, map(row, range(start, start + 15)))
     assert len(list(home.tables.glob("news/*.parquet"))) > 2
     with monkeypatch.context() as patch:
-        patch.setattr(index, "read_segment", lambda *_: pytest.fail("read an old text"))
+        patch.setattr(index, "_derived", lambda *_: pytest.fail("read an old text"))
         assert store(home, [row(100, body=text(2) + " Atât.")]).reasons == {"near_duplicate": 1}
     shutil.rmtree(home.tables / "news/.index")
     assert store(home, [row(101, body=text(3) + " Atât.")]).reasons == {"near_duplicate": 1}

@@ -40,7 +40,7 @@ class Reader:
         self.scope = scope
         self.working: set[Route] = set()
         self._web, self._intake, self._log, self._window = web, intake, log, window
-        self.updates = Updates(log, window, intake.undone_at)
+        self.updates = Updates(log, window)
         self._queued: set[int] = set()
         self._sections = 0
         self._chains: list[Chain] = []

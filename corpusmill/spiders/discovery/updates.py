@@ -66,12 +66,8 @@ class Update(NamedTuple):
 
 
 class Updates:
-    def __init__(self, log: CrawlLog, window: Window, undone_at: float) -> None:
+    def __init__(self, log: CrawlLog, window: Window) -> None:
         self._log, self._window, self._began = log, window, time()
-        state = log.state
-        if state.undone_at != undone_at:  # Pages were skipped for being stored, and may be so no longer.
-            state.settled, state.stretches, state.passed, state.stamps = {}, {}, set(), b""
-            state.undone_at = undone_at
         self._stamps = Stamps(log)
         self.found = 0
         self._sent: set[int] = set()

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from filelock import FileLock
 
 from corpusmill.config.home import Home
-from corpusmill.config.outlets import load_outlets, site_name
+from corpusmill.config.outlets import Aliases, load_outlets, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import writing_to
@@ -27,6 +27,7 @@ from corpusmill.warehouse.storage.fingerprints import id_key, id_text
 from corpusmill.warehouse.storage.import_log import ImportLog, find_import
 from corpusmill.warehouse.storage.inbox import recover_inboxes
 from corpusmill.warehouse.storage.prepare import Prepared, undecided, with_changes
+from corpusmill.warehouse.storage.relearn import forget_repeats
 from corpusmill.warehouse.storage.removals import Removals, is_removed, load_removals, save_removals
 from corpusmill.warehouse.storage.segments import read_segment
 from corpusmill.warehouse.storage.store import Store
@@ -67,6 +68,7 @@ def remove(home: Home, settings: Settings, targets: Sequence[str], *, dry_run: b
                 gone = pa.concat_tables(parallel_map(search, store.table.segments.paths()))
                 result.documents += len(gone)
                 if len(gone) and not dry_run:
+                    forget_repeats(home, store.kind, removals.outlets)
                     if purge:
                         load(purge, f"The purge of the kind `{store.kind}`")(home, gone["body"].drop_null().to_pylist())
                     result.photos += _delete(store, gone, {})
@@ -106,7 +108,8 @@ def _open_stores(home: Home, settings: Settings) -> list[Store]:
 
 def _add_targets(removals: Removals, home: Home, settings: Settings, targets: Sequence[str]) -> list[LookAlike]:
     """With each article go the texts and addresses under which it could come back."""
-    ids, addresses = [], []
+    ids, addresses, named = [], [], set[str]()
+    aliases = Aliases(load_outlets(settings))
     with connect(home) as sql:
         views = (
             f"SELECT {_DOCUMENT_COLUMNS}, capture, NULL AS reason, id AS article FROM {kind.view} UNION ALL "
@@ -118,8 +121,8 @@ def _add_targets(removals: Removals, home: Home, settings: Settings, targets: Se
         outlets = {name for (name,) in sql.execute("SELECT DISTINCT outlet FROM documents").fetchall()}
         outlets |= removals.outlets | load_outlets(settings).keys()
         for target in targets:
-            if target in outlets:
-                removals.outlets.add(target)
+            if target in outlets or aliases.resolve(target) in outlets:
+                named |= aliases.all_names(target, outlets)
             elif address := article_key(target):
                 addresses.append(address)
             elif target in removals.ids or sql.execute("FROM documents WHERE id = ? LIMIT 1", [target]).fetchone():
@@ -130,7 +133,8 @@ def _add_targets(removals: Removals, home: Home, settings: Settings, targets: Se
                     f"`{target}` is not an outlet, a stored id or an article's address. Nothing was removed.{hint}"
                 )
         _refuse_shared(sql, addresses)
-        removals.ids |= former_ids(home, sql, outlets.intersection(targets))
+        removals.outlets |= named
+        removals.ids |= former_ids(home, sql, named)
         sql.execute(
             """CREATE TABLE family AS FROM documents WHERE article IN (
                 SELECT article FROM documents WHERE id IN ?::VARCHAR[] OR list_has_any(addresses, ?::VARCHAR[]))""",

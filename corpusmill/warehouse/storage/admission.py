@@ -132,16 +132,18 @@ class _Admission:
         matches = list(self._matches(new, content, apart_from=article))
         if not (article or self._keeps_copies) and (article := self._version_elsewhere(new, matches)):
             matches = [match for match in matches if match[1] is not article]
+        is_better = False
         if not article and matches and matches[0][0].is_copy and not self._keeps_copies:
             likeness, original = matches[0]
             has_moved = new.request and original.state == State.GONE
-            if not has_moved or barred_by:
+            is_better = versions.is_better_copy(new, original)
+            if not (has_moved or is_better) or barred_by:
                 self._reject_as_copy(new, original, likeness)
                 return
             article, matches = original, matches[1:]
         if article:
             may_return = article.state == State.KEPT or (new.request and not barred_by)
-            if not (may_return and versions.replaces(new, article)):
+            if not (may_return and (is_better or versions.replaces(new, article))):
                 if new.text == article.text:
                     self._reject_as_copy(new, article, Likeness(True, 1))
                 else:

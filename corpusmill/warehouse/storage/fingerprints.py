@@ -18,7 +18,7 @@ from corpusmill.transforms.urls import url_key
 # The columns that fingerprints are made from.
 COLUMNS = (
     "id", "capture", "duplicate_of", "reason", "split", "outlet", "title", "body", "url", "requested_url", "evidence",
-    "addresses", "source", "run", "fetched_at", "published_at",
+    "addresses", "source", "run", "fetched_at", "published_at", "quality",
 )  # fmt: skip
 _EVIDENCE = (None, *get_args(notices.Evidence))
 _NOT_LETTERS = re.compile(r"\W+")
@@ -58,6 +58,7 @@ class Fingerprint:
     claim: int  # Of `notices.claim`.
     fetched: int  # Microseconds.
     published: int
+    quality: float
     state: State
     split: int  # Its place in SPLITS, or -1.
     evidence_code: int
@@ -100,6 +101,7 @@ RECORD = np.dtype(
     + [
         ("fetched", "i8"),
         ("published", "i8"),
+        ("quality", "f4"),
         ("state", "i1"),
         ("split", "i1"),
         ("evidence_code", "i1"),
@@ -134,6 +136,8 @@ class Fingerprints:
         records["text"] = sketches.texts
         records["fetched"] = rows["fetched_at"].cast(pa.int64()).fill_null(0)
         records["published"] = rows["published_at"].cast(pa.int64()).fill_null(0)
+        if "quality" in rows.column_names and pa.types.is_floating(rows["quality"].type):
+            records["quality"] = rows["quality"].fill_null(np.nan)
         records["split"] = [SPLITS.index(split) if split else -1 for split in splits]
         records["state"] = list(map(_state, column("reason"), column("duplicate_of"), splits))
         lengths = np.diff(sketches.offsets).tolist()

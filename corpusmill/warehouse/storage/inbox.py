@@ -1,12 +1,12 @@
 """A writer's own folder of batches that are not committed yet. What a dead writer left there, the next one finishes."""
 
-import pickle
 import shutil
 import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,14 +17,16 @@ from corpusmill.files import move, write_atomically, writing_to
 from corpusmill.parallel import parallel_map
 from corpusmill.progress import Progress, counter, silent
 from corpusmill.warehouse.storage.archive import batch_number
-from corpusmill.warehouse.storage.batches import PAGES, ROWS, encode, read_pages, write_batch
-from corpusmill.warehouse.storage.prepare import Prepared, prepare_batches
-from corpusmill.warehouse.storage.rows import Rules
+from corpusmill.warehouse.storage.batches import PAGES, ROWS, encode, read_batch, read_pages, write_batch
+from corpusmill.warehouse.storage.prepare import Prepared
+from corpusmill.warehouse.storage.relearn import Phrases, newer, remade
+from corpusmill.warehouse.storage.rows import Rules, make_rows
 from corpusmill.warehouse.storage.store import Store, Tally
 from corpusmill.warehouse.storage.warc import READ_ERRORS
 
 _ONLY_LANGUAGE = b"only language"
 _PREPARED = ".prepared"
+_CONFIRMED = "language confirmed"
 
 
 class Inbox:
@@ -46,14 +48,27 @@ class Inbox:
         write_atomically(self._accepted, _ONLY_LANGUAGE if only_language else b"")
 
     def commit_all(self, progress: Progress = silent, arriving: Iterable[Path] | None = None) -> None:
-        """`arriving` adds the batches, and then accepts them. They are prepared meanwhile, and committed after."""
-        prepare = partial(_prepare_to_disk, self.store.rules)
-        advance = counter(progress, "Importing")
-        for batch in parallel_map(prepare, self._batches() if arriving is None else arriving, read_first=True):
-            for photo in list(self.folder.glob("images/*/[!.]*")):
-                move(photo, self.store.home.root / photo.relative_to(self.folder))
-            prepared = _take_from_disk(batch)
-            self.store.commit(batch, prepared, only_language=self._accepted.read_bytes() == _ONLY_LANGUAGE)
+        """`arriving` adds the batches, and then accepts them. Their rows are made meanwhile, and committed after."""
+        store, advance = self.store, counter(progress, "Reading")
+        before, batches = store.rules.repeats, []
+        for batch, count in parallel_map(
+            partial(_rows_to_disk, store.rules), self._batches() if arriving is None else arriving, read_first=True
+        ):
+            batches.append(batch)
+            advance(count)
+        if not batches:
+            return
+        coming = [_rows_on_disk(batch) for batch in batches]
+        advance = counter(progress, "Importing", sum(map(len, coming)))
+        only_language = self._accepted.read_bytes() == _ONLY_LANGUAGE
+        store.learn(coming)
+        del coming
+        for photo in list(self.folder.glob("images/*/[!.]*")):
+            move(photo, store.home.root / photo.relative_to(self.folder))
+        rules = replace(store.rules)  # As they are now, whatever other writers learn.
+        prepare = partial(_prepare, rules, newer(rules.repeats, before))
+        for batch, prepared in zip(batches, parallel_map(prepare, batches), strict=True):
+            store.commit(batch, prepared, rules.repeats, is_learned=True, only_language=only_language)
             advance(len(prepared.rows))
 
     def recover(self) -> None:
@@ -99,21 +114,24 @@ def recover_inboxes(store: Store, own_folder: Path | None = None) -> Tally:
     return sum(recovered.values(), Tally())
 
 
-def _prepare_to_disk(rules: Rules, batch: Path) -> Path:
-    """Workers can be a whole import ahead of the commits, which is too much to hold in memory."""
-    prepared = prepare_batches(rules, [batch])
-    with writing_to(batch.parent), pa.output_stream(batch.with_suffix(_PREPARED), "lz4") as stream:
-        pickle.dump(prepared, stream, protocol=5)
-    return batch
+def _rows_to_disk(rules: Rules, batch: Path) -> tuple[Path, int]:
+    """A whole import's rows are made before any is committed, which is too much to hold in memory."""
+    rows, confirmed = make_rows(read_batch(batch), rules)
+    rows = rows.append_column(_CONFIRMED, pa.array(confirmed, pa.bool_()))
+    with writing_to(batch.parent), pa.ipc.new_file(str(batch.with_suffix(_PREPARED)), rows.schema) as writer:
+        writer.write_table(rows)
+    return batch, len(rows)
 
 
-def _take_from_disk(batch: Path) -> Prepared:
-    """Only ever what this process's own workers have just written."""
-    path = batch.with_suffix(_PREPARED)
-    with pa.input_stream(path, "lz4") as stream:
-        prepared = pickle.loads(stream.read())
-    path.unlink()
-    return prepared
+def _rows_on_disk(batch: Path) -> pa.Table:
+    with pa.memory_map(str(batch.with_suffix(_PREPARED))) as mapped:
+        return pa.ipc.open_file(mapped).read_all()
+
+
+def _prepare(rules: Rules, learned: Phrases, batch: Path) -> Prepared:
+    rows = _rows_on_disk(batch)
+    batch.with_suffix(_PREPARED).unlink()
+    return Prepared.of(remade(rows.drop_columns(_CONFIRMED), batch, learned, rules), rows[_CONFIRMED].to_pylist())
 
 
 def _incoming(store: Store) -> Path:

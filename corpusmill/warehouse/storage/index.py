@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from corpusmill.files import allow_many_open_files, replacing
 from corpusmill.transforms.sketches import Keys, Words
 from corpusmill.warehouse.storage.fingerprints import COLUMNS, RECORD, Fingerprint, Fingerprints, state_keys
-from corpusmill.warehouse.storage.segments import Segments, opened, read_segment
+from corpusmill.warehouse.storage.segments import Segments, opened
 
 # A template or an address that thousands of texts share must not make each new one be compared with them all.
 EARLIEST, LATEST = 4, -8
@@ -234,7 +234,9 @@ def _stored(segment: Path, may_be_behind: bool) -> _MappedPart | None:
 
 
 def _derived(segment: Path) -> _MappedPart:
-    _Part.of(Fingerprints.of(read_segment(segment, COLUMNS))).save(part_path(segment))
+    with opened(segment) as parquet:
+        rows = parquet.read([name for name in COLUMNS if name in parquet.schema_arrow.names])
+    _Part.of(Fingerprints.of(rows)).save(part_path(segment))
     return _MappedPart(segment)
 
 

@@ -82,6 +82,8 @@ class CrawlIntake:
             self._waiting.clear()
             try:
                 self.flush()
+                if not error:
+                    self._store.learn()
             finally:
                 self._journal.close()
             self._inbox.journal.unlink()
@@ -185,7 +187,8 @@ class CrawlIntake:
         self._finished, self._records = [], []
         self._journal.close()
         self._start_journal()
-        self._store.commit(batch, prepare_entries(self._store.rules, entries), timeout=timeout)
+        rules = self._store.rules
+        self._store.commit(batch, prepare_entries(rules, entries), rules.repeats, timeout=timeout)
         self._addresses.clear()
         self._ids.difference_update(entry.id for entry in entries)
 

@@ -1,5 +1,6 @@
 """Making the tables again from the archive, offline."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from corpusmill.config.home import Home
@@ -8,6 +9,7 @@ from corpusmill.files import writing_to
 from corpusmill.progress import Progress, counter, silent
 from corpusmill.registry import kinds
 from corpusmill.warehouse.storage.inbox import recover_inboxes
+from corpusmill.warehouse.storage.relearn import load_repeats, recount, relearn
 from corpusmill.warehouse.storage.segments import read_segment
 from corpusmill.warehouse.storage.setup import prepare_home
 from corpusmill.warehouse.storage.store import Store, Tally
@@ -24,9 +26,12 @@ def rebuild(home: Home, settings: Settings, progress: Progress = silent, only: I
             continue
         store, tally = Store(home, settings, kind), Tally()
         with writing_to(home.root), store.lock, store.replacement() as table:
+            store.rules.repeats = load_repeats(home, kind)
             for prepared in store.replay(store.archive.batches()):
                 table.apply(prepared)
                 advance(len(prepared.rows))
+            recount(home, kind)
+            relearn(table, store.archive, store.rules, Counter(), [])
             for segment in table.segments.paths():
                 for reason in read_segment(segment, ["reason"])["reason"].to_pylist():
                     tally.count(reason)

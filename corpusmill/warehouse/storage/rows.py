@@ -2,7 +2,8 @@
 
 import pickle
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec import structs
 
 from corpusmill.config.home import Home
 from corpusmill.config.languages import Language, load_languages
-from corpusmill.config.outlets import Outlet, load_outlets, outlet_for_url, site_name
+from corpusmill.config.outlets import Aliases, Outlet, load_outlets, outlet_for_url, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, Document, Lead, Page
@@ -21,6 +22,7 @@ from corpusmill.transforms.notices import evidence_of
 from corpusmill.transforms.steps import CurationSettings
 from corpusmill.transforms.urls import article_key, without_session
 from corpusmill.warehouse.storage.batches import Entry, PageEntry, RowEntry
+from corpusmill.warehouse.storage.removals import load_removals
 from corpusmill.warehouse.storage.schemas import document_schema
 
 _SCRAPED = ("title", "body", "author", "date_text", "category_raw", "image_url")
@@ -35,10 +37,12 @@ class Rules:
     outlets: dict[str, Outlet]
     curation: CurationSettings
     home: Home  # For what a kind keeps in the archive beside its documents.
+    repeats: Mapping[str, frozenset[str]] = field(default_factory=dict)  # What each outlet puts around its stories.
 
     def __post_init__(self) -> None:
         zones = {name: outlet.zone for name, outlet in self.outlets.items() if outlet.zone}
         self.pipeline = Pipeline(find_kind(self.kind), self.languages, self.curation, zones)
+        self.aliases = Aliases(self.outlets)
         self.schema = document_schema(*self.pipeline.fields)  # With the columns of the user's steps.
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -49,7 +53,7 @@ class Rules:
             import cloudpickle
 
             notebook = cloudpickle.dumps({name: getattr(sys.modules["__main__"], name) for name in names})
-        return _in_worker, (notebook, self.kind, self.languages, self.outlets, self.curation, self.home)
+        return _in_worker, (notebook, self.kind, self.languages, self.outlets, self.curation, self.home, self.repeats)
 
     @classmethod
     def load(cls, home: Home, settings: Settings, kind: str = DEFAULT_KIND) -> "Rules":
@@ -99,8 +103,13 @@ def make_rows(entries: list[Entry], rules: Rules) -> tuple[pa.Table, list[bool]]
     A document that trips a bug becomes a reject. Its batch is accepted already, and would block all later ones.
     """
     rules.pipeline.load_data(rules.home)
+    rules.pipeline.repeats = rules.repeats
+    barred = load_removals(rules.home).outlets
     try:
         documents = [_from_row(entry) if isinstance(entry, RowEntry) else _from_page(entry, rules) for entry in entries]
+        for document in documents:
+            if document.outlet not in barred:  # What was removed under an alias must not return under the name.
+                document.outlet = rules.aliases.resolve(document.outlet)
         confirmed = _curate(documents, rules)
         return _table(documents, rules), confirmed
     except FAULTS_OF_THE_MACHINE:

@@ -55,6 +55,9 @@ class Segments:
         self.recover()
         return self.folder / target.name
 
+    def rewrite(self, path: Path, rows: pa.Table) -> None:
+        _write(path, [rows])
+
     def recover(self) -> None:
         """Finish a commit of several files, or drop one that was not made. The caller holds the table's lock."""
         if (committed := self.folder / COMMITTED).exists():

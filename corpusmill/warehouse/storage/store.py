@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,6 +23,7 @@ from corpusmill.warehouse.storage.batches import ROWS, Origin, rewrite_batch
 from corpusmill.warehouse.storage.fingerprints import Fingerprint, State
 from corpusmill.warehouse.storage.index import INDEX_FOLDER, LATEST
 from corpusmill.warehouse.storage.prepare import Prepared, prepare_batches, with_columns
+from corpusmill.warehouse.storage.relearn import Phrases, load_repeats, newer, relearn, remade
 from corpusmill.warehouse.storage.removals import is_removed, load_removals
 from corpusmill.warehouse.storage.rows import Rules
 from corpusmill.warehouse.storage.segments import read_segment
@@ -75,6 +76,7 @@ class Store:
         self.home = home
         self.kind = kind
         self.rules = Rules.load(home, settings, kind)
+        self.rules.repeats = load_repeats(home, kind)
         prepare_home(home)
         pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps tens of megabytes after each commit.
         pa.array([])  # This imports pandas where that is installed: better once here than in every worker.
@@ -84,6 +86,7 @@ class Store:
         self._new_table, self._old_table = home.state / f"{kind}-new-table", replaced_table(home, kind)
         self.tallies: dict[str, Tally] = defaultdict(Tally)  # By outlet.
         self._own_batches: set[int] = set()
+        self._unlearned: Counter[str] = Counter()  # Kept rows by outlet.
 
     @contextmanager
     def writing(self, timeout: float = -1) -> Iterator[None]:
@@ -91,6 +94,7 @@ class Store:
         with writing_to(self.home.root), self.lock.acquire(timeout):
             self._discard_leftovers()
             self.table.segments.create(self.rules.schema)
+            self.rules.repeats = load_repeats(self.home, self.kind)
             self._fit_table()
             self.table.index.refresh()
             for prepared in self.replay(self.archive.batches(after=self.table.last_batch())):
@@ -117,9 +121,32 @@ class Store:
                 for segment in segments:
                     table.copy(read_segment(segment))
 
-    def commit(self, batch: Path, prepared: Prepared, *, only_language: bool = False, timeout: float = -1) -> None:
-        """Move a batch into the archive and its rows into the table, less what is there already or was taken down."""
+    def learn(self, coming: Sequence[pa.Table] = ()) -> None:
+        """Find what outlets repeat, in what was stored since the last call and in rows that are about to be."""
+        with self.writing():
+            relearn(self.table, self.archive, self.rules, self._unlearned, list(coming))
+            self._unlearned.clear()
+
+    def commit(
+        self,
+        batch: Path,
+        prepared: Prepared,
+        repeats: Phrases,
+        *,
+        is_learned: bool = False,
+        only_language: bool = False,
+        timeout: float = -1,
+    ) -> None:
+        """Move a batch into the archive and its rows into the table, less what is there already or was taken down.
+
+        `repeats` are those that were cut from the rows. With `is_learned`, `learn` has seen them already.
+        """
         with self.writing(timeout):
+            # Another writer may have learned more meanwhile.
+            if (
+                rows := remade(prepared.rows, batch, newer(self.rules.repeats, repeats), self.rules)
+            ) is not prepared.rows:
+                prepared = Prepared.of(rows, prepared.language_confirmed.tolist())
             known = self._known(prepared)
             removed = is_removed(prepared.rows, load_removals(self.home)) & ~known
             skipped = ~prepared.language_confirmed & only_language & ~(known | removed)
@@ -131,6 +158,8 @@ class Store:
                 if wanted is not prepared:
                     rewrite_batch(batch, set(prepared.rows["id"].to_pylist()) - set(wanted.rows["id"].to_pylist()), {})
                 self._add(batch, wanted)
+                if not is_learned:
+                    self._unlearned.update(wanted.rows["outlet"].filter(wanted.rows["reason"].is_null()).to_pylist())
             else:
                 batch.unlink()
             self._delete_photos(prepared.rows.filter(removed))

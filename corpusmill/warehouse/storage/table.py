@@ -61,6 +61,12 @@ class DocumentTable:
             segment = self.segments.append(with_schema(rows, self.segments.schema()))
             self.index.add(segment, Fingerprints.of(rows), {})
 
+    def rewrite(self, segment: Path, rows: pa.Table) -> None:
+        """Give the same rows other values, with no new decision."""
+        part_path(segment).unlink(missing_ok=True)
+        self.segments.rewrite(segment, rows)
+        self.index.load(segment)
+
     def apply(self, prepared: Prepared) -> Applied:
         """Decide and add rows whose batches are in the archive."""
         if not len(prepared.rows):

@@ -10,6 +10,7 @@ _EDITED = 0.12  # Of the shorter text's 5-grams, the share that a new version of
 _RELATED = 0.5
 _CONTAINED = 0.85
 _MUCH_SHORTER = 0.6
+_BETTER = 0.02
 _TEASER = 0.45
 _DAY = 20 * 3600 * 10**6  # Microseconds. The next day's piece can come a little early.
 
@@ -72,6 +73,11 @@ def replaces(new: Fingerprint, old: Fingerprint) -> bool:
         return False
     is_cut = length < _TEASER or (length < 0.9 and new.evidence == "incomplete")
     return not (is_cut and (not old.request or containment(new.shingled(), old.shingled()) >= _CONTAINED))
+
+
+def is_better_copy(new: Fingerprint, old: Fingerprint) -> bool:
+    """Of two copies the first stays, unless it is clearly the damaged one."""
+    return old.state == State.KEPT and new.quality > old.quality + _BETTER and len(new.words) >= 0.9 * len(old.words)
 
 
 def stands_in_for(new: Fingerprint, old: Fingerprint) -> bool:
