@@ -26,12 +26,13 @@ from msgspec import structs
 from torch.nn.utils.rnn import pad_sequence
 
 from corpusmill.cli.options import settings_from
+from corpusmill.config.model_record import ContextConfig
 from corpusmill.progress import silent
 from corpusmill.training.data import Dataset, sample
 from corpusmill.training.devices import pick_device
 from corpusmill.training.evaluation.likelihood import rank_categories
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.pseudo_attention import Context, ContextConfig
+from corpusmill.training.pseudo_attention import Context
 from corpusmill.training.recipes import recipe_named
 from corpusmill.training.release import Release
 from corpusmill.training.sampling import Prompt, Sampling, sample_texts

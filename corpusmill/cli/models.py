@@ -129,7 +129,7 @@ def generate(
     model: Annotated[str, typer.Argument(help="A model's folder, or its name on the Hub.")],
     *,
     image: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="The article's photo.")] = None,
-    category: Annotated[str | None, typer.Option(help="News, Sports, Entertainment, Crime or Other.")] = None,
+    category: Annotated[str | None, typer.Option(help="A class that it was trained on, such as Sports.")] = None,
     title: Annotated[str | None, typer.Option(help="Write the body for this title.")] = None,
     prompt: Annotated[str, typer.Option(help="The words that the body begins with.")] = "",
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=100_000, help="How many articles.")] = 1,
@@ -167,13 +167,13 @@ def generate(
 
 def _check(model: str, category: str | None) -> None:
     """What can be known before the seconds that importing torch takes."""
-    from corpusmill.config.model_record import ModelRecord
+    from corpusmill.config.model_record import ContextConfig, ModelRecord
     from corpusmill.training.release import category_named
 
-    if category:
-        category_named(category)
     if Path(model).is_dir():
         ModelRecord.locate(model)
+        if category and (context := ContextConfig.find(Path(model))) and context.category:
+            category_named(category, context.classes)
 
 
 @rating.command()

@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,31 @@ from corpusmill.config.home import Home
 from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.records import CATEGORIES
 
 RECORD_FILE = "training.json"
 CHECKPOINT_STATE = Path("checkpoint/state.pt")
+CONTEXT_FILE = "context.json"
+CLASSIFIER = "classifier"  # The one recipe that is no language model.
+CLASSIFIER_FILE = "classifier.npz"
+
+
+class ContextConfig(Struct, kw_only=True):
+    """The shape of the layers through which a model reads a photo and a category."""
+
+    layers: int
+    width: int
+    heads: int
+    category: bool
+    classes: tuple[str, ...] = CATEGORIES
+    image_encoder: str | None = None
+    image_features: int = 0
+    separate_projections: bool = False
+
+    @classmethod
+    def find(cls, folder: Path) -> "ContextConfig | None":
+        path = folder / CONTEXT_FILE
+        return msgspec.json.decode(path.read_bytes(), type=cls) if path.is_file() else None
 
 
 class Outcome(Struct):
@@ -41,6 +64,28 @@ class ModelRecord(Struct, kw_only=True):
     versions: dict[str, str]
     outcome: Outcome | None = None  # None until training has finished.
     files: dict[str, int] = {}  # The size of each file of weights or settings that it then wrote.
+
+    @classmethod
+    def begin(
+        cls,
+        recipe: str,
+        release: Path,
+        release_hash: str,
+        folder: Path,
+        given: dict[str, Any],
+        settings: Any,
+        *packages: str,
+    ) -> "ModelRecord":
+        return cls(
+            recipe=recipe,
+            release=str(release),
+            release_from_model=os.path.relpath(release, folder),
+            release_hash=release_hash,
+            seed=settings.seed,
+            requested=given,
+            settings=msgspec.to_builtins(settings),
+            versions={package: version(package) for package in ("corpusmill", *packages)},
+        )
 
     @classmethod
     def find(cls, folder: Path) -> "ModelRecord | None":

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corpusmill.config.cache import reading_cache
+from corpusmill.records import CATEGORIES
 from corpusmill.training.photo_features import NO_PHOTO, Photos
 from corpusmill.training.release import NO_CATEGORY
 
@@ -46,6 +47,7 @@ class Dataset:
     key: str = ""  # The hash of the tokens.
     categories: np.ndarray | None = None  # By row of the split, as are the photos.
     photos: Photos | None = None
+    classes: tuple[str, ...] = CATEGORIES  # What the numbers in `categories` stand for.
 
     @classmethod
     def open(cls, folder: Path) -> "Dataset":

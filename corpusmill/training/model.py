@@ -150,6 +150,11 @@ class LanguageModel(nn.Module):
     def reads_category(self) -> bool:
         return bool(self.context and self.context.config.category)
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The categories that it reads, in the order of their numbers."""
+        return self.context.config.classes if self.context and self.reads_category else ()
+
     def forward(self, batch: Batch) -> Tensor:
         """The loss in nats, summed over the batch's scored tokens."""
         if not self.packed:

@@ -4,24 +4,12 @@ from pathlib import Path
 
 import msgspec
 import torch
-from msgspec import Struct
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from corpusmill.training.release import NO_CATEGORY
+from corpusmill.config.model_record import CONTEXT_FILE, ContextConfig
 
-_CONFIG_FILE = "context.json"
 _WEIGHTS_FILE = "context.safetensors"
-
-
-class ContextConfig(Struct, kw_only=True):
-    layers: int
-    width: int
-    heads: int
-    category: bool
-    image_encoder: str | None = None
-    image_features: int = 0
-    separate_projections: bool = False
 
 
 class Context(nn.Module):
@@ -32,10 +20,9 @@ class Context(nn.Module):
         super().__init__()
         self.config = config
         self.photo = nn.Linear(config.image_features, config.width) if config.image_encoder else None
-        # A row without a category gets zeros, which lie amid the five embeddings.
-        self.category = (
-            nn.Embedding(NO_CATEGORY + 1, config.width, padding_idx=NO_CATEGORY) if config.category else None
-        )
+        # A row without a category gets the last embedding: zeros, which lie amid the others.
+        count = len(config.classes)
+        self.category = nn.Embedding(count + 1, config.width, padding_idx=count) if config.category else None
         self.register_buffer("photo_mean", torch.zeros(config.image_features))
         self.register_buffer("photo_spread", torch.ones(()))
 
@@ -55,7 +42,7 @@ class Context(nn.Module):
             # Once centred, a missing photo is the average one.
             slots.append(self.photo(((photos - self.photo_mean) / self.photo_spread).nan_to_num()))
         if self.category is not None:
-            slots.append(self.category(categories))
+            slots.append(self.category(categories % self.category.num_embeddings))
         projected = [self.projections[number % len(self.projections)](slot) for number, slot in enumerate(slots)]
         shape = (self.config.layers, 2, self.config.heads, -1)
         return torch.stack(projected, dim=1).unflatten(2, shape).permute(2, 3, 0, 4, 1, 5)
@@ -65,13 +52,13 @@ class Context(nn.Module):
         self.photo_spread.copy_((features - self.photo_mean).square().mean().sqrt().clamp(min=1e-3))
 
     def save(self, folder: Path) -> None:
-        (folder / _CONFIG_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(self.config)))
+        (folder / CONTEXT_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(self.config)))
         save_file(self.state_dict(), folder / _WEIGHTS_FILE)
 
     @classmethod
     def find(cls, folder: Path) -> "Context | None":
-        if not (folder / _CONFIG_FILE).is_file():
+        if not (config := ContextConfig.find(folder)):
             return None
-        context = cls(msgspec.json.decode((folder / _CONFIG_FILE).read_bytes(), type=ContextConfig))
+        context = cls(config)
         context.load_state_dict(load_file(folder / _WEIGHTS_FILE))
         return context

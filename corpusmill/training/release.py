@@ -1,5 +1,6 @@
 """Reads a release folder."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,8 +22,7 @@ from corpusmill.files import write_atomically
 from corpusmill.records import CATEGORIES, SPLITS, Split
 
 Row = dict[str, Any]
-NO_CATEGORY = len(CATEGORIES)
-_CATEGORY_NUMBERS = {name.casefold(): number for number, name in enumerate(CATEGORIES)}
+NO_CATEGORY = -1
 
 
 class _Manifest(msgspec.Struct):
@@ -79,8 +79,29 @@ class Release:
     def column(self, split: Split, name: str) -> list[Any]:
         return [row[name] for rows in self.rows(split, [name]) for row in rows]
 
-    def categories(self, split: Split) -> np.ndarray:
-        return np.array([_category_number(value) for value in self.column(split, "category")], np.int64)
+    def columns(self) -> list[str]:
+        return self._schema.names
+
+    def labels(self, split: Split, column: str = "category") -> list[str | None]:
+        """A column's values as names of classes, with None where a row has none."""
+        names, values = self._class_names(column), self.column(split, column)
+        if names is not None:
+            return [names[value] if value in range(len(names)) else None for value in values]
+        return [None if value is None or value != value else str(value).strip() or None for value in values]  # NaN too.
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """Those of `category`, in the order of their numbers."""
+        if (names := self._class_names("category")) is not None:
+            return names
+        found = {name.casefold(): name for split in SPLITS for name in self.labels(split) if name}
+        return CATEGORIES if found.keys() <= set(map(str.casefold, CATEGORIES)) else tuple(sorted(found.values()))
+
+    def categories(self, split: Split, classes: Sequence[str] = ()) -> np.ndarray:
+        """Each row's place among `classes`, by default the release's own. Another release numbers them otherwise."""
+        numbers = _numbers(classes or self.classes)
+        found = [numbers.get(name, numbers.get(name.casefold())) if name else None for name in self.labels(split)]
+        return np.array([NO_CATEGORY if number is None else number for number in found], np.int64)
 
     def has_photos(self, split: Split) -> bool:
         return next(self.photos(split), None) is not None
@@ -115,6 +136,20 @@ class Release:
         except (OSError, msgspec.DecodeError):
             return []
 
+    @cached_property
+    def _schema(self) -> pa.Schema:
+        shard = next(shard for split in SPLITS for shard in self._shards("data", split))
+        with _naming_damage(shard):
+            return pq.read_schema(shard)
+
+    def _class_names(self, column: str) -> tuple[str, ...] | None:
+        """What the numbers in a column stand for, as `datasets` would read them. None if it holds plain values."""
+        if column not in self._schema.names or not pa.types.is_integer(self._schema.field(column).type):
+            return None
+        note = json.loads((self._schema.metadata or {}).get(b"huggingface", "{}"))
+        names = note.get("info", {}).get("features", {}).get(column, {}).get("names")
+        return tuple(names) if names else CATEGORIES if column == "category" else None
+
     def _describe(self, shard: Path) -> pq.FileMetaData:
         with _naming_damage(shard):
             return pq.read_metadata(shard)
@@ -132,16 +167,17 @@ class Release:
                     yield [blank | row for row in batch.to_pylist()]
 
 
-def category_named(name: str) -> int:
-    if name.casefold() not in _CATEGORY_NUMBERS:
-        raise CorpusmillError(f"`{name}` is not a category. Choose from {', '.join(CATEGORIES)}.")
-    return _CATEGORY_NUMBERS[name.casefold()]
+def category_named(name: str, classes: Sequence[str]) -> int:
+    numbers = _numbers(classes)
+    if (number := numbers.get(name, numbers.get(name.casefold()))) is None:
+        raise CorpusmillError(f"`{name}` is not a category. Choose from {', '.join(classes)}.")
+    return number
 
 
-def _category_number(value: int | str | None) -> int:
-    if isinstance(value, str) and value:
-        return _CATEGORY_NUMBERS.get(value.casefold(), CATEGORIES.index("Other"))
-    return value if isinstance(value, int) and 0 <= value < len(CATEGORIES) else NO_CATEGORY
+def _numbers(classes: Sequence[str]) -> dict[str, int]:
+    """By each name as it is, and in small letters."""
+    numbers = {name: number for number, name in enumerate(classes)}
+    return {name.casefold(): number for name, number in numbers.items()} | numbers
 
 
 @contextmanager

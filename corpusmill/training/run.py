@@ -4,11 +4,9 @@ import atexit
 import os
 import re
 import shutil
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import torch
 from torch import distributed
 
@@ -38,16 +36,7 @@ def run(
         settings = recipe.settings(given | settled)
     else:
         settings = recipe.resolve(settings, release)
-    record = ModelRecord(
-        recipe=name,
-        release=str(release.folder),
-        release_from_model=os.path.relpath(release.folder, folder),
-        release_hash=release.hash,
-        seed=settings.seed,
-        requested=given,
-        settings=msgspec.to_builtins(settings),
-        versions={package: version(package) for package in ("corpusmill", "torch", "transformers")},
-    )
+    record = ModelRecord.begin(name, release.folder, release.hash, folder, given, settings, "torch", "transformers")
 
     with explaining_memory(_MEMORY_REMEDY):
         torch.manual_seed(settings.seed)

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from corpusmill.config.model_record import RECORD_FILE, ModelRecord
+from corpusmill.config.model_record import CLASSIFIER, RECORD_FILE, ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.progress import Progress, silent
 from corpusmill.training.devices import explaining_memory, pick_device
@@ -44,6 +44,8 @@ class Writer:
     def load(cls, name: str | Path, device: str = "auto") -> "Writer":
         """`name` is a model's folder, or its name on the Hub."""
         folder, record = ModelRecord.locate(name)
+        if record and record.recipe == CLASSIFIER:
+            raise CorpusmillError(f"{name} is a classifier, which writes no text. Give a language model.")
         recipe = recipe_named(record.recipe) if record else TextRecipe()
         with explaining_memory(MEMORY_REMEDY):
             model = recipe.load(folder, pick_device(device))
@@ -88,7 +90,7 @@ class Writer:
         model = self.model
         if category and not model.reads_category:
             raise CorpusmillError(f"{self.name} was not trained on categories. Leave out `category=`.")
-        blank = Prompt([], category_named(category) if category else NO_CATEGORY)
+        blank = Prompt([], category_named(category, model.classes) if category else NO_CATEGORY)
         if image:
             if not model.image_encoder:
                 raise CorpusmillError(f"{self.name} was not trained on photos. Leave out `image=`.")

@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from corpusmill.config.model_record import ContextConfig
 from corpusmill.training.data import EXAMPLE, Dataset
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.photo_features import Photos
 from corpusmill.training.pretrained import train_tokenizer
-from corpusmill.training.pseudo_attention import Context, ContextConfig
+from corpusmill.training.pseudo_attention import Context
 
 CPU = torch.device("cpu")
 _LLAMA = {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8, "max_position_embeddings": 48}

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from msgspec import Meta, structs
 
+from corpusmill.config.model_record import ContextConfig
 from corpusmill.errors import CorpusmillError
 from corpusmill.progress import Progress
 from corpusmill.training.data import sample
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.photo_features import PIXELS, RESNET, PhotoEncoder
 from corpusmill.training.pretrained import ModelUnavailableError, encode_texts
-from corpusmill.training.pseudo_attention import Context, ContextConfig
+from corpusmill.training.pseudo_attention import Context
 from corpusmill.training.recipes.base import TextRecipe
 from corpusmill.training.release import NO_CATEGORY, Release, Row
 from corpusmill.training.sampling import Prompt, Sampling, sample_texts
@@ -85,6 +86,7 @@ class FilipinoPsa(TextRecipe[PsaSettings]):
             width=network.config.n_embd,
             heads=network.config.n_head,
             category=settings.condition_on != "image",
+            classes=release.classes,
             separate_projections=settings.separate_projections,
         )
         if settings.condition_on == "category":

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from corpusmill.progress import Progress
-from corpusmill.records import CATEGORIES
 from corpusmill.training.data import Dataset, scored_tokens
 from corpusmill.training.evaluation.scores import NotMeasurableError, Score, ratio, share
 from corpusmill.training.model import LanguageModel
@@ -32,19 +31,21 @@ def perplexity(model: LanguageModel, data: Dataset, progress: Progress) -> dict[
 
 
 def rank_categories(model: LanguageModel, data: Dataset, truncate: bool, progress: Progress) -> dict[str, Score]:
-    """The true category against the other four."""
+    """The true category against the others. An article whose category the model does not know is left out."""
     assert data.categories is not None
     data = data.subset(data.categories[data.examples["row"]] != NO_CATEGORY)
     assert data.categories is not None
     truth = data.categories[data.examples["row"]]
     if not len(truth):
-        raise NotMeasurableError("the articles have no categories")
+        raise NotMeasurableError("the articles have no categories" + " that the model knows" * model.reads_category)
+    if len(data.classes) < 2:
+        raise NotMeasurableError("the articles have only one category")
     if model.reads_category:
-        candidates = (truth[:, None] + np.arange(len(CATEGORIES))) % len(CATEGORIES)
+        candidates = (truth[:, None] + np.arange(len(data.classes))) % len(data.classes)
         credit = _rank(model, data, "category", candidates, truncate, progress)
     else:
-        credit = np.full(len(truth), 1 / len(CATEGORIES))
-    by_class = {name.lower(): credit[truth == number] for number, name in enumerate(CATEGORIES) if number in truth}
+        credit = np.full(len(truth), 1 / len(data.classes))
+    by_class = {name.lower(): credit[truth == number] for number, name in enumerate(data.classes) if number in truth}
     return {
         "category_rank_accuracy": share(credit),
         "category_majority_share": Score(float(np.bincount(truth).max() / len(truth)), documents=len(truth)),

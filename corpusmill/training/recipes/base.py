@@ -117,7 +117,8 @@ class Recipe(ABC, Generic[S]):
         data = self.tokenised(release, split, model.tokenizer, settings, progress)
         encoder = PhotoEncoder(model.image_encoder, model.device) if model.image_encoder else None
         photos = encoder.of_split(release, split, progress) if encoder else None
-        return replace(data, categories=release.categories(split), photos=photos)
+        classes = model.classes or release.classes
+        return replace(data, categories=release.categories(split, classes), classes=classes, photos=photos)
 
 
 _ARTICLES_FOR_A_TINY_TOKENIZER = 10_000
