@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
-_JOB_BYTES = 2 << 30  # What one command may take, on any machine.
+_MEMORY_SHARE = 0.5  # Of the machine, for one command.
 _PARENT_BYTES = 500 << 20
 _WORKER_BYTES = 190 << 20  # In a removal, which takes a whole table file at a time. An import needs half.
 
@@ -38,7 +38,7 @@ def core_count() -> int:
 def worker_count() -> int:
     limits = chain(_cgroup_limits("", "memory.max"), _cgroup_limits("memory", "memory.limit_in_bytes"))
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    memory = min(_JOB_BYTES, installed, *(limit for (limit,) in limits))
+    memory = min(int(installed * _MEMORY_SHARE), *(limit for (limit,) in limits))
     return max(1, min(core_count(), (memory - _PARENT_BYTES) // _WORKER_BYTES))
 
 

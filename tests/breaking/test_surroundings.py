@@ -57,8 +57,8 @@ def test_a_rebuild_gives_a_site_the_outlet_that_it_has_become(home):
 @pytest.mark.parametrize(
     ("files", "workers"),
     [
-        ({}, 8),
-        ({"cpu.max": "max 100000", "box/job/memory.max": "max"}, 8),
+        ({}, 64),
+        ({"cpu.max": "max 100000", "box/job/memory.max": "max"}, 64),
         ({"box/cpu.max": "250000 100000"}, 3),
         ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
         ({"box/job/memory.max": str(1 << 30)}, 2),
@@ -72,6 +72,7 @@ def test_workers_keep_to_the_quota_and_the_memory(tmp_path, monkeypatch, files, 
     monkeypatch.setattr(parallel, "_CGROUPS", tmp_path)
     monkeypatch.setattr(parallel, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 16 << 20, "SC_PAGE_SIZE": 4096}.get)
     assert parallel.worker_count() == workers
 
 

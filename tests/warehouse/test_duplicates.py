@@ -1,15 +1,20 @@
+import os
 import random
+import resource
 import shutil
+import sys
 from collections import Counter
 
 import pytest
 
 from corpusmill.config.settings import Settings
 from corpusmill.records import Lead
-from corpusmill.warehouse.storage import index, segments
+from corpusmill.warehouse.imports import staging
+from corpusmill.warehouse.release.takedown import remove
+from corpusmill.warehouse.storage import directory, index, relearn, segments
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
-from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
+from tests.warehouse.documents import FORK, crawl, every_row, query, response, row, store, text
 
 
 def lottery(day):
@@ -123,7 +128,32 @@ def test_old_texts_are_not_read_again_and_a_lost_index_is_made_anew(home, monkey
         store(home, map(row, range(start, start + 15)))
     assert len(list(home.tables.glob("news/*.parquet"))) > 2
     with monkeypatch.context() as patch:
-        patch.setattr(index, "_derived", lambda *_: pytest.fail("read an old text"))
+        patch.setattr(index.Index, "_derive", lambda *_: pytest.fail("read an old text"))
         assert store(home, [row(100, body=text(2) + " Atât.")]).reasons == {"near_duplicate": 1}
     shutil.rmtree(home.tables / "news/.index")
     assert store(home, [row(101, body=text(3) + " Atât.")]).reasons == {"near_duplicate": 1}
+
+
+def test_copies_and_versions_are_found_among_many_files_with_few_open(home, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 1)
+    monkeypatch.setattr(staging, "_BATCH_DOCUMENTS", 1)
+    monkeypatch.setattr(directory, "_FAN", 3)
+    monkeypatch.setattr(directory, "_KEYS_AT_ONCE", 50)
+    monkeypatch.setattr(index, "_OPEN_PARTS", 2)
+    monkeypatch.setattr(relearn, "_FEWEST", 1000)
+    store(home, map(row, range(31)))
+    assert {path.name for path in home.tables.glob("news/.index/keys-*")} == {"keys-0-27", "keys-27-3"}
+    numbers = (0, 13, 28, 30)
+    assert store(home, [row(n, body=f"{text(n)} Așa s-a anunțat.", source="b.csv") for n in numbers]).updated == 4
+    remove(home, Settings(), [row(5).url])
+    (home.tables / "news/.index/keys-27-3").write_bytes(b"damaged")
+    copies = store(home, [row(100 + n, body=text(n)) for n in range(31)])
+    assert (copies.reasons, copies.removed) == ({"duplicate": 30}, 1)
+
+    def count():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 40,) * 2)  # noqa: PTH208
+        sys.exit(query(home, "SELECT count(*) FROM articles")[0][0])
+
+    (process := FORK.Process(target=count)).start()
+    process.join()
+    assert process.exitcode == 30

@@ -224,6 +224,7 @@ def _delete(store: Store, gone: pa.Table, moved: dict[str, Origin]) -> int:
         store.replacement(store.table.segments.schema(), keep_extra_columns=True) as table,
         closing(parallel_map(partial(_undecided_survivors, ids, moved), decided_again)) as prepared,
     ):
+        table.adopt_directories(store.table)
         for segment in segments:
             if segment in decided_again:
                 table.apply(next(prepared))

@@ -1,7 +1,9 @@
 """Querying a snapshot of the tables. Only DuckDB itself is imported."""
 
+import glob
 import os
 import re
+import resource
 import tempfile
 import time
 from collections.abc import Iterator
@@ -86,8 +88,10 @@ def _pin(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
     """Open a table's files, and name each by its descriptor.
 
     DuckDB opens a file more than once in a query, and would misread one that a writer replaced in between.
+    Where too few files may be open, the oldest, which change least, go by their paths.
     """
     allow_many_open_files()
+    most_open = max(1, min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] % 2**31, 1 << 20) // 8)
     for _ in range(_SWAP_RETRIES):
         folder = home.tables / table
         if not folder.exists() and replaced_table(home, table).exists():
@@ -95,11 +99,15 @@ def _pin(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
         with suppress(FileNotFoundError), ExitStack() as attempt:  # A rebuild is swapping the folder.
             before = folder.stat().st_ino
             sources = _sources(folder)
-            handles = [attempt.enter_context(source.open("rb")) for source in sources]
+            unpinned = sources[:-most_open]
+            handles = [attempt.enter_context(source.open("rb")) for source in sources[-most_open:]]
             # A commit can change several files, and must be seen whole or not at all.
             inodes = [os.fstat(handle.fileno()).st_ino for handle in handles]
-            is_whole = len(handles) == 1 or [source.stat().st_ino for source in _sources(folder)] == inodes
-            files = {f"/dev/fd/{handle.fileno()}": folder / Path(handle.name).name for handle in handles}
+            is_whole = (
+                len(handles) == 1 or [source.stat().st_ino for source in _sources(folder)[len(unpinned) :]] == inodes
+            )
+            files = {glob.escape(str(source)): source for source in unpinned}
+            files |= {f"/dev/fd/{handle.fileno()}": folder / Path(handle.name).name for handle in handles}
             if is_whole and folder.stat().st_ino == before:
                 stack.push(attempt.pop_all())
                 return files

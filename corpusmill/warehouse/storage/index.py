@@ -4,9 +4,9 @@ A part's pages are handed back after each use. They stay in the system's file ca
 """
 
 import mmap
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -15,16 +15,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from corpusmill.files import allow_many_open_files, replacing
+from corpusmill.files import replacing
 from corpusmill.transforms.sketches import Keys, Words
+from corpusmill.warehouse.storage.directory import Directory, spans
 from corpusmill.warehouse.storage.fingerprints import COLUMNS, RECORD, Fingerprint, Fingerprints, state_keys
 from corpusmill.warehouse.storage.segments import Segments, opened
 
 # A template or an address that thousands of texts share must not make each new one be compared with them all.
 EARLIEST, LATEST = 4, -8
 INDEX_FOLDER = ".index"
-_PROBES_A_VISIT = 1000  # What it costs to map a part's pages in and hand them back.
-_SIEVE_BYTES = 64 << 20  # Full at 2.5 million documents, after which it lets more through.
+_OPEN_PARTS = 48  # Each mapping holds a file open.
+_FEW_KEYS = 100
 
 
 Item = TypeVar("Item")
@@ -90,74 +91,102 @@ class _Part:
 
 class _MappedPart:
     def __init__(self, segment: Path) -> None:
-        self.stamp = _stamp(segment)
+        self.stamp = _stamp(segment.stat())
         with part_path(segment).open("rb") as file:
             self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         arrays = pa.ipc.open_file(pa.py_buffer(self._mapping)).get_batch(0)
-        self._part = _Part(*(arrays[field.name].values.to_numpy() for field in fields(_Part)))
-        with self.reading() as part:
-            self.row_count, self.key_count = len(part.word_ends), len(part.keys)
+        self.part = _Part(*(arrays[field.name].values.to_numpy() for field in fields(_Part)))
 
-    @contextmanager
-    def reading(self) -> Iterator[_Part]:
-        yield self._part
+    def release(self) -> None:
         self._mapping.madvise(mmap.MADV_DONTNEED)
-
-
-class _Sieve:
-    """Two bits of one byte for each key, which spare most lookups a search of every part."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._bytes = np.zeros(size, np.uint8)
-
-    def add(self, keys: Keys) -> None:
-        np.bitwise_or.at(self._bytes, *self._places(keys))
-
-    def passes(self, keys: Keys) -> NDArray[np.bool_]:
-        places, masks = self._places(keys)
-        return self._bytes[places] & masks == masks
-
-    def _places(self, keys: Keys) -> tuple[NDArray[np.int64], NDArray[np.integer]]:
-        one, high = np.uint8(1), (keys >> 56).astype(np.uint8)
-        return (keys % self.size).astype(np.int64), one << (high & 7) | one << (high >> 5)
 
 
 class Index:
     def __init__(self, segments: Segments) -> None:
-        allow_many_open_files()  # Each mapping holds one.
-        self._segments = segments
-        self._parts: dict[str, _MappedPart] = {}
-        self._sieve: _Sieve | None = None
-        self._probes = 0
+        self._segments, self._folder = segments, segments.folder / INDEX_FOLDER
+        self._stamps: list[int] = []  # Of the segments, in order.
+        self._open: dict[int, _MappedPart] = {}  # The least recently used first.
+        self._directories: dict[tuple[int, int], Directory] = {}
+        self._unlisted: list[int] = []  # The segments that no directory speaks for.
 
     def refresh(self) -> None:
         """Catch up with the table, under its lock. Only a part that is missing or behind is made from the texts."""
-        paths = self._segments.paths()
-        self._parts = {path.name: self._parts[path.name] for path in paths if path.name in self._parts}
-        for path in paths:
-            if path.name not in self._parts or self._parts[path.name].stamp != _stamp(path):
-                self.load(path, may_be_behind=path == paths[-1])
+        names = self._segments.names()
+        stamps = [_stamp(os.stat(f"{self._segments.folder}/{name}")) for name in names]  # noqa: PTH116 - Thousands.
+        stored = set(os.listdir(self._folder)) if self._folder.exists() else set()  # noqa: PTH208
+        is_new = self._stamps[-1:] != stamps[-1:] or len(self._stamps) != len(stamps)
+        self._stamps = stamps
+        self._open = {n: part for n, part in self._open.items() if n < len(stamps) and part.stamp == stamps[n]}
+        for number, name in enumerate(names):
+            if name.replace(".parquet", ".arrow") not in stored:
+                self._derive(number)
+        if is_new:  # A writer may have been killed between its commit and this part.
+            with opened(self._path(len(names) - 1)) as last:
+                if last.metadata.num_rows != len(self._part(len(names) - 1).part.word_ends):
+                    self._derive(len(names) - 1)
+        self._update_directories()
 
-    def load(self, segment: Path, may_be_behind: bool = False) -> None:
-        self._parts[segment.name] = _stored(segment, may_be_behind) or _derived(segment)
-        self._fill_sieve(self._parts[segment.name])
+    def load(self, segment: Path) -> None:
+        """Take in a segment that was added or replaced, with its part or without."""
+        number = int(segment.stem) - 1
+        self._stamps[number : number + 1] = [_stamp(segment.stat())]
+        self._open.pop(number, None)
+        if not part_path(segment).exists():
+            self._derive(number)
+        if number not in self._unlisted:
+            self._unlisted.append(number)
 
     def add(self, segment: Path, prints: Fingerprints, revised: Mapping[Path, Mapping[int, Fingerprint]]) -> None:
         """Follow a commit, which added rows to `segment` and may have changed some in others."""
+        self._stamps[-1] = _stamp(self.last_segment.stat())  # A full one is compacted.
         for path in dict.fromkeys([*revised, segment]):
-            new = _Part.of(prints) if path == segment else None
-            if path.name in self._parts:
-                with self._parts[path.name].reading() as part:
-                    part = part.revised(revised[path]) if path in revised else part
-                    (part.followed_by(new) if new else part).save(part_path(path))
-            elif new:
+            number, new = int(path.stem) - 1, _Part.of(prints) if path == segment else None
+            if mapped := self._open.get(number):
+                part = mapped.part.revised(revised[path]) if path in revised else mapped.part
+                (part.followed_by(new) if new else part).save(part_path(path))
+            elif new and number == len(self._stamps):
                 new.save(part_path(path))
-            self._parts[path.name] = _MappedPart(path)
-            if path in revised:
-                self._fill_sieve(self._parts[path.name])
-            elif new and self._sieve:
-                self._sieve.add(new.keys)
+            else:
+                part_path(path).unlink(missing_ok=True)
+            self.load(path)
+        self._update_directories()
+
+    @property
+    def last_segment(self) -> Path:
+        return self._path(len(self._stamps) - 1)
+
+    def prepare_to_add(self) -> None:
+        """To be called before a commit, so that `add` extends the last part and need not make it from the texts."""
+        self._part(len(self._stamps) - 1)
+
+    def _update_directories(self) -> None:
+        wanted = list(spans(len(self._stamps) - 1))  # The last segment still grows.
+        self._directories = {span: self._directories.get(span) or Directory(self._folder, *span) for span in wanted}
+        for directory in self._directories.values():
+            directory.update(self._stamps, lambda number: self._part(number).part.keys)
+        changed = [number for directory in self._directories.values() for number in directory.changed(self._stamps)]
+        self._unlisted = [*changed, *range(sum(count for _, count in wanted), len(self._stamps))]
+
+    def _part(self, number: int) -> _MappedPart:
+        if not (mapped := self._open.pop(number, None)):
+            try:
+                mapped = _MappedPart(self._path(number))
+            except (ValueError, KeyError):  # Damaged.
+                self._derive(number)
+                mapped = _MappedPart(self._path(number))
+        self._open[number] = mapped
+        if len(self._open) > _OPEN_PARTS:
+            del self._open[next(iter(self._open))]
+        return mapped
+
+    def _derive(self, number: int) -> None:
+        with opened(segment := self._path(number)) as parquet:
+            rows = parquet.read([name for name in COLUMNS if name in parquet.schema_arrow.names])
+        _Part.of(Fingerprints.of(rows)).save(part_path(segment))
+        self._open.pop(number, None)
+
+    def _path(self, number: int) -> Path:
+        return self._segments.path(number + 1)
 
     def contains(self, keys: list[int]) -> list[bool]:
         found: set[int] = set()
@@ -197,53 +226,26 @@ class Index:
 
     def _search(self, keys: Keys, backward: bool = False) -> Iterator[tuple[str, _Part, Keys]]:
         """Each part that holds any of the keys, and which."""
-        keys = np.sort(self._sift(keys))
-        for name, mapped in list(self._parts.items())[:: -1 if backward else 1] if len(keys) else ():
-            if mapped.key_count:
-                with mapped.reading() as part:
-                    hits = keys[part.keys.take(part.keys.searchsorted(keys), mode="clip") == keys]
-                    if len(hits):
-                        yield name, part, np.unique(hits)
-
-    def _sift(self, keys: Keys) -> Keys:
-        """The sieve is built once searching has cost as much as building it, so a small job never pays for it."""
-        key_count = sum(mapped.key_count for mapped in self._parts.values())
-        self._probes += (len(keys) + _PROBES_A_VISIT) * len(self._parts)
-        outgrown = self._sieve is None or self._sieve.size < min(key_count, _SIEVE_BYTES)
-        if outgrown and self._probes > 4 * key_count:
-            self._sieve = _Sieve(min(2 * key_count, _SIEVE_BYTES) | 1)
-            for mapped in self._parts.values():
-                self._fill_sieve(mapped)
-        return keys[self._sieve.passes(keys)] if self._sieve else keys
-
-    def _fill_sieve(self, mapped: _MappedPart) -> None:
-        if self._sieve:
-            with mapped.reading() as part:
-                self._sieve.add(part.keys)
-
-
-def _stored(segment: Path, may_be_behind: bool) -> _MappedPart | None:
-    try:
-        mapped = _MappedPart(segment)
-    except (OSError, ValueError, KeyError):
-        return None
-    if may_be_behind:
-        with opened(segment) as parquet:
-            return mapped if parquet.metadata.num_rows == mapped.row_count else None
-    return mapped
-
-
-def _derived(segment: Path) -> _MappedPart:
-    with opened(segment) as parquet:
-        rows = parquet.read([name for name in COLUMNS if name in parquet.schema_arrow.names])
-    _Part.of(Fingerprints.of(rows)).save(part_path(segment))
-    return _MappedPart(segment)
+        if not len(keys):
+            return
+        keys = np.sort(keys)
+        likely = {number: own for directory in self._directories.values() for number, own in directory.find(keys)}
+        for number, wanted in sorted((likely | dict.fromkeys(self._unlisted, keys)).items(), reverse=backward):
+            try:
+                mapped = self._part(number)
+            except FileNotFoundError:  # Only without the lock, while a writer replaces it. A crawl then fetches twice.
+                continue
+            if len(held := mapped.part.keys):
+                hits = wanted[held.take(held.searchsorted(wanted), mode="clip") == wanted]
+                if len(hits):
+                    yield self._path(number).name, mapped.part, np.unique(hits)
+                if len(keys) > _FEW_KEYS:
+                    mapped.release()
 
 
 def part_path(segment: Path) -> Path:
     return segment.parent / INDEX_FOLDER / f"{segment.stem}.arrow"
 
 
-def _stamp(path: Path) -> tuple[int, int, int]:
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+def _stamp(status: os.stat_result) -> int:
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns)) % 2**64

@@ -1,5 +1,6 @@
 """A table as numbered Parquet files. Rows are added by renaming one file into place, so a glob sees each row once."""
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,22 +28,29 @@ class Segments:
 
     def create(self, schema: pa.Schema) -> None:
         """An empty first file gives readers the columns before there are rows."""
-        if not self.paths():
-            _write(self._path(1), [pa.Table.from_batches([], schema)])
+        if not self.names():
+            _write(self.path(1), [pa.Table.from_batches([], schema)])
+
+    def names(self) -> list[str]:
+        listed = os.listdir(self.folder) if self.folder.exists() else []  # noqa: PTH208 - There can be thousands.
+        names = sorted(name for name in listed if name[0].isdigit() and name.endswith(".parquet"))
+        for number, name in enumerate(names, 1):
+            if name != f"{number:06}.parquet":
+                raise CorpusmillError(f"{self.path(number)} is missing. {table_remedy(self.folder)}")
+        return names
 
     def paths(self) -> list[Path]:
-        paths = sorted(self.folder.glob("[0-9]*.parquet"))
-        for number, path in enumerate(paths, 1):
-            if path.name != self._path(number).name:
-                raise CorpusmillError(f"{self._path(number)} is missing. {table_remedy(self.folder)}")
-        return paths
+        return [self.folder / name for name in self.names()]
+
+    def last(self) -> Path:
+        return self.folder / self.names()[-1]
 
     def append(self, rows: pa.Table, rewritten: Iterable[tuple[Path, pa.Table]] | None = None) -> Path:
         """Add rows, and give the file that they went to. The caller holds the table's lock.
 
         `rewritten` has new contents for earlier files. They and the rows are committed together, by one rename.
         """
-        last = self.paths()[-1]
+        last = self.last()
         if rewritten is None:
             return self._append(last, rows)
         staged = self.folder / _STAGED
@@ -68,7 +76,7 @@ class Segments:
         discard_scratch(self.folder)
 
     def schema(self) -> pa.Schema:
-        with opened(self.paths()[-1]) as last:
+        with opened(self.last()) as last:
             return last.schema_arrow
 
     def _append(self, path: Path, rows: pa.Table) -> Path:
@@ -82,7 +90,7 @@ class Segments:
         elif is_full:
             if compacted:
                 _write(path, compacted)
-            path = path.with_name(self._path(int(path.stem) + 1).name)
+            path = path.with_name(self.path(int(path.stem) + 1).name)
             _write(path, [rows])
         elif compacted:
             _write(path, [*compacted, rows])
@@ -90,16 +98,15 @@ class Segments:
             _extend(path, metadata, rows)
         return path
 
-    def link(self, segment: Path) -> Path:
-        """Add another table's file as it is, without copying it. Gives its path here."""
-        paths = self.paths()
-        with opened(paths[-1]) as last:
-            target = self._path(len(paths) + bool(last.metadata.num_rows))
+    def link(self, segment: Path, after: Path) -> Path:
+        """Add another table's file as it is, without copying it, after the last one here. Gives its path."""
+        with opened(after) as last:
+            target = self.path(int(after.stem) + bool(last.metadata.num_rows))
         target.unlink(missing_ok=True)
         target.hardlink_to(segment)
         return target
 
-    def _path(self, number: int) -> Path:
+    def path(self, number: int) -> Path:
         return self.folder / f"{number:06}.parquet"
 
 

@@ -104,7 +104,7 @@ class Store:
 
     def _fit_table(self) -> None:
         """Give the table the current format, and the columns of steps that are new. `rebuild` fills those."""
-        segments, stored, wanted = self.table.segments.paths(), self.table.segments.schema(), self.rules.schema
+        stored, wanted = self.table.segments.schema(), self.rules.schema
         for column in (column for column in wanted if column.name in stored.names):
             if column.type != (was := stored.field(column.name).type):
                 raise CorpusmillError(
@@ -113,12 +113,12 @@ class Store:
                 )
         if is_format_1(stored):
             with self.replacement(keep_extra_columns=True) as table:
-                for prepared in upgraded_rows(segments, self.archive, self.rules):
+                for prepared in upgraded_rows(self.table.segments.paths(), self.archive, self.rules):
                     table.apply(prepared)
         elif not set(wanted.names) <= set(stored.names):
             schema = pa.schema([*wanted, *(column for column in stored if column.name not in wanted.names)])
             with self.replacement(schema, keep_extra_columns=True) as table:
-                for segment in segments:
+                for segment in self.table.segments.paths():
                     table.copy(read_segment(segment))
 
     def learn(self, coming: Sequence[pa.Table] = ()) -> None:

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from corpusmill.warehouse.storage.admission import admit
 from corpusmill.warehouse.storage.archive import Archive, Decisions
+from corpusmill.warehouse.storage.directory import PATTERN
 from corpusmill.warehouse.storage.fingerprints import Fingerprint, Fingerprints
-from corpusmill.warehouse.storage.index import Index, part_path
+from corpusmill.warehouse.storage.index import INDEX_FOLDER, Index, part_path
 from corpusmill.warehouse.storage.prepare import Prepared, with_changes, with_schema
 from corpusmill.warehouse.storage.rows import Rules
 from corpusmill.warehouse.storage.segments import Segments, read_segment
@@ -44,20 +45,26 @@ class DocumentTable:
         self._rules = rules
 
     def last_batch(self) -> int:
-        batches = read_segment(self.segments.paths()[-1], ["batch"])["batch"]
+        batches = read_segment(self.segments.last(), ["batch"])["batch"]
         return batches[-1].as_py() if len(batches) else 0
 
     def adopt(self, segment: Path) -> None:
         """Add a file of the table that this one replaces, as it is."""
-        target = self.segments.link(segment)
+        target = self.segments.link(segment, after=self.index.last_segment)
         part = part_path(target)
         part.unlink(missing_ok=True)
         part.hardlink_to(part_path(segment))
         self.index.load(target)
 
+    def adopt_directories(self, replaced: "DocumentTable") -> None:
+        """They stay right for the files that are adopted."""
+        for file in (replaced.segments.folder / INDEX_FOLDER).glob(PATTERN):
+            (self.segments.folder / INDEX_FOLDER / file.name).hardlink_to(file)
+
     def copy(self, rows: pa.Table) -> None:
         """Add rows that need no new decision."""
         if len(rows):
+            self.index.prepare_to_add()
             segment = self.segments.append(with_schema(rows, self.segments.schema()))
             self.index.add(segment, Fingerprints.of(rows), {})
 
@@ -85,6 +92,7 @@ class DocumentTable:
         revised: dict[Path, dict[int, Fingerprint]] = defaultdict(dict)
         for place, fingerprint in admitted.revised.items():
             revised[self.segments.folder / place.segment][place.row] = fingerprint
+        self.index.prepare_to_add()
         # The commit. All before it is repeatable, and all after it derived.
         segment = self.segments.append(applied.rows, _rewritten(revised, applied.revisions) if revised else None)
         self.index.add(segment, admitted.fingerprints, revised)
