@@ -1,19 +1,24 @@
-"""Training and scoring. They read releases, so they also work on a host that has no data folder and no DuckDB."""
+"""Training, scoring and labelling. The first two read releases, so they need no data folder and no DuckDB."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from corpusmill.api import results
-from corpusmill.api.arguments import Names, PathLike, Paths, listed, optional_path
+from corpusmill.api.arguments import Names, PathLike, Paths, listed, optional_path, single
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import local_path
 from corpusmill.progress import Progress, bars
+from corpusmill.registry import DEFAULT_KIND
+from corpusmill.text import counted
 
 if TYPE_CHECKING:
+    from corpusmill.config.settings import Settings
     from corpusmill.training.evaluation.scores import Evaluated
     from corpusmill.training.sampling import Sampling
 
@@ -74,32 +79,84 @@ def evaluate(
     for name, value in {"limit": limit, "prompt_words": prompt_words, "context_tokens": context_tokens}.items():
         if value is not None and value < 1:
             raise CorpusmillError(f"`{name}=` must be 1 or more, not {value}.")
-    from corpusmill.training.evaluation.evaluate import Options, check_models, evaluate, release_of
+    from corpusmill.config.model_record import is_classifier
+    from corpusmill.training.evaluation.classification import evaluate_classifier
+    from corpusmill.training.release import release_of
 
-    options = Options(
-        prompt_words=prompt_words,
-        include_prompt=include_prompt,
-        sampling=sampling_from(**sampling),
-        context_tokens=context_tokens,
-        bertscore_model=None if bertscore_model is None else str(bertscore_model),
-        bleurt_model=None if bleurt_model is None else str(bleurt_model),
-        device=device,
-    )
+    scorers: dict[str, Callable[..., Evaluated]] = {name: evaluate_classifier for name in names if is_classifier(name)}
+    if writers := [name for name in names if name not in scorers]:  # Only these need torch.
+        from corpusmill.training.evaluation.evaluate import Options, check_models, evaluate
+
+        options = Options(
+            prompt_words=prompt_words,
+            include_prompt=include_prompt,
+            sampling=sampling_from(**sampling),
+            context_tokens=context_tokens,
+            bertscore_model=None if bertscore_model is None else str(bertscore_model),
+            bleurt_model=None if bleurt_model is None else str(bleurt_model),
+            device=device,
+        )
+        scorers |= dict.fromkeys(writers, partial(evaluate, options=options))
+    elif given := [name for name, value in sampling.items() if value is not None]:
+        raise CorpusmillError(f"A classifier takes no `{given[0]}=`. Leave it out.")
     wanted = [name for text in listed(metrics, "metrics") for name in text.split(",")] or None
     source = source or release_of(names).folder
-    check_models(names)
+    if writers:
+        check_models(writers)
     check_out(folder, names)
     with nullcontext(progress) if progress else bars() as show:
         scores = results.Scores(
-            evaluate(name, source, split=split, metrics=wanted, limit=limit, options=options, progress=show)
-            for name in names
+            scorers[name](name, source, split=split, metrics=wanted, limit=limit, progress=show) for name in names
         )
     keep_scores(scores, data if record and data.exists and find_spec("duckdb") else None, folder)
     return scores
 
 
+@dataclass(repr=False)
+class Labelled(results.Result):
+    languages: tuple[str, ...]  # The classifier's. There are none after `clear`.
+    classes: dict[str, int]  # How many stored articles were given each.
+
+    @property
+    def articles(self) -> int:
+        return sum(self.classes.values())
+
+    def describe(self) -> Iterator[str | results.Table]:
+        if not self.languages:
+            yield "No classifier is set, and no article has a prediction."
+            return
+        languages = ", ".join(self.languages)
+        yield f"Labelled {counted(self.articles, 'article')} in {languages}. Later ones are labelled as they arrive."
+        if self.classes:
+            rows = [(name, f"{count:,}") for name, count in self.classes.items()]
+            yield results.Table(["predicted_category", "articles"], rows)
+
+
+def label(home: Home, settings: "Settings", model: PathLike | None, *, clear: bool, progress: Progress) -> Labelled:
+    """See `Corpus.label`."""
+    from corpusmill.config.model_record import classifier_file
+    from corpusmill.transforms.classifier import Classifier
+    from corpusmill.warehouse.storage.labelling import count_predictions, set_classifier
+    from corpusmill.warehouse.storage.store import Store
+
+    if clear == (model is not None):
+        raise CorpusmillError("Give a classifier's folder, or else `clear=` to take the predictions away.")
+    home.require()
+    classifier, languages = None, tuple[str, ...]()
+    if model is not None:
+        file = classifier_file(single(model, "model"))
+        classifier = Classifier.from_bytes(file.read_bytes(), file, "Restore it, or train into a new folder.")
+        languages = classifier.about.languages
+        if classifier.about.kind != DEFAULT_KIND or not languages:
+            source = f"the kind `{classifier.about.kind}`" if languages else "rows without a `language`"
+            raise CorpusmillError(f"{model} was trained on {source}. Give a classifier of a release of articles.")
+    store = Store(home, settings, DEFAULT_KIND)
+    set_classifier(store, classifier, progress)
+    return Labelled(languages, count_predictions(store, languages))
+
+
 def require_training() -> None:
-    if not all(map(find_spec, ("torch", "transformers", "tensorboard"))):
+    if not all(map(find_spec, ("torch", "transformers", "tensorboard", "sklearn"))):
         raise CorpusmillError('This needs the `train` extra. In corpusmill\'s folder, run: pip install ".[train]"')
 
 

@@ -11,8 +11,8 @@ from corpusmill.api.results import format_score
 from corpusmill.cli import options as shared
 from corpusmill.cli.options import HomeOption
 from corpusmill.cli.output import keep_scores, model_work, note, print_table, show, show_scores
-from corpusmill.registry import registered
 from corpusmill.text import harmless
+from corpusmill.training.recipes import recipe_names
 
 app = typer.Typer()
 rating = typer.Typer(
@@ -33,7 +33,7 @@ class _Sampling(shared.SamplingOptions):
 
 @app.command()
 def train(
-    recipe: Annotated[str, typer.Argument(help=f"One of {', '.join(sorted(registered('recipes')))}.")],
+    recipe: Annotated[str, typer.Argument(help=f"One of {', '.join(recipe_names())}.")],
     release: shared.ReleaseOption,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")],
     base: shared.BaseOption = None,
@@ -121,6 +121,21 @@ def evaluate(
         )
     show_scores(scores, output_format)  # First, so that a full disk cannot lose them.
     keep_scores(scores, home, out)
+
+
+@app.command()
+def label(
+    model: Annotated[str | None, typer.Argument(help="The folder from `train classifier`.")] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Take every classifier and its predictions away.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Predict a class for each stored and later article. The outlets' own labels stay as they are.
+
+    Example: corpusmill label models/topics
+    """
+    from corpusmill.api.corpus import Corpus
+
+    show(Corpus(home).label(model, clear=clear))
 
 
 @app.command()

@@ -122,6 +122,19 @@ class ModelRecord(Struct, kw_only=True):
         write_atomically(folder / RECORD_FILE, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
 
 
+def is_classifier(model: str | Path) -> bool:
+    record = ModelRecord.locate(model)[1]
+    return record is not None and record.recipe == CLASSIFIER
+
+
+def classifier_file(model: str | Path) -> Path:
+    folder, record = ModelRecord.locate(model)
+    if not record or record.recipe != CLASSIFIER:
+        what = f"a {record.recipe} model, not a classifier" if record else "not the folder of a classifier"
+        raise CorpusmillError(f"{model} is {what}. Give the folder that `corpusmill train classifier` wrote.")
+    return Path(folder, CLASSIFIER_FILE)
+
+
 def note_model(release: Path, folder: Path) -> None:
     """Tell the data folder that a release lies in, if any, where a model of it is, so that `prune` keeps it."""
     home = Home(release.parent.parent.parent)

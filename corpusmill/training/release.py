@@ -20,13 +20,15 @@ from corpusmill.config.shards import MANIFEST, combined_hash, file_hash, shard_p
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.records import CATEGORIES, SPLITS, Split
+from corpusmill.registry import DEFAULT_KIND
 
 Row = dict[str, Any]
 NO_CATEGORY = -1
 
 
 class _Manifest(msgspec.Struct):
-    files: dict[str, msgspec.Raw]
+    files: dict[str, msgspec.Raw] = {}
+    kind: str = DEFAULT_KIND
 
 
 class Release:
@@ -50,6 +52,10 @@ class Release:
     @cached_property
     def hash(self) -> str:
         return combined_hash({path: _remembered_hash(self.folder / path) for path in shard_paths(self.folder)})
+
+    @property
+    def kind(self) -> str:
+        return self._manifest.kind
 
     def size(self, split: Split) -> int:
         return sum(self._describe(shard).num_rows for shard in self._shards("data", split))
@@ -121,7 +127,7 @@ class Release:
                 yield number, content
 
     def _shards(self, part: str, split: Split) -> list[Path]:
-        for path in self._listed:
+        for path in self._manifest.files:
             if path.startswith(f"{part}/{split}-") and not (self.folder / path).exists():
                 raise CorpusmillError(
                     f"{self.folder / path} is missing, though {MANIFEST} lists it. Copy or make the release again."
@@ -129,12 +135,12 @@ class Release:
         return sorted((self.folder / part).glob(f"{split}-*.parquet"))
 
     @cached_property
-    def _listed(self) -> list[str]:
-        """The shards that it should have. A folder of Parquet files from elsewhere has no manifest, and needs none."""
+    def _manifest(self) -> _Manifest:
+        """A folder of Parquet files from elsewhere has no manifest, and needs none."""
         try:
-            return list(msgspec.json.decode((self.folder / MANIFEST).read_bytes(), type=_Manifest).files)
+            return msgspec.json.decode((self.folder / MANIFEST).read_bytes(), type=_Manifest)
         except (OSError, msgspec.DecodeError):
-            return []
+            return _Manifest()
 
     @cached_property
     def _schema(self) -> pa.Schema:
@@ -165,6 +171,17 @@ class Release:
             with _naming_damage(shard), pq.ParquetFile(shard, pre_buffer=False) as file:
                 for batch in file.iter_batches(batch_size, columns=present, use_threads=False):
                     yield [blank | row for row in batch.to_pylist()]
+
+
+def release_of(models: Sequence[Path | str]) -> Release:
+    """The release of the first of the models that corpusmill trained."""
+    for model in models:
+        folder, record = ModelRecord.locate(model)
+        if record:
+            return Release.of_model(record, Path(folder))
+    raise CorpusmillError(
+        f"{models[0]} is not the folder of a model that corpusmill trained. Check the path, or give `release=`."
+    )
 
 
 def category_named(name: str, classes: Sequence[str]) -> int:

@@ -1,15 +1,21 @@
 """The settings that every recipe has. A recipe subclasses them to change defaults and to add its own."""
 
 import os
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
+import msgspec
 from msgspec import Meta, Struct
+
+from corpusmill.errors import CorpusmillError
 
 TINY = "tiny"
 
 Count = Annotated[int, Meta(ge=1)]
 Rate = Annotated[float, Meta(gt=0, le=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+Seed = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+S = TypeVar("S", bound=Struct)
 
 # These suit a run to a machine without changing what is learned, so a run may resume with other values.
 MACHINE_SETTINGS = frozenset({"device", "precision", "compile", "pass_tokens", "checkpoint_seconds"})
@@ -30,13 +36,23 @@ class TrainSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     max_gradient_norm: Annotated[float, Meta(gt=0)] = 1.0
     validate_every: Count | None = None  # Steps; by default an epoch.
     validation_examples: Count = 2000
-    seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 0
+    seed: Seed = 0
 
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     compile: bool | None = None
     pass_tokens: Count | None = None  # The most tokens in one forward pass, which bounds memory.
     checkpoint_seconds: Annotated[float, Meta(ge=0)] = 300
+
+
+def checked_settings(shape: type[S], given: Mapping[str, Any]) -> S:
+    fields = shape.__struct_fields__
+    if unknown := sorted(given.keys() - set(fields)):
+        raise CorpusmillError(f"This recipe has no setting `{unknown[0]}`. It has {', '.join(fields)}.")
+    try:
+        return msgspec.convert(given, shape)
+    except msgspec.ValidationError as error:
+        raise CorpusmillError(f"A setting is not valid: {error}.") from error
 
 
 def is_first_process() -> bool:

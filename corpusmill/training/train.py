@@ -11,7 +11,7 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
-from corpusmill.config.model_record import CHECKPOINT_STATE, ModelRecord, Outcome
+from corpusmill.config.model_record import CHECKPOINT_STATE, CLASSIFIER, ModelRecord, Outcome
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import discard_scratch, writing_to
 from corpusmill.progress import Progress, silent
@@ -48,18 +48,28 @@ def train(
     record = _earlier_run(folder, recipe, source, given)
     already_finished = bool(record and record.outcome)
     if not record or not already_finished:
-        from corpusmill.training.run import run
-
         with _holding(folder):
             # Looked at again, since a run may have ended between the first look and the lock.
             record = _earlier_run(folder, recipe, source, given)
             if not record or not record.outcome:
-                record = run(recipe, source, folder, given, record, progress)
+                record = _run(recipe, source, folder, given, record, progress)
     assert record.outcome
     if is_first_process():
         record.require_whole(folder)
         shutil.rmtree((folder / CHECKPOINT_STATE).parent, ignore_errors=True)
     return Trained(str(folder), recipe, source.hash, record.settings, record.outcome, already_finished)
+
+
+def _run(
+    recipe: str, release: Release, folder: Path, given: dict[str, Any], earlier: ModelRecord | None, progress: Progress
+) -> ModelRecord:
+    if recipe == CLASSIFIER:
+        from corpusmill.training import classifier
+
+        return classifier.run(release, folder, given, progress)
+    from corpusmill.training.run import run
+
+    return run(recipe, release, folder, given, earlier, progress)
 
 
 def _earlier_run(folder: Path, recipe: str, release: Release, given: dict[str, Any]) -> ModelRecord | None:

@@ -8,6 +8,7 @@ KIND = Kind(
     view="articles",
     rejects_view="rejects",
     steps="corpusmill.kinds.news.steps:STEPS",
+    data="corpusmill.kinds.news.steps:load_classifiers",
     pages=True,
     fields={
         "category": "category categories section article_category topic categorie kategorya",

@@ -9,9 +9,9 @@ from msgspec import Struct, structs
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.news.filipino import conditions_in
 from corpusmill.progress import Progress, silent
-from corpusmill.training.evaluation.evaluate import Options, check_models, evaluate, release_of
+from corpusmill.training.evaluation.evaluate import Options, check_models, evaluate
 from corpusmill.training.evaluation.scores import Evaluated
-from corpusmill.training.release import Release
+from corpusmill.training.release import Release, release_of
 from corpusmill.training.settings import is_first_process
 from corpusmill.training.train import train
 

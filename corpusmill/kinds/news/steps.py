@@ -1,5 +1,8 @@
 """The steps of news, the same for crawled pages and imported rows."""
 
+import pyarrow as pa
+
+from corpusmill.config.home import Home
 from corpusmill.kinds.news.sections import Sections
 from corpusmill.records import Document
 from corpusmill.registry import step
@@ -27,6 +30,21 @@ def keep_extractor(document: Document) -> None:
     """How the body was found, and whether the outlet's selector gave no plausible one. A page arrives with both."""
 
 
+def load_classifiers(home: Home | None) -> object:
+    """The kind's data: the classifier of each language that `label` has given one, or None."""
+    if home is None:
+        return None
+    from corpusmill.warehouse.storage import labelling
+
+    return labelling.load_classifiers(home, "news")
+
+
+@step(columns={"predicted_category": str, "predicted_confidence": pa.float32()}, measures=True)
+def predict_category(document: Document, context: Context) -> None:
+    if context.data and (classifier := context.data.get(document.language)):
+        document.predicted_category, document.predicted_confidence = classifier.predict(document.title, document.body)
+
+
 STEPS = [
     steps.clean_text,
     classify,
@@ -38,4 +56,5 @@ STEPS = [
     steps.check_language,
     steps.measure_signals,
     keep_extractor,
+    predict_category,
 ]

@@ -28,10 +28,9 @@ from corpusmill.kinds.poems.prosody.lines import Line, lines_of, plain_text, rea
 from corpusmill.kinds.poems.prosody.scoring import score_poem
 from corpusmill.progress import Progress, silent
 from corpusmill.training.data import sample
-from corpusmill.training.evaluation.evaluate import release_of
 from corpusmill.training.evaluation.scores import Evaluated, Score, mean
 from corpusmill.training.llm import Llm
-from corpusmill.training.release import Release
+from corpusmill.training.release import Release, release_of
 from corpusmill.training.sampling import Sampling
 
 Method = Literal["constrained", "unconstrained", "zero-shot", "reference"]

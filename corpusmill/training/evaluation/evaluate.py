@@ -24,7 +24,7 @@ from corpusmill.training.evaluation.scores import Continuation, Evaluated, NotMe
 from corpusmill.training.photo_features import PhotoEncoder
 from corpusmill.training.pretrained import ModelUnavailableError, encode_texts, fetching
 from corpusmill.training.recipes.base import TextRecipe
-from corpusmill.training.release import Release, Row
+from corpusmill.training.release import Release, Row, release_of
 from corpusmill.training.sampling import Prompt, Sampling, sample_texts
 from corpusmill.training.settings import TINY
 from corpusmill.training.writer import MEMORY_REMEDY, Writer
@@ -242,17 +242,6 @@ def check_models(models: Sequence[Path | str]) -> None:
         if not record:
             with fetching(source):
                 AutoConfig.from_pretrained(str(source))
-
-
-def release_of(models: Sequence[Path | str]) -> Release:
-    """The release of the first of the models that corpusmill trained."""
-    for model in models:
-        folder, record = ModelRecord.locate(model)
-        if record:
-            return Release.of_model(record, Path(folder))
-    raise CorpusmillError(
-        f"{models[0]} is not the folder of a model that corpusmill trained. Check the path, or give `release=`."
-    )
 
 
 def _metric_names(asked: Sequence[str]) -> list[str]:

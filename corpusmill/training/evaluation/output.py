@@ -26,6 +26,9 @@ _HEADLINE = (
     "bleurt",
     "generated_words",
     "copy_rate",
+    "weighted_f1",
+    "macro_f1",
+    "accuracy",
 )
 _BY_ARTICLE = ("sentence_bleu", "rouge1", "bertscore", "bleurt")
 

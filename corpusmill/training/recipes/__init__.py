@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from corpusmill.config.model_record import CLASSIFIER
 from corpusmill.errors import CorpusmillError
 from corpusmill.registry import load_registered, registered
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def recipe_names() -> list[str]:
-    return sorted(registered("recipes"))
+    return sorted({CLASSIFIER, *registered("recipes")})
 
 
 def check_recipe_name(name: str) -> None:
@@ -26,6 +27,8 @@ def recipe_named(name: str) -> "Recipe[Any]":
     from corpusmill.training.recipes.base import Recipe
 
     check_recipe_name(name)
+    if name == CLASSIFIER:
+        raise CorpusmillError(f"`{name}` trains no language model, which is needed here. Choose another recipe.")
     recipe = load_registered("recipes", name)
     if not (isinstance(recipe, type) and issubclass(recipe, Recipe)):
         raise CorpusmillError(f"The recipe `{name}` is no subclass of Recipe. Make it one.")

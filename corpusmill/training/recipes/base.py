@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-import msgspec
 import torch
 
 from corpusmill.config.cache import cached_for_release, digest
@@ -31,7 +30,7 @@ from corpusmill.training.pretrained import (
 )
 from corpusmill.training.release import Release, Row
 from corpusmill.training.sampling import Prompt, Sampling
-from corpusmill.training.settings import TINY, TrainSettings
+from corpusmill.training.settings import TINY, TrainSettings, checked_settings
 
 S = TypeVar("S", bound=TrainSettings)
 
@@ -73,15 +72,9 @@ class Recipe(ABC, Generic[S]):
         return LanguageModel.load(folder).place(device)
 
     def settings(self, given: Mapping[str, Any]) -> S:
-        fields = self.settings_type.__struct_fields__
-        if unknown := sorted(given.keys() - set(fields)):
-            raise CorpusmillError(f"This recipe has no setting `{unknown[0]}`. It has {', '.join(fields)}.")
-        try:
-            settings = msgspec.convert(given, self.settings_type)
-            if settings.base == TINY:
-                return msgspec.convert({**self.tiny_defaults, **given}, self.settings_type)
-        except msgspec.ValidationError as error:
-            raise CorpusmillError(f"A setting is not valid: {error}.") from error
+        settings = checked_settings(self.settings_type, given)
+        if settings.base == TINY:
+            return checked_settings(self.settings_type, {**self.tiny_defaults, **given})
         return settings
 
     def tokenised(

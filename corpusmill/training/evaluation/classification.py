@@ -1,0 +1,105 @@
+"""Scores a classifier on one split of a release, beside a baseline that always gives the commonest training class."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from corpusmill.config.model_record import CLASSIFIER, ModelRecord, classifier_file
+from corpusmill.errors import CorpusmillError
+from corpusmill.progress import Progress, silent
+from corpusmill.records import Split
+from corpusmill.training.classifier import TooFewLabelsError, labels_of
+from corpusmill.training.evaluation.scores import Evaluated, Score, from_totals, share
+from corpusmill.training.release import Release
+from corpusmill.transforms.classifier import Classifier
+
+METRICS = ("weighted_f1", "macro_f1", "accuracy", "calibration_error", "f1")
+_BINS = 10
+
+
+def evaluate_classifier(
+    model: Path | str,
+    release: Path | str,
+    *,
+    split: Split = "test",
+    metrics: Sequence[str] | None = None,
+    limit: int | None = None,
+    progress: Progress = silent,
+) -> Evaluated:
+    """Rows without a label are left out. A row of a class that the model never saw counts as a mistake."""
+    wanted = {name.strip().lower().replace("-", "_") for name in metrics or METRICS}
+    if unknown := wanted.difference(METRICS):
+        raise CorpusmillError(f"A classifier has no metric named `{min(unknown)}`. Choose from {', '.join(METRICS)}.")
+    file, source = classifier_file(model), Release(release)
+    classifier = Classifier.from_bytes(file.read_bytes(), file, "Restore it, or train into a new folder.")
+    about = classifier.about
+    labels = labels_of(source, split, about.label)
+    labelled = np.flatnonzero(list(map(bool, labels)))
+    if not len(labelled):
+        raise TooFewLabelsError(
+            f"No row in the {split} split of {source.folder} has a label in `{about.label}`. "
+            "Give another `split=` or `release=`."
+        )
+    chosen = np.sort(np.random.default_rng(0).permutation(labelled)[:limit])
+    ids, answers = [], []
+    for row in source.rows_at(split, ["id", "title", "body"], chosen):
+        ids.append(row["id"])
+        answers.append(classifier.predict(row["title"], row["body"]))
+        progress("Classifying", len(answers), len(chosen))
+    truth = np.array([labels[number] for number in chosen])
+    guesses, confidence = map(np.array, zip(*answers, strict=True))
+
+    result = Evaluated(str(model), CLASSIFIER, str(source.folder), source.hash, split, len(chosen))
+    own, baseline = _agreement(truth, guesses), _agreement(truth, np.full(len(truth), about.classes[0]))
+    for name in (name for name in own if name in wanted):
+        result.scores |= {name: own[name], f"baseline_{name}": baseline[name]}
+    if "calibration_error" in wanted:
+        result.scores["calibration_error"] = Score(calibration_error(confidence, truth == guesses), documents=len(ids))
+    if "f1" in wanted:
+        for name in np.unique(truth):
+            result.scores[f"f1_{name}"] = from_totals(_tallies(truth, guesses, np.array([name])), partial(_f1, False))
+    if unlabelled := len(labels) - len(labelled):
+        result.notes.append(f"{unlabelled:,} documents have no `{about.label}`, and were left out.")
+    if new := sorted(set(truth.tolist()) - set(about.classes)):
+        result.notes.append(f"{model} was not trained on these classes, so it misses them: {', '.join(new[:10])}.")
+    if seen := _seen_in_training(file.parent, ids):
+        result.notes.append(f"{model} was trained on up to {seen:,} of these documents, which flatters it.")
+    return result
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The expected calibration error: the mean gap between confidence and accuracy, in ten bins of equal width."""
+    bins = (confidence * _BINS).astype(int).clip(max=_BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
+def _agreement(truth: np.ndarray, guesses: np.ndarray) -> dict[str, Score]:
+    tallies = _tallies(truth, guesses, np.union1d(truth, guesses))
+    return {
+        "weighted_f1": from_totals(tallies, partial(_f1, True)),
+        "macro_f1": from_totals(tallies, partial(_f1, False)),
+        "accuracy": share(truth == guesses),
+    }
+
+
+def _tallies(truth: np.ndarray, guesses: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """For each document and class: whether it is of the class, whether it was taken to be, and whether both."""
+    actual, guessed = truth[:, None] == classes, guesses[:, None] == classes
+    return np.hstack([actual, guessed, actual & guessed])
+
+
+def _f1(weighted: bool, totals: np.ndarray) -> float:
+    """As scikit-learn's: over the classes that are true or guessed."""
+    actual, guessed, hits = totals.reshape(3, -1)
+    weights = actual if weighted else actual + guessed > 0
+    return float((2 * hits / (actual + guessed).clip(1)) @ weights / max(weights.sum(), 1))
+
+
+def _seen_in_training(folder: Path, ids: list[str | None]) -> int:
+    with suppress(CorpusmillError):  # The release that it was trained on may be gone.
+        if record := ModelRecord.find(folder):
+            return len(set(ids).intersection(Release.of_model(record, folder).column("train", "id")) - {None})
+    return 0
