@@ -38,7 +38,7 @@ def core_count() -> int:
 def worker_count() -> int:
     limits = chain(_cgroup_limits("", "memory.max"), _cgroup_limits("memory", "memory.limit_in_bytes"))
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    memory = min(int(installed * _MEMORY_SHARE), *(limit for (limit,) in limits))
+    memory = min([int(installed * _MEMORY_SHARE), *(limit for (limit,) in limits)])
     return max(1, min(core_count(), (memory - _PARENT_BYTES) // _WORKER_BYTES))
 
 

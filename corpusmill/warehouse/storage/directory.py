@@ -18,7 +18,6 @@ PATTERN = "keys-*"
 _FAN = 8
 _NUMBER_BITS = np.uint64((1 << 20) - 1)
 _KEYS_AT_ONCE = 4 << 20
-_FEW_KEYS = 100  # Too few for the pages that they touch to be worth handing back.
 
 
 class Directory:
@@ -69,8 +68,6 @@ class Directory:
         counts = self._keys.searchsorted(keys | _NUMBER_BITS, "right") - starts
         places = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         numbers, keys = self._keys[places] & _NUMBER_BITS, np.repeat(keys, counts)
-        if self._mapping and len(is_held) > _FEW_KEYS:
-            self._mapping.madvise(mmap.MADV_DONTNEED)
         for number in np.unique(numbers).tolist():
             yield number, keys[numbers == number]
 

@@ -25,7 +25,7 @@ from corpusmill.warehouse.storage.segments import Segments, opened
 EARLIEST, LATEST = 4, -8
 INDEX_FOLDER = ".index"
 _OPEN_PARTS = 48  # Each mapping holds a file open.
-_FEW_KEYS = 100
+_FEW_KEYS = 100  # Too few for the pages that they touch to be worth handing back.
 
 
 Item = TypeVar("Item")
