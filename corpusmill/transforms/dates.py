@@ -100,6 +100,12 @@ def date_order(language: Language) -> cldr.DateOrder | None:
     return language.date_order or (cldr.date_order(tag) if (tag := language.tag) else None)
 
 
+def slash_order(language: Language) -> cldr.DateOrder | None:
+    """For a table. In a language that writes dots, dates with slashes come from some program, in its own order."""
+    tag = language.tag
+    return language.date_order or (cldr.date_order(tag) if tag and "." not in cldr.short_date(tag) else None)
+
+
 def full_year(year: int, language: Language | None) -> int:
     """A year of two digits in full. In Thai, 67 is the Buddhist year 2567, which is 2024."""
     if year >= 100:
