@@ -56,6 +56,10 @@ class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
     min_vocabulary: Share = 0.0  # The share of a text's words that must be among them.
 
     respell: dict[Annotated[str, Meta(min_length=1)], str] = {}
+    lookalikes: dict[Annotated[str, Meta(min_length=1)], str] = {}  # What a wrong code page makes of its letters.
+    split_letters: str = ""  # Letters that are never a word, and that a change of font parts from theirs.
+    word_pieces: str = ""  # Words, `starts-` and `-middles` that show where such a letter belongs.
+    continuations: tuple[Phrase, ...] = ()  # Words that refer back, so that no story begins with them.
     places: tuple[str, ...] = ()  # What a dateline may end with.
     capitals_are_datelines: bool = True  # Whether any name in capitals before a dash is one.
 

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from corpusmill.config.languages import Language, load_shared_phrases
 from corpusmill.transforms.characters import fold
+from corpusmill.transforms.credits import is_credit
 
 _LONGEST_HEADLINE = 260
+_FLAT = 1200  # A longer line is several paragraphs that have lost their breaks.
 _LONGEST_NOTICE = 450
 _BULLETS = " *•►▶>»→-–—([♦➡👉📰\ufe0f"
 _QUOTES = ("„", "“", "”", '"', "«", "‘", "'")
@@ -42,6 +44,7 @@ class Boilerplate:
             Phrases, kinds
         )
         self._any = Phrases(chain.from_iterable(kinds))
+        self._small_words = set(f"{language.markers} {language.shared_words}".split())
         self._reader_words = set(words_of(f"{language.reader_words} {shared.reader_words}"))
 
     def cut(self, paragraphs: list[str]) -> Story:
@@ -59,13 +62,12 @@ class Boilerplate:
             if opens_with_phrase and (self._is_button(line) or self._is_link(text)):
                 continue
             # Looking into every sentence is slow. Notices open a line or close a text; labels have a colon.
-            if opens_with_phrase or index == last or (line[-1] != "." and ":" in line) or _names_cookies(line):
+            is_open = line.endswith("..") if line[-1] == "." else ":" in line
+            if opens_with_phrase or index == last or is_open or len(line) > _FLAT or _names_cookies(line):
                 line, met_paywall = self._cut_sentences(line)
                 paywalled |= met_paywall
             if line:
                 kept.append(line)
-        if kept and (closing := without_sign_off(kept.pop(), kept[-1] if kept else "")):
-            kept.append(closing)
         return Story(kept, paywalled)
 
     def _is_list_label(self, text: str) -> bool:
@@ -103,6 +105,8 @@ class Boilerplate:
                 if not _ends_sentence(rest) and self._is_labelled(rest):
                     del sentences[index:]
                     break
+            if (story := self._after_link(text)) is not None:
+                sentences[index] = text = story
             if not _is_site_speaking(sentences, index):
                 continue
             if self._paywalls.after(text) is not None:
@@ -116,11 +120,40 @@ class Boilerplate:
             for index in range(len(sentences))[::step]:
                 if index - step in cut and self._continues_notice(sentences[index], runs_on):
                     cut.add(index)
-        return " ".join(text for index, text in enumerate(sentences) if index not in cut), paywalled
+        rest = " ".join(text for index, text in enumerate(sentences) if index not in cut)
+        is_links_label = cut and line[-1].isalpha() and len(line) <= _LONGEST_HEADLINE and rest.count(" ") < 3
+        return "" if is_links_label else rest, paywalled
+
+    def _after_link(self, text: str) -> str | None:
+        """The story's sentence, where a lost line break has put a read-also label and its headline before it."""
+        if (rest := self._read_also.after(text)) is None or text.rstrip(_CLOSERS)[-1:] not in ".!?:":
+            return None
+        colon = _LABEL_END.match(rest)
+        if not (colon or (" " in text.removesuffix(rest) and rest[1:2].isalnum() and not rest[1].islower())):
+            return None
+        words = rest[colon.end() if colon else 1 :].split(" ")
+        starts = {place: self._opens_sentence(words, place) for place in range(4, min(30, len(words) - 1))}
+        best = max(starts, key=starts.__getitem__, default=None)
+        return " ".join(words[best:]) if best and starts[best] > bool(colon) else None
+
+    def _opens_sentence(self, words: list[str], place: int) -> int:
+        """How likely it is that a headline is over before this word: from 0, not at all, to 2."""
+        previous, word, following = words[place - 1 : place + 2]
+        bare = word.lstrip("".join(_QUOTES)).rstrip(",")
+        is_quoted = sum(text.count(mark) for text in words[:place] for mark in '„“”"«»') % 2
+        if not bare.istitle() or previous[-1:] in ":;," or is_quoted:
+            return 0
+        if bare.lower() in self._small_words or self._any.after(" ".join(words[place : place + 8])) is not None:
+            return 2
+        if previous in self._small_words or not (following.islower() or word.endswith(",")):
+            return 0
+        return 1 if previous.istitle() and previous[-1] not in _CLOSERS else 2
 
     def _continues_notice(self, sentence: str, runs_on: bool) -> bool:
         words = words_of(sentence)
-        return not words or (runs_on and _could_be_notice(sentence) and not self._reader_words.isdisjoint(words))
+        if not words or (runs_on and words[0].isdigit() and words[0].startswith("0")):  # A telephone number.
+            return True
+        return runs_on and _could_be_notice(sentence) and not self._reader_words.isdisjoint(words)
 
 
 def _names_cookies(text: str) -> bool:
@@ -166,81 +199,6 @@ def _end_of_headlines(paragraphs: list[str], start: int) -> int:
         if index == start or not line.rstrip(_CLOSERS).endswith(("?", "!", "…")):
             end = index + 1
     return end
-
-
-# Telling a credit, such as "—FRJ, GMA News" or "Editor: A.P.", from a sentence.
-
-_LONGEST_SIGN_OFF = 170
-_DASHES = ("-", "—", "–")
-_DOUBLE_QUOTES = ("„", "“", "”", '"', "«", "»")
-_ONE_NAME = re.compile(r"[A-Z][\w.]+(?: [\w.]+){0,2}")
-_SIGN_OFF = re.compile(
-    r"""(?:(?:(?<=[.!?])|(?<=[.!?][”"’']))[ ,]{0,2}|^)(?:
-        (?:[—–―]+|-+)\ ?(?P<dashed>[^—–()“”"!?]*)
-      | [(\[](?P<bracketed>[^\W\d][^()\[\]“”"!?\d]+)[)\]]
-      | (?P<agency>[A-Z]{4,12}\ ?/\ ?\([^()]+\))\.?
-    )$""",
-    re.VERBOSE,
-)
-_REPORTED_BY = re.compile(
-    r"(?:(?:may |with )?(?:mga |dagdag na |a )?(?:ulat|reports?) (?:ni|nina|mula|from|by)|isinulat ni|articol de) ",
-    re.I,
-)
-_NAME_WORD = re.compile(r"[^\W\d_][\w.’'-]*")
-_PARTICLES = {"and", "at", "de", "del", "dela", "delos", "intern", "ng", "și", "si", "van", "von", "with"}
-_SENTENCE_END = re.compile(r"[a-zăâîșțñ]{3}\.$")
-
-
-def is_credit(text: str) -> bool:
-    """Whether what follows a label such as "Foto:" names people or sources, and says nothing."""
-    if len(text) > 120 or text.startswith(_DOUBLE_QUOTES) or text.endswith(("?", "!")):
-        return False
-    words = _NAME_WORD.findall(text)
-    plain = sum(word.islower() and word not in _PARTICLES and "." not in word[:-1] for word in words)
-    if _SENTENCE_END.search(text):
-        return plain == 0
-    return len(words) <= 3 or plain * 3 <= len(words)
-
-
-def without_sign_off(paragraph: str, previous: str) -> str:
-    """The last paragraph without the names that follow its last sentence, or nothing if it holds only those."""
-    tail = paragraph[-_LONGEST_SIGN_OFF:]
-    if not (tail.endswith((")", "]", ").")) or "—" in tail or "–" in tail or "-" in tail):
-        return paragraph
-    position = max(0, len(paragraph) - _LONGEST_SIGN_OFF)
-    while match := _SIGN_OFF.search(paragraph, position):
-        story = paragraph[: match.start()]
-        if match["dashed"] is None:
-            signed = bool(match["agency"]) or _names_only(match["bracketed"])
-        else:
-            is_list_item = (
-                paragraph.startswith(_DASHES) if story else previous.startswith(_DASHES) or previous.endswith(":")
-            )
-            is_speaker = (
-                story.startswith(_DOUBLE_QUOTES)
-                and story.endswith(_DOUBLE_QUOTES)
-                and _ONE_NAME.fullmatch(match["dashed"])
-            )
-            signed = not (is_list_item or is_speaker or _ends_in_initials(story)) and _names_only(match["dashed"])
-        if signed:
-            return story
-        position = match.start() + 1
-    return paragraph
-
-
-def _ends_in_initials(text: str) -> bool:
-    """As before the dash in "S.A. - Sucursala Cluj"."""
-    word = text.rpartition(" ")[2]
-    return word.endswith(".") and word.isupper() and (len(word) == 2 or "." in word[:-1])
-
-
-def _names_only(text: str) -> bool:
-    if _REPORTED_BY.match(text):
-        return not _SENTENCE_END.search(text) or len(text.split()) <= 10
-    words = _NAME_WORD.findall(text)
-    if _SENTENCE_END.search(text) or re.search(r"\b\d", text):
-        return False
-    return len(words) <= 14 and all(word[0].isupper() or word in _PARTICLES for word in words)
 
 
 # Matching the phrases of a language profile at the start of a text, in any case, with or without diacritics.

@@ -147,8 +147,10 @@ class Pipeline:
     def load_data(self, home: object) -> None:
         """Read what the kind keeps for its steps. `home` is the data folder, or None where there is none."""
         if self._kind.data:
-            self._data = load(self._kind.data, f"The data of the kind `{self._kind.name}`")(home)
-            self._context_of.cache_clear()
+            data = load(self._kind.data, f"The data of the kind `{self._kind.name}`")(home)
+            if data is not self._data:  # The contexts hold compiled tools, which are slow to make.
+                self._data = data
+                self._context_of.cache_clear()
 
     def run(self, documents: Sequence[Document]) -> None:
         """The outcome for a document depends on nothing else in the batch."""

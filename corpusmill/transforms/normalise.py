@@ -8,6 +8,7 @@ from functools import cache
 from corpusmill.config.languages import Language
 from corpusmill.text import composed
 from corpusmill.transforms.characters import special_characters, utf8
+from corpusmill.transforms.words import count_words  # noqa: F401
 
 # The semicolon is required, or `?a=1&copy=2` would become `?a=1©=2`.
 ENTITY = re.compile(r"&(?:amp;){0,8}(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,30};|nbsp\b)")
@@ -38,9 +39,14 @@ def normalise(text: str, language: Language | None) -> str:
 
 def clean_characters(text: str, language: Language | None) -> str:
     """The text in NFC and the language's spelling, without entities, mojibake or invisible characters."""
-    unusual = _unusual_characters(text)
+    return mend_characters(text, language)[0]
+
+
+def mend_characters(text: str, language: Language | None) -> tuple[str, int]:
+    """`clean_characters`, and about how many characters were mojibake."""
+    unusual, misread = _unusual_characters(text), 0
     if unusual:
-        text = repair_mojibake(text)
+        misread = len(text) - len(text := repair_mojibake(text))
     if "&" in text and (decoded := ENTITY.sub(_character, text)) != text:
         text, unusual = decoded, _unusual_characters(decoded)
         if unusual:
@@ -56,16 +62,11 @@ def clean_characters(text: str, language: Language | None) -> str:
     if language:
         for old, new in language.respell.items():
             text = text.replace(old, new)
-    return text
+    return text, max(0, misread)
 
 
 def tidy_lines(text: str) -> list[str]:
     return [_SPACE_RUN.sub(" ", line) if "  " in line else line for line in map(str.strip, text.splitlines())]
-
-
-def count_words(text: str) -> int:
-    """A word is whatever stands between white space."""
-    return len(text.split())
 
 
 def _unusual_characters(text: str) -> list[str]:
@@ -156,7 +157,7 @@ _HIDDEN = re.compile(
 
 # A list of paragraphs saved with ",".join: a comma straight after a sentence, and no space before the next.
 _SURE_JOIN = re.compile(r',[A-Z“"](?:(?<=[a-z]{3}\...)|(?<=[a-z]{3}\.[ ”"]..))')
-_JOIN = re.compile(r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)+(?=[A-Z“"‘]|$)|^[ ,]++$', re.M)
+_JOIN = re.compile(r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)++(?=[A-Z“"‘]|\r?$)|^[ ,]++$', re.M)
 # With ", ".join it takes two signs, since one "word., Next" may be an abbreviation.
 _LIKELY_SPACED_JOIN = re.compile(r'\., (?:,|(?<=[a-z]{5}\., )[A-Z“"])')
 _ABBREVIATION = r"(?<!\b[^\W\d])(?<!\b[A-Z][a-z])(?<!\b(?:Inc|Ave|Ltd|etc))(?<!\b(?:Corp|Blvd|Brgy))"
@@ -177,6 +178,8 @@ def strip_tags(text: str) -> str:
 
 
 def split_joined_paragraphs(text: str) -> str:
+    if text[-40:].rstrip().endswith(",") and (story := text.rstrip(", \r\n")).endswith(tuple('.!?”"')):
+        text = story  # The list ended in empty paragraphs.
     if _SURE_JOIN.search(text):
         return _JOIN.sub("\\1\n", text)
     if "., " in text and len(_LIKELY_SPACED_JOIN.findall(text)) > 1:

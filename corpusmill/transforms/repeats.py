@@ -10,7 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from os.path import commonprefix
 from statistics import median
@@ -260,7 +260,7 @@ def _follow_template(texts: list[list[str]]) -> bool:
     runs = []
     for sentences in texts[::2]:
         rows = [_numbered(sentence).split()[:30] for sentence in sentences[:3]]
-        runs.append({(place, *run) for place, words in enumerate(rows) for run in zip(words, words[1:], strict=False)})
+        runs.append({(place, *run) for place, words in enumerate(rows) for run in pairwise(words)})
     counts = Counter(chain.from_iterable(runs))
     return sum(count for count in counts.values() if count >= 0.7 * len(runs)) > 0.3 * counts.total()
 
@@ -271,7 +271,7 @@ def _shared_starts(texts: list[str], least: int) -> set[str]:
     groups = [sorted(texts)]
     while groups:
         group = groups.pop()
-        start = commonprefix([group[0], group[-1]])
+        start = commonprefix([group[0], group[-1]])  # noqa: RUF071 (these are no paths)
         branches = [list(branch) for _, branch in groupby(group, itemgetter(slice(len(start), len(start) + 1)))]
         if len(start) >= 3 and (len(branches) == 1 or max(map(len, branches)) < 0.9 * len(group)):
             found.add(start)

@@ -1,9 +1,23 @@
 """Measures that are stored beside each article, so that people can select on them in SQL."""
 
+import math
 import re
 import string
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+
+from corpusmill.config.languages import Language
+from corpusmill.transforms.characters import CLOSERS, STOPS, special_characters, utf8
+from corpusmill.transforms.words import is_unspaced, split_words
+
+_NUMBERS = (
+    *("english_share", "diacritic_rate", "repetition", "short_lines", "closing_punctuation", "ellipsis_lines"),
+    *("duplicate_lines", "duplicate_line_chars", "newline_ratio", "mean_word_length", "alphabetic_words"),
+    *("top_bigram", "duplicate_5grams", "quality"),
+)
+COLUMNS = dict.fromkeys(_NUMBERS, pa.float32()) | dict.fromkeys(("missing_lead", "no_paragraphs"), pa.bool_())
 
 STRICT_QUALITY = 0.8  # The least `quality` of a row in a strict release.
 
@@ -23,6 +37,107 @@ _UNMARKED = re.compile("[^À-ÖØ-öø-ɏḀ-ỿ]")
 _IS_LETTER = bytes(chr(byte) in string.ascii_letters for byte in range(256))
 _TO_FULL_STOPS = bytes.maketrans(b"!?\n", b"...")
 _SHORTEST_SENTENCE = 20  # Shorter pieces are initials, abbreviations and parts of numbers.
+_SHORT_LINE = 30  # As in FineWeb.
+_LONGEST_PARAGRAPH = 600  # Of a text that is only one.
+_CLOSING = frozenset(STOPS + CLOSERS)
+_STARTS_WORD = np.array([chr(byte).isalpha() or byte > 0x7F or chr(byte) in "\"'(" for byte in range(256)])
+_WORD_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+_MIX = [np.array(odd, np.uint64) for odd in (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9)]
+
+
+class Signals:
+    def __init__(self, language: Language) -> None:
+        self._language = language
+        self._has_diacritics = not language.markers.isascii()
+
+    def measure(self, text: str, repairs: int, *, refers_back: bool) -> dict[str, Any]:
+        """A value for each of `COLUMNS`. `refers_back` is whether the first words need a sentence before them."""
+        data = utf8(text)
+        special = special_characters(data)
+        lines = text.split("\n")
+        if "" in lines:
+            lines = [line for line in lines if line]
+        found: dict[str, Any] = _line_signals(lines)
+        if len(special) * 4 > len(text) and is_unspaced(special):
+            found |= _word_signals(spaced := " ".join(split_words(text)), utf8(spaced), len(lines))
+        else:
+            found |= _word_signals(text, data, len(lines))
+        found["english_share"] = english_share(data)
+        found["diacritic_rate"] = diacritic_rate(data, special)
+        found["repetition"] = repetition(data)
+        found["missing_lead"] = refers_back or (text[:1].islower() and text[:4].islower()) or text.startswith(",")
+        found["no_paragraphs"] = len(lines) == 1 and len(text) > _LONGEST_PARAGRAPH
+        found["quality"] = self._quality(found, text, repairs, lost=special.count("\ufffd")) if lines else 0.0
+        return found
+
+    def _quality(self, found: dict[str, Any], text: str, repairs: int, lost: int) -> float:
+        """Each fault takes its share of what is left. A part that is missing costs over a fifth, and damage less."""
+        unclosed = 0.6 - found["closing_punctuation"]
+        if unclosed > 0 and not {"Thai", "Laoo"}.isdisjoint(self._language.own_scripts()):  # They mark no ends.
+            unclosed = 0.0
+        faults = (
+            max(found["repetition"], found["duplicate_line_chars"], found["duplicate_5grams"] - 0.05),
+            found["top_bigram"] - 0.15,
+            found["short_lines"] - 0.4,
+            0.8 - found["alphabetic_words"],
+            unclosed * 0.5,
+            found["ellipsis_lines"] * 0.3,
+            0.22 * text.endswith(("...", "…", "[…]", "[...]")),
+            0.25 * found["missing_lead"],
+            min(0.5, 0.1 * lost),
+            0.1 if found["no_paragraphs"] else 0.03 * ("\n" not in text),
+            0.1 * (self._has_diacritics and not found["diacritic_rate"]),
+            min(0.1, 0.04 + 0.004 * repairs) if repairs else 0.0,
+        )
+        return math.prod([1 - fault for fault in faults if fault > 0], start=1.0)
+
+
+def _line_signals(lines: list[str]) -> dict[str, float]:
+    short = closed = trailing = 0
+    for line in lines:
+        short += len(line) <= _SHORT_LINE
+        if line[-1] in _CLOSING:
+            closed += 1
+            trailing += line.endswith(("...", "…"))
+    count, distinct = len(lines) or 1, set(lines)
+    copies = len(lines) - len(distinct)
+    return {
+        "short_lines": short / count,
+        "closing_punctuation": closed / count,
+        "ellipsis_lines": trailing / count,
+        "duplicate_lines": copies / count,
+        "duplicate_line_chars": 1 - sum(map(len, distinct)) / sum(map(len, lines)) if copies else 0.0,
+    }
+
+
+def _word_signals(text: str, data: bytes, lines: int) -> dict[str, float]:
+    """A word is known by its length and its first eight bytes, which spares making a string of each."""
+    padded = b" %b \xff\xff\xff\xff\xff\xff\xff" % data
+    octets = np.frombuffer(padded, np.uint8)
+    gaps = (octets <= 32).nonzero()[0]
+    starts = gaps[:-1] + 1
+    sizes = gaps[1:] - starts
+    if np.count_nonzero(sizes) < len(sizes):
+        starts, sizes = starts[sizes > 0], sizes[sizes > 0]
+    count, top, repeated = len(starts) or 1, 0, 0
+    if count > 5:
+        words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))[starts]
+        words &= _WORD_MASKS.take(sizes, mode="clip")
+        words += sizes.view(np.uint64)
+        pairs = words[:-1] * _MIX[0] + words[1:]
+        fives = pairs[:-3] * _MIX[1] + pairs[2:-1] * _MIX[2] + words[4:]
+        fives.sort()
+        repeated = int(np.count_nonzero(fives[1:] == fives[:-1]))
+        pairs.sort()
+        if len(again := pairs[1:][pairs[1:] == pairs[:-1]]):
+            top = int((again.searchsorted(again, "right") - again.searchsorted(again)).max()) + 1
+    return {
+        "newline_ratio": max(0, lines - 1) / count,
+        "mean_word_length": (len(text) + 2 - len(gaps)) / count,
+        "alphabetic_words": int(np.count_nonzero(_STARTS_WORD.take(octets.take(starts)))) / count,
+        "top_bigram": min(1.0, 2 * top / count),
+        "duplicate_5grams": repeated / count,
+    }
 
 
 def lower_words(data: bytes) -> list[bytes]:

@@ -6,7 +6,6 @@ The three limits (length, script, markup) are those of the BalitaNLP paper. Each
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
-from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from msgspec import Struct
@@ -15,21 +14,23 @@ from corpusmill.config.languages import Language
 from corpusmill.records import Document, Reject
 from corpusmill.registry import step
 from corpusmill.transforms import signals
-from corpusmill.transforms.boilerplate import Boilerplate
-from corpusmill.transforms.characters import is_non_latin, special_characters, utf8
+from corpusmill.transforms.boilerplate import Boilerplate, Phrases
+from corpusmill.transforms.characters import utf8
 from corpusmill.transforms.datelines import Datelines
-from corpusmill.transforms.dates import parse_date
+from corpusmill.transforms.dates import parse_date, published_day
+from corpusmill.transforms.furniture import without_embeds, without_furniture
 from corpusmill.transforms.language import LanguageTest, choose_language
 from corpusmill.transforms.normalise import (
-    clean_characters,
     count_entities,
     count_tags,
-    count_words,
+    mend_characters,
     split_joined_paragraphs,
     strip_tags,
     tidy_lines,
 )
+from corpusmill.transforms.repairs import Repairs
 from corpusmill.transforms.repeats import Repeats
+from corpusmill.transforms.words import count_foreign, count_words, is_unspaced
 
 Tool = TypeVar("Tool")
 
@@ -78,8 +79,8 @@ def read_date(document: Document, context: Context) -> None:
     """From the first text that is a date, read in the outlet's zone or else the language's."""
     zone = context.zones.get(document.outlet) or context.language.zone
     for text in filter(None, document.date_texts):
-        if moment := parse_date(text, zone, context.language.months):
-            document.published_at, document.published_on = moment, moment.astimezone(ZoneInfo(zone)).date()
+        if moment := parse_date(text, zone, language=context.language):
+            document.published_at, document.published_on = moment, published_day(moment, zone)
             return
 
 
@@ -90,14 +91,19 @@ def require_language(document: Document) -> None:
         document.detail = f"fits no profile; the nearest guess is {document.language_guess}"
 
 
-@step
+@step(columns={"repairs": pa.int32()})
 def clean_text(document: Document, context: Context) -> Reject | None:
-    """Repair characters, strip markup, and put each paragraph on a line."""
+    """Repair characters and words, strip markup, and put each paragraph on a line."""
     if context.as_found:
         return None
     language, found = context.language, document.body
     document.title, document.author = clean_line(document.title, language), clean_line(document.author, language)
-    document.body, tags = _cleaned(found, language, "\n")
+    repairs = context.tool(Repairs)
+    if document.title and not document.title.isascii():
+        document.title = repairs.join_letters(repairs.restore_letters(document.title)[0])[0]
+    body, tags, misread = _cleaned(found, language, "\n")
+    document.body, mended = repairs.mend(body)
+    document.repairs = misread + mended
     if not tags or too_short(words := count_words(found), language):
         return None
     # Entities count only beside tags: alone they are just escaped text. Escaped tags must not count twice.
@@ -107,18 +113,11 @@ def clean_text(document: Document, context: Context) -> Reject | None:
 
 @step(columns={"words": pa.int32(), "dateline": str}, sees_rejects=True)
 def cut_boilerplate(document: Document, context: Context) -> Reject | None:
-    """Cut links, credits and notices, and move the dateline to its column. It needs `clean_text` before it."""
+    """Cut the furniture around a story, and move the dateline to its column. It needs `clean_text` before it."""
     if context.as_found:
         return None
     language = context.language
-    story, paywalled = context.tool(Boilerplate).cut(document.body.split("\n") if document.body else [])
-    dateline = None
-    if story:
-        dateline, lead = context.tool(Datelines).split(story[0])
-        story[:1] = [lead] if lead else []
-    body = "\n".join(story)
-    if repeats := context.repeats(document.outlet):
-        body = repeats.cut(body)
+    body, dateline, paywalled = _story(document, context)
     words = _words_in(body)
     if not (reject := too_short(words, language)):
         document.dateline, document.body, document.words = dateline, body, words
@@ -142,14 +141,15 @@ def check_length(document: Document, context: Context) -> Reject | None:
 @step(measures=True)
 def check_script(document: Document, context: Context) -> Reject | None:
     """The share is of all characters, spaces included."""
-    text, limit = document.body, context.language.max_non_latin
+    text, language, limit = document.body, context.language, context.language.max_non_latin
     data = utf8(text)
     if len(data) - len(text) <= limit * len(text):  # A character beyond ASCII takes two bytes or more.
         return None
-    count = sum(map(is_non_latin, special_characters(data)))
-    return (
-        Reject("non_latin", f"{count} of {len(text)} characters are not Latin") if count / len(text) > limit else None
-    )
+    count = count_foreign(text, language)
+    if count <= limit * len(text):
+        return None
+    own = "Latin" if set(language.own_scripts()) <= {"Latn"} else f"in the script of {language.name}"
+    return Reject("non_latin", f"{count} of {len(text)} characters are not {own}")
 
 
 @step(measures=True)
@@ -169,17 +169,12 @@ def check_language(document: Document, context: Context) -> Reject | None:
     return None if fits or context.as_found else Reject("language", detail)
 
 
-@step(
-    columns=dict.fromkeys(("english_share", "diacritic_rate", "repetition", "quality"), pa.float32()),
-    sees_rejects=True,
-    measures=True,
-)
-def measure_signals(document: Document) -> None:
-    data = utf8(document.body)
-    document.english_share = signals.english_share(data)
-    document.diacritic_rate = signals.diacritic_rate(data, special_characters(data))
-    document.repetition = signals.repetition(data)
-    document.quality = 1 - document.repetition
+@step(columns=signals.COLUMNS, sees_rejects=True, measures=True)
+def measure_signals(document: Document, context: Context) -> None:
+    body = document.body
+    refers_back = context.tool(_continuations).after(body[:60]) is not None
+    repairs = getattr(document, "repairs", None) or 0
+    vars(document).update(context.tool(signals.Signals).measure(body, repairs, refers_back=refers_back))
 
 
 def clean_line(text: str | None, language: Language) -> str | None:
@@ -198,16 +193,38 @@ def _too_much_html(sequences: int, words: int, language: Language) -> Reject | N
     return None
 
 
-def _cleaned(text: str, language: Language | None, gap: str) -> tuple[str, int]:
-    """The clean paragraphs of a text with `gap` between them, and how many tags it had."""
-    text = clean_characters(text, language)
+def _cleaned(text: str, language: Language | None, gap: str) -> tuple[str, int, int]:
+    """The clean paragraphs of a text with `gap` between them, how many tags it had, and how many misread characters."""
+    text, misread = mend_characters(text, language)
     if tags := count_tags(text):
         text = strip_tags(text)
-    return gap.join(filter(None, tidy_lines(split_joined_paragraphs(text)))), tags
+    return gap.join(filter(None, tidy_lines(split_joined_paragraphs(text)))), tags, misread
+
+
+def _story(document: Document, context: Context) -> tuple[str, str | None, bool]:
+    """The body without its furniture, its dateline, and whether it had a paywall notice."""
+    body, dateline, paywalled = without_embeds(document.body), None, False
+    repeats = context.repeats(document.outlet)
+    for _ in range(4):  # What an outlet repeats may hide a credit or a dateline, and those may hide more repeats.
+        lines, met_paywall = context.tool(Boilerplate).cut(body.split("\n") if body else [])
+        paywalled |= met_paywall
+        lines = without_furniture(lines, document.title)
+        if lines and dateline is None:
+            dateline, lead = context.tool(Datelines).split(lines[0])
+            lines[:1] = [lead] if lead else []
+        story = "\n".join(lines)
+        body = repeats.cut(story) if repeats else story
+        if body == story:
+            break
+    return body, dateline, paywalled
+
+
+def _continuations(language: Language) -> Phrases:
+    return Phrases(language.continuations)
 
 
 def _words_in(tidy_text: str) -> int:
     """`count_words`, four times as fast where single spaces and line feeds part the words."""
-    if not tidy_text or "\u3000" in tidy_text:
+    if not tidy_text or "\u3000" in tidy_text or is_unspaced(tidy_text):
         return count_words(tidy_text)
     return tidy_text.count(" ") + tidy_text.count("\n") + 1

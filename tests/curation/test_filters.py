@@ -6,7 +6,7 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import CATEGORIES
 from corpusmill.transforms.curate import CurationSettings
-from corpusmill.transforms.normalise import count_words
+from corpusmill.transforms.words import count_words
 from tests.curation.samples import FILIPINO, OTHERS, ROMANIAN, curated, curated_together
 
 both_modes = pytest.mark.parametrize("filters", ["standard", "paper"])
@@ -87,7 +87,7 @@ def test_any_text_gets_one_result_whatever_its_batch(filters, drafts):
     assert results == [curated_together([draft], filters)[0] for draft in drafts]
     for result in results:
         assert result.words == count_words(result.body)
-        assert result.category in CATEGORIES
+        assert result.category in (*CATEGORIES, None)
         assert bool(result.reason) == bool(result.detail)
         assert all(0 <= value <= 1 for value in (result.english_share, result.diacritic_rate, result.repetition))
         if filters == "standard" and result.body:

@@ -1,0 +1,245 @@
+"""Cutting what stands around a story and is known by its shape, in any language: its title, stamps, captions, tags.
+
+Each rule first asks something cheap, such as a line's length or its last character, which most lines fail.
+"""
+
+import re
+
+from corpusmill.transforms.characters import CLOSERS, STOPS, fold
+from corpusmill.transforms.credits import is_credit, is_name, without_sign_off
+from corpusmill.transforms.masking import EMAIL
+from corpusmill.transforms.words import count_words, is_unspaced
+
+ELLIPSES = ("...", "…")
+_CLOSING = STOPS + CLOSERS
+_PUNCTUATED = _CLOSING + ":;,—–-"
+_OPENING_QUOTES = tuple('„“”"«‘')
+_WORD = re.compile(r"[^\W_]+")
+
+_MONTH = r"[^\W\d_]{3,12}\.?"
+_DATE = rf"(?:\d\d?[./-]\d\d?[./-]20\d\d|20\d\d[./-]\d\d[./-]\d\d|\d\d? {_MONTH},? 20\d\d|{_MONTH} \d\d?, 20\d\d)"
+_TIME = r"\d\d?:\d\d(?::\d\d)?(?: ?[apAP]\.?[mM]\b\.?)?"
+_MOMENT = re.compile(rf"{_DATE}[ ,|/•·@T–—-]{{1,3}}(?:[a-zà]{{1,3}} )?{_TIME}|{_TIME}[ ,|/•·–—-]{{1,3}}{_DATE}")
+_DAY = re.compile(_DATE)
+_YEAR = re.compile(r"20\d\d")
+_RANGE = re.compile(rf"{_TIME} ?[–—-] ?\d|20\d\d ?[–—-] ?\d\d?[ .]")
+_STAMP_LABEL = re.compile(r"(?:\w{1,8} )?(?:publi|a[ck]tuali|updat|posted|modifi)\w{0,9}\b", re.IGNORECASE)
+_BARS = "|/•·"
+
+_PHOTO = r"(?:[Ff]oto|FOTO|[Pp]hoto|PHOTO|Фото|ФОТО|Ảnh|Larawan|Litrato|Image|Imagine|Picture)"
+_PHOTO_CREDIT = re.compile(
+    rf"(?:^|[ .(\[|/])(?:(?i:surs[aă]|cr[eé]dit|captur[aă]|file) )?{_PHOTO}(?:s|grafie| [a-z][a-z ]{{2,22}})? ?: ?"
+)
+_PHOTO_LINE = re.compile(rf"(?:(?i:surs[aă]|cr[eé]dit|captur[aă]|file) )?{_PHOTO}(?: by| courtesy of| from| de)?[ -]")
+_PICTURE_AGENCY = re.compile(r"Getty Images|Shutterstock|Profimedia|Alamy|Dreamstime|Pixabay|Unsplash|iStock|Inquam")
+
+_EMBED = re.compile(
+    rf" ?(?:(?:https?://)?pic\.(?:twitter|x)\.com/ ?[A-Za-z0-9]{{1,10}}|https?://t\.co/[A-Za-z0-9]{{1,10}}"
+    rf"|[—–] ?[^—–\n]{{1,70}}\(@\w{{1,30}}\) {_DATE}|View this post on Instagram"
+    rf"|A post shared by [^\n]{{1,70}}?\(@[\w.]{{1,30}}\)(?: on {_DATE}(?: at {_TIME} [A-Z]{{3}})?)?|♬ [^\n]{{1,70}}$)",
+    re.MULTILINE,
+)
+_HIDDEN_ADDRESS = re.compile(r"\[email protected\](?: (?=[.,]))?")
+_ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[\w.-]{1,60}@[\w.-]{1,60}")
+_ENDS_IN_SITE = re.compile(r" (?:www\.[\w.-]{3,60}|[\w-]{2,40}\.(?:com|net|org|info|[a-z]{2})(?:\.[a-z]{2})?)/?$")
+_ELLIPSIS_GAP = re.compile(r"(?:\.\.\.|…) (?![a-z])")
+_LAST_STOP = re.compile(rf"[{STOPS}][{CLOSERS}]? ")
+
+
+def without_embeds(text: str) -> str:
+    """Without the stubs of embedded posts, whose words stay. An address that the site hid looks like a masked one."""
+    if "[" in text and "[email p" in text:
+        text = _HIDDEN_ADDRESS.sub(EMAIL, text.replace("\n[email protected]", ""))
+    if ("@" in text and "(@" in text) or "♬" in text or ("/" in text and (".com/" in text or "t.co/" in text)):
+        return "\n".join(filter(None, map(str.strip, _EMBED.sub("", text).split("\n"))))
+    return text
+
+
+def without_furniture(lines: list[str], title: str | None) -> list[str]:
+    last = len(lines) - 1
+    kept = []
+    for index, line in enumerate(lines):
+        if line[-1] != "." or len(line) < 130:
+            line = _without_caption(line, is_inner=0 < index < last)
+            if not line or _is_noise(line) or _is_stamp(line, at_edge=index < 3 or index == last):
+                continue
+        kept.append(line)
+    if title and kept:
+        kept = _without_title(kept, title)
+    return _without_tail(_without_head(kept))
+
+
+def _is_noise(line: str) -> bool:
+    if line[0].isalnum():
+        return line[-1] == "}" and line.endswith(";}")  # A rule from a style sheet.
+    return len(set(line)) <= 3 and (line[0] in ",;.|<" or len(line) > 5) and not any(map(str.isalnum, line))
+
+
+def _is_stamp(line: str, at_edge: bool) -> bool:
+    """When the page was published. Times within a story, as in a live blog or a warning, are its own."""
+    if len(line) > 130 or "20" not in line or not _DAY.search(line):
+        return False
+    words = [word for word in _WORD.findall(_DAY.sub(" ", line)) if word.isalpha() and len(word) > 3]
+    plain = sum(map(str.islower, words))
+    if _STAMP_LABEL.match(line) and (at_edge or not line.startswith("UPDATE")):
+        return len(words) <= 8 and plain <= 3 and (":" in line or line[-1] != ".")
+    if not at_edge or line[-1] in ".:;" or plain > 1 or ": " in line or _RANGE.search(line):
+        return False
+    return len(words) <= 5 and bool(_MOMENT.search(line) or any(bar in _DAY.sub("", line) for bar in _BARS))
+
+
+def _without_caption(line: str, *, is_inner: bool) -> str:
+    """A line that ends in a photo's credit is its caption, unless it is as long as a paragraph."""
+    if ":" in line and (label := _PHOTO_CREDIT.search(line, max(0, len(line) - 150))):
+        caption, credit = line[: label.end() - len(label[0].lstrip("."))].rstrip(" "), line[label.end() :]
+        if is_credit(credit) and not (label[0][0] == "(" and not line.endswith(")")):
+            is_marked = label[0][0] in _BARS or caption[-1:] not in _CLOSING
+            longest = 300 if is_marked else 200 if is_inner else 100
+            return caption.rstrip(" |/") if len(caption) > longest else ""
+    if len(line) < 100 and line[-1] not in _PUNCTUATED:
+        if (label := _PHOTO_LINE.match(line)) and not line[label.end() :].isupper():
+            credit = line[label.end() :]
+            return "" if is_name(credit.replace("/", " "), 8) or _ADDRESS.fullmatch(credit) else line
+        if "/" in line and _PICTURE_AGENCY.search(line) and is_credit(line):
+            return ""
+    return line
+
+
+def _without_title(lines: list[str], title: str) -> list[str]:
+    size = len(title)
+    for index, line in enumerate(lines):
+        if -25 < len(line) - size < 20 and len(lines) > 1 and (index < 3 or line == title) and _is_title(line, title):
+            return [other for other in lines if other != line] or lines
+    first = lines[0]
+    if first.startswith(title) and title.count(" ") >= 3 and first[size : size + 1] == " ":
+        # Run together with the lead, which says it again. Else the title was only taken from the lead.
+        rest = first[size + 1 :]
+        again = {word for word in _WORD.findall(title.lower()) if len(word) > 3} & set(
+            _WORD.findall(rest[:300].lower())
+        )
+        if len(again) >= 2 and title[-1] not in ".," and (rest[0].isupper() or rest.startswith(_OPENING_QUOTES)):
+            return [rest, *lines[1:]]
+    return lines
+
+
+def _is_title(line: str, title: str) -> bool:
+    """But for case, accents and punctuation, a label such as "VIDEO", or the site's name after the title."""
+    if line == title:
+        return True
+    if line[-1] == "." and line[:3].lower() != title[:3].lower():
+        return False
+    own, other = (" ".join(_WORD.findall(fold(text))) for text in (line, title))
+    if own == other:
+        return bool(own)
+    shorter, longer = sorted((own, other), key=len)
+    return line[-1] not in ".:" and len(shorter) >= 25 and (longer.startswith(shorter) or longer.endswith(shorter))
+
+
+def _without_head(lines: list[str]) -> list[str]:
+    """Without the names of the author and the section above the lead, or a stamp that runs into it."""
+    start = 0
+    while start < min(4, len(lines) - 1) and _is_label(lines[start]):
+        start += 1
+    # Where later lines have that shape too, these are the first of its headings.
+    if start and len(lines[start]) > 60 and sum(map(_is_label, lines[start:-1])) < 2:
+        lines = lines[start:]
+    if lines and _YEAR.search(lines[0], 0, 70) and (rest := _after_stamp(lines[0])):
+        return [rest, *lines[1:]]
+    return lines
+
+
+def _is_label(line: str) -> bool:
+    if len(line) >= 40 or line[-1] in _PUNCTUATED or (line.isupper() and " " in line):  # That is a heading.
+        return False
+    return is_name(line.removeprefix("By "), 4)
+
+
+def _after_stamp(line: str) -> str:
+    if not (stamp := _MOMENT.search(line, 0, 90) or _DAY.search(line, 0, 70)):
+        return ""
+    before, rest = line[: stamp.start()].rstrip(), line[stamp.end() :]
+    names = before.rstrip(f" ,–—-{_BARS}")
+    is_signed = is_name(names.removeprefix("By ").removeprefix("de "), 4) and (" " in names or names != before)
+    has_time = stamp.re is _MOMENT
+    if not (is_signed or not before or _STAMP_LABEL.match(before) or (has_time and " " not in before)):
+        return ""
+    story = rest.lstrip(f" –—-{_BARS}")
+    is_sentence = rest[:1] == " " and (story[:1].isupper() or story.startswith(_OPENING_QUOTES)) and len(story) > 80
+    return story if is_sentence and (has_time or not before.endswith(",") or " " in names) else ""
+
+
+def _without_tail(lines: list[str]) -> list[str]:
+    """Without tags, teasers, names and links after the last sentence, in whatever order they come."""
+    for _ in range(6):
+        if not lines:
+            break
+        last = lines[-1]
+        if count := len(lines) > 1 and (_count_tags(lines) or _count_teasers(lines) or _is_leftover(last, lines[-2])):
+            lines = lines[:-count]
+        elif (closing := _without_last_words(without_sign_off(last, lines[-2] if len(lines) > 1 else ""))) != last:
+            lines = [*lines[:-1], closing] if closing else lines[:-1]
+        else:
+            break
+    return lines
+
+
+def _count_tags(lines: list[str]) -> int:
+    count = 0
+    for line in reversed(lines):
+        if len(line) > 45 or line[-1] in _PUNCTUATED or line.count(" ") > 4 or not line[0].isalnum() or ":" in line:
+            break
+        count += 1
+    if not 0 < count < len(lines) or lines[-count - 1][-1] not in _CLOSING:
+        return 0
+    small = sum(line[0].islower() for line in lines[-count:])
+    return count if small * 3 >= count and (count > 1 or lines[-1].count(" ") < 2) else 0
+
+
+def _count_teasers(lines: list[str]) -> int:
+    """Two or more headlines that trail off, on one line or on several."""
+    count = headlines = 0
+    for line in reversed(lines[1:]):
+        if not (found := teasers_in(line)):
+            break
+        count, headlines = count + 1, headlines + found
+    return count if headlines > 1 else 0
+
+
+def teasers_in(line: str) -> int:
+    if not line.endswith(ELLIPSES) or line[0].islower() or line[0] in "-–—":
+        return 0
+    headlines = _ELLIPSIS_GAP.split(line)
+    if sum(len(text) < 20 for text in headlines) * 3 > len(headlines) or max(map(len, headlines)) > 220:
+        return 0
+    return len(headlines) if sum(map(line.count, '„“”"«»')) % 2 == 0 else 0
+
+
+def _is_leftover(line: str, previous: str) -> bool:
+    """A last line that is a name, a link, a row of hashtags, or the words before an embed that is gone."""
+    if line[-1] in STOPS or len(line) > 120 or previous[-1] == ":":
+        return False
+    if line[-1] == ":":
+        return not _LAST_STOP.search(line) and count_words(line) <= 16
+    if _ADDRESS.fullmatch(line) or (line[0] == "#" and line.count("#") > line.count(" ")):
+        return True
+    if previous[-1] not in _CLOSING or previous.startswith(("-", "–", "—", "•")):
+        return False
+    if _ENDS_IN_SITE.search(line):
+        return "," not in line and line.count(" ") < 12
+    return is_name(line, 4) and not (previous.startswith(_OPENING_QUOTES) and previous[-1] in CLOSERS)
+
+
+def _without_last_words(line: str) -> str:
+    """Without a name after the last full stop, or a few words there that bring in nothing."""
+    if not line or line[-1] in _CLOSING or is_unspaced(line[-20:]):
+        return line
+    stops = list(_LAST_STOP.finditer(line, max(0, len(line) - 110)))
+    if not stops:
+        return line
+    story, rest = line[: stops[-1].end() - 1], line[stops[-1].end() :]
+    word = story.rpartition(" ")[2].rstrip(_CLOSING)
+    if story[-1] == "." and len(word) < (3 if word.islower() else 6) and story[-2] not in CLOSERS:  # An abbreviation.
+        return line
+    if rest.endswith(":"):
+        return line if rest[0].islower() else story
+    return story if story[-1] == "." and word not in ("str", "prof", "gen") and is_name(rest, 3) else line

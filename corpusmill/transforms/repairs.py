@@ -1,0 +1,164 @@
+"""Mending what scrapers and old fonts do to words: glued sentences, letters set apart, letters of a wrong code page.
+
+Each repair gives the text and the number of places that it mended, so that a damaged copy is still known as one.
+"""
+
+import json
+import re
+
+from corpusmill.config.languages import Language
+from corpusmill.transforms.characters import fold
+
+_QUOTES = '„“”"«»'
+_GLUE = r"""([”"“»’)]{0,2}?)([„“"«‘¿¡]?)(?=([^\W\d_a-z])([^\W\d_]{0,30})(.?))"""
+_GLUED = {stop: re.compile(rf"\{stop}(?![ \n\d]){_GLUE}") for stop in ".?!"}
+_ADDRESS = re.compile(r"://|www\.|@|\w\.(?:com|net|org|gov|ro|ph)\b(?:/|\.[a-z])|[\\_=]", re.IGNORECASE)
+_DOMAINS = {"com", "net", "org", "gov", "edu", "info", "ro", "ph", "io", "js", "tv", "eu", "pdf", "jpg", "exe"}
+_ESCAPES = re.compile(r"(?:\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})+")
+_LETTERS = re.compile(r"[^\W\d_]*")
+
+
+class Repairs:
+    def __init__(self, language: Language) -> None:
+        self._small_words = set(f"{language.markers} {language.shared_words}".split())
+        self._lookalikes = language.lookalikes
+        self._misread = {letter for wrong, right in self._lookalikes.items() for letter in set(wrong) - set(right)}
+        self._alphabet = set("".join(self._lookalikes.values()).lower() + language.markers) | self._misread
+        self._lookalike = re.compile("|".join(map(re.escape, sorted(self._lookalikes, key=len, reverse=True))))
+        self._split_letters = set(language.split_letters + language.split_letters.upper())
+        letters = re.escape(language.split_letters)
+        self._lone = re.compile(rf" [{letters}](?![\w-])") if letters else None
+        pieces = language.word_pieces.split()
+        self._starts = tuple(piece[:-1] for piece in pieces if piece.endswith("-"))
+        self._middles = tuple(piece[1:] for piece in pieces if piece.startswith("-"))
+        self._words = self._small_words | {piece for piece in pieces if piece == piece.strip("-")}
+
+    def mend(self, text: str) -> tuple[str, int]:
+        count = 0
+        if "\\u" in text:
+            text, count = _ESCAPES.subn(lambda escape: json.loads(f'"{escape[0]}"'), text)
+        for repair in (self.restore_letters, self.join_letters, self.part_sentences):
+            text, mended = repair(text)
+            count += mended
+        return text, count
+
+    def part_sentences(self, text: str) -> tuple[str, int]:
+        """The word before the stop may be an abbreviation. A doubtful place counts only beside a sure one."""
+        places: list[tuple[int, bool]] = []
+        for stop, pattern in _GLUED.items():
+            for match in pattern.finditer(text) if stop in text else ():
+                if match[3].isupper() and (is_sure := self._is_glued(text, match)) is not None:
+                    places.append((_gap(text, match), is_sure))
+        if not any(is_sure for _, is_sure in places):
+            return text, 0
+        edges = [0, *sorted(place for place, _ in places), len(text)]
+        return " ".join(map(text.__getitem__, map(slice, edges, edges[1:]))), len(places)
+
+    def _is_glued(self, text: str, match: re.Match[str]) -> bool | None:
+        """True if a sentence surely ends here, False if it may, and None if it does not."""
+        stop, (closer, opener, initial, rest, after) = match.start(), match.groups()
+        head = text[max(0, stop - 80) : stop].rpartition(" ")[2].rpartition("\n")[2]
+        tail = text[stop : stop + 80].partition(" ")[0].partition("\n")[0]
+        before = _word_at_start(head[::-1])[::-1]
+        word = (initial + rest).lower()
+        if not head or head[-1] == "." or _ADDRESS.search(head + tail):
+            return None
+        if closer or opener:
+            return True if before or head[-1].isalnum() or head[-1] in ")%" else None
+        if word in _DOMAINS or (after == "." and len(word) < 5) or after == "/" or len(before) == 1:
+            return None
+        is_capitalised = rest.islower() or (not rest and after in " -")
+        if is_capitalised and rest and word in self._small_words:
+            return True
+        if not before:
+            return bool(rest) and head[-1] in ')%”"’' if is_capitalised else None
+        if not is_capitalised:
+            return False if before.islower() and len(before) > 2 else None
+        if len(before) >= (4 if before.islower() else 6) and not before.isupper():
+            return True
+        return False if rest else None
+
+    def restore_letters(self, text: str) -> tuple[str, int]:
+        """A name may be foreign, so it takes a small word with such a letter, or one in the middle of the name."""
+        if not any(letter in text for letter in self._misread):
+            return text, 0
+        changes = {}
+        for word in set(re.findall(r"[^\W_]+", text)):
+            if self._misread.isdisjoint(word) or not word.isalpha() or len(word) < 2:
+                continue
+            is_own = all(letter.isascii() or letter in self._alphabet for letter in word.lower())
+            if is_own and (right := self._lookalike.sub(lambda found: self._lookalikes[found[0]], word)) != word:
+                changes[word] = right
+        if not any(word[0].islower() or not self._misread.isdisjoint(word[1:-1]) for word in changes):
+            return text, 0
+        return re.sub(r"[^\W_]+", lambda word: changes.get(word[0], word[0]), text), len(changes)
+
+    def join_letters(self, text: str) -> tuple[str, int]:
+        if not (self._lone and self._lone.search(text)):
+            return text, 0
+        known = self._words | set(re.findall(r"[^\W\d_]{4,}", text.lower()))
+        mended = "\n".join(self._joined(line.split(" "), known) for line in text.split("\n"))
+        return mended, len(text) - len(mended)
+
+    def _joined(self, tokens: list[str], known: set[str]) -> str:
+        words = tokens[:1]
+        for index, token in enumerate(tokens[1:], 1):
+            left, right = _word_at_start(words[-1][:-41:-1])[::-1].lower(), _word_at_start(token)
+            after_letter = _word_at_start(tokens[index - 1][::-1]) in self._split_letters
+            if left and right.islower() and (after_letter or right in self._split_letters):
+                ahead = [_word_at_start("".join(tokens[index:end])).lower() for end in range(index + 1, index + 6)]
+                if self._belong_together(left, ahead, known):
+                    words[-1] += token
+                    continue
+            words.append(token)
+        return " ".join(words)
+
+    def _belong_together(self, left: str, ahead: list[str], known: set[str]) -> bool:
+        """`ahead` has the next token, then that with one more joined on, and so on."""
+        right, joined = ahead[0], left + ahead[-1]
+        is_lone = right in self._split_letters
+        if any(joined.startswith(start) and len(start) > len(left) for start in self._starts):
+            return True
+        if any(left + text in known for text in (ahead if is_lone else ahead[:3]) if len(left + text) > 3 or is_lone):
+            return True
+        if is_lone:
+            if _is_vowel(right):
+                return left not in self._words or len(left) < 4
+            opens_word = ahead[-1].startswith(self._starts) or not known.isdisjoint(ahead[1:])
+            return not opens_word and left not in self._words and ahead[1] != right
+        if left + right in self._words:
+            return True
+        if _is_vowel(left[-1]):
+            return right not in known and left not in self._words and (left[-1] + ahead[-1]).startswith(self._middles)
+        return left not in self._words and (len(left) > 1 or right not in self._words)
+
+
+def _word_at_start(text: str) -> str:
+    match = _LETTERS.match(text)
+    return match[0] if match else ""
+
+
+def _is_vowel(letter: str) -> bool:
+    return fold(letter) in "aeiou"
+
+
+def _gap(text: str, match: re.Match[str]) -> int:
+    """Where the space goes. A quotation mark that may open or close does whichever is due."""
+    if match[1] or not match[2]:
+        is_opening = match[1] == "”" and not match[2] and not _is_open(text, match.start())
+        return match.start(1) if is_opening else match.end(1)
+    return match.end(2) if match[2] in '"“' and _is_open(text, match.start()) else match.start(2)
+
+
+def _is_open(text: str, position: int) -> bool:
+    """By the last mark before it: one that opens has no letter or punctuation before it, or a word straight after."""
+    start = max(0, position - 2000)
+    last = max(text.rfind(mark, start, position) for mark in _QUOTES)
+    if last < 0 or text[last] == "»":
+        return False
+    before, after = text[last - 1 : last], text[last + 1]
+    if text[last] in "„«" or before in " \n(":
+        return True
+    if not after.isalnum():
+        return False
+    return sum(text.count(mark, start, position) for mark in _QUOTES) % 2 == 1  # That mark is glued too.
