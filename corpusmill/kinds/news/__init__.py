@@ -25,7 +25,7 @@ KIND = Kind(
         noun="articles",
         columns=(
             "category_raw", "category", "image_url", "words", "dateline",
-            "language_score", "english_share", "diacritic_rate", "repetition",
+            "language_score", "english_share", "diacritic_rate", "repetition", "quality",
         ),
         classes={"category": CATEGORIES},
         open_classes=("category",),
