@@ -14,7 +14,7 @@ from corpusmill.registry import DEFAULT_KIND, find_kind
 from corpusmill.warehouse.health import outlet_health, release_condition
 from corpusmill.warehouse.release import last_release
 from corpusmill.warehouse.release.ledger import rows_file
-from corpusmill.warehouse.release.selection import Sites
+from corpusmill.warehouse.release.sites import Sites
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.views import sql_text
 

@@ -70,7 +70,7 @@ def test_a_bad_selection_names_its_cause_and_leaves_nothing(home, choice, messag
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("category", "Panahon", "'Panahon' for `category`"),
+        ("split", "pagsubok", "'pagsubok' for `split`"),
         ("split", None, "no value for `split`"),
         ("words", "marami", "`words` is not int32"),
     ],
@@ -116,38 +116,45 @@ def test_nothing_unmasked_is_anywhere_in_the_folder(home):
     for secret in ("@tala.example", "@tinapay", "555 0101", "1800101221144", "0722 123"):
         assert secret not in text
     assert "[CNP] at ang utang ay P1,250,000 noong 02.03.2024." in text
-    assert "[PHONE]" in made.manifest.boilerplate[0].text
-    assert made.manifest.masked == {"email": 3, "phone": 1, "cnp": 1}
+    assert made.manifest.masked == {"email": 15, "phone": 13, "cnp": 1}
 
     unmasked = release(home, settings={"release": {"mask": False}})
     assert "ben@tala.example" in all_text(unmasked.folder)
     assert "are not masked" in (unmasked.folder / "README.md").read_text()
 
 
-def test_repeated_lines_go_and_the_length_filter_runs_again(home):
-    quote = "Hindi pa tapos ang laban ayon sa kapitan."
-    rows = [row(n, FOOTER if n < 14 else quote) for n in range(17)]
-    store(home, [*rows, row(20, FOOTER, outlet="iba"), row(25, body=f"Walang pasok bukas sa bayan.\n{FOOTER}")])
-    made = release(home)
-    released = by_number(made.folder)
-    assert released[0]["body"] == row(0).body and released[0]["words"] == len(row(0).body.split())
-    assert released[15]["body"].endswith(quote) and released[20]["body"].endswith(FOOTER)
-    assert 25 not in released and made.manifest.funnel.left_out == {"too_short_without_boilerplate": 1}
-    assert [(line.outlet, line.text, line.articles) for line in made.manifest.boilerplate] == [("tala", FOOTER, 15)]
+@pytest.mark.parametrize("count", [12, 40])
+def test_the_released_text_is_what_sql_shows(home, count):
+    store(home, [row(n, FOOTER) for n in range(count)])
+    made = release(home, settings={"release": {"drop_boilerplate": True, "boilerplate_articles": 3}})
+    with connect(home) as sql:
+        stored = dict(sql.sql("SELECT id, body FROM articles").fetchall())
+    assert {one["id"]: one["body"] for one in rows_of(made.folder)} == stored
+    assert (FOOTER in all_text(made.folder)) == (count == 12) and "drop_boilerplate has no effect" in made.notes[0]
 
 
-def test_a_short_label_stays_unless_it_is_everywhere(home):
-    store(home, [row(n, "Presyo ng bigas" if n < 11 else "Pahinang Bayan") for n in range(120)])
-    assert [line.text for line in release(home).manifest.boilerplate] == ["Pahinang Bayan"]
+def test_a_folder_that_has_learned_no_repeats_learns_them_first(home):
+    store(home, [row(n, FOOTER) for n in range(40)], curation={"filters": "paper"})
+    assert FOOTER not in all_text(release(home).folder)
 
 
 def test_the_papers_filters_keep_repeated_lines_but_still_mask(home):
     paper = {"curation": {"filters": "paper"}}
-    store(home, [row(n, FOOTER, author="ben@tala.example") for n in range(15)], **paper)
+    store(home, [row(n, FOOTER, author="ben@tala.example") for n in range(25)], **paper)
     first = rows_of(release(home, settings=paper).folder)[0]
     assert first["body"].endswith(FOOTER) and first["author"] == "[EMAIL]"
-    asked = release(home, settings=paper | {"release": {"drop_boilerplate": True}})
-    assert FOOTER not in rows_of(asked.folder)[0]["body"]
+
+
+def test_the_card_claims_only_the_classes_that_rows_have(home, load):
+    store(home, [row(n, category_raw=None) for n in range(10)])
+    bare = release(home)
+    card = (bare.folder / "README.md").read_text()
+    assert "text-classification" not in card and "Class balance" not in card and "predicted_" not in card
+    assert set(load(bare.folder)["train"]["category"]) == {None}
+    store(home, [10, 11])
+    card = (release(home).folder / "README.md").read_text()
+    assert "text-classification" in card and "is null: 10 (83.3%)" in card
+    assert [name for name in CATEGORIES if f"| {name} |" in card] == ["Sports", "Entertainment"]
 
 
 @pytest.mark.parametrize(
@@ -164,19 +171,6 @@ def test_a_near_copy_across_splits_is_left_out_and_listed(home, earlier, later, 
     assert [crossing.near_copy_of for crossing in made.manifest.crossing] == [released[101 - left_out]["id"]]
     alone = Selection("fil", where=f"url NOT LIKE '%-{101 - left_out}'")
     assert left_out in by_number(release(home, selection=alone, settings=paper).folder)
-
-
-def test_texts_that_become_copies_without_their_boilerplate_do_not_cross(home):
-    footers = {"tala": row(100).body.replace("\n", " ")[:400], "iba": row(101).body.replace("\n", " ")[:400]}
-    rows = [row(n, footers[outlet], outlet=outlet) for n, outlet in enumerate(["tala"] * 10 + ["iba"] * 10)]
-    wire = row(60).body.split(". ")[0] + "."
-    rows += [
-        row(60, body=f"{wire}\n{footers['tala']}", split="test"),
-        row(61, body=f"{wire}\n{footers['iba']}", outlet="iba", split="train"),
-    ]
-    store(home, rows)
-    released = by_number(release(home).folder)
-    assert 60 not in released and released[61]["body"] == wire
 
 
 def test_only_the_imported_columns_in_use_are_released(home):

@@ -33,7 +33,7 @@ def test_datasets_loads_text_labels_and_photos(home, tmp_path, load):
     made = release(home, balitanlp=True)
     text, images = load(made.folder), load(made.folder, "images")
     assert text.num_rows == {"train": 6, "validation": 2, "test": 2}
-    assert text["train"].features["category"].names == list(CATEGORIES)
+    assert text["train"].features["category"].names == list(CATEGORIES[:3])
     assert images.num_rows == {"train": 2, "test": 1}
     assert images["test"][0]["image"].size == (320, 240)
     assert images["train"].remove_columns("image")[1] == text["train"][1]

@@ -2,14 +2,17 @@ import csv
 import tomllib
 
 import pytest
+from xxhash import xxh3_64_hexdigest
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.spiders.restore import restore_release
+from corpusmill.transforms.masking import mask
 from corpusmill.warehouse.release import releases_holding_removed
 from corpusmill.warehouse.release.maintenance import verify
-from corpusmill.warehouse.release.restore import Links
+from corpusmill.warehouse.release.manifest import RepeatedLine
+from corpusmill.warehouse.release.restore import Links, restore_text
 from tests.release.corpus import by_number, release, row, rows_of, store, take_down
 from tests.sites import Reply, Site, story
 
@@ -51,10 +54,21 @@ def test_restore_rebuilds_the_text_and_reports_the_rest(home, corpusmill, tmp_pa
     for number, one in restored.items():
         names = ("split", "category", "outlet", "published_at", *["body"] * (number != 1))
         assert [one[name] for name in names] == [original[one["id"]][name] for name in names]
-    assert "[PHONE]" in restored[0]["body"] and FOOTER not in restored[0]["body"]
+    assert "[PHONE]" in restored[0]["body"]
 
     take_down(home, site.url + stories[5].path)
     assert [record.label for record in releases_holding_removed(home)] == ["links-restored@v2"]
+
+
+def test_the_lines_that_an_old_manifest_lists_are_dropped_again(home, tmp_path):
+    maker = Home.find(tmp_path / "maker")
+    store(maker, range(10))
+    links = Links.read(release(maker, links_only=True).folder)
+    links.manifest.boilerplate = [RepeatedLine("tala", None, xxh3_64_hexdigest(mask(CONTACT).encode()), 10)]
+    store(home, [row(n, CONTACT) for n in range(10)])
+    restored = restore_text(home, Settings(), links, {}, "restored", None)
+    assert restored.outcomes == {"same": 10}
+    assert by_number(restored.release.folder)[0]["words"] == len(row(0).body.split())
 
 
 def test_a_list_from_elsewhere_cannot_name_a_private_host(home, tmp_path):
@@ -73,9 +87,9 @@ def test_the_makers_language_settings_are_in_the_card_and_are_required(home):
     store(home, range(10), **tables)
     folder = release(home, settings=tables, links_only=True).folder
     with pytest.raises(CorpusmillError, match=r"another `read_also`.*README"):
-        Links.read(folder).language(Settings())
+        Links.read(folder).languages(Settings())
     shown = (folder / "README.md").read_text().split("as it was here:")[1].split("Cite it")[0]
-    assert Links.read(folder).language(Settings(tomllib.loads(shown))).read_also == ("Basaha usab",)
+    assert Links.read(folder).languages(Settings(tomllib.loads(shown)))["fil"].read_also == ("Basaha usab",)
 
 
 def test_a_crawl_learns_of_an_opt_out_though_nothing_is_new(home, corpusmill, tmp_path):

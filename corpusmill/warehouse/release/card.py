@@ -7,6 +7,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from corpusmill.registry import find_kind
+from corpusmill.warehouse.release import overlap
 from corpusmill.warehouse.release.manifest import WITHHELD, Manifest
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&!#~$]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)")
@@ -25,6 +26,10 @@ _REASONS = {
     "not_selected": "outside the maker's selection",
     "held_out": "from an outlet whose crawl was not healthy",
     "crosses_splits": "a near-copy of a row in another split",
+    "excerpt": "most of its text is inside a story in another split",
+    "benchmark_overlap": "it shares text with a benchmark",
+    "low_quality": "its `quality` score is under the bar of a strict release",
+    "outlet_cap": "past the share that one source may have",
     **WITHHELD,
 }
 
@@ -52,14 +57,22 @@ def _licence_header(licence: str | None) -> dict[str, str]:
     return {"license": licence.lower() if re.fullmatch(r"[A-Za-z0-9.+-]+", licence) else "other"}
 
 
+def _tasks_header(manifest: Manifest) -> dict[str, list[str]]:
+    if manifest.links_only:
+        return {}
+    filled = (sum(any(counts.values()) for counts in classes.values()) for classes in manifest.classes.values())
+    return {"task_categories": ["text-generation", *["text-classification"] * (max(filled, default=0) > 1)]}
+
+
 def dataset_card(manifest: Manifest) -> str:
     configs = {"default": ("data", manifest.counts), "images": ("images", manifest.image_counts)}
     configs = {name: (folder, counts) for name, (folder, counts) in configs.items() if counts}
+    by_language = manifest.language_counts or {manifest.language: manifest.counts}
     header = {
         "pretty_name": manifest.name,
-        "language": [manifest.language],
+        "language": [code for code, counts in by_language.items() if any(counts.values())],
         **_licence_header(manifest.licence),
-        "task_categories": ["text-generation", *(["text-classification"] if manifest.classes else [])],
+        **_tasks_header(manifest),
         "size_categories": [_SIZES[min(max(len(str(manifest.rows)) - 3, 0), len(_SIZES) - 1)]],
         "tags": [manifest.kind, "corpusmill"],
         "configs": [
@@ -77,9 +90,13 @@ def dataset_card(manifest: Manifest) -> str:
         del header["dataset_info"]  # `datasets` reads lists of lists from the shards.
     dated = [source for source in manifest.sources if source.first and source.last]
     span = (min(str(one.first) for one in dated), max(str(one.last) for one in dated)) if dated else None
-    profile = tomlkit.dumps({"languages": {manifest.language: manifest.profile}})
+    profile = tomlkit.dumps({"languages": manifest.own_profiles})
     layout = find_kind(manifest.kind).release
-    text = render("card.md.jinja", release=manifest, layout=layout, span=span, profile=profile, reasons=_REASONS)
+    unlabelled = tuple(f"`{name}`" for name in layout.classes if name not in manifest.classes)
+    values = {"span": span, "profile": profile, "reasons": _REASONS, "overlap_size": overlap.SIZE}
+    limits = [limit for limit in layout.limits if not limit.startswith(unlabelled)]
+    labelled = {name: sum(sum(one.values()) for one in classes.values()) for name, classes in manifest.classes.items()}
+    text = render("card.md.jinja", release=manifest, layout=layout, limits=limits, labelled=labelled, **values)
     return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n\n{text}"
 
 

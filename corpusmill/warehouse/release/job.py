@@ -16,6 +16,7 @@ from xxhash import xxh3_64_hexdigest
 
 from corpusmill.config.home import Home
 from corpusmill.config.languages import Language, find_language, load_languages
+from corpusmill.config.outlets import Aliases, load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.config.shards import MANIFEST
 from corpusmill.errors import CorpusmillError
@@ -23,7 +24,7 @@ from corpusmill.files import write_atomically
 from corpusmill.parallel import core_count
 from corpusmill.progress import Progress, silent
 from corpusmill.records import SPLITS
-from corpusmill.registry import find_kind, kinds
+from corpusmill.registry import Layout, find_kind, kinds
 from corpusmill.transforms import masking
 from corpusmill.transforms.curate import CurationSettings, user_steps
 from corpusmill.warehouse.release import folders
@@ -38,22 +39,23 @@ from corpusmill.warehouse.release.ledger import (
     rows_file,
 )
 from corpusmill.warehouse.release.manifest import WITHHELD, Changes, Manifest, ReleaseSettings, Selection, Source
+from corpusmill.warehouse.release.overlap import Overlap
 from corpusmill.warehouse.release.rows import (
     SHARED_COLUMNS,
-    Cleaner,
     Columns,
     added_columns,
     released_name,
-    repeated_lines,
 )
-from corpusmill.warehouse.release.selection import Chooser, Sites, used_columns
-from corpusmill.warehouse.release.shards import ROWS_FILE, write_contents
+from corpusmill.warehouse.release.selection import Chooser, find_columns
+from corpusmill.warehouse.release.shards import ROWS_FILE, exports_of, write_contents
+from corpusmill.warehouse.release.sites import Sites
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.removals import load_removals
 from corpusmill.warehouse.storage.views import sql_name
 
 _SQL_MEMORY = "400MB"  # Past it, DuckDB works on disk.
 _SQL_THREADS = 4
+_FORMER_SETTINGS = ("drop_boilerplate", "boilerplate_articles", "boilerplate_share")
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class ReleaseResult:
     damaged_photos: Sequence[Path] = ()  # Their articles are released without them.
     withheld: dict[str, int] = field(default_factory=dict)  # Stories that are now `gone` or `opt_out`.
     steps: Sequence[str] = ()  # The user's steps that the settings name for this kind.
+    unused_settings: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -91,14 +94,20 @@ class ReleaseResult:
 
     @property
     def notes(self) -> list[str]:
-        """What its maker should know of the sites and the steps, a sentence each."""
+        """What its maker should know of what is left out and of the steps, a sentence each."""
         manifest = self.manifest
         notes = [f"Withheld: {count:,} {reason} ({WITHHELD[reason]})." for reason, count in self.withheld.items()]
         through = {step.name: step.rows for step in manifest.steps}
         for step in self.steps:
             if missed := manifest.rows - through.get(step, 0):
                 notes.append(f"{missed:,} rows were stored before the step {step}. `corpusmill rebuild` applies it.")
-        return notes
+        for name in self.unused_settings:
+            notes.append(f"[release] {name} has no effect: what an outlet repeats is cut as its rows are stored.")
+        if excerpts := len(manifest.excerpts):
+            notes.append(f"Left out, as excerpts of a story in another split: {excerpts:,}.")
+        notes += [f"Left out, as they overlap {one.name}: {one.rows:,}." for one in manifest.benchmarks]
+        empty = [code for code, counts in manifest.language_counts.items() if not any(counts.values())]
+        return notes + [f"No row in `{code}` met the selection." for code in empty]
 
 
 def make_release(
@@ -111,60 +120,101 @@ def make_release(
     hold_out: str | None = None,
     links_only: bool = False,
     exports: Sequence[str] = (),
+    exclude_overlap: Sequence[Path] = (),
     licence: str | None = None,
     progress: Progress = silent,
 ) -> ReleaseResult:
     """Rows must also meet `hold_out`, a SQL condition that the manifest does not quote."""
     layout = find_kind(selection.kind).release
+    _check_request(layout, selection, exports := sorted(set(exports)), links_only)
+    codes, known = selection.languages, load_languages(settings)
+    languages = {code: find_language(code, known) for code in codes}
+    curation, (options, unused) = settings.section("curation", CurationSettings), _options(settings)
+    options = msgspec.structs.replace(options, licence=licence or options.licence)
+    hide = masking.mask if options.mask else str
+    where, outlets = selection.where and hide(selection.where), tuple(map(hide, selection.outlets))
+    is_mixed, names = len(codes) > 1, [language.name for language in languages.values()]
+    thresholds = {f"language.{code}" if is_mixed else "language": _thresholds(one) for code, one in languages.items()}
+    profiles = {code: table for code, table in settings.tables.get("languages", {}).items() if code in codes}
+    manifest = Manifest(
+        name=name,
+        kind=selection.kind,
+        language="+".join(languages),
+        language_name=" and ".join(filter(None, [", ".join(names[:-1]), names[-1]])),
+        licence=options.licence,
+        description=options.description,
+        links_only=links_only,
+        selection=msgspec.structs.replace(
+            selection, language=codes if is_mixed else codes[0], where=where, outlets=outlets
+        ),
+        settings=msgspec.to_builtins({"curation": curation, "release": options, **thresholds}),
+        profile={} if is_mixed else profiles.get(codes[0], {}),
+        profiles=profiles if is_mixed else {},
+    )
+    _check_omitted(home, options.omit_columns)
+    overlaps = list({one.benchmark.sha256: one for one in map(Overlap, exclude_overlap)}.values())
+    manifest.benchmarks = [overlap.benchmark for overlap in overlaps]
+    steps = _named_steps(curation, selection.kind)
+    if layout.boilerplate and curation.filters != "paper":
+        _learn_repeats_once(home, settings, selection.kind)
+    with drafting(home, settings, name, out) as draft:
+        chooser = Chooser(draft.sql, selection, layout, Aliases(load_outlets(settings)))
+        chooser.choose(load_removals(home), draft.sites, hold_out)
+        manifest.funnel = chooser.funnel
+        if options.drop_crossing:
+            manifest.crossing = chooser.leave_out_crossing()
+        if options.drop_crossing or overlaps:
+            manifest.excerpts = chooser.leave_out_shared_text(overlaps, options.drop_crossing, progress)
+        if selection.max_outlet_share:
+            chooser.cap_outlets(selection.max_outlet_share, _last_released(home, name))
+        chosen = "candidates SEMI JOIN chosen USING (id)"
+        found = find_columns(home, draft.sql, selection.kind, chosen, languages.values())
+        columns = Columns(selection.kind, found, options.omit_columns, links_only)
+        batches = chooser.batches(columns.select())
+        damaged_photos = write_contents(
+            home, draft.staged, manifest, columns, batches, mask=options.mask, exports=exports, progress=progress
+        )
+        refuse_empty_splits(manifest, f"Select or collect more {layout.noun}.")
+        return replace(draft.commit(manifest, damaged_photos), steps=steps, unused_settings=unused)
+
+
+def _check_request(layout: Layout, selection: Selection, exports: Sequence[str], links_only: bool) -> None:
     for export in exports:
-        if export not in layout.exports:
-            others = f" Choose from {', '.join(layout.exports)}." if layout.exports else ""
-            raise CorpusmillError(f"A release of {layout.noun} has no `{export}` layout.{others}")
+        if export not in exports_of(layout):
+            known = ", ".join(exports_of(layout))
+            raise CorpusmillError(f"A release of {layout.noun} has no `{export}` layout. Choose from {known}.")
         if links_only:
             raise CorpusmillError(f"The `{export}` layout holds the text, so it does not go with `links_only=True`.")
     if selection.since and selection.until and selection.since > selection.until:
         raise CorpusmillError(f"`since=` {selection.since} is after `until=` {selection.until}.")
-    language = find_language(selection.language, load_languages(settings))
-    curation, options = settings.section("curation", CurationSettings), settings.section("release", ReleaseSettings)
-    drops_lines = curation.filters != "paper" if options.drop_boilerplate is None else options.drop_boilerplate
-    options = msgspec.structs.replace(
-        options, licence=licence or options.licence, drop_boilerplate=drops_lines and layout.boilerplate
-    )
-    hide = masking.mask if options.mask else str
-    where, outlets = selection.where and hide(selection.where), tuple(map(hide, selection.outlets))
-    manifest = Manifest(
-        name=name,
-        kind=selection.kind,
-        language=language.code,
-        language_name=language.name,
-        licence=options.licence,
-        description=options.description,
-        links_only=links_only,
-        selection=msgspec.structs.replace(selection, where=where, outlets=outlets),
-        settings=msgspec.to_builtins({"curation": curation, "release": options, "language": _thresholds(language)}),
-        profile=settings.tables.get("languages", {}).get(language.code, {}),
-    )
-    _check_omitted(home, options.omit_columns)
-    steps = _named_steps(curation, selection.kind)
-    with drafting(home, settings, name, out) as draft:
-        chooser = Chooser(draft.sql, selection, layout)
-        chooser.choose(load_removals(home), draft.sites, hold_out)
-        manifest.funnel = chooser.funnel
-        if options.drop_boilerplate:
-            manifest.boilerplate = repeated_lines(chooser.repeated_lines(options), options.mask)
-        if options.drop_crossing:
-            manifest.crossing = chooser.leave_out_crossing()
-        added = used_columns(home, draft.sql, selection.kind, "candidates SEMI JOIN chosen USING (id)")
-        columns = Columns(selection.kind, added, options.omit_columns, links_only)
-        cleaner = Cleaner(options.mask, manifest.boilerplate, language, columns)
-        batches = chooser.batches(columns.select())
-        damaged_photos = write_contents(
-            home, draft.staged, manifest, columns, cleaner, batches, exports=sorted(set(exports)), progress=progress
-        )
-        refuse_empty_splits(manifest, f"Select or collect more {layout.noun}.")
-        if links_only:
-            manifest.boilerplate = [msgspec.structs.replace(line, text=None) for line in manifest.boilerplate]
-        return replace(draft.commit(manifest, damaged_photos), steps=steps)
+    if not selection.languages:
+        raise CorpusmillError("Say what to release with `language=`.")
+    if selection.quality not in (None, "strict"):
+        raise CorpusmillError(f"`quality=` can only be strict, not {selection.quality}. Leave it out for all rows.")
+    if (share := selection.max_outlet_share) is not None and not (isinstance(share, int | float) and 0 < share <= 1):
+        raise CorpusmillError(f"`max_outlet_share=` is above 0 and at most 1, such as 0.3 for 30%, not {share}.")
+
+
+def _options(settings: Settings) -> tuple[ReleaseSettings, list[str]]:
+    """The `[release]` section, and the settings of version 0.1.0 that it still has."""
+    table = settings.tables.get("release", {})
+    current = {name: value for name, value in table.items() if name not in _FORMER_SETTINGS}
+    options = Settings({"release": current}, settings.origin).section("release", ReleaseSettings)
+    return options, [name for name in table if name not in current]
+
+
+def _learn_repeats_once(home: Home, settings: Settings, kind: str) -> None:
+    """A folder from version 0.1.0 has learned none, and would regain the lines that its releases dropped."""
+    if not (home.state / f"{kind}-repeats.json").exists() and any((home.archive / kind).glob("*")):
+        from corpusmill.warehouse.storage.store import Store
+
+        Store(home, settings, kind).learn()
+
+
+def _last_released(home: Home, name: str) -> set[str]:
+    """The stored ids in the last version of this name, even if that has been withdrawn."""
+    earlier = list_releases(home, name)
+    return set(read_rows(home, earlier[-1].manifest, ["stored_id"])["stored_id"].to_pylist() if earlier else ())
 
 
 def _named_steps(curation: CurationSettings, kind: str) -> list[str]:
@@ -273,13 +323,13 @@ def summarise(sql: duckdb.DuckDBPyConnection, manifest: Manifest, rows: Path) ->
     manifest.sources = [Source(*row) for row in sql.execute(sources).fetchall()]
     lacking = "SELECT count(*) - count(published_on), count(*) FILTER (NOT has_address) FROM listed"
     [(manifest.undated, manifest.without_address)] = sql.execute(lacking).fetchall()
-    for column, names in find_kind(manifest.kind).release.classes.items():
-        if column in manifest.columns:
-            found = sql.execute(f"SELECT {sql_name(column)}, split, count(*) FROM listed GROUP BY ALL").fetchall()
-            counts = {(name, split): count for name, split, count in found}
-            manifest.classes[column] = {
-                name: {split: counts.get((name, split), 0) for split in SPLITS} for name in names
-            }
+    tallies = dict(manifest.classes)
+    if len(manifest.languages) > 1:
+        tallies["language"] = manifest.language_counts = {code: dict.fromkeys(SPLITS, 0) for code in manifest.languages}
+    for column, counts in tallies.items():
+        query = f"SELECT {sql_name(column)} AS name, split, count(*) FROM listed WHERE name IS NOT NULL GROUP BY ALL"
+        for name, split, count in sql.execute(query).fetchall():
+            counts[name][split] = count
 
 
 def changes_since(sql: duckdb.DuckDBPyConnection, manifest: Manifest, last: Manifest, home: Home) -> Changes:

@@ -2,10 +2,10 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from corpusmill.config.shards import MANIFEST, shard_paths
 from corpusmill.errors import CorpusmillError
@@ -14,7 +14,8 @@ from corpusmill.registry import DEFAULT_KIND
 
 WITHHELD = {"gone": "deleted by the publisher", "opt_out": "reserved from AI training by the publisher"}
 # Written only when they say something, so that an older manifest keeps the bytes by which the Hub knows it.
-_LATER_FIELDS = ("steps", "withheld", "barred_ai_crawlers")
+_LATER_FIELDS = ("steps", "withheld", "barred_ai_crawlers", "language_counts", "profiles", "excerpts", "benchmarks")
+_LATER_CHOICES = ("quality", "max_outlet_share")
 MEND = "Copy it again, or repeat its `release`."
 
 
@@ -24,9 +25,6 @@ class ReleaseSettings(Struct, frozen=True, forbid_unknown_fields=True):
     licence: str | None = None
     description: str | None = None
     mask: bool = True
-    drop_boilerplate: bool | None = None  # Unless given: yes, but not under the papers' filters.
-    boilerplate_articles: Annotated[int, Meta(ge=3)] = 10
-    boilerplate_share: Annotated[float, Meta(ge=0, le=1)] = 0.002
     drop_crossing: bool = True
     omit_columns: tuple[str, ...] = ()
 
@@ -34,12 +32,18 @@ class ReleaseSettings(Struct, frozen=True, forbid_unknown_fields=True):
 class Selection(Struct, frozen=True):
     """Which rows a release holds. Both dates are included, and `where` is a SQL condition."""
 
-    language: str
+    language: str | tuple[str, ...]
     kind: str = DEFAULT_KIND
     outlets: tuple[str, ...] = ()
     since: date | None = None
     until: date | None = None
     where: str | None = None
+    quality: Literal["strict"] | None = None
+    max_outlet_share: float | None = None
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return (self.language,) if isinstance(self.language, str) else tuple(sorted(set(self.language)))
 
 
 class Shard(Struct):
@@ -57,6 +61,8 @@ class Source(Struct):
 
 
 class RepeatedLine(Struct):
+    """A line that version 0.1.0 dropped as it made the release."""
+
     outlet: str
     text: str | None  # Withheld from a links-only release.
     hash: str
@@ -67,6 +73,21 @@ class Crossing(Struct):
     id: str
     split: Split
     near_copy_of: str
+
+
+class Excerpt(Struct):
+    id: str
+    split: Split
+    inside: str
+
+
+class Benchmark(Struct):
+    """A file whose text was kept out of the release."""
+
+    name: str
+    sha256: str
+    texts: int  # Those long enough to look for.
+    rows: int = 0  # Those that overlap it. A row may overlap several.
 
 
 class Funnel(Struct):
@@ -100,7 +121,7 @@ class Manifest(Struct, kw_only=True):
     version: int = 0
     hash: str = ""
     kind: str
-    language: str
+    language: str  # Several are joined by `+`.
     language_name: str
     licence: str | None = None
     description: str | None = None
@@ -127,6 +148,18 @@ class Manifest(Struct, kw_only=True):
     steps: list[Step] = []
     withheld: dict[str, int] = {}  # Of the funnel's rows, those that their site has deleted or reserved.
     barred_ai_crawlers: dict[str, list[str]] = {}  # By outlet. These rules are for others, and do not bind us.
+    language_counts: dict[str, dict[str, int]] = {}  # By language and split, if there are several.
+    profiles: dict[str, dict[str, object]] = {}  # In the place of `profile`, if there are several.
+    excerpts: list[Excerpt] = []
+    benchmarks: list[Benchmark] = []
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return self.selection.languages
+
+    @property
+    def own_profiles(self) -> dict[str, dict[str, object]]:
+        return {self.language: self.profile} if self.profile else self.profiles
 
     @property
     def label(self) -> str:
@@ -147,12 +180,15 @@ class Manifest(Struct, kw_only=True):
 
     def encode(self) -> bytes:
         fields = {name: one for name, one in msgspec.structs.asdict(self).items() if one or name not in _LATER_FIELDS}
+        choices = msgspec.structs.asdict(self.selection)
+        fields["selection"] = {name: one for name, one in choices.items() if one or name not in _LATER_CHOICES}
         return msgspec.json.format(msgspec.json.encode(fields)) + b"\n"
 
     def same_dataset(self, other: "Manifest") -> bool:
         """The same files on the same terms, whatever the warehouse has rejected in between."""
         fields = ("hash", "export", "licence", "description", "steps", "barred_ai_crawlers")
-        return all(getattr(self, name) == getattr(other, name) for name in fields)
+        checked = [{benchmark.sha256 for benchmark in one.benchmarks} for one in (self, other)]
+        return checked[0] == checked[1] and all(getattr(self, name) == getattr(other, name) for name in fields)
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -17,13 +17,18 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
 from corpusmill.registry import find_kind
 from corpusmill.tabular import write_csv
+from corpusmill.transforms import masking
+from corpusmill.transforms.normalise import count_words
+from corpusmill.transforms.sketches import text_key
+from corpusmill.transforms.steps import too_short
 from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.release.job import ReleaseResult, drafting, refuse_empty_splits
 from corpusmill.warehouse.release.maintenance import require_intact
-from corpusmill.warehouse.release.manifest import Funnel, Manifest, read_manifest
-from corpusmill.warehouse.release.rows import Cleaner, Columns, body_hashes, step_of
-from corpusmill.warehouse.release.selection import Sites, used_columns
+from corpusmill.warehouse.release.manifest import Funnel, Manifest, RepeatedLine, read_manifest
+from corpusmill.warehouse.release.rows import Columns, body_hashes, step_of
+from corpusmill.warehouse.release.selection import find_columns
 from corpusmill.warehouse.release.shards import write_contents
+from corpusmill.warehouse.release.sites import Sites
 from corpusmill.warehouse.storage.views import sql_name, sql_text
 
 _KEPT_AS_LISTED = ("id", "url", "outlet", "language", "split", "published_at", "published_on", "category_raw")
@@ -47,16 +52,19 @@ class Links:
         return cls(manifest, dataset.dataset([folder / path for path in manifest.files]).to_table())
 
     def language(self, settings: Settings) -> Language:
+        return next(iter(self.languages(settings).values()))
+
+    def languages(self, settings: Settings) -> dict[str, Language]:
         """Under other settings than its maker's, the pages would give other text."""
-        code = self.manifest.language
-        own = settings.tables.get("languages", {}).get(code, {})
-        needed = {key: value for key, value in self.manifest.profile.items() if key not in _NOT_ABOUT_TEXT}
-        if differing := [key for key, value in needed.items() if own.get(key) != value]:
-            raise CorpusmillError(
-                f"{self.manifest.label} was made with another `{differing[0]}` for `{code}`. "
-                f"Copy the [languages.{code}] table from its README.md into corpusmill.toml."
-            )
-        return find_language(code, load_languages(settings))
+        for code, profile in self.manifest.own_profiles.items():
+            own = settings.tables.get("languages", {}).get(code, {})
+            if differing := [key for key in profile if key not in _NOT_ABOUT_TEXT and own.get(key) != profile[key]]:
+                raise CorpusmillError(
+                    f"{self.manifest.label} was made with another `{differing[0]}` for `{code}`. "
+                    f"Copy the [languages.{code}] table from its README.md into corpusmill.toml."
+                )
+        known = load_languages(settings)
+        return {code: find_language(code, known) for code in self.manifest.languages}
 
 
 @dataclass(frozen=True)
@@ -69,18 +77,23 @@ class Restored:
 def restore_text(
     home: Home, settings: Settings, links: Links, fetched: Mapping[str, str], name: str, out: Path | None
 ) -> Restored:
-    """Ids, splits and labels stay as listed. The text is masked and stripped of boilerplate as the original was."""
+    """Ids, splits and labels stay as listed. The text is masked as the original was."""
     original = links.manifest
     fields = ("kind", "language", "language_name", "description", "selection", "settings", "profile", "boilerplate")
     manifest = Manifest(name=name, restored_from=original.hash, **{field: getattr(original, field) for field in fields})
-    language, report = links.language(settings), home.releases / f"{name}.restored.csv"
+    manifest.profiles = original.profiles
+    languages, report = links.languages(settings), home.releases / f"{name}.restored.csv"
     with drafting(home, settings, name, out) as draft:
         _match(draft.sql, draft.sites, links, fetched)
-        added = used_columns(home, draft.sql, original.kind, "documents SEMI JOIN matches ON id = stored")
-        columns = Columns(original.kind, list(filter(step_of, added)), omit=(), links_only=False)
-        cleaner = Cleaner(original.masked is not None, original.boilerplate, language, columns)
-        batches = _batches(draft.sql, links, columns)
-        damaged_photos = write_contents(home, draft.staged, manifest, columns, cleaner, batches)
+        matched = "documents SEMI JOIN matches ON id = stored"
+        found = find_columns(home, draft.sql, original.kind, matched, languages.values())
+        listed = {name: tuple(original.classes.get(name, ())) for name in found.classes if name in original.columns}
+        found = replace(found, added=list(filter(step_of, found.added)), classes={**found.classes, **listed})
+        columns = Columns(original.kind, found, omit=(), links_only=False)
+        mask, batches = original.masked is not None, _batches(draft.sql, links, columns)
+        if original.boilerplate:
+            batches = _without_lines(batches, original.boilerplate, mask, languages)
+        damaged_photos = write_contents(home, draft.staged, manifest, columns, batches, mask=mask)
         outcomes = _report(draft.sql, draft.staged, manifest, report)
         lost = {outcome: count for outcome, count in outcomes.items() if outcome not in ("same", "changed")}
         manifest.funnel = Funnel(stored=original.rows, left_out=lost)
@@ -128,13 +141,29 @@ def _match(sql: duckdb.DuckDBPyConnection, sites: Sites, links: Links, fetched: 
 
 def _batches(sql: duckdb.DuckDBPyConnection, links: Links, columns: Columns) -> Iterator[pa.RecordBatch]:
     listed = {name: f"matched.link.{name}" for name in _KEPT_AS_LISTED if name in links.manifest.columns}
-    for name, classes in columns.layout.classes.items():
-        if name in links.manifest.columns:
-            listed[name] = f"[{', '.join(map(sql_text, classes))}][matched.link.{sql_name(name)} + 1]"
+    for name in columns.layout.classes.keys() & links.manifest.columns.keys():
+        names = ", ".join(map(sql_text, links.manifest.classes.get(name, ())))
+        listed[name] = f"[{names}][matched.link.{sql_name(name)} + 1]" if names else "NULL::VARCHAR"
     query = f"""SELECT {columns.select(**listed)}
         FROM documents JOIN (SELECT position, link, stored FROM matches WHERE problem IS NULL) matched
         ON documents.id = matched.stored ORDER BY matched.position"""
     yield from sql.sql(query).to_arrow_reader(_BATCH_ROWS)
+
+
+def _without_lines(
+    batches: Iterator[pa.RecordBatch], lines: list[RepeatedLine], mask: bool, languages: Mapping[str, Language]
+) -> Iterator[pa.RecordBatch]:
+    """Version 0.1.0 hashed each body without the lines that its manifest lists."""
+    listed, hide = {(line.outlet, int(line.hash, 16)) for line in lines}, masking.mask if mask else str
+    for batch in batches:
+        kept = []
+        for row in batch.to_pylist():
+            outlet = hide(row["outlet"])
+            body = "\n".join(line for line in row["body"].split("\n") if (outlet, text_key(hide(line))) not in listed)
+            row |= {"words": row["words"] + count_words(body) - count_words(row["body"]), "body": body}
+            if not too_short(row["words"], languages[row["language"]]):
+                kept.append(row)
+        yield pa.RecordBatch.from_pylist(kept, batch.schema)
 
 
 def _report(sql: duckdb.DuckDBPyConnection, staged: Path, manifest: Manifest, report: Path) -> dict[str, int]:

@@ -1,27 +1,24 @@
-"""From stored rows to released ones: the one explicit schema, masking, and dropping boilerplate."""
+"""From stored rows to released ones: the one explicit schema, and masking."""
 
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest
 
 from corpusmill.config.home import Home
-from corpusmill.config.languages import Language
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import SPLITS
 from corpusmill.registry import find_kind
 from corpusmill.transforms import masking
 from corpusmill.transforms.normalise import count_words
-from corpusmill.transforms.steps import too_short
-from corpusmill.warehouse.release.manifest import RepeatedLine
 from corpusmill.warehouse.storage.rows import table_schema
 from corpusmill.warehouse.storage.views import extra_columns, sql_name
 
@@ -47,15 +44,24 @@ SHARED_COLUMNS = (
 PHOTO = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 
-class Columns:
-    """`added` are the columns of the user's own: those that were imported, and those that steps gave."""
+@dataclass(frozen=True)
+class Found:
+    """What the chosen rows have to fill columns with."""
 
-    def __init__(self, kind: str, added: Sequence[pa.Field], omit: Collection[str], links_only: bool) -> None:
+    own: Sequence[str]  # Of the layout's columns.
+    added: Sequence[pa.Field]  # The user's: those that were imported, and those that steps gave.
+    classes: Mapping[str, tuple[str, ...]]
+
+
+class Columns:
+    def __init__(self, kind: str, found: Found, omit: Collection[str], links_only: bool) -> None:
         self.layout = layout = find_kind(kind).release
+        self.classes = {name: names for name, names in found.classes.items() if names}
+        added = found.added
         if needed := sorted(set(omit) & set(_REQUIRED)):
             raise CorpusmillError(f"[release] omit_columns cannot hold {', '.join(needed)}: every release needs it.")
         table = table_schema(kind)
-        fields = [table.field(name) for name in (*SHARED_COLUMNS, *layout.columns, "split")]
+        fields = [table.field(name) for name in (*SHARED_COLUMNS, *found.own, "split")]
         self._added = {released_name(field.name): field.name for field in added}
         self._steps = {released_name(field.name): step_of(field) for field in added}
         fields += [field.with_name(released_name(field.name)) for field in added]
@@ -69,7 +75,7 @@ class Columns:
             allowed = (*_LINK_COLUMNS, *layout.link_columns)
             fields = [field for field in fields if field.name in allowed or pa.types.is_primitive(field.type)]
             fields.append(pa.field("body_sha256", pa.string()))
-        fields = [field.with_type(pa.int64()) if field.name in layout.classes else field for field in fields]
+        fields = [field.with_type(pa.int64()) if field.name in self.classes else field for field in fields]
         self.text = self._described(fields)
         self.images = self._described([*fields, pa.field("image", PHOTO)])
 
@@ -96,7 +102,7 @@ class Columns:
         rows = pa.record_batch(arrays, self.stored)
         for name in _REQUIRED:
             _refuse(rows.filter(rows[name].is_null()), name, "where every row needs one")
-        for name, allowed in {"split": SPLITS, **self.layout.classes}.items():
+        for name, allowed in {"split": SPLITS, **self.classes}.items():
             is_unknown = pc.and_(rows[name].is_valid(), pc.invert(pc.is_in(rows[name], pa.array(allowed))))
             _refuse(rows.filter(is_unknown), name, f"which is none of {', '.join(allowed)}")
         return rows
@@ -104,7 +110,7 @@ class Columns:
     def released(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         if self.links_only:
             rows = rows.append_column("body_sha256", pa.array(body_hashes(rows["body"]), pa.string()))
-        classes = self.layout.classes
+        classes = self.classes
         arrays = [
             pc.index_in(rows[name], pa.array(classes[name])).cast(pa.int64()) if name in classes else rows[name]
             for name in self.text.names
@@ -117,8 +123,8 @@ class Columns:
         return pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
 
     def _feature(self, field: pa.Field) -> dict[str, object]:
-        if field.name in self.layout.classes:
-            return {"_type": "ClassLabel", "names": self.layout.classes[field.name]}
+        if field.name in self.classes:
+            return {"_type": "ClassLabel", "names": self.classes[field.name]}
         return {"_type": "Image"} if field.name == "image" else _feature(field.type)
 
 
@@ -172,70 +178,36 @@ def _refuse(rows: pa.RecordBatch, name: str, why: str) -> None:
         raise CorpusmillError(f"The row {rows['id'][0]} has {found} for `{name}`, {why}. {_REMEDY}")
 
 
-def repeated_lines(found: Iterable[tuple[str, str, int]], mask: bool) -> list[RepeatedLine]:
-    """Lines are matched and listed as masked, so that neither the text nor its hash gives a number away."""
-    articles: Counter[tuple[str, str]] = Counter()
-    for outlet, text, count in found:
-        articles[(masking.mask(outlet), masking.mask(text)) if mask else (outlet, text)] += count
-    return [RepeatedLine(outlet, text, xxh3_64_hexdigest(text.encode()), n) for (outlet, text), n in articles.items()]
-
-
-class Cleaner:
+class Masker:
     """It works on whole columns, and hands to Python only the few lines that may change."""
 
-    def __init__(self, mask: bool, boilerplate: Sequence[RepeatedLine], language: Language, columns: Columns) -> None:
-        self.mask = mask
-        self.masked = Counter(dict.fromkeys(("email", "phone", "cnp"), 0))
-        self._counts_words = "words" in columns.layout.columns
-        self._language = language
-        keys = [int(line.hash, 16) ^ xxh3_64_intdigest(line.outlet.encode()) for line in boilerplate]
-        self._boilerplate = np.array(keys, np.uint64)
-        # Only lines of these lengths need hashing. A links-only release does not tell them.
-        lengths = [len(line.text.encode()) for line in boilerplate if line.text is not None]
-        self._lengths = lengths if len(lengths) == len(keys) else None
+    def __init__(self, is_on: bool) -> None:
+        self.counts = Counter(dict.fromkeys(("email", "phone", "cnp"), 0)) if is_on else None
 
-    def clean(self, rows: pa.RecordBatch) -> tuple[pa.RecordBatch, np.ndarray]:
-        """The rows, and a mask of those that are now too short."""
+    def mask(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        if self.counts is None:
+            return rows
         columns = dict(zip(rows.column_names, rows.columns, strict=True))
-        hidden: list[tuple[int, str]] = []  # Each masked text that stays, with its row.
+        hidden: list[str] = []
         for name, column in columns.items():
-            if self.mask and name not in ("body", *_NEVER_MASKED):
-                columns[name] = _mask_column(column, np.arange(len(rows)), name in _ADDRESSES, hidden)
-
+            if name not in ("body", *_NEVER_MASKED):
+                columns[name] = _mask_column(column, name in _ADDRESSES, hidden)
         paragraphs = pc.split_pattern(columns["body"], "\n")
-        found, owners = paragraphs.flatten(), pc.list_parent_indices(paragraphs).to_numpy()
-        changes = _masked(found, is_address=False) if self.mask else {}
-        lines = _with_values(found, changes)
-        dropped = self._is_boilerplate(lines, owners, columns["outlet"])
-        hidden += [(owners[line], text) for line, text in changes.items() if not dropped[line]]
-        if changes or dropped.any():
-            ends = np.bincount(owners[~dropped], minlength=len(rows)).cumsum()
-            kept = pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), lines.filter(~dropped))
+        lines = paragraphs.flatten()
+        if changes := _masked(lines, is_address=False):
+            hidden += changes.values()
+            kept = pa.ListArray.from_arrays(paragraphs.offsets, _with_values(lines, changes))
             columns["body"] = pc.binary_join(kept, "\n")
-
-        is_short = np.zeros(len(rows), bool)
-        if self._counts_words:
-            changes |= dict.fromkeys(np.flatnonzero(dropped).tolist(), "")
-            words = columns["words"].fill_null(0).to_numpy().copy()
-            touched = pa.array(list(changes), pa.int64())
-            count = cache(count_words)  # Most of these lines are the same few.
-            for (line, text), before in zip(changes.items(), found.take(touched).to_pylist(), strict=True):
-                words[owners[line]] += count(text) - count(before)
-            columns["words"] = pa.array(words)
-            for row in np.unique(owners[dropped]):
-                is_short[row] = too_short(words[row], self._language) is not None
+            if "words" in columns and pa.types.is_integer(columns["words"].type):
+                owners, words = pc.list_parent_indices(paragraphs).to_numpy(), columns["words"].to_pylist()
+                for line, text in changes.items():
+                    if words[owners[line]] is not None:
+                        words[owners[line]] += count_words(text) - count_words(lines[line].as_py())
+                columns["words"] = pa.array(words, columns["words"].type)
         for name, placeholder in masking.PLACEHOLDERS.items():
-            if times := sum(text.count(placeholder) for row, text in hidden if not is_short[row]):
-                self.masked[name] += times
-        return pa.record_batch(list(columns.values()), rows.schema), is_short
-
-    def _is_boilerplate(self, lines: pa.Array, owners: np.ndarray, outlets: pa.Array) -> np.ndarray:
-        found = np.ones(len(lines), bool)
-        if self._lengths is not None:
-            found = np.isin(pc.binary_length(lines).to_numpy(), self._lengths)
-        keys = text_hashes(lines.filter(found)) ^ text_hashes(outlets)[owners[found]]
-        found[found.nonzero()] = np.isin(keys, self._boilerplate)
-        return found
+            if times := sum(text.count(placeholder) for text in hidden):
+                self.counts[name] += times
+        return pa.record_batch(list(columns.values()), rows.schema)
 
 
 def text_hashes(texts: pa.Array) -> np.ndarray:
@@ -247,15 +219,15 @@ def masked(texts: pa.Array) -> pa.Array:
     return _with_values(texts, _masked(texts, is_address=False))
 
 
-def _mask_column(column: pa.Array, owners: np.ndarray, is_address: bool, hidden: list[tuple[int, str]]) -> pa.Array:
-    """Masks the texts in lists too. Each one is added to `hidden`, with the row that `owners` gives."""
+def _mask_column(column: pa.Array, is_address: bool, hidden: list[str]) -> pa.Array:
+    """Masks the texts in lists too. Each one is added to `hidden`."""
     if column.type == pa.string():
         changes = _masked(column, is_address)
-        hidden += [(owners[position], text) for position, text in changes.items()]
+        hidden += changes.values()
         return _with_values(column, changes)
     if pa.types.is_list(column.type):
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-        values = _mask_column(column.flatten(), owners.repeat(lengths), is_address, hidden)
+        values = _mask_column(column.flatten(), is_address, hidden)
         offsets = pa.array(np.append(0, lengths.cumsum()), pa.int32())
         return pa.ListArray.from_arrays(offsets, values, column.type, mask=column.is_null())
     return column

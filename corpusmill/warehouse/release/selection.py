@@ -1,65 +1,60 @@
-"""Deciding, in SQL, which rows a release holds and which lines are boilerplate."""
+"""Deciding which rows a release holds, and which columns they fill."""
 
-import re
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
 import duckdb
+import numpy as np
 import pyarrow as pa
+from xxhash import xxh3_64_intdigest
 
 from corpusmill.config.home import Home
-from corpusmill.config.outlets import load_outlets, site_name
-from corpusmill.config.settings import Settings
+from corpusmill.config.languages import Language
+from corpusmill.config.outlets import Aliases
 from corpusmill.errors import CorpusmillError
+from corpusmill.files import writing_to
+from corpusmill.progress import Progress, counter
 from corpusmill.registry import Layout, find_kind
-from corpusmill.warehouse.release.manifest import WITHHELD, Crossing, Funnel, ReleaseSettings, Selection
-from corpusmill.warehouse.release.rows import added_columns, step_of
+from corpusmill.text import counted
+from corpusmill.transforms.signals import STRICT_QUALITY
+from corpusmill.warehouse.release.excerpts import Excerpts
+from corpusmill.warehouse.release.manifest import WITHHELD, Crossing, Excerpt, Funnel, Selection
+from corpusmill.warehouse.release.ngrams import Letters
+from corpusmill.warehouse.release.overlap import Overlap
+from corpusmill.warehouse.release.rows import Found, added_columns, step_of
+from corpusmill.warehouse.release.sites import Sites
 from corpusmill.warehouse.storage.removals import Removals
-from corpusmill.warehouse.storage.site_rules import load_rules
+from corpusmill.warehouse.storage.rows import table_schema
 from corpusmill.warehouse.storage.views import sql_name, sql_text
 
 _BATCH_ROWS = 2048
-_MOST_LINES = 20_000
-# A short line is as likely to be a label in a table or a recipe, unless much of what the outlet prints has it.
-_LABEL_CHARACTERS = 20
-_LABEL_SHARE = 0.1
+_CACHED_ROWS = 128  # Their n-grams fit in the processor's cache.
+_KEEPS_FIRST = ("train", "test", "validation")
 
 
-class Sites:
-    """What the sites want now, by the rules that their latest crawls recorded."""
+def find_columns(
+    home: Home, sql: duckdb.DuckDBPyConnection, kind: str, rows: str, languages: Iterable[Language]
+) -> Found:
+    """What `rows`, a FROM clause, can fill. A table that was stored before a column existed may lack it."""
+    layout, present = find_kind(kind).release, sql.sql(f"FROM {rows}").columns
 
-    def __init__(self, home: Home, settings: Settings) -> None:
-        self._rules = load_rules(home)
-        self._reserving = {site: rules for site, rules in self._rules.items() if rules.reserves_any}
-        self._outlets = load_outlets(settings) if self._rules else {}
+    def values(name: str) -> set[str]:
+        return {one for (one,) in sql.execute(f"SELECT DISTINCT {sql_name(name)} FROM {rows}").fetchall()} - {None}
 
-    def reserved(self, sql: duckdb.DuckDBPyConnection, view: str) -> pa.Table:
-        """The ids of the rows that may not be used for training. Only rows of sites that reserve anything are read."""
-        ids = []
-        if self._reserving:
-            whole = {site for site, rules in self._reserving.items() if rules.reserves_site}
-            # An imported row may have no address, or one on a host that its outlet has left.
-            outlets = {*whole, *(name for name, outlet in self._outlets.items() if site_name(outlet.url) in whole)}
-            hosts = "|".join(re.escape(site.partition(":")[0]) for site in self._reserving)
-            query = f"""SELECT id, outlet, url, requested_url FROM {view}
-                WHERE outlet IN ?::VARCHAR[] OR regexp_matches(concat(url, ' ', requested_url), ?, 'i')"""
-            for row_id, outlet, *urls in sql.execute(query, [list(outlets), hosts]).fetchall():
-                if outlet in outlets or any(self._reserves(url.strip()) for url in set(urls) if url):
-                    ids.append(row_id)
-        return pa.table({"id": pa.array(ids, pa.string())})
+    def is_filled(name: str) -> bool:
+        return sql.execute(f"SELECT count({sql_name(name)}) > 0 FROM {rows}").fetchall()[0][0]
 
-    def _reserves(self, url: str) -> bool:
-        rules = self._reserving.get(site_name(url))
-        return bool(rules and (rules.reserves_site or rules.reserves(url if "//" in url else f"http://{url}")))
-
-    def barred_ai_crawlers(self, outlets: Iterable[str]) -> dict[str, list[str]]:
-        sites = {name: site_name(self._outlets[name].url) if name in self._outlets else name for name in outlets}
-        barred = {name: self._rules[site].barred_ai_crawlers for name, site in sites.items() if site in self._rules}
-        return {name: crawlers for name, crawlers in sorted(barred.items()) if crawlers}
+    own = [name for name in layout.columns if name in present and (name not in layout.predicted or is_filled(name))]
+    configured = [name for language in languages for name in language.categories]
+    classes = {name: layout.class_names(name, values(name), configured) for name in layout.classes}
+    return Found(own, _used_columns(home, sql, kind, rows), classes)
 
 
-def used_columns(home: Home, sql: duckdb.DuckDBPyConnection, kind: str, rows: str) -> list[pa.Field]:
+def _used_columns(home: Home, sql: duckdb.DuckDBPyConnection, kind: str, rows: str) -> list[pa.Field]:
     """The added columns that belong to `rows`, a FROM clause: those with a value, and those of their steps."""
     present = sql.sql(f"FROM {rows}").columns
     if not (added := [field for field in added_columns(home, kind) if field.name in present]):
@@ -71,6 +66,16 @@ def used_columns(home: Home, sql: duckdb.DuckDBPyConnection, kind: str, rows: st
     return list(compress(added, sql.execute(f"SELECT {', '.join(tests)} FROM {rows}").fetchall()[0]))
 
 
+def most_rows(counts: Sequence[int], share: float) -> int:
+    """The most rows that each outlet may keep, such that none has more than `share` of all that are kept."""
+    low, high = 0, max(counts)
+    while low < high:
+        middle = (low + high + 1) // 2
+        fits = middle / sum(min(count, middle) for count in counts) <= share
+        low, high = (middle, high) if fits else (low, middle - 1)
+    return low
+
+
 @dataclass
 class Chooser:
     """Each step narrows the table `chosen`, and counts what it left out."""
@@ -78,14 +83,15 @@ class Chooser:
     sql: duckdb.DuckDBPyConnection
     selection: Selection
     layout: Layout
+    aliases: Aliases
 
     def __post_init__(self) -> None:
         self.funnel = Funnel()
+        self._outlets = self._stored_outlets()
         self.sql.execute(f"CREATE VIEW candidates AS FROM {find_kind(self.selection.kind).view} WHERE {self._scope()}")
         self.sql.execute("CREATE TABLE chosen AS SELECT id, outlet, split, crosses FROM candidates")
 
     def choose(self, removals: Removals, sites: Sites, hold_out: str | None) -> None:
-        self._check_outlets()
         # A story that its site has withdrawn is two rejects: the story, which has a split, and the site's answer.
         self.funnel.rejected = dict(
             self._all(
@@ -107,50 +113,12 @@ class Chooser:
         self.sql.register("reserved", sites.reserved(self.sql, "candidates"))
         self._leave_out("opt_out", "id IN (FROM reserved)")
         self._keep("held_out", hold_out)
+        if self.selection.quality:
+            self._require_quality()
+            self._keep("low_quality", f"quality >= {STRICT_QUALITY}::FLOAT")
 
     def count(self) -> int:
         return self._all("SELECT count(*) FROM chosen")[0][0]
-
-    def repeated_lines(self, settings: ReleaseSettings) -> list[tuple[str, str, int]]:
-        """Each outlet's boilerplate, with the number of articles that hold it. Only hashes are kept while counting."""
-        self.sql.execute(
-            """CREATE TABLE lines AS SELECT document, wording, xor(wording, hash(outlet)) AS line FROM (
-                SELECT chosen.rowid AS document, chosen.outlet,
-                    unnest(list_distinct([hash(text) FOR text IN string_split(body, chr(10)) IF text <> ''])) AS wording
-                FROM candidates JOIN chosen USING (id))"""
-        )
-        self.sql.execute(
-            """CREATE TABLE frequent AS SELECT line, articles, articles / total AS share, id AS example
-            FROM (SELECT line, count(*) AS articles, min(document) AS document FROM lines GROUP BY line)
-            JOIN chosen ON chosen.rowid = document AND articles > 1
-            JOIN (SELECT outlet, count(*) AS total FROM chosen GROUP BY outlet) USING (outlet)
-            WHERE articles >= greatest($least, $share * total) OR articles >= greatest($least / 2, total / 2)
-            ORDER BY articles DESC, line LIMIT $most""",
-            {"least": settings.boilerplate_articles, "share": settings.boilerplate_share, "most": _MOST_LINES},
-        )
-        if not self._all("FROM frequent LIMIT 1"):
-            return []
-        self.sql.execute(
-            f"""CREATE TABLE repeated AS SELECT DISTINCT outlet, line, text, articles FROM (
-                SELECT outlet, unnest(string_split(body, chr(10))) AS text FROM candidates
-                WHERE id IN (SELECT example FROM frequent)
-            ) JOIN frequent ON line = xor(hash(text), hash(outlet))
-            WHERE length(text) > {_LABEL_CHARACTERS} OR share >= {_LABEL_SHARE}"""
-        )
-        self._note_new_copies()
-        return self._all("SELECT outlet, text, articles FROM repeated ORDER BY outlet, articles DESC, text")
-
-    def _note_new_copies(self) -> None:
-        """Texts that differed only in their outlets' boilerplate are copies once it is dropped."""
-        self.sql.execute(
-            """CREATE TABLE texts AS SELECT id, split, text FROM chosen JOIN (
-                SELECT document, sum(wording) AS text FROM lines ANTI JOIN repeated USING (line) GROUP BY document
-            ) ON chosen.rowid = document;
-            UPDATE chosen SET crosses = list_append(crosses, keeper) FROM texts JOIN (
-                SELECT text, first(id ORDER BY split <> 'train', split, id) AS keeper FROM texts
-                WHERE text IN (SELECT text FROM texts GROUP BY text HAVING min(split) <> max(split)) GROUP BY text
-            ) USING (text) WHERE chosen.id = texts.id"""
-        )
 
     def leave_out_crossing(self) -> list[Crossing]:
         """Of two near-copies in different splits, training keeps its own, and then test does."""
@@ -166,6 +134,57 @@ class Chooser:
         self._leave_out("crosses_splits", "id IN (SELECT id FROM crossing)")
         return [Crossing(*row) for row in self._all("FROM crossing ORDER BY id")]
 
+    def leave_out_shared_text(
+        self, overlaps: Sequence[Overlap], drops_excerpts: bool, progress: Progress
+    ) -> list[Excerpt]:
+        """One reading of the text finds what overlaps a benchmark, and what lies inside a row of another split."""
+        listed = self.sql.sql(
+            """SELECT id, split FROM (SELECT id, split, row_number() OVER () AS position FROM candidates)
+            SEMI JOIN chosen USING (id) ORDER BY position"""
+        ).to_arrow_table()
+        ids, splits = listed["id"].combine_chunks(), listed["split"].to_pylist()
+        ranks = np.array([_KEEPS_FIRST.index(split) if split in _KEEPS_FIRST else 0 for split in splits], np.int8)
+        overlapping = np.zeros((len(overlaps), len(ids)), bool)
+        start, advance = 0, counter(progress, "Comparing texts", len(ids))
+        with writing_to(gettempdir()), TemporaryDirectory(prefix="corpusmill-") as scratch:
+            excerpts = Excerpts(ranks, Path(scratch))
+            for batch in self.batches("body, title" if overlaps else "body"):
+                for offset in range(0, len(batch), _CACHED_ROWS):
+                    texts = [Letters.of(column) for column in batch.slice(offset, _CACHED_ROWS).columns]
+                    rows = start + offset + np.arange(len(texts[0].ends))
+                    if drops_excerpts:
+                        excerpts.add(rows, texts[0])
+                    for overlap, found in zip(overlaps, overlapping, strict=True):
+                        found[rows[np.concatenate([overlap.among(column) for column in texts])]] = True
+                start += len(batch)
+                advance(len(batch))
+            inside = excerpts.crossing(overlapping.any(axis=0))
+        for overlap, found in zip(overlaps, overlapping, strict=True):
+            overlap.benchmark.rows = int(found.sum())
+        self._leave_out_ids("benchmark_overlap", ids.filter(overlapping.any(axis=0)).to_pylist())
+        left_out = [Excerpt(ids[row].as_py(), splits[row], ids[story].as_py()) for row, story in inside.items()]
+        self._leave_out_ids("excerpt", [excerpt.id for excerpt in left_out])
+        return sorted(left_out, key=lambda excerpt: excerpt.id)
+
+    def cap_outlets(self, share: float, released: set[str]) -> None:
+        """A large outlet keeps the rows that were `released` before, and then those whose ids have the least hash."""
+        by_outlet: dict[str, list[str]] = {}
+        for outlet, ids in self._all("SELECT outlet, list(id) FROM chosen GROUP BY outlet"):
+            by_outlet.setdefault(self.aliases.resolve(outlet), []).extend(ids)
+        if not by_outlet:
+            return
+        if not (most := most_rows([len(ids) for ids in by_outlet.values()], share)):
+            least = math.ceil(1000 / len(by_outlet)) / 1000
+            raise CorpusmillError(
+                f"The rows come from {counted(len(by_outlet), 'outlet')}, so one must have more than {share:g} of "
+                f"them. Give `max_outlet_share={least:g}` or more, or select more outlets."
+            )
+
+        def rank(row_id: str) -> tuple[bool, int]:
+            return row_id not in released, xxh3_64_intdigest(row_id.encode(), seed=1)
+
+        self._leave_out_ids("outlet_cap", [one for ids in by_outlet.values() for one in sorted(ids, key=rank)[most:]])
+
     def batches(self, columns: str) -> Iterator[pa.RecordBatch]:
         """The chosen rows in order of arrival. A join would lose that order, and a sort would hold all the text."""
         is_chosen = self.sql.sql(
@@ -179,26 +198,42 @@ class Chooser:
 
     def _scope(self) -> str:
         chosen = self.selection
-        conditions = [f"language = {sql_text(chosen.language)}"]
+        conditions = [f"language IN ({', '.join(map(sql_text, chosen.languages))})"]
         if chosen.outlets:
-            conditions.append(f"outlet IN ({', '.join(map(sql_text, chosen.outlets))})")
+            conditions.append(f"outlet IN ({', '.join(map(sql_text, sorted(self._outlets)))})")
         if chosen.since:
             conditions.append(f"published_on >= DATE '{chosen.since}'")
         if chosen.until:
             conditions.append(f"published_on <= DATE '{chosen.until}'")
         return " AND ".join(conditions)
 
-    def _check_outlets(self) -> None:
-        kind, language = find_kind(self.selection.kind), self.selection.language
-        query = f"""SELECT outlet FROM {kind.view} WHERE language = $1
-            UNION SELECT outlet FROM {kind.rejects_view} WHERE language = $1 AND reason IN $2::VARCHAR[]"""
-        stored = [name for (name,) in self._all(query, [language, list(WITHHELD)])]
-        if not stored:
-            raise CorpusmillError(f"There are no {self.layout.noun} in `{language}` to release. Crawl or import first.")
-        if unknown := sorted(set(self.selection.outlets) - set(stored)):
+    def _stored_outlets(self) -> set[str]:
+        """The selected outlets, under every name that they are stored by."""
+        kind, languages = find_kind(self.selection.kind), self.selection.languages
+        query = f"""SELECT language, outlet FROM (SELECT language, outlet FROM {kind.view}
+            UNION SELECT language, outlet FROM {kind.rejects_view} WHERE reason IN $2::VARCHAR[])
+            WHERE language IN $1::VARCHAR[]"""
+        found = self._all(query, [list(languages), list(WITHHELD)])
+        if empty := sorted(set(languages) - {language for language, _ in found}):
+            raise CorpusmillError(f"There are no {self.layout.noun} in `{empty[0]}` to release. Crawl or import first.")
+        stored = {outlet for _, outlet in found}
+        names = {name: self.aliases.all_names(name, stored) for name in self.selection.outlets}
+        if unknown := sorted(name for name in names if not names[name] & stored):
             raise CorpusmillError(
-                f"There are no {self.layout.noun} in `{language}` from {', '.join(unknown)}. "
+                f"There are no {self.layout.noun} in `{'` or `'.join(languages)}` from {', '.join(unknown)}. "
                 f"The outlets are {', '.join(sorted(stored)[:40])}."
+            )
+        return set().union(*names.values())
+
+    def _require_quality(self) -> None:
+        noun = self.layout.noun
+        if "quality" not in table_schema(self.selection.kind).names:
+            raise CorpusmillError(f'There is no `quality` score for {noun}. Leave out `quality="strict"`.')
+        scores = "count(quality)" if "quality" in self.sql.sql("FROM candidates").columns else "0"
+        if unscored := self._all(f"SELECT count(*) - {scores} FROM candidates SEMI JOIN chosen USING (id)")[0][0]:
+            raise CorpusmillError(
+                f"{unscored:,} of these {noun} were stored without a `quality` score. "
+                "Run `corpusmill rebuild` to score them, and release again."
             )
 
     def _keep(self, reason: str, condition: str | None) -> None:
@@ -211,6 +246,10 @@ class Chooser:
         except (duckdb.ProgrammingError, duckdb.DataError) as error:
             cause = " ".join(str(error).split("\n\n")[0].split())
             raise CorpusmillError(f"`{condition}` is not a SQL condition on `{view}`. {cause}") from error
+
+    def _leave_out_ids(self, reason: str, ids: Sequence[str]) -> None:
+        self.sql.register("unwanted", pa.table({"id": pa.array(ids, pa.string())}))
+        self._leave_out(reason, "id IN (FROM unwanted)")
 
     def _leave_out(self, reason: str, condition: str, parameters: list[object] | None = None) -> None:
         if count := self._all(f"DELETE FROM chosen WHERE {condition}", parameters)[0][0]:

@@ -19,10 +19,10 @@ from corpusmill.config.home import Home
 from corpusmill.config.shards import combined_hash, file_hash
 from corpusmill.progress import Progress, counter, silent
 from corpusmill.records import SPLITS, Split
-from corpusmill.registry import load
+from corpusmill.registry import Layout, load
 from corpusmill.warehouse.release.manifest import Manifest, Shard, Step
 from corpusmill.warehouse.release.removed import RemovedRows, row_keys
-from corpusmill.warehouse.release.rows import PHOTO, Cleaner, Columns, dtype, text_hashes
+from corpusmill.warehouse.release.rows import PHOTO, Columns, Masker, dtype, text_hashes
 from corpusmill.warehouse.storage.removals import load_removals
 
 
@@ -42,7 +42,7 @@ _LONGEST = 3  # Times its aim, should no row volunteer to end a shard.
 _FREE_TEXT = {"id", "url", "title", "body", "body_sha256", "image_url", "image"}
 _BYTES_AT_ONCE = 8 << 20
 ROWS_FILE = ".rows.parquet"
-_LISTED = ("id", "stored_id", "stored_outlet", "capture", "outlet", "split", "published_on")
+_LISTED = ("id", "stored_id", "stored_outlet", "capture", "outlet", "language", "split", "published_on")
 _DISK_THREADS = 3
 
 
@@ -190,15 +190,16 @@ def write_contents(
     folder: Path,
     manifest: Manifest,
     columns: Columns,
-    cleaner: Cleaner,
     batches: Iterable[pa.RecordBatch],
     *,
+    mask: bool,
     exports: Sequence[str] = (),
     progress: Progress = silent,
 ) -> list[Path]:
     """Fill `folder`, and note in `manifest` what it holds. Gives the stored photos that are missing or damaged."""
     removed, advance = RemovedRows(load_removals(home)), counter(progress, "Releasing")
     left_out, steps = Counter(manifest.funnel.left_out), Counter[str]()
+    masker = Masker(mask)
     with ExitStack() as stack:
         nothing = pa.RecordBatch.from_pylist([], columns.stored)
         schema = _listed(nothing, nothing, columns).schema
@@ -210,12 +211,11 @@ def write_contents(
         exporters = [stack.enter_context(closing(_open_export(name, folder, home, columns))) for name in exports]
         for batch in batches:
             stored = columns.checked(batch)
-            rows, is_short = cleaner.clean(stored)
+            rows = masker.mask(stored)
             listed = _listed(stored, rows, columns)
-            is_removed = removed.among(listed) & ~is_short
-            left_out += {"removed": int(is_removed.sum()), "too_short_without_boilerplate": int(is_short.sum())}
-            if not (stays := ~(is_short | is_removed)).all():
-                rows, listed = rows.filter(stays), listed.filter(stays)
+            if (is_removed := removed.among(listed)).any():
+                left_out["removed"] += int(is_removed.sum())
+                rows, listed = rows.filter(~is_removed), listed.filter(~is_removed)
             released = columns.released(rows)
             for split, writer in text.items():
                 writer.add(released.filter(pc.equal(released["split"], split)))
@@ -237,15 +237,24 @@ def write_contents(
     manifest.counts = {split: _row_count(writer) for split, writer in text.items()}
     manifest.image_counts = {split: _row_count(writer) for split, writer in images.items() if writer.shards}
     manifest.columns = {field.name: dtype(field.type) for field in columns.text}
-    manifest.masked = dict(cleaner.masked) if cleaner.mask else None
+    manifest.classes = {
+        column: {name: dict.fromkeys(SPLITS, 0) for name in names}
+        for column, names in columns.classes.items()
+        if column in manifest.columns
+    }
+    manifest.masked = dict(masker.counts) if masker.counts else None
     manifest.funnel.left_out = dict(left_out)
     manifest.steps = [Step(name, count, columns.of_step(name)) for name, count in steps.items()]
     return sorted(photos.damaged)
 
 
+def exports_of(layout: Layout) -> dict[str, str]:
+    return {"jsonl": "corpusmill.warehouse.release.jsonl:Export", **layout.exports}
+
+
 def _open_export(name: str, folder: Path, home: Home, columns: Columns) -> Export:
     (folder / name).mkdir()
-    return load(columns.layout.exports[name], f"The `{name}` layout")(folder / name, home.root)
+    return load(exports_of(columns.layout)[name], f"The `{name}` layout")(folder / name, home.root)
 
 
 def _listed(stored: pa.RecordBatch, rows: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
