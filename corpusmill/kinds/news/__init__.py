@@ -26,10 +26,12 @@ KIND = Kind(
         columns=(
             "category_raw", "category", "image_url", "words", "dateline",
             "language_score", "english_share", "diacritic_rate", "repetition", "quality",
+            "predicted_category", "predicted_confidence",
         ),
+        predicted=("predicted_category", "predicted_confidence"),
         classes={"category": CATEGORIES},
         open_classes=("category",),
-        link_columns=("category_raw", "category", "image_url"),
+        link_columns=("category_raw", "category", "image_url", "predicted_category"),
         photos=True,
         boilerplate=True,
         exports={"balitanlp": "corpusmill.kinds.news.balitanlp:Export"},

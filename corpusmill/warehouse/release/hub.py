@@ -29,7 +29,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import parse_ratelimit_headers, validate_repo_id
 
 from corpusmill.config.home import Home
-from corpusmill.config.model_record import RECORD_FILE, ModelRecord
+from corpusmill.config.model_record import CLASSIFIER_FILE, RECORD_FILE, ModelRecord
 from corpusmill.config.shards import MANIFEST, SHARD_FOLDERS, file_hash
 from corpusmill.errors import CorpusmillError
 from corpusmill.warehouse.release.audit import Audit
@@ -131,12 +131,13 @@ def _pause(error: BaseException, usual: float | None) -> float | None:
 
 SHARDS = tuple(f"{folder}/*.parquet" for folder in SHARD_FOLDERS)
 _CHECKSUMS = "SHA256SUMS"
-_MODEL_FILES = ("*.safetensors", "*.json", "*.model", "*.jinja", "*merges.txt", "*vocab.txt", CARD, "LICENSE*")
+_WEIGHTS = ("*.safetensors", CLASSIFIER_FILE)
+_MODEL_FILES = (*_WEIGHTS, "*.json", "*.model", "*.jinja", "*merges.txt", "*vocab.txt", CARD, "LICENSE*")
 _NOT_THE_MODEL = ("checkpoint*", "logs", "runs", "evaluation*", ".*")
 _VOCABULARIES = ("tokenizer.json", "vocab.json", "added_tokens.json")  # A token may well begin with a slash.
 # What a loader could pick up in place of the new weights or tokenizer.
 _STALE_MODEL_FILES = (
-    "*.safetensors", "*.index.json", "pytorch_model*.bin", "adapter_*", "context*.json",
+    *_WEIGHTS, "*.index.json", "pytorch_model*.bin", "adapter_*", "context*.json",
     "*tokenizer*", "vocab.*", "merges.txt", "*_tokens*.json",
 )  # fmt: skip
 
@@ -190,7 +191,7 @@ def _model_bundle(folder: Path, record: ModelRecord) -> Bundle:
         if file.is_file() and matches(file.name, _MODEL_FILES) and not is_left_out:
             is_settings = file.suffix == ".json" and file.name not in _VOCABULARIES
             files[path.as_posix()] = _without_local_paths(file) if is_settings else file
-    if not any(path.endswith(".safetensors") for path in files):
+    if not any(matches(path, _WEIGHTS) for path in files):
         raise CorpusmillError(f"{folder} has no weights (*.safetensors). Copy the whole model folder.")
     checksums = "".join(
         f"{hashlib.sha256(file).hexdigest() if isinstance(file, bytes) else file_hash(file)}  {path}\n"

@@ -18,10 +18,10 @@ from corpusmill.files import replacing
 from corpusmill.registry import find_kind
 from corpusmill.tabular import write_csv
 from corpusmill.transforms import masking
-from corpusmill.transforms.normalise import count_words
 from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.steps import too_short
 from corpusmill.transforms.urls import article_key
+from corpusmill.transforms.words import count_words
 from corpusmill.warehouse.release.job import ReleaseResult, drafting, refuse_empty_splits
 from corpusmill.warehouse.release.maintenance import require_intact
 from corpusmill.warehouse.release.manifest import Funnel, Manifest, RepeatedLine, read_manifest

@@ -18,7 +18,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.records import SPLITS
 from corpusmill.registry import find_kind
 from corpusmill.transforms import masking
-from corpusmill.transforms.normalise import count_words
+from corpusmill.transforms.words import count_words
 from corpusmill.warehouse.storage.rows import table_schema
 from corpusmill.warehouse.storage.views import extra_columns, sql_name
 

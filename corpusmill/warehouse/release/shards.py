@@ -249,7 +249,7 @@ def write_contents(
 
 
 def exports_of(layout: Layout) -> dict[str, str]:
-    return {"jsonl": "corpusmill.warehouse.release.jsonl:Export", **layout.exports}
+    return {**layout.exports, "jsonl": layout.exports.get("jsonl", "corpusmill.warehouse.release.jsonl:Export")}
 
 
 def _open_export(name: str, folder: Path, home: Home, columns: Columns) -> Export:
