@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 STOPS = ".!?…。！？।॥።፧؟۔։။។"  # What ends a sentence, in the scripts that mark it.
+ELLIPSES = ("...", "…")
 CLOSERS = "”“\"»’')」』"
 
 _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"

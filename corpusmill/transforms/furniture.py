@@ -5,12 +5,11 @@ Each rule first asks something cheap, such as a line's length or its last charac
 
 import re
 
-from corpusmill.transforms.characters import CLOSERS, STOPS, fold
+from corpusmill.transforms.characters import CLOSERS, ELLIPSES, STOPS, fold
 from corpusmill.transforms.credits import is_credit, is_name, without_sign_off
 from corpusmill.transforms.masking import EMAIL
 from corpusmill.transforms.words import count_words, is_unspaced
 
-ELLIPSES = ("...", "…")
 _CLOSING = STOPS + CLOSERS
 _PUNCTUATED = _CLOSING + ":;,—–-"
 _OPENING_QUOTES = tuple('„“”"«‘')
@@ -42,6 +41,7 @@ _EMBED = re.compile(
 _HIDDEN_ADDRESS = re.compile(r"\[email protected\](?: (?=[.,]))?")
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[\w.-]{1,60}@[\w.-]{1,60}")
 _ENDS_IN_SITE = re.compile(r" (?:www\.[\w.-]{3,60}|[\w-]{2,40}\.(?:com|net|org|info|[a-z]{2})(?:\.[a-z]{2})?)/?$")
+_LINK_ENDS = tuple(f" {word}{stop}" for word in ("HERE", "AICI", "DITO", "AQUÍ", "ICI", "HIER") for stop in ("", "."))
 _ELLIPSIS_GAP = re.compile(r"(?:\.\.\.|…) (?![a-z])")
 _LAST_STOP = re.compile(rf"[{STOPS}][{CLOSERS}]? ")
 
@@ -50,7 +50,7 @@ def without_embeds(text: str) -> str:
     """Without the stubs of embedded posts, whose words stay. An address that the site hid looks like a masked one."""
     if "[" in text and "[email p" in text:
         text = _HIDDEN_ADDRESS.sub(EMAIL, text.replace("\n[email protected]", ""))
-    if ("@" in text and "(@" in text) or "♬" in text or ("/" in text and (".com/" in text or "t.co/" in text)):
+    if ("@" in text and ("(@" in text or "♬" in text)) or ("/" in text and ("t.co/" in text or ".com/" in text)):
         return "\n".join(filter(None, map(str.strip, _EMBED.sub("", text).split("\n"))))
     return text
 
@@ -59,9 +59,14 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
     last = len(lines) - 1
     kept = []
     for index, line in enumerate(lines):
-        if line[-1] != "." or len(line) < 130:
-            line = _without_caption(line, is_inner=0 < index < last)
-            if not line or _is_noise(line) or _is_stamp(line, at_edge=index < 3 or index == last):
+        if line[-1] not in '.”“"' or len(line) < 130:
+            if ":" in line or "/" in line or "oto" in line[:12] or "OTO" in line[:12]:
+                line = _without_caption(line, is_inner=0 < index < last)
+            if not line or (not line[-1].isalnum() and not line[:2].isalpha() and _is_noise(line)):
+                continue
+            if index and len(line) < 170 and line.endswith(_LINK_ENDS) and not line.startswith(_OPENING_QUOTES):
+                continue
+            if ("20" in line and _is_stamp(line, at_edge=index < 3 or index == last)) or line.endswith(";}"):  # Or CSS.
                 continue
         kept.append(line)
     if title and kept:
@@ -70,17 +75,17 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
 
 
 def _is_noise(line: str) -> bool:
-    if line[0].isalnum():
-        return line[-1] == "}" and line.endswith(";}")  # A rule from a style sheet.
     return len(set(line)) <= 3 and (line[0] in ",;.|<" or len(line) > 5) and not any(map(str.isalnum, line))
 
 
 def _is_stamp(line: str, at_edge: bool) -> bool:
     """When the page was published. Times within a story, as in a live blog or a warning, are its own."""
-    if len(line) > 130 or "20" not in line or not _DAY.search(line):
+    if len(line) > 150 or not _DAY.search(line):
         return False
     words = [word for word in _WORD.findall(_DAY.sub(" ", line)) if word.isalpha() and len(word) > 3]
     plain = sum(map(str.islower, words))
+    if at_edge and line[-1].isdigit() and _STAMP_LABEL.search(line) and _MOMENT.search(line):  # After a byline.
+        return len(words) <= 10 and plain <= 3
     if _STAMP_LABEL.match(line) and (at_edge or not line.startswith("UPDATE")):
         return len(words) <= 8 and plain <= 3 and (":" in line or line[-1] != ".")
     if not at_edge or line[-1] in ".:;" or plain > 1 or ": " in line or _RANGE.search(line):
@@ -151,7 +156,7 @@ def _without_head(lines: list[str]) -> list[str]:
 def _is_label(line: str) -> bool:
     if len(line) >= 40 or line[-1] in _PUNCTUATED or (line.isupper() and " " in line):  # That is a heading.
         return False
-    return is_name(line.removeprefix("By "), 4)
+    return is_name(line.removeprefix("By "), 4) or bool(_DAY.fullmatch(line))
 
 
 def _after_stamp(line: str) -> str:

@@ -66,7 +66,7 @@ def mend_characters(text: str, language: Language | None) -> tuple[str, int]:
 
 
 def tidy_lines(text: str) -> list[str]:
-    return [_SPACE_RUN.sub(" ", line) if "  " in line else line for line in map(str.strip, text.splitlines())]
+    return list(map(str.strip, (_SPACE_RUN.sub(" ", text) if "  " in text else text).splitlines()))
 
 
 def _unusual_characters(text: str) -> list[str]:

@@ -26,8 +26,8 @@ class Repairs:
         self._alphabet = set("".join(self._lookalikes.values()).lower() + language.markers) | self._misread
         self._lookalike = re.compile("|".join(map(re.escape, sorted(self._lookalikes, key=len, reverse=True))))
         self._split_letters = set(language.split_letters + language.split_letters.upper())
-        letters = re.escape(language.split_letters)
-        self._lone = re.compile(rf" [{letters}](?![\w-])") if letters else None
+        # A pattern that opens with one rare character is searched fastest.
+        self._lone = [re.compile(rf"{letter}(?<= .)(?![\w-])") for letter in map(re.escape, language.split_letters)]
         pieces = language.word_pieces.split()
         self._starts = tuple(piece[:-1] for piece in pieces if piece.endswith("-"))
         self._middles = tuple(piece[1:] for piece in pieces if piece.startswith("-"))
@@ -35,7 +35,7 @@ class Repairs:
 
     def mend(self, text: str) -> tuple[str, int]:
         count = 0
-        if "\\u" in text:
+        if "\\" in text:
             text, count = _ESCAPES.subn(lambda escape: json.loads(f'"{escape[0]}"'), text)
         for repair in (self.restore_letters, self.join_letters, self.part_sentences):
             text, mended = repair(text)
@@ -80,7 +80,7 @@ class Repairs:
 
     def restore_letters(self, text: str) -> tuple[str, int]:
         """A name may be foreign, so it takes a small word with such a letter, or one in the middle of the name."""
-        if not any(letter in text for letter in self._misread):
+        if not any(map(text.__contains__, self._misread)):
             return text, 0
         changes = {}
         for word in set(re.findall(r"[^\W_]+", text)):
@@ -94,7 +94,7 @@ class Repairs:
         return re.sub(r"[^\W_]+", lambda word: changes.get(word[0], word[0]), text), len(changes)
 
     def join_letters(self, text: str) -> tuple[str, int]:
-        if not (self._lone and self._lone.search(text)):
+        if not any(pattern.search(text) for pattern in self._lone):
             return text, 0
         known = self._words | set(re.findall(r"[^\W\d_]{4,}", text.lower()))
         mended = "\n".join(self._joined(line.split(" "), known) for line in text.split("\n"))

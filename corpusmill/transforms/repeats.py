@@ -15,12 +15,16 @@ from operator import itemgetter
 from os.path import commonprefix
 from statistics import median
 
-from corpusmill.config.languages import Language
+from corpusmill.config.languages import Language, load_shared_phrases
+from corpusmill.transforms.boilerplate import words_of
 from corpusmill.transforms.characters import CLOSERS, STOPS
+from corpusmill.transforms.furniture import teasers_in
+from corpusmill.transforms.words import count_words, is_unspaced, split_words
 
 _FEWEST_STORIES = 8
 # The least share of an outlet's stories. The less a phrase stands apart from the story, the more it takes.
 _LINE_SHARE, _EDGE_SHARE, _INNER_SHARE, _FRAGMENT_SHARE = 0.005, 0.01, 0.1, 0.3
+_PROSE_SHARE = 0.15  # Of a plain sentence, which reporters may be fond of.
 _EVERYWHERE = 0.5
 _COMPARED = 24  # Stories that are read to judge one phrase.
 _LONGEST_EDGE = 600
@@ -29,8 +33,10 @@ _MOST_CANDIDATES = 300
 
 _GAPS = [(f"{stop} ", f"{stop}\n") for stop in (".", "!", "?", "…", ".”", '."', "।", "።", "؟", "۔")] + [("。", "。\n")]
 _NUMBER = re.compile(r"\d+")
-_WORD = re.compile(r"[^\W\d_]{4,}")
 _LABEL = re.compile(r"\n([^\n:.,“„\"\d]{3,40}:) ?(?=[^\n]{20})")
+_OF_A_SITE = re.compile(
+    r"[©®@|►»]|\w\.[a-z]{2,4}\b|\d{3}[ .-]?\d{3}|(?i:facebook|instagram|whatsapp|youtube|google|cookie)"
+)
 _SEPARATORS = ":|—–-»›>/)]"
 _SENTENCE_END = STOPS + CLOSERS
 
@@ -48,6 +54,7 @@ class Repeats:
         self._sentences = kinds["sentence"]
         self._numbered = frozenset(kinds["numbered"])
         self._labels = tuple(kinds["label"])
+        self._ends_in_teasers = "teaser" in kinds["habit"]
         self._openings, self._endings = tuple(kinds["opening"]), tuple(kinds["ending"])
         self._edges = tuple(kinds["edge"] + [line for line in kinds["line"] if line.count(" ") >= 3])
 
@@ -61,6 +68,8 @@ class Repeats:
         lines = [line for line in body.split("\n") if line and line not in self._lines]
         if self._labels:
             lines = [line for line in lines if not (line.startswith(self._labels) and _is_headline(line))]
+        if self._ends_in_teasers and _ends_in_teaser(lines):
+            lines.pop()
         for end, trim in ((-1, self._without_ending), (0, self._without_opening)):
             for _ in range(20):
                 if not lines or (rest := trim(lines[end])) == lines[end]:
@@ -98,16 +107,16 @@ class Repeats:
 
 def learn(bodies: list[str], language: Language) -> set[str]:
     """The furniture in some cleaned bodies of one outlet. Their order does not matter, and copies count once."""
-    stories = _Stories(sorted(set(filter(None, bodies))))
-    phrases = set(stories.whole_phrases())
+    stories = _Stories(bodies)
+    phrases = set(stories.whole_phrases(set(words_of(f"{language.reader_words} {load_shared_phrases().reader_words}"))))
     # What is left may begin or end with a fragment, which is no sentence of its own.
-    rest = _Stories(sorted(set(filter(None, map(Repeats(phrases).cut, stories.bodies))))) if phrases else stories
+    rest = _Stories(map(Repeats(phrases).cut, stories.bodies)) if phrases else stories
     return phrases | set(rest.fragments())
 
 
 class _Stories:
-    def __init__(self, bodies: list[str]) -> None:
-        self.bodies = bodies
+    def __init__(self, bodies: Iterable[str]) -> None:
+        self.bodies = sorted(set(filter(None, bodies)))
         self._own_words: dict[int, set[str]] = {}
 
     def _least(self, share: float) -> int:
@@ -122,17 +131,17 @@ class _Stories:
         """The stories that hold each sentence that several do."""
         return _holders(self._sentences, _FEWEST_STORIES // 2)
 
-    def whole_phrases(self) -> Iterator[str]:
+    def whole_phrases(self, reader_words: set[str]) -> Iterator[str]:
         lines = _holders([body.split("\n") for body in self.bodies], self._least(_LINE_SHARE))
         cut: set[str] = set()
         for line, holders in _commonest(lines):
-            if self._stands_alone(line, holders) and self._are_unrelated(holders):
+            if self._is_furniture(line, holders, reader_words):
                 cut.update(_sentences(line))
                 yield f"line:{line}"
         for sentence, holders in _commonest(self._repeated):
             if len(holders) >= self._least(_EDGE_SHARE) and (kind := self._kind_of(sentence, holders)):
                 is_new = sentence not in cut or len(holders) > len(lines.get(sentence, holders))
-                if is_new and self._stands_alone(sentence, holders) and self._are_unrelated(holders):
+                if is_new and self._is_furniture(sentence, holders, reader_words):
                     yield f"{kind}:{sentence}"
         labels = _holders([_LABEL.findall(body) for body in self.bodies], self._least(_EDGE_SHARE * 3))
         for label, holders in _commonest(labels):
@@ -150,6 +159,8 @@ class _Stories:
         for text, holders in _holders(numbered, least).items():
             if self._are_unrelated(holders, text):
                 yield f"numbered:{text}"
+        if sum(body[-1] in ".…" and _ends_in_teaser(body[-300:].split("\n")) for body in self.bodies) >= least:
+            yield "habit:teaser"
         heads = [body[:_LONGEST_EDGE].partition("\n")[0] for body in self.bodies]
         for text in set(filter(None, map(_opening, _shared_starts(heads, least)))):
             holders = [index for index, head in enumerate(heads) if head.startswith(text)]
@@ -179,6 +190,12 @@ class _Stories:
         place = sentences.index(sentence)
         return all(map(is_repeated, sentences[:place])) or all(map(is_repeated, sentences[place:]))
 
+    def _is_furniture(self, text: str, holders: list[int], reader_words: set[str]) -> bool:
+        is_prose = text[-1] in ".。।።" and not _OF_A_SITE.search(text) and reader_words.isdisjoint(words_of(text))
+        if is_prose and len(holders) < self._least(_PROSE_SHARE):
+            return False
+        return self._stands_alone(text, holders) and self._are_unrelated(holders)
+
     def _stands_alone(self, text: str, holders: list[int]) -> bool:
         """Not so for a quotation, or for the words that bring in a list."""
         sample = [self.bodies[one] for one in _spread(holders)]
@@ -197,7 +214,7 @@ class _Stories:
 
     def _words(self, story: int) -> set[str]:
         if story not in self._own_words:
-            self._own_words[story] = set(_WORD.findall(" ".join(self._own(story, ""))[:1500].lower()))
+            self._own_words[story] = _long_words(" ".join(self._own(story, ""))[:1500])
         return self._own_words[story]
 
     @cached_property
@@ -218,7 +235,7 @@ class _Stories:
         if len(others) < 5:
             return True
         counts = Counter(chain.from_iterable(map(self._words, sample)))
-        for word in _WORD.findall(phrase.lower()):
+        for word in _long_words(phrase):
             del counts[word]
         usual = {word: count / len(sample) for word, count in counts.items() if count >= 0.55 * len(sample)}
         subject = sum(4 * sum(word in words for words in others) < share * len(others) for word, share in usual.items())
@@ -230,6 +247,10 @@ def _sentences(text: str) -> list[str]:
         if gap[0] in text:
             text = text.replace(gap, parted)
     return text.rstrip("\n").split("\n")
+
+
+def _long_words(text: str) -> set[str]:
+    return {word for word in split_words(text.lower()) if len(word) > 3}
 
 
 def _numbered(text: str) -> str:
@@ -290,7 +311,7 @@ def _ending(end: str) -> str:
     """A shared ending without the close of the story's own last sentence, or the last letters of its last word."""
     if close := re.match(f"[^{STOPS}]{{0,3}}[{STOPS}]+[{CLOSERS}]* ?", end):
         return end[close.end() :]
-    return end.partition(" ")[2]
+    return end if end[0].isupper() or is_unspaced(end[:3]) else end.partition(" ")[2]
 
 
 def _are_new_starts(words: list[str], opening: str) -> bool:
@@ -305,7 +326,11 @@ def _are_ends(words: list[str], ending: str) -> bool:
     if sum(word[-1:] in _SENTENCE_END for word in words) >= 0.8 * len(words):
         return any(map(str.isalpha, ending))
     is_varied = len(set(words)) >= 5 and sum(word.endswith(",") for word in words) * 5 < len(words)
-    return is_varied and ending.count(" ") >= 2 and not ending[0].islower()
+    return is_varied and count_words(ending) >= (6 if is_unspaced(ending) else 3) and not ending[0].islower()
+
+
+def _ends_in_teaser(lines: list[str]) -> bool:
+    return len(lines) > 1 and len(lines[-1]) <= 140 and teasers_in(lines[-1]) > 0
 
 
 def _is_headline(line: str) -> bool:

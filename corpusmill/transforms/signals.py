@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from corpusmill.config.languages import Language
-from corpusmill.transforms.characters import CLOSERS, STOPS, special_characters, utf8
+from corpusmill.transforms.characters import CLOSERS, ELLIPSES, STOPS, special_characters, utf8
 from corpusmill.transforms.words import is_unspaced, split_words
 
 _NUMBERS = (
     *("english_share", "diacritic_rate", "repetition", "short_lines", "closing_punctuation", "ellipsis_lines"),
     *("duplicate_lines", "duplicate_line_chars", "newline_ratio", "mean_word_length", "alphabetic_words"),
-    *("top_bigram", "duplicate_5grams", "quality"),
+    *("duplicate_5grams", "quality"),
 )
 COLUMNS = dict.fromkeys(_NUMBERS, pa.float32()) | dict.fromkeys(("missing_lead", "no_paragraphs"), pa.bool_())
 
@@ -40,9 +40,9 @@ _SHORTEST_SENTENCE = 20  # Shorter pieces are initials, abbreviations and parts 
 _SHORT_LINE = 30  # As in FineWeb.
 _LONGEST_PARAGRAPH = 600  # Of a text that is only one.
 _CLOSING = frozenset(STOPS + CLOSERS)
-_STARTS_WORD = np.array([chr(byte).isalpha() or byte > 0x7F or chr(byte) in "\"'(" for byte in range(256)])
-_WORD_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
-_MIX = [np.array(odd, np.uint64) for odd in (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9)]
+_STARTS_NO_WORD = bytes(byte for byte in range(0x80) if not chr(byte).isalpha() and chr(byte) not in "\"'(")
+_MARGIN = b"\xff" * 8
+_MIX = np.array(0x1E3779B97F4A7C15, np.int64)
 
 
 class Signals:
@@ -50,18 +50,21 @@ class Signals:
         self._language = language
         self._has_diacritics = not language.markers.isascii()
 
-    def measure(self, text: str, repairs: int, *, refers_back: bool) -> dict[str, Any]:
-        """A value for each of `COLUMNS`. `refers_back` is whether the first words need a sentence before them."""
+    def measure(self, text: str, repairs: int, *, refers_back: bool, is_tidy: bool) -> dict[str, Any]:
+        """A value for each of `COLUMNS`.
+
+        `refers_back` is whether the first words need a sentence before them, and `is_tidy` whether spaces are single.
+        """
         data = utf8(text)
         special = special_characters(data)
         lines = text.split("\n")
-        if "" in lines:
-            lines = [line for line in lines if line]
-        found: dict[str, Any] = _line_signals(lines)
+        spaced = text
+        if not is_tidy or "" in lines:
+            lines, spaced = list(filter(None, map(str.strip, lines))), " ".join(text.split())
         if len(special) * 4 > len(text) and is_unspaced(special):
-            found |= _word_signals(spaced := " ".join(split_words(text)), utf8(spaced), len(lines))
-        else:
-            found |= _word_signals(text, data, len(lines))
+            spaced = " ".join(split_words(text))
+        found: dict[str, Any] = _line_signals(lines)
+        found |= _word_signals(spaced, data if spaced is text else utf8(spaced), len(lines))
         found["english_share"] = english_share(data)
         found["diacritic_rate"] = diacritic_rate(data, special)
         found["repetition"] = repetition(data)
@@ -77,7 +80,6 @@ class Signals:
             unclosed = 0.0
         faults = (
             max(found["repetition"], found["duplicate_line_chars"], found["duplicate_5grams"] - 0.05),
-            found["top_bigram"] - 0.15,
             found["short_lines"] - 0.4,
             0.8 - found["alphabetic_words"],
             unclosed * 0.5,
@@ -95,10 +97,12 @@ class Signals:
 def _line_signals(lines: list[str]) -> dict[str, float]:
     short = closed = trailing = 0
     for line in lines:
-        short += len(line) <= _SHORT_LINE
+        if len(line) <= _SHORT_LINE:
+            short += 1
         if line[-1] in _CLOSING:
             closed += 1
-            trailing += line.endswith(("...", "…"))
+            if line.endswith(ELLIPSES):
+                trailing += 1
     count, distinct = len(lines) or 1, set(lines)
     copies = len(lines) - len(distinct)
     return {
@@ -111,32 +115,23 @@ def _line_signals(lines: list[str]) -> dict[str, float]:
 
 
 def _word_signals(text: str, data: bytes, lines: int) -> dict[str, float]:
-    """A word is known by its length and its first eight bytes, which spares making a string of each."""
-    padded = b" %b \xff\xff\xff\xff\xff\xff\xff" % data
+    """A run of five words is known by its length and three pieces of it, which spares making a string of each word."""
+    padded = b"%b %b %b" % (_MARGIN, data, _MARGIN)
     octets = np.frombuffer(padded, np.uint8)
     gaps = (octets <= 32).nonzero()[0]
-    starts = gaps[:-1] + 1
-    sizes = gaps[1:] - starts
-    if np.count_nonzero(sizes) < len(sizes):
-        starts, sizes = starts[sizes > 0], sizes[sizes > 0]
-    count, top, repeated = len(starts) or 1, 0, 0
+    count, repeated = len(gaps) - 1, 0
     if count > 5:
-        words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))[starts]
-        words &= _WORD_MASKS.take(sizes, mode="clip")
-        words += sizes.view(np.uint64)
-        pairs = words[:-1] * _MIX[0] + words[1:]
-        fives = pairs[:-3] * _MIX[1] + pairs[2:-1] * _MIX[2] + words[4:]
-        fives.sort()
-        repeated = int(np.count_nonzero(fives[1:] == fives[:-1]))
-        pairs.sort()
-        if len(again := pairs[1:][pairs[1:] == pairs[:-1]]):
-            top = int((again.searchsorted(again, "right") - again.searchsorted(again)).max()) + 1
+        pieces = np.ndarray(len(padded) - 7, np.int64, padded, strides=(1,))
+        after = pieces[gaps]
+        runs = (after[:-5] * _MIX + after[2:-3]) * _MIX + pieces[gaps[5:] - 8] + (gaps[5:] - gaps[:-5])
+        runs.sort()
+        repeated = np.count_nonzero(runs[1:] == runs[:-1])
+    initials = octets[1:].take(gaps).tobytes()
     return {
         "newline_ratio": max(0, lines - 1) / count,
-        "mean_word_length": (len(text) + 2 - len(gaps)) / count,
-        "alphabetic_words": int(np.count_nonzero(_STARTS_WORD.take(octets.take(starts)))) / count,
-        "top_bigram": min(1.0, 2 * top / count),
-        "duplicate_5grams": repeated / count,
+        "mean_word_length": (len(text) + 1) / count - 1,
+        "alphabetic_words": (len(initials.translate(None, _STARTS_NO_WORD)) - 1) / count,
+        "duplicate_5grams": int(repeated) / count,
     }
 
 

@@ -173,8 +173,9 @@ def check_language(document: Document, context: Context) -> Reject | None:
 def measure_signals(document: Document, context: Context) -> None:
     body = document.body
     refers_back = context.tool(_continuations).after(body[:60]) is not None
-    repairs = getattr(document, "repairs", None) or 0
-    vars(document).update(context.tool(signals.Signals).measure(body, repairs, refers_back=refers_back))
+    repairs = getattr(document, "repairs", None)  # None unless `clean_text` has been over it.
+    measure = context.tool(signals.Signals).measure
+    vars(document).update(measure(body, repairs or 0, refers_back=refers_back, is_tidy=repairs is not None))
 
 
 def clean_line(text: str | None, language: Language) -> str | None:
