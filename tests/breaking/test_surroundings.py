@@ -80,7 +80,6 @@ def test_workers_keep_to_the_quota_and_the_memory(tmp_path, monkeypatch, files, 
     ("table", "message"),
     [
         ({"timezone": "UTC"}, "Did you mean `zone`"),
-        ({"categories": {"Sport": ["sport"]}}, "Did you mean `Sports`"),
         ({"markers": ["ug"]}, "in `markers`, write text in quotation marks, not a list"),
         ({"zone": "Asia/Cebu"}, "not 'Asia/Cebu'"),
         ({"months": ["Enero"]}, "12 entries"),

@@ -25,10 +25,11 @@ class Segments:
     def __init__(self, folder: Path, file_bytes: int | None = None) -> None:
         self.folder = folder
         self._file_bytes = file_bytes
+        self._count = 0  # When the files were last listed.
 
     def create(self, schema: pa.Schema) -> None:
         """An empty first file gives readers the columns before there are rows."""
-        if not self.names():
+        if not self.last().exists():
             _write(self.path(1), [pa.Table.from_batches([], schema)])
 
     def names(self) -> list[str]:
@@ -43,7 +44,9 @@ class Segments:
         return [self.folder / name for name in self.names()]
 
     def last(self) -> Path:
-        return self.folder / self.names()[-1]
+        if not self.path(self._count).exists() or self.path(self._count + 1).exists():
+            self._count = len(self.names())
+        return self.path(self._count)
 
     def append(self, rows: pa.Table, rewritten: Iterable[tuple[Path, pa.Table]] | None = None) -> Path:
         """Add rows, and give the file that they went to. The caller holds the table's lock.

@@ -18,10 +18,12 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import discard_scratch, sync, writing_to
 from corpusmill.parallel import parallel_map
+from corpusmill.progress import Progress, silent
 from corpusmill.warehouse.storage.archive import Archive, batch_number
 from corpusmill.warehouse.storage.batches import ROWS, Origin, rewrite_batch
 from corpusmill.warehouse.storage.fingerprints import Fingerprint, State
 from corpusmill.warehouse.storage.index import INDEX_FOLDER, LATEST
+from corpusmill.warehouse.storage.labelling import classifiers_stamp, finish_labelling, with_predictions
 from corpusmill.warehouse.storage.prepare import Prepared, prepare_batches, with_columns
 from corpusmill.warehouse.storage.relearn import Phrases, load_repeats, newer, relearn, remade
 from corpusmill.warehouse.storage.removals import is_removed, load_removals
@@ -87,9 +89,10 @@ class Store:
         self.tallies: dict[str, Tally] = defaultdict(Tally)  # By outlet.
         self._own_batches: set[int] = set()
         self._unlearned: Counter[str] = Counter()  # Kept rows by outlet.
+        self._classifiers = classifiers_stamp(home, kind)
 
     @contextmanager
-    def writing(self, timeout: float = -1) -> Iterator[None]:
+    def writing(self, timeout: float = -1, progress: Progress = silent) -> Iterator[None]:
         """Hold the lock, with the table level with the archive."""
         with writing_to(self.home.root), self.lock.acquire(timeout):
             self._discard_leftovers()
@@ -99,6 +102,7 @@ class Store:
             self.table.index.refresh()
             for prepared in self.replay(self.archive.batches(after=self.table.last_batch())):
                 self.table.apply(prepared)
+            finish_labelling(self, progress)
             yield
             refresh_catalog(self.home)
 
@@ -147,6 +151,8 @@ class Store:
                 rows := remade(prepared.rows, batch, newer(self.rules.repeats, repeats), self.rules)
             ) is not prepared.rows:
                 prepared = Prepared.of(rows, prepared.language_confirmed.tolist())
+            if classifiers_stamp(self.home, self.kind) != self._classifiers:  # `label` ran since this writer began.
+                prepared = replace(prepared, rows=with_predictions(prepared.rows, self.home, self.kind))
             known = self._known(prepared)
             removed = is_removed(prepared.rows, load_removals(self.home)) & ~known
             skipped = ~prepared.language_confirmed & only_language & ~(known | removed)
