@@ -20,7 +20,7 @@ _BULLETS = " *•►▶>»→-–—([♦➡👉📰\ufe0f"
 _QUOTES = ("„", "“", "”", '"', "«", "‘", "'")
 _CLOSERS = "”“\"»’')"
 _LABEL_END = re.compile(r" ?(?:[:|»►>]|[–—-] )[ :>]*")
-_SENTENCE_GAP = re.compile(r" (?:(?<=[.!?…] )|(?<=[.!?…][”\"] ))(?![a-z])")
+_SENTENCE_GAP = re.compile(r" (?:(?<=[.!?…] )|(?<=[.!?…][”\"’'] ))(?![a-z])")
 _REPORTED = re.compile(r"[”\"“»], |,[”\"] |, (?:a (?:spus|declarat|explicat|scris)|scrie|potrivit|ayon|ani|sabi|said) ")
 
 
@@ -99,6 +99,9 @@ class Boilerplate:
         for index, sentence in enumerate(sentences):
             text = sentence.lstrip(_BULLETS)
             if self._any.after(text) is None:
+                lead_in, _, text = sentence.partition(": ")  # To an embed, which is gone.
+                if text and len(line) > _FLAT and (story := self._after_link(text)) is not None:
+                    sentences[index] = f"{lead_in}: {story}".rstrip()
                 continue
             if index and len(sentences) - index <= 3:
                 rest = " ".join(sentences[index:]).lstrip(_BULLETS)
@@ -107,6 +110,9 @@ class Boilerplate:
                     break
             if (story := self._after_link(text)) is not None:
                 sentences[index] = text = story
+                if not story:
+                    cut.add(index)
+                    continue
             if not _is_site_speaking(sentences, index):
                 continue
             if self._paywalls.after(text) is not None:
@@ -134,7 +140,9 @@ class Boilerplate:
         words = rest[colon.end() if colon else 1 :].split(" ")
         starts = {place: self._opens_sentence(words, place) for place in range(4, min(30, len(words) - 1))}
         best = max(starts, key=starts.__getitem__, default=None)
-        return " ".join(words[best:]) if best and starts[best] > bool(colon) else None
+        if best and starts[best] > bool(colon):
+            return " ".join(words[best:])
+        return "" if len(words) <= 25 and text.rstrip(_CLOSERS)[-1] in "!?" else None
 
     def _opens_sentence(self, words: list[str], place: int) -> int:
         """How likely it is that a headline is over before this word: from 0, not at all, to 2."""

@@ -41,7 +41,9 @@ _EMBED = re.compile(
 _HIDDEN_ADDRESS = re.compile(r"\[email protected\](?: (?=[.,]))?")
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[\w.-]{1,60}@[\w.-]{1,60}")
 _ENDS_IN_SITE = re.compile(r" (?:www\.[\w.-]{3,60}|[\w-]{2,40}\.(?:com|net|org|info|[a-z]{2})(?:\.[a-z]{2})?)/?$")
-_LINK_ENDS = tuple(f" {word}{stop}" for word in ("HERE", "AICI", "DITO", "AQUÍ", "ICI", "HIER") for stop in ("", "."))
+_LINK_ENDS = tuple(
+    f" {word}{stop}" for word in ("HERE", "AICI", "DITO", "AQUÍ", "ICI", "HIER") for stop in ("", ".", "!")
+)
 _ELLIPSIS_GAP = re.compile(r"(?:\.\.\.|…) (?![a-z])")
 _LAST_STOP = re.compile(rf"[{STOPS}][{CLOSERS}]? ")
 
@@ -64,7 +66,7 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
                 line = _without_caption(line, is_inner=0 < index < last)
             if not line or (not line[-1].isalnum() and not line[:2].isalpha() and _is_noise(line)):
                 continue
-            if index and len(line) < 170 and line.endswith(_LINK_ENDS) and not line.startswith(_OPENING_QUOTES):
+            if len(line) < 170 and line.endswith(_LINK_ENDS) and not line.startswith(_OPENING_QUOTES):
                 continue
             if ("20" in line and _is_stamp(line, at_edge=index < 3 or index == last)) or line.endswith(";}"):  # Or CSS.
                 continue

@@ -74,7 +74,7 @@ class Repairs:
             return bool(rest) and head[-1] in ')%”"’' if is_capitalised else None
         if not is_capitalised:
             return False if before.islower() and len(before) > 2 else None
-        if len(before) >= (4 if before.islower() else 6) and not before.isupper():
+        if len(before) >= (4 if before.islower() else 5) and not before.isupper():
             return True
         return False if rest else None
 

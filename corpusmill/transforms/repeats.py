@@ -181,7 +181,8 @@ class _Stories:
             return None
         sample = _spread(holders)
         at_edge = sum(self._is_at_edge(sentence, one) for one in sample) / len(sample)
-        if len(holders) >= self._least(_INNER_SHARE) and sentence.count(" ") >= 3 and at_edge < 1:
+        may_be_inside = at_edge < 1 or sentence[-1].isalpha()  # Without a stop, it runs into the next sentence unseen.
+        if len(holders) >= self._least(_INNER_SHARE) and sentence.count(" ") >= 3 and may_be_inside:
             return "sentence"
         return "edge" if at_edge >= 0.8 else None
 
@@ -356,7 +357,7 @@ def _starts_sentence(text: str, position: int) -> bool:
 
 def _without_sentence(body: str, sentence: str) -> str:
     kept, position = [], 0
-    for match in re.finditer(re.escape(sentence) + r"(?: |$|(?<=。))", body, re.MULTILINE):
+    for match in re.finditer(re.escape(sentence) + r"(?: (?![a-z])|$|(?<=。))", body, re.MULTILINE):
         if _starts_sentence(body, match.start()) and not _is_quoted(body, match.start()):
             kept.append(body[position : match.start()])
             position = match.end()
