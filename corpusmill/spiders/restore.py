@@ -26,12 +26,12 @@ def restore_release(
 ) -> Restored:
     """Pages go into the warehouse like any crawl's, so a second call fetches only what is still missing."""
     links = Links.read(find_folder(home, source)[0])
-    language = links.language(settings)
+    links.languages(settings)  # It refuses other settings than the maker's.
     check_name(name := name or f"{links.manifest.name[:70]}-restored")
     if out:
         check_target(out.expanduser().resolve())
     prepare_home(home)
-    addresses = zip(links.rows["url"].to_pylist(), links.rows["outlet"].to_pylist(), strict=True)
-    wanted = [Wanted(url, outlet, language.code) for url, outlet in addresses if url]
+    listed = zip(*(links.rows[name].to_pylist() for name in ("url", "outlet", "language")), strict=True)
+    wanted = [Wanted(url, outlet, language) for url, outlet, language in listed if url]
     fetched = fetch_articles(home, settings, wanted, delay=delay, allow_hosts=allow_hosts, progress=progress)
     return restore_text(home, settings, links, fetched, name, out)
