@@ -1,18 +1,23 @@
-"""The commands that bring texts in: crawl, import and extract."""
+"""The commands that bring texts in: crawl, backfill, import and extract."""
 
 import gc
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from corpusmill.api.corpus import Corpus
 from corpusmill.cli.options import DelayOption, HomeOption, kind_option, open_corpus
-from corpusmill.cli.output import show
+from corpusmill.cli.output import note, show
+from corpusmill.progress import Progress, bars
 from corpusmill.registry import DEFAULT_KIND
 
 app = typer.Typer()
+
+_SECONDS_A_LOG_LINE = 15
 
 
 @app.command()
@@ -44,6 +49,64 @@ def crawl(
     show(runs)
     if runs.failures:
         raise typer.Exit(1)
+
+
+@app.command()
+def backfill(
+    source: Annotated[
+        Literal["ccnews", "commoncrawl", "wayback", "wordpress"],
+        typer.Option("--from", help="A web archive, or the site's own WordPress API."),
+    ],
+    targets: Annotated[
+        list[str] | None, typer.Argument(metavar="[OUTLET]...", help="An outlet, or the address of a site.")
+    ] = None,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="L", help="Alone, all of its outlets, and from ccnews every other site in it too."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The first day of capture; for wordpress, of publication.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last such day.")] = None,
+    known_only: Annotated[
+        bool, typer.Option("--known-only", help="With ccnews and --language, leave out sites that are not outlets.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the requests, bytes and time.")] = False,
+    delay: DelayOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Fetch a back catalogue in bulk, from a web archive or a WordPress site.
+
+    If it is stopped, run the same command again, and it goes on from there.
+
+    Example: corpusmill backfill digi24 --from wayback --since 2020-01-01 --until 2020-12-31
+    """
+    with bars(otherwise=_log_lines()) as progress:
+        done = Corpus(open_corpus(home).home, progress=progress).backfill(
+            targets or None,
+            source=source,
+            language=language,
+            since=since,
+            until=until,
+            known_only=known_only,
+            dry_run=dry_run,
+            delay=delay,
+        )
+    show(done)
+    if done.failures:
+        raise typer.Exit(1)
+
+
+def _log_lines() -> Progress:
+    """A backfill can run for days under nohup, so without a terminal each stage gets a line now and then."""
+    logged_at: dict[str, float] = {}
+
+    def log(stage: str, done: int, total: int, detail: str = "") -> None:
+        if stage not in logged_at or time.monotonic() - logged_at[stage] >= _SECONDS_A_LOG_LINE or 0 < done == total:
+            logged_at[stage] = time.monotonic()
+            note(f"{stage} {done:,}{f'/{total:,}' if total else ''} {detail}".rstrip())
+
+    return log
 
 
 @app.command("import")

@@ -11,7 +11,7 @@ import msgspec
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 
-SECTIONS = ("airflow", "crawl", "curation", "languages", "llm", "outlets", "release")
+SECTIONS = ("airflow", "archives", "crawl", "curation", "languages", "llm", "outlets", "release")
 _TYPES = {
     "str": "text in quotation marks",
     "int": "a whole number",

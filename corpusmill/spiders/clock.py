@@ -34,20 +34,31 @@ class HostClock:
         self._host, self._delay, self._max_wait = host, delay, max_wait
         self._queue = asyncio.Lock()
         self._crawl_delay = 0.0
+        self._gap = delay  # The one that applied to the last turn.
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """Wait until a request is due. Unless there is no delay at all, requests go one at a time."""
         async with AsyncExitStack() as queue:
             await queue.enter_async_context(self._queue)
-            if not await self._claim():
+            while (wait := self._claim()) is not None:
+                await asyncio.sleep(wait)
+            if not self._gap:
                 await queue.aclose()
             try:
                 yield
             finally:
-                # Counting from the answer keeps the gap that the site sees, however late the request left.
-                with self._times() as times:
-                    times.last_request, times.busy_until = time.time(), 0
+                self._release()
+
+    @contextmanager
+    def blocking_turn(self) -> Iterator[None]:
+        """`turn`, for a caller that makes one request at a time."""
+        while (wait := self._claim()) is not None:
+            time.sleep(wait)
+        try:
+            yield
+        finally:
+            self._release()
 
     def set_crawl_delay(self, seconds: float) -> None:
         """The longest counts, since a host's `www.` and `http:` forms may each have a robots.txt."""
@@ -59,29 +70,33 @@ class HostClock:
         with self._times() as times:
             times.paused_until = max(times.paused_until, time.time() + min(seconds, _LONGEST_PAUSE))
 
-    async def _claim(self) -> float:
-        """Take the next turn, and give the gap that applies."""
-        while True:
-            with self._times() as times:
-                now = time.time()
-                times.last_request = min(times.last_request, now)  # Another machine's clock may be ahead.
-                asked = max(times.last_request + times.crawl_delay, times.paused_until)
-                due = max(asked, times.last_request + self._delay)
-                gap = max(self._delay, times.crawl_delay)
-                if gap and now < times.busy_until <= now + _LEASE:
-                    due = max(due, now + gap)
-                if due <= now:
-                    times.last_request, times.busy_until = now, now + _LEASE if gap else 0
-                    return gap
-            if asked - now > self._max_wait:
-                until = datetime.fromtimestamp(asked, UTC)
-                raise FetchError(
-                    "unavailable",
-                    f"{self._host} asks crawlers to wait until {until:%Y-%m-%d %H:%M} UTC, "
-                    "which is longer than `max_wait` under [crawl]",
-                )
-            # The scatter gives every waiting process the same chance of the next turn.
-            await asyncio.sleep(due - now + random.uniform(0, min(0.02, gap / 10)))
+    def _claim(self) -> float | None:
+        """Take the next turn if it is due, and otherwise give the seconds to wait."""
+        with self._times() as times:
+            now = time.time()
+            times.last_request = min(times.last_request, now)  # Another machine's clock may be ahead.
+            asked = max(times.last_request + times.crawl_delay, times.paused_until)
+            due = max(asked, times.last_request + self._delay)
+            gap = self._gap = max(self._delay, times.crawl_delay)
+            if gap and now < times.busy_until <= now + _LEASE:
+                due = max(due, now + gap)
+            if due <= now:
+                times.last_request, times.busy_until = now, now + _LEASE if gap else 0
+                return None
+        if asked - now > self._max_wait:
+            until = datetime.fromtimestamp(asked, UTC)
+            raise FetchError(
+                "unavailable",
+                f"{self._host} asks crawlers to wait until {until:%Y-%m-%d %H:%M} UTC, "
+                "which is longer than `max_wait` under [crawl]",
+            )
+        # The scatter gives every waiting process the same chance of the next turn.
+        return due - now + random.uniform(0, min(0.02, gap / 10))
+
+    def _release(self) -> None:
+        # Counting from the answer keeps the gap that the site sees, however late the request left.
+        with self._times() as times:
+            times.last_request, times.busy_until = time.time(), 0
 
     @contextmanager
     def _times(self) -> Iterator[_Times]:

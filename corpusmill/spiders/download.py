@@ -6,7 +6,6 @@ Scrapy's own delay knows nothing of other processes, and its handlers offer no l
 import asyncio
 from datetime import UTC, datetime
 from functools import lru_cache
-from ipaddress import ip_address
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -30,7 +29,7 @@ class GuardedHandler(Component):
         self._anywhere = _session(None)
         self._public_only = _session(guard.public_socket)
         self._proxies = getproxies()
-        self._is_direct = lru_cache(maxsize=1024)(lambda host: _is_loopback(host) or proxy_bypass(host))
+        self._is_direct = lru_cache(maxsize=1024)(lambda host: guard.is_loopback(host) or proxy_bypass(host))
 
     async def download_request(self, request: Request) -> Response:
         settings, context, url = self._hosts.settings, context_of(request), guard.web_address(request.url)
@@ -103,13 +102,6 @@ class GuardedHandler(Component):
     async def close(self) -> None:
         await self._anywhere.close()
         await self._public_only.close()
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _session(socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:

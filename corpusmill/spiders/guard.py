@@ -36,6 +36,13 @@ def is_public_name(host: str) -> bool:
     return "." in host and host.rpartition(".")[2][:1].isalpha() and not host.endswith(_LOCAL_SUFFIXES)
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 class PrivateAddressError(OSError):
     pass
 

@@ -10,7 +10,15 @@ from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 from yarl import URL
 
 from corpusmill.config.languages import find_language, load_languages
-from corpusmill.config.outlets import Outlet, check_languages, load_outlets, outlet_for_url, outlets_of, site_name
+from corpusmill.config.outlets import (
+    Aliases,
+    Outlet,
+    check_languages,
+    load_outlets,
+    outlet_for_url,
+    outlets_of,
+    site_name,
+)
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.spiders.guard import is_public, is_public_name
@@ -67,7 +75,7 @@ def _check_selector(outlet: Outlet, settings: Settings) -> None:
 
 
 def _find(name: str, outlets: dict[str, Outlet]) -> tuple[Outlet, str]:
-    if outlet := outlets.get(name) or outlets.get(name.lower()):
+    if outlet := outlets.get(Aliases(outlets).resolve(name)) or outlets.get(name.lower()):
         return outlet, outlet.url
     if not (set(name) & set(".:/")):
         close = get_close_matches(name.lower(), outlets, n=1)

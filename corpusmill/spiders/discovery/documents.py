@@ -189,19 +189,21 @@ def read_json(response: Response, site: str) -> Document | None:
     return Document("gma", newest_page=urljoin(response.url, f"{count}.gz")) if count.isdecimal() else None
 
 
+def wordpress_entry(post: Any, base: str) -> Entry | None:
+    if not (url := absolute(text_at(post, "link"), base)):
+        return None
+    return Entry(
+        url,
+        published=_wordpress_time(post, "date"),
+        modified=_wordpress_time(post, "modified"),
+        title=plain(text_at(post, "title", "rendered")),
+        author=plain(text_at(post, "_embedded", "author", 0, "name")),
+        category=plain(text_at(post, "_embedded", "wp:term", 0, 0, "name")),
+    )
+
+
 def _wordpress(posts: list[Any], response: Response) -> Document:
-    entries = [
-        Entry(
-            url,
-            published=_wordpress_time(post, "date"),
-            modified=_wordpress_time(post, "modified"),
-            title=plain(_text(post, "title", "rendered")),
-            author=plain(_text(post, "_embedded", "author", 0, "name")),
-            category=plain(_text(post, "_embedded", "wp:term", 0, 0, "name")),
-        )
-        for post in posts
-        if (url := absolute(_text(post, "link"), response.url))
-    ]
+    entries = [entry for post in posts if (entry := wordpress_entry(post, response.url))]
     page = _number(url_query_parameter(response.url, "page")) or 1
     is_last = not entries or page >= (_number(response.headers.get("x-wp-totalpages")) or math.inf)
     return Document(
@@ -210,22 +212,25 @@ def _wordpress(posts: list[Any], response: Response) -> Document:
 
 
 def _wordpress_time(post: Any, name: str) -> str | None:
-    return f"{moment}Z" if (moment := _text(post, f"{name}_gmt")) else _text(post, name)
+    return f"{moment}Z" if (moment := text_at(post, f"{name}_gmt")) else text_at(post, name)
 
 
 def _gma(content: dict[str, Any], url: str, site: str) -> Document:
     entries = [
         Entry(
-            link, _text(row, "publish_timestamp"), title=plain(_text(row, "title")), author=plain(_text(row, "author"))
+            link,
+            text_at(row, "publish_timestamp"),
+            title=plain(text_at(row, "title")),
+            author=plain(text_at(row, "author")),
         )
         for row in content["data"]
-        if _text(row, "type") in ("story", None)
-        and (link := absolute(_text(row, "article_url"), urljoin(site, "/news/")))
+        if text_at(row, "type") in ("story", None)
+        and (link := absolute(text_at(row, "article_url"), urljoin(site, "/news/")))
     ]
     # Pages named `N.gz` count down from the newest. The older listing counts up, and names its next page.
     number = _number(url.rpartition("/")[2].removesuffix(".gz")) if url.endswith(".gz") else None
     if number is None:
-        return Document("gma", entries, absolute(_text(content, "next_url"), url))
+        return Document("gma", entries, absolute(text_at(content, "next_url"), url))
     return Document("gma", entries, urljoin(url, f"{number - 1}.gz") if number > 1 else None)
 
 
@@ -238,7 +243,7 @@ def _at(value: Any, *path: str | int) -> Any:
     return value
 
 
-def _text(value: Any, *path: str | int) -> str | None:
+def text_at(value: Any, *path: str | int) -> str | None:
     found = _at(value, *path)
     return found.strip() or None if isinstance(found, str) else None
 

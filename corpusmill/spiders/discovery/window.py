@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -14,6 +15,8 @@ from corpusmill.spiders.discovery.entries import Entry
 from corpusmill.transforms.dates import parse_date
 
 DAY = 24 * 3600
+TIMESTAMP = "%Y%m%d%H%M%S"  # How web archives write a moment, in UTC.
+ALL_TIMESTAMPS = ("0" * 14, "9" * 14)
 _EDITING_TIME = 2 * DAY  # How long after publication a story is taken to be still edited.
 _DAY_IN_ADDRESS = re.compile(r"/((?:19|20)\d\d)[/-](\d\d?)[/-](\d\d?)[/-]")
 
@@ -33,6 +36,15 @@ class Window:
         self.since = self._bound(since).earliest if since else -math.inf
         self.until = self._bound(until).latest if until else math.inf
         self.is_bounded = bool(since or until)
+
+    @cached_property
+    def timestamps(self) -> tuple[str, str]:
+        """Its bounds as a web archive writes them."""
+        first, last = (
+            f"{datetime.fromtimestamp(bound, UTC):{TIMESTAMP}}" if math.isfinite(bound) else endless
+            for bound, endless in zip((self.since, self.until), ALL_TIMESTAMPS, strict=True)
+        )
+        return first, last
 
     def days(self, first: date, after_last: date) -> Span:
         start, end = (datetime.combine(day, time(), self._zone).timestamp() for day in (first, after_last))
