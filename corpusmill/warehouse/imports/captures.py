@@ -98,7 +98,7 @@ def _captures(
     if label and not wanted and names.is_site(label) and _has_several_sites(path):
         # Calling every page of a CC-NEWS file by one known outlet's name cannot be what was meant.
         wanted, label = (label,), None
-    screen, sites = None, {""}
+    screen, sites = None, {"/"}
     if settings:
         if options.only_language:
             screen = LanguageScreen(find_language(options.language, load_languages(settings)))
