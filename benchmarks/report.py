@@ -16,7 +16,7 @@ from measure import corpusmill
 
 from corpusmill.config.home import Home
 from corpusmill.records import CATEGORIES, SPLITS
-from corpusmill.warehouse.report.figures import split_sizes
+from corpusmill.warehouse.report.figures import count_unique_words, split_sizes
 from corpusmill.warehouse.storage import schemas
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.rows import table_schema
@@ -110,7 +110,10 @@ def main() -> None:
     print(f"report: {corpusmill(home.root, 'report')} (target: under {TARGET_SECONDS} s at 350,000 articles)")
     print(f"report --exact: {corpusmill(home.root, 'report', '--exact')}")
     with connect(home) as sql:
-        for estimate, exact in zip(split_sizes(sql), split_sizes(sql, exact=True), strict=True):
+        estimates, counts = split_sizes(sql), split_sizes(sql)
+        count_unique_words(sql, estimates)
+        count_unique_words(sql, counts, exact=True)
+        for estimate, exact in zip(estimates, counts, strict=True):
             error = estimate.unique_words / exact.unique_words - 1
             print(f"{exact.language} {exact.split}: {exact.words:,} words, {exact.unique_words:,} unique, {error:+.1%}")
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import re
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
@@ -13,28 +12,28 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image, ImageOps
 
 from corpusmill.config.home import Home
-from corpusmill.transforms.masking import mask
+from corpusmill.warehouse.release.manifest import WITHHELD
+from corpusmill.warehouse.report.pages import shortened, web_link
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _ARTICLES = 12
 _REJECTS_A_REASON = 3
-_WITHHELD = ("opt_out", "gone", "superseded")  # The publisher no longer offers these texts.
+_WITHHELD = (*WITHHELD, "superseded")  # The publisher no longer offers these texts.
 _THUMBNAIL = (480, 270)
-_EXCERPT_CHARACTERS = 180
-_WEB_ADDRESS = re.compile(r"https?://\S{1,2000}", re.IGNORECASE)
 
 
 @dataclass
 class Sample:
+    id: str
     outlet: str
     language: str | None
     title: str
     excerpt: str
     link: str | None
     published_on: date | None
-    category: str
+    category: str | None
     words: int
     detail: str
     photo: str | None = None  # A data: address.
@@ -56,7 +55,7 @@ def articles(home: Home, sql: "DuckDBPyConnection") -> list[Sample]:
         SELECT id, batch FROM of_outlet ORDER BY image_path IS NULL, turn, {best} LIMIT {_ARTICLES}"""
     samples = []
     for image_path, sample in _read(sql, chosen, "(SELECT *, NULL AS detail FROM articles)", "image_path"):
-        sample.photo = _thumbnail(home.root / image_path) if image_path else None
+        sample.photo = thumbnail(home.root / image_path) if image_path else None
         samples.append(sample)
     return samples
 
@@ -90,25 +89,18 @@ def _read(sql: "DuckDBPyConnection", chosen: str, view: str, column: str) -> lis
     ).fetchall()
     found = {}
     for document, value, outlet, language, title, body, url, day, category, words, detail in rows:
-        title, body, detail = map(_shortened, (title, body, detail))
-        found[document] = value, Sample(outlet, language, title, body, _link(url), day, category, words, detail)
+        title, body, detail = map(shortened, (title, body, detail))
+        sample = Sample(document, outlet, language, title, body, web_link(url), day, category, words, detail)
+        found[document] = value, sample
     return [found[document] for document in batches]
 
 
-def _shortened(text: str | None) -> str:
-    text = " ".join(mask(text or "").split())  # Reports get passed around.
-    return text if len(text) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS].rsplit(" ", 1)[0] + "…"
-
-
-def _link(url: str | None) -> str | None:
-    return url if url and _WEB_ADDRESS.fullmatch(url) else None
-
-
-def _thumbnail(path: Path) -> str | None:
+def thumbnail(path: Path, size: tuple[int, int] = _THUMBNAIL, *, crop: bool = True) -> str | None:
+    """As a data: address. It is encoded anew, so no stored byte reaches a browser."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            image.draft("RGB", _THUMBNAIL)
-            small = ImageOps.fit(ImageOps.exif_transpose(image).convert("RGB"), _THUMBNAIL)
+            image.draft("RGB", size)
+            small = (ImageOps.fit if crop else ImageOps.contain)(ImageOps.exif_transpose(image).convert("RGB"), size)
     except (OSError, SyntaxError, ValueError):  # Deleted or damaged since it was stored.
         return None
     file = io.BytesIO()
