@@ -13,6 +13,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from itertools import chain, islice
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import TypeVar
 
@@ -61,7 +62,8 @@ def parallel_map(
     multiprocessing.current_process().daemon = False
     # A fork starts at once and shares the modules already loaded.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(workers, context, initializer=_start_worker)
+    stopped, stop = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(stopped,))
     running: deque[Future[Result]] = deque()
     try:
         for item in chain(first, pending):
@@ -73,11 +75,13 @@ def parallel_map(
     except BrokenProcessPool as error:
         raise CorpusmillError("A worker process was killed, most likely for lack of memory. Run it again.") from error
     finally:
+        if running:  # Nobody wants their results, and one item can take minutes.
+            stop.send_bytes(b"")
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
-    """Leave Ctrl-C to the parent, and exit when the parent does, however it ends."""
+def _start_worker(stopped: Connection) -> None:
+    """Leave Ctrl-C to the parent, and exit when the parent says so or ends, however it does."""
     gc.freeze()  # A collection would write to every inherited object, and so copy the pages that are shared.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -85,7 +89,7 @@ def _start_worker() -> None:
     def watch() -> None:
         parent = multiprocessing.parent_process()
         assert parent
-        parent.join()
+        wait([parent.sentinel, stopped])
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

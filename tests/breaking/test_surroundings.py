@@ -1,8 +1,10 @@
 """Damaged files, odd paths and locales, and the command line itself."""
 
 import json
+import multiprocessing
 import os
 import shutil
+import time
 
 import pyarrow.parquet as pq
 import pytest
@@ -74,6 +76,14 @@ def test_workers_keep_to_the_quota_and_the_memory(tmp_path, monkeypatch, files, 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 16 << 20, "SC_PAGE_SIZE": 4096}.get)
     assert parallel.worker_count() == workers
+
+
+def test_workers_whose_results_are_not_wanted_end_at_once(monkeypatch):
+    monkeypatch.setattr(parallel, "worker_count", lambda: 2)
+    results = parallel.parallel_map(time.sleep, [0, 3600, 3600])
+    next(results)
+    results.close()
+    assert not multiprocessing.active_children()
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,11 @@ def load_repeats(home: Home, kind: str) -> dict[str, frozenset[str]]:
         ) from error
 
 
+def has_learned(home: Home, kind: str) -> bool:
+    """False for a folder that was upgraded and not written to since."""
+    return _counts_file(home, kind).exists()
+
+
 def recount(home: Home, kind: str) -> None:
     """After a rebuild: no row has a known phrase, and the outlets are to be learned from as they are now."""
     counts = _Counts(applied=load_repeats(home, kind))
