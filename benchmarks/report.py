@@ -72,7 +72,9 @@ def fill(home: Home, articles: int, outlets: int, hours: int) -> None:
         rows = table(
             table_schema("news"),
             size,
-            id=numbers.astype(str),
+            id=(ids := np.char.zfill(numbers.astype(str), 16)),
+            capture=ids,
+            url=np.char.add("https://example.org/story/", numbers.astype(str)),
             outlet=names[outlet],
             language=np.where(outlet % 2, "fil", "ro"),
             title=texts(words, np.full(size, 8)),

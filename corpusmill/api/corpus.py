@@ -17,6 +17,8 @@ from corpusmill.registry import DEFAULT_KIND, find_kind
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+    from corpusmill.api.models import Labelled
+    from corpusmill.api.search import Found
     from corpusmill.config.settings import Settings
     from corpusmill.warehouse.release import Record
     from corpusmill.warehouse.release.withdrawal import Withdrawal
@@ -94,6 +96,41 @@ class Corpus:
             )
         return results.Runs(runs)
 
+    def backfill(
+        self,
+        targets: Names | None = None,
+        *,
+        source: Literal["ccnews", "commoncrawl", "wayback", "wordpress"],
+        language: str | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        known_only: bool = False,
+        dry_run: bool = False,
+        delay: float | None = None,
+    ) -> results.Backfilled:
+        """Fetch the back catalogue of outlets or, given none, of `language`. A second call goes on where one stopped.
+
+        What could not be fetched raises nothing: see the result's `failures`.
+        """
+        from corpusmill.spiders.archives.backfill import backfill
+
+        with self._showing() as progress:
+            done = backfill(
+                self.home,
+                self.settings,
+                listed(targets, "targets"),
+                source=single(source, "source"),
+                language=None if language is None else single(language, "language"),
+                since=moment(since, "since"),
+                until=moment(until, "until"),
+                known_only=known_only,
+                dry_run=dry_run,
+                delay=delay,
+                progress=progress,
+            )
+        reasons, known = dict(done.tally.reasons.most_common()), done.known + done.tally.known
+        return results.Backfilled.of(done, done.tally, reasons=reasons, known=known, dry_run=dry_run)
+
     def import_files(
         self,
         files: Paths,
@@ -150,6 +187,45 @@ class Corpus:
 
         return connect(self.home)
 
+    def search(
+        self,
+        query: str,
+        *,
+        language: Names | None = None,
+        outlets: Names | None = None,
+        category: Names | None = None,
+        split: Names | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        kind: str = DEFAULT_KIND,
+        rejects: bool = False,
+        match_case: bool = False,
+        match_diacritics: bool = False,
+        order: Literal["relevance", "newest", "oldest", "random"] = "relevance",
+        limit: int | None = 20,
+        offset: int = 0,
+        context: int = 60,
+    ) -> "Found":
+        """Documents whose title or body has the words, "phrases" and prefixes*, and none of the -exclusions.
+
+        Each comes with its matches, between `context` characters. The result's `total` counts them all.
+        """
+        from corpusmill.api.search import search
+        from corpusmill.warehouse.search import Filters, Query
+
+        if not isinstance(query, str):
+            raise CorpusmillError(f"A query is one text, and {query!r} is not.")
+        values = {
+            "language": listed(language, "language"),
+            "outlet": listed(outlets, "outlets"),
+            "category": listed(category, "category"),
+            "split": listed(split, "split"),
+        }
+        filters = Filters(values, day(since, "since"), day(until, "until"), rejects=rejects)
+        parsed = Query(query, match_case=match_case, match_diacritics=match_diacritics)
+        with self._showing() as progress:
+            return search(self, single(kind, "kind"), parsed, filters, order, limit, offset, context, progress)
+
     def status(self) -> results.Status:
         """What the warehouse holds, and the health of each crawled outlet."""
         from corpusmill.warehouse.health.status import read_status
@@ -175,6 +251,16 @@ class Corpus:
         with self._showing() as progress:
             return results.Rebuilt(rebuild(self.home, self.settings, progress))
 
+    def label(self, model: PathLike | None = None, *, clear: bool = False) -> "Labelled":
+        """Fill `predicted_category` and `predicted_confidence` with a classifier, for stored and later articles.
+
+        `clear=True`, in place of a model, takes every classifier and its predictions away.
+        """
+        from corpusmill.api.models import label
+
+        with self._showing() as progress:
+            return label(self.home, self.settings, model, clear=clear, progress=progress)
+
     def remove(self, targets: Names, *, dry_run: bool = False) -> results.Removed:
         """Take addresses, ids or whole outlets down for good, from later crawls and imports too. It does not ask."""
         from corpusmill.warehouse.release import releases_holding_removed
@@ -195,7 +281,7 @@ class Corpus:
         self,
         name: str,
         *,
-        language: str,
+        language: Names,
         out: PathLike | None = None,
         kind: str = DEFAULT_KIND,
         outlets: Names | None = None,
@@ -203,6 +289,9 @@ class Corpus:
         until: Day | None = None,
         where: str | None = None,
         hold_out: str | None = None,
+        quality: Literal["strict"] | None = None,
+        max_outlet_share: float | None = None,
+        exclude_overlap: Paths | None = None,
         links_only: bool = False,
         exports: Names | None = None,
         balitanlp: bool = False,
@@ -211,14 +300,15 @@ class Corpus:
         """Freeze a dataset. If nothing has changed since the last version of `name`, that one is returned.
 
         Rows must meet the SQL conditions `where` and `hold_out`. The manifest quotes only the first.
-        `exports` names further layouts that the kind offers; `balitanlp=True` is short for one of them.
+        `exclude_overlap` names benchmark files whose text is kept out.
+        `exports` names further layouts, such as "jsonl"; `balitanlp=True` is short for one of them.
         """
         from corpusmill.warehouse.release import Selection, last_release, make_release
 
         chosen = tuple(sorted(set(listed(outlets, "outlets"))))
-        selection = Selection(
-            single(language, "language"), single(kind, "kind"), chosen, day(since, "since"), day(until, "until"), where
-        )
+        languages, dates = tuple(listed(language, "language")), (day(since, "since"), day(until, "until"))
+        selection = Selection(languages, single(kind, "kind"), chosen, *dates, where, quality, max_outlet_share)
+        benchmarks = [local_path(file, "`exclude_overlap=`") for file in listed(exclude_overlap, "exclude_overlap")]
         last = last_release(self.home, name)
         with self._showing() as progress:
             made = make_release(
@@ -228,6 +318,7 @@ class Corpus:
                 selection,
                 out=optional_path(out, "out"),
                 hold_out=hold_out,
+                exclude_overlap=benchmarks,
                 links_only=links_only,
                 exports=sorted({*listed(exports, "exports"), *["balitanlp"] * balitanlp}),
                 licence=licence,

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from corpusmill.warehouse.storage.store import Tally
 
 _READINGS = {"yield": ".0f", "words": ".0f", "no_date": ".0%", "no_photo": ".0%", "fallback": ".0%", "blocked": ".0%"}
+_SIZES = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
+_TIMES = ((86_400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
 
 
 class Table(NamedTuple):
@@ -74,7 +76,7 @@ class Result:
         )
 
 
-class _Fields(Result, dict[str, Any]):
+class Fields(Result, dict[str, Any]):
     """A dict whose keys are attributes too."""
 
     def __getattr__(self, name: str) -> Any:
@@ -91,7 +93,7 @@ class _Fields(Result, dict[str, Any]):
         yield Table(["field", "value"], [(name, text[:200] + "…" * (len(text) > 200)) for name, text in rows])
 
 
-class Curated(_Fields):
+class Curated(Fields):
     """A text after curation. It also has each column of its kind's steps and of the user's."""
 
     body: str
@@ -101,7 +103,7 @@ class Curated(_Fields):
     language: str | None
 
 
-class Extracted(_Fields):
+class Extracted(Fields):
     url: str | None
     title: str | None
     body: str
@@ -157,6 +159,51 @@ class Imported(Result):
         }
         yield ", ".join(parts + [f"{count:,} {why}" for why, count in others.items() if count]) + "."
         yield from map(Note, self.warnings)
+
+
+@dataclass(frozen=True, repr=False)
+class Backfilled(Result):
+    """In a dry run, `requests`, `bytes` and `seconds` are estimates for the real one."""
+
+    kept: int
+    updated: int
+    rejected: int
+    reasons: dict[str, int]
+    known: int
+    removed: int
+    opted_out: int
+    missing: int  # Listed, but not served.
+    finished_files: int  # Files and parts of an index that an earlier run read.
+    new_sites: dict[str, int]  # Sites that are not outlets, with the number of their articles.
+    requests: int
+    bytes: int
+    seconds: float
+    notes: list[str]
+    failures: list[str]
+    dry_run: bool
+
+    def describe(self) -> Iterator[str | Table]:
+        size = next(f"{self.bytes / n:,.1f} {unit}" for n, unit in _SIZES if self.bytes >= n or unit == "kB")
+        time = next(f"{self.seconds / n:,.1f} {unit}" for n, unit in _TIMES if self.seconds >= 2 * n or n == 1)
+        cost = f"{counted(self.requests, 'request')}, {size} and {time}"
+        others = {
+            "updated": self.updated,
+            "already stored": self.known,
+            "removed earlier": self.removed,
+            "opted out": self.opted_out,
+            "not served": self.missing,
+            "files finished earlier": self.finished_files,
+        }
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in self.reasons.items())
+        stored = f"Kept {self.kept:,}, rejected {self.rejected:,}" + (f" ({reasons})" if reasons else "")
+        first = f"This would take about {cost}" if self.dry_run else stored
+        parts = [f"{count:,} {why}" for why, count in others.items() if count]
+        yield ("; " if self.dry_run else ", ").join([first, *parts]) + ("." if self.dry_run else f". It took {cost}.")
+        if self.new_sites:
+            title = "Sites to add with `corpusmill outlets add`"
+            yield Table(["site", "articles"], list(self.new_sites.items()), title)
+        yield from map(Note, self.notes)
+        yield from (Note(f"Error: {failure}") for failure in self.failures)
 
 
 class Rebuilt(Result, dict[str, "Tally"]):
@@ -323,6 +370,9 @@ class Trained(Result):
     def describe(self) -> Iterator[str | Table]:
         outcome = self.outcome
         yield f"{'Already trained' if self.already_finished else 'Trained'}: {self.folder}"
+        if classes := self.settings.get("classes"):
+            yield f"Learned {len(classes):,} classes of `{self.settings['label']}`: {', '.join(classes[:20])}."
+            return
         yield (
             f"{outcome.parameters:,} parameters, {outcome.steps:,} steps on {outcome.device} in {outcome.precision}. "
             f"Kept step {outcome.best_step:,}, with validation loss {outcome.validation_loss:.3f}."

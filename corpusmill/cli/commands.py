@@ -17,10 +17,20 @@ from corpusmill.registry import kinds, load
 
 # Under each heading, the commands and their modules.
 _BUILT_IN = {
-    "Collect": {"demo": "demo", "crawl": "collect", "outlets": "outlets", "import": "collect", "extract": "collect"},
-    "Look and look after": dict.fromkeys(("sql", "status", "report", "rebuild", "remove"), "warehouse"),
+    "Collect": {
+        "demo": "demo",
+        "crawl": "collect",
+        "backfill": "collect",
+        "outlets": "outlets",
+        "import": "collect",
+        "extract": "collect",
+    },
+    "Look and look after": {
+        "search": "search",
+        **dict.fromkeys(("sql", "status", "report", "rebuild", "remove"), "warehouse"),
+    },
     "Release": dict.fromkeys(("release", "publish", "releases"), "releases"),
-    "Train": dict.fromkeys(("train", "evaluate", "generate", "rating"), "models"),
+    "Train": dict.fromkeys(("train", "evaluate", "generate", "label", "rating"), "models"),
     "Automate": {"airflow": "airflow"},
 }
 _VALUE_NAMES = {"int": "N", "int range": "N", "float": "X", "float range": "X"}

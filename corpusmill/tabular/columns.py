@@ -75,9 +75,13 @@ class Columns:
         )
 
     def remedy(self, role: str) -> str:
-        return f"Choose one with --map {role}=COLUMN." if self._has_map_option else f"Name the right one `{role}`."
+        return (
+            f'Choose one with `mapping={{"{role}": "COLUMN"}}`.'
+            if self._has_map_option
+            else f"Name the right one `{role}`."
+        )
 
     def header_remedy(self) -> str:
         role = next(iter(self.required or self._aliases))
-        by_number = f", or give the columns by number, as in --map {role}=2" if self._has_map_option else ""
+        by_number = f', or give the columns by number, as in `mapping={{"{role}": 2}}`' if self._has_map_option else ""
         return f"Add one with a column `{role}`{by_number}."

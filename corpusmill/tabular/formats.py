@@ -62,7 +62,7 @@ def _text_records(path: Path, columns: Columns, encoding: str) -> Iterator[Recor
         first_lines = list(islice(lines, 20))
     opening = "".join(line[:100] for line in first_lines)
     if opening.count("\0") > len(opening) / 4:
-        raise Unreadable("this is not UTF-8 text. If it is UTF-16, add --encoding utf-16-le or utf-16-be.")
+        raise Unreadable('this is not UTF-8 text. If it is UTF-16, add `encoding="utf-16-le"` or utf-16-be.')
     if is_json_lines(first_lines):
         yield from json_lines_records(path, encoding)
         return

@@ -53,7 +53,7 @@ def explaining(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         raise CorpusmillError(
             f"{path} is not {getattr(error, 'encoding', 'valid').upper()} text ({getattr(error, 'reason', error)}). "
-            "Save it as UTF-8, or name its encoding, as in --encoding cp1250 or --encoding utf-16."
+            'Save it as UTF-8, or name its encoding, as in `encoding="cp1250"` or `encoding="utf-16"`.'
         ) from error
     except Exception as error:
         # zstd's error class lives in a different module for each version of Python.

@@ -42,7 +42,7 @@ def test_no_option_of_any_command_drops_a_value():
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (["release", "a", "--language", "ro", "--language", "fil"], "--language takes one value"),
+        (["import", "a", "--language", "ro", "--language", "fil"], "--language takes one value"),
         (["--home", "a", "status", "--home", "b"], "--home takes one value"),
         (["extract", "a.html", "--selectors", "--no-selectors"], "contradict"),
     ],

@@ -74,7 +74,7 @@ def test_a_crawl_takes_dates_as_text_and_tells_its_progress(tmp_path, capfd):
         (lambda corpus: corpus.import_files("a.csv", language="ro", date_order="ymd"), "dmy or mdy"),
         (lambda corpus: corpus.remove([None]), "None is neither"),
         (lambda corpus: corpus.withdraw([]), "`releases=` is empty"),
-        (lambda corpus: corpus.release("a", language=["ro", "fil"]), "`language=` takes one value"),
+        (lambda corpus: corpus.import_files("a", language=["ro", "fil"]), "`language=` takes one value"),
         (lambda corpus: corpus.release("a", language="ro", outlets=[]), "`outlets=` is empty"),
         (lambda corpus: corpus.release("a", language="ro", since=datetime(2025, 1, 1, 9)), "whole day"),
         (lambda corpus: corpus.release("a", language="ro", out="gs://bucket/a"), "`out=` must be a path"),

@@ -67,7 +67,7 @@ def import_files(
             if file in warcs:
                 from corpusmill.warehouse.imports.captures import read_captures
 
-                yield from read_captures(file, options, names, findings.counts)
+                yield from read_captures(file, options, names, findings.counts, settings)
             else:
                 yield from TableImport(file, options, language, names, findings, scratch)
         missing = findings.counts["missing_photos"]
@@ -87,6 +87,7 @@ def import_files(
             current_file=lambda: reading[-1],
             only_language=options.only_language,
         )
+    tally.skipped += findings.counts["other_languages"]
     warnings = [
         f"{_WARNINGS[what]}: {findings.counts[what]:,}. First: {first}" for what, first in findings.first.items()
     ]

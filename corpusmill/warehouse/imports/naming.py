@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from corpusmill.config.outlets import Outlet, outlet_for_url, site_name
+from corpusmill.config.outlets import Aliases, Outlet, outlet_for_url, site_name
 from corpusmill.errors import CorpusmillError
 from corpusmill.tabular import snake_case
 
@@ -25,6 +25,7 @@ def source_name(path: Path) -> str:
 class OutletNames:
     def __init__(self, outlets: dict[str, Outlet]) -> None:
         self._outlets = outlets
+        self.resolve = Aliases(outlets).resolve
         self._by_spelling = {_spelling(o.title): o.name for o in outlets.values() if o.title}
         self._by_spelling |= {_spelling(name): name for name in outlets}
         self._shared_sites = {site for o in outlets.values() if o.paths or o.skip for site in o.sites}
@@ -55,7 +56,7 @@ class OutletNames:
 
     def is_site(self, label: str) -> bool:
         """Whether the label says which addresses are the outlet's."""
-        return is_address(label) or self.of_label(label) in self._outlets
+        return is_address(label) or self.resolve(self.of_label(label)) in self._outlets
 
     def check_sites(self, labels: Iterable[str]) -> None:
         for label in labels:
@@ -66,8 +67,10 @@ class OutletNames:
                 )
 
     def is_among(self, url: str, labels: Iterable[str]) -> bool:
-        name, site = self.of_url(url), site_name(url)
-        return any(label.lower().removeprefix("www.") == site or self.of_label(label) == name for label in labels)
+        name, site = self.resolve(self.of_url(url)), site_name(url)
+        return any(
+            label.lower().removeprefix("www.") == site or self.resolve(self.of_label(label)) == name for label in labels
+        )
 
 
 def _spelling(name: str) -> str:

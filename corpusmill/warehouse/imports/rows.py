@@ -129,7 +129,7 @@ class TableImport:
 
     def __iter__(self) -> Iterator[ImportedRow]:
         source = source_name(self._path)
-        wanted = {self._names.of_label(label) for label in self._options.only_outlets}
+        wanted = {self._names.resolve(self._names.of_label(label)) for label in self._options.only_outlets}
         for row in self._read():
             document = ImportedRow(source, row.line, "", self._options.language)
             self._findings.columns |= row.names
@@ -155,7 +155,9 @@ class TableImport:
         return f"{self._path}, line {row.line}"
 
     def _is_wanted(self, document: ImportedRow, wanted: set[str]) -> bool:
-        return document.outlet in wanted or self._names.is_among(document.url or "", self._options.only_outlets)
+        return self._names.resolve(document.outlet) in wanted or self._names.is_among(
+            document.url or "", self._options.only_outlets
+        )
 
     def _set_origin(self, document: ImportedRow, values: dict[str, str]) -> None:
         url = _take(values, "url")

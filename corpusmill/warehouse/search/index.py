@@ -1,0 +1,171 @@
+"""Searching and counting, over all the parts of an index."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
+
+import tantivy
+from tantivy import FieldType, Occur
+
+from corpusmill.errors import CorpusmillError
+from corpusmill.parallel import core_count
+from corpusmill.warehouse.search.query import Query, Term
+from corpusmill.warehouse.search.schema import FACETS, SCHEMA, Hit, decode_hit
+
+Order = Literal["relevance", "newest", "oldest", "random"]
+Answer = TypeVar("Answer")
+
+_MOST_VALUES = 60_000  # Of one facet in one part. tantivy allows an aggregation 65,000 buckets.
+_MOST_WORDS = 1 << 40
+_PARTS_A_THREAD = 8
+
+
+@dataclass(frozen=True)
+class Filters:
+    values: Mapping[str, Sequence[str | None]] = field(default_factory=dict)  # By facet. None is a missing value.
+    since: date | None = None
+    until: date | None = None
+    min_quality: float | None = None
+    min_words: int | None = None
+    max_words: int | None = None
+    rejects: bool | None = False  # True gives only rejects, and None gives them beside the kept rows.
+
+
+class Page(NamedTuple):
+    count: int  # type: ignore[assignment]
+    hits: list[Hit]
+
+
+class Frequency(NamedTuple):
+    matching: int
+    total: int
+
+
+class SearchIndex:
+    """A snapshot of one table. Any number of threads may use it."""
+
+    def __init__(self, parts: Sequence[tantivy.Searcher]) -> None:
+        self._parts = [part for part in parts if part.num_docs]
+
+    def search(
+        self, query: Query, filters: Filters, *, limit: int | None = 20, offset: int = 0, order: Order = "relevance"
+    ) -> Page:
+        count, places = self._ranked(query, filters, order, None if limit is None else offset + limit)
+        return Page(count, [_read(*place) for place in places[offset:]])
+
+    def hits(self, query: Query, filters: Filters, *, order: Order = "relevance") -> Iterator[Hit]:
+        """All of them, each read when it is wanted."""
+        return (_read(*place) for place in self._ranked(query, filters, order, None)[1])
+
+    def facets(self, query: Query, filters: Filters, names: Sequence[str]) -> dict[str, dict[str | None, int]]:
+        """For each facet, how many matching rows have each value, the commonest first."""
+        compiled = _compiled(query, filters)
+        request = {_facet(name): {"terms": {"field": name, "size": _MOST_VALUES}} for name in names}
+        counts: dict[str, Counter[str]] = {name: Counter() for name in names}
+        for answer in self._each(lambda part: part.aggregate(compiled, request)) if names else ():
+            for name in request:
+                counts[name].update({bucket["key"]: bucket["doc_count"] for bucket in answer[name]["buckets"]})
+        return {
+            name: {value or None: count for value, count in sorted(found.items(), key=lambda it: (-it[1], it[0]))}
+            for name, found in counts.items()
+        }
+
+    def frequency(self, query: Query, filters: Filters, by: str) -> dict[str | None, Frequency]:
+        """For each value of a facet, in order, the rows that match and all the rows."""
+        matching, total = (self.facets(one, filters, [by])[by] for one in (query, Query("")))
+        values = sorted(total, key=lambda value: (value is None, value))
+        return {value: Frequency(matching.get(value, 0), total[value]) for value in values}
+
+    def articles_with(self, word: str) -> int:
+        """About how many rows hold a folded word. Rejects count too."""
+        return sum(part.doc_freq("text", word) for part in self._parts)
+
+    def _ranked(
+        self, query: Query, filters: Filters, order: Order, limit: int | None
+    ) -> tuple[int, list[tuple[tantivy.Searcher, tantivy.DocAddress]]]:
+        if order not in get_args(Order):
+            raise CorpusmillError(f"`order=` is one of {', '.join(get_args(Order))}, not {order}.")
+        compiled = _compiled(query, filters)
+        by = order if order != "relevance" else None if query.required else "newest"
+
+        def best(part: tantivy.Searcher) -> Any:
+            most = part.num_docs if limit is None else max(1, min(limit, part.num_docs))
+            return part.search(compiled, most, order_by_field=by)
+
+        answers = self._each(best)
+        found = [(key, part, at) for part, one in zip(self._parts, answers, strict=True) for key, at in one.hits]
+        found.sort(key=lambda hit: -hit[0])
+        return sum(answer.count for answer in answers), [(part, at) for _, part, at in found[:limit]]
+
+    def _each(self, ask: Callable[[tantivy.Searcher], Answer]) -> list[Answer]:
+        """tantivy releases the interpreter's lock while it searches."""
+        try:
+            if len(self._parts) <= _PARTS_A_THREAD:
+                return list(map(ask, self._parts))
+            with ThreadPoolExecutor(min(core_count(), len(self._parts) // _PARTS_A_THREAD + 1)) as pool:
+                return list(pool.map(ask, self._parts))
+        except ValueError as error:
+            if "max expansions" in str(error):
+                raise CorpusmillError("Too many words start as this phrase ends. Give more of its letters.") from error
+            raise CorpusmillError(
+                f"The search index cannot be read ({error}). Delete state/search in the data folder, and search again."
+            ) from error
+
+
+def _read(part: tantivy.Searcher, address: tantivy.DocAddress) -> Hit:
+    return decode_hit(part.doc(address)["hit"][0])
+
+
+def _facet(name: str) -> str:
+    if name not in FACETS:
+        raise CorpusmillError(f"`{name}` is not one of {', '.join(FACETS)}.")
+    return name
+
+
+def _compiled(query: Query, filters: Filters) -> tantivy.Query:
+    """Made of objects, so no text of the user's ever meets tantivy's own query language."""
+    conditions = [
+        _any([_has(_facet(name), value or "") for value in values]) for name, values in filters.values.items() if values
+    ]
+    if filters.since or filters.until:
+        first, last = (filters.since or date.min).toordinal(), (filters.until or date.max).toordinal()
+        conditions.append(tantivy.Query.range_query(SCHEMA, "day_number", FieldType.Integer, first, last))
+    if filters.min_quality is not None:
+        least = float(filters.min_quality)
+        conditions.append(tantivy.Query.range_query(SCHEMA, "exact_quality", FieldType.Float, least, float("inf")))
+    if (filters.min_words, filters.max_words) != (None, None):
+        bounds = (filters.min_words or 0, _MOST_WORDS if filters.max_words is None else filters.max_words)
+        fewest, most = (max(-1, min(bound, _MOST_WORDS)) for bound in bounds)
+        conditions.append(tantivy.Query.range_query(SCHEMA, "words", FieldType.Integer, fewest, most))
+    excluded = list(map(_found, query.excluded))
+    if filters.rejects is not None:
+        (excluded if filters.rejects else conditions).append(_has("reason", ""))
+    required = [_any(list(map(_found, terms))) for terms in query.required]
+    required += (tantivy.Query.const_score_query(condition, 0) for condition in conditions)
+    return tantivy.Query.boolean_query(
+        [(Occur.Must, one) for one in required or [tantivy.Query.all_query()]]
+        + [(Occur.MustNot, one) for one in excluded]
+    )
+
+
+def _any(queries: list[tantivy.Query]) -> tantivy.Query:
+    return queries[0] if len(queries) == 1 else tantivy.Query.boolean_query([(Occur.Should, one) for one in queries])
+
+
+def _has(facet: str, value: str) -> tantivy.Query:
+    return tantivy.Query.term_query(SCHEMA, facet, value.encode(errors="replace").decode(), "basic")
+
+
+def _found(term: Term) -> tantivy.Query:
+    *first, last = term.words
+    if not term.is_prefix:
+        if first:
+            return tantivy.Query.phrase_query(SCHEMA, "text", [*first, last])
+        return tantivy.Query.term_query(SCHEMA, "text", last, "freq")
+    # Folded words hold no character that means anything in a pattern. The phrase-prefix query would try 50 words only.
+    if first:
+        return tantivy.Query.regex_phrase_query(SCHEMA, "text", [*first, f"{last}.*"])
+    return tantivy.Query.regex_query(SCHEMA, "text", f"{last}.*")
