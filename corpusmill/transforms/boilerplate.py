@@ -14,6 +14,7 @@ from corpusmill.transforms.characters import fold
 from corpusmill.transforms.credits import is_credit
 
 _LONGEST_HEADLINE = 260
+_WEAK = 50  # The most that a sign of a sentence's start scores, where it could also be a name.
 _FLAT = 1200  # A longer line is several paragraphs that have lost their breaks.
 _LONGEST_NOTICE = 450
 _BULLETS = " *•►▶>»→-–—([♦➡👉📰\ufe0f"
@@ -21,6 +22,7 @@ _QUOTES = ("„", "“", "”", '"', "«", "‘", "'")
 _CLOSERS = "”“\"»’')"
 _LABEL_END = re.compile(r" ?(?:[:|»►>]|[–—-] )[ :>]*")
 _SENTENCE_GAP = re.compile(r" (?:(?<=[.!?…] )|(?<=[.!?…][”\"’'] ))(?![a-z])")
+_ABBREVIATED = re.compile(r" [A-Z][a-z]{0,2}\.$")
 _REPORTED = re.compile(r"[”\"“»], |,[”\"] |, (?:a (?:spus|declarat|explicat|scris)|scrie|potrivit|ayon|ani|sabi|said) ")
 
 
@@ -99,15 +101,18 @@ class Boilerplate:
         for index, sentence in enumerate(sentences):
             text = sentence.lstrip(_BULLETS)
             if self._any.after(text) is None:
-                lead_in, _, text = sentence.partition(": ")  # To an embed, which is gone.
-                if text and len(line) > _FLAT and (story := self._after_link(text)) is not None:
-                    sentences[index] = f"{lead_in}: {story}".rstrip()
+                if len(line) > _FLAT and ": " in sentence:
+                    sentences[index] = self._without_link_inside(sentence)
                 continue
             if index and len(sentences) - index <= 3:
                 rest = " ".join(sentences[index:]).lstrip(_BULLETS)
                 if not _ends_sentence(rest) and self._is_labelled(rest):
                     del sentences[index:]
                     break
+            if _ABBREVIATED.search(text[-6:]) and index + 1 < len(sentences) and self._read_also.after(text):
+                sentences[index + 1] = f"{sentence} {sentences[index + 1]}"  # The headline goes on.
+                sentences[index] = ""
+                continue
             if (story := self._after_link(text)) is not None:
                 sentences[index] = text = story
                 if not story:
@@ -126,9 +131,15 @@ class Boilerplate:
             for index in range(len(sentences))[::step]:
                 if index - step in cut and self._continues_notice(sentences[index], runs_on):
                     cut.add(index)
-        rest = " ".join(text for index, text in enumerate(sentences) if index not in cut)
+        rest = " ".join(text for index, text in enumerate(sentences) if text and index not in cut)
         is_links_label = cut and line[-1].isalpha() and len(line) <= _LONGEST_HEADLINE and rest.count(" ") < 3
         return "" if is_links_label else rest, paywalled
+
+    def _without_link_inside(self, sentence: str) -> str:
+        """After the words that bring in an embed, which is gone."""
+        lead_in, _, text = sentence.partition(": ")
+        story = "" if self._notices.after(text) == "?" else self._after_link(text)
+        return sentence if story is None else f"{lead_in}: {story}".rstrip()
 
     def _after_link(self, text: str) -> str | None:
         """The story's sentence, where a lost line break has put a read-also label and its headline before it."""
@@ -140,22 +151,25 @@ class Boilerplate:
         words = rest[colon.end() if colon else 1 :].split(" ")
         starts = {place: self._opens_sentence(words, place) for place in range(4, min(30, len(words) - 1))}
         best = max(starts, key=starts.__getitem__, default=None)
-        if best and starts[best] > bool(colon):
+        if best and starts[best] > (_WEAK if colon else 0):
             return " ".join(words[best:])
         return "" if len(words) <= 25 and text.rstrip(_CLOSERS)[-1] in "!?" else None
 
     def _opens_sentence(self, words: list[str], place: int) -> int:
-        """How likely it is that a headline is over before this word: from 0, not at all, to 2."""
+        """How likely it is that a headline is over before this word; 0 is not at all."""
         previous, word, following = words[place - 1 : place + 2]
         bare = word.lstrip("".join(_QUOTES)).rstrip(",")
         is_quoted = sum(text.count(mark) for text in words[:place] for mark in '„“”"«»') % 2
-        if not bare.istitle() or previous[-1:] in ":;," or is_quoted:
+        if not bare[:1].isupper() or bare.isupper() or previous[-1:] in ":;," or is_quoted:
             return 0
-        if bare.lower() in self._small_words or self._any.after(" ".join(words[place : place + 8])) is not None:
-            return 2
+        is_link = self._any.after(" ".join(words[place : place + 8])) is not None
+        if bare.lower() in self._small_words or is_link or (word[0] in _QUOTES and previous[-1] in _CLOSERS):
+            return _WEAK + 2
         if previous in self._small_words or not (following.islower() or word.endswith(",")):
             return 0
-        return 1 if previous.istitle() and previous[-1] not in _CLOSERS else 2
+        if previous[-1] in _CLOSERS or (previous.islower() and len(previous) > 3):
+            return _WEAK + 1
+        return min(_WEAK, len(bare))  # After a name, a long word is more likely a verb than another name.
 
     def _continues_notice(self, sentence: str, runs_on: bool) -> bool:
         words = words_of(sentence)

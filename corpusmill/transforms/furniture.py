@@ -30,6 +30,8 @@ _PHOTO_CREDIT = re.compile(
     rf"(?:^|[ .(\[|/])(?:(?i:surs[aă]|cr[eé]dit|captur[aă]|file) )?{_PHOTO}(?:s|grafie| [a-z][a-z ]{{2,22}})? ?: ?"
 )
 _PHOTO_LINE = re.compile(rf"(?:(?i:surs[aă]|cr[eé]dit|captur[aă]|file) )?{_PHOTO}(?: by| courtesy of| from| de)?[ -]")
+_SLIDE = re.compile(rf"\W{{0,3}}(?:{_PHOTO}|Poza)\w{{0,2}} \d\d? ?/ ?\d\d?\b")
+_BYLINE = re.compile(r"(?:By|BY|Ni|NI|Nina|Por|Par|Von|De):?(?: [A-ZÀ-Þ.-]{2,20}){2,4} (?=[A-Z“\"][a-z])")
 _PICTURE_AGENCY = re.compile(r"Getty Images|Shutterstock|Profimedia|Alamy|Dreamstime|Pixabay|Unsplash|iStock|Inquam")
 
 _EMBED = re.compile(
@@ -62,13 +64,11 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
     kept = []
     for index, line in enumerate(lines):
         if line[-1] not in '.”“"' or len(line) < 130:
-            if ":" in line or "/" in line or "oto" in line[:12] or "OTO" in line[:12]:
+            if ":" in line or "/" in line or line[0] in "FPSs":
                 line = _without_caption(line, is_inner=0 < index < last)
-            if not line or (not line[-1].isalnum() and not line[:2].isalpha() and _is_noise(line)):
+            if not line or _is_noise(line) or _is_link(line, kept[-1] if kept else "."):
                 continue
-            if len(line) < 170 and line.endswith(_LINK_ENDS) and not line.startswith(_OPENING_QUOTES):
-                continue
-            if ("20" in line and _is_stamp(line, at_edge=index < 3 or index == last)) or line.endswith(";}"):  # Or CSS.
+            if "20" in line and _is_stamp(line, at_edge=index < 3 or index == last):
                 continue
         kept.append(line)
     if title and kept:
@@ -77,7 +77,20 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
 
 
 def _is_noise(line: str) -> bool:
+    """A rule across the page, stray punctuation, or a line of a style sheet."""
+    if line[0].isalnum():
+        return line[-1] == "}" and line.endswith(";}")
     return len(set(line)) <= 3 and (line[0] in ",;.|<" or len(line) > 5) and not any(map(str.isalnum, line))
+
+
+def _is_link(line: str, previous: str) -> bool:
+    """A bare address that nothing brings in, a headline in square brackets, or words that end in a link's "HERE"."""
+    if line[0] in "hw":
+        return " " not in line and previous[-1] in _CLOSING and line.startswith(("http://", "https://", "www."))
+    if line[0] == "[":
+        is_headline = line[1:2].isupper() and line.count(" ") >= 5 and line[-2] not in _CLOSING
+        return is_headline and line.find("]") == len(line) - 1
+    return len(line) < 170 and line.endswith(_LINK_ENDS) and line[0] not in _OPENING_QUOTES
 
 
 def _is_stamp(line: str, at_edge: bool) -> bool:
@@ -97,11 +110,14 @@ def _is_stamp(line: str, at_edge: bool) -> bool:
 
 def _without_caption(line: str, *, is_inner: bool) -> str:
     """A line that ends in a photo's credit is its caption, unless it is as long as a paragraph."""
+    if len(line) < 200 and _SLIDE.match(line):
+        return ""
     if ":" in line and (label := _PHOTO_CREDIT.search(line, max(0, len(line) - 150))):
         caption, credit = line[: label.end() - len(label[0].lstrip("."))].rstrip(" "), line[label.end() :]
-        if is_credit(credit) and not (label[0][0] == "(" and not line.endswith(")")):
+        is_brief = len(credit) <= 90 and credit[:1].isupper() and credit[-1] not in _CLOSING and ". " not in credit
+        if (is_brief or is_credit(credit)) and not (label[0][0] == "(" and not line.endswith(")")):
             is_marked = label[0][0] in _BARS or caption[-1:] not in _CLOSING
-            longest = 300 if is_marked else 200 if is_inner else 100
+            longest = 300 if is_marked else 240 if is_inner else 100
             return caption.rstrip(" |/") if len(caption) > longest else ""
     if len(line) < 100 and line[-1] not in _PUNCTUATED:
         if (label := _PHOTO_LINE.match(line)) and not line[label.end() :].isupper():
@@ -150,6 +166,8 @@ def _without_head(lines: list[str]) -> list[str]:
     # Where later lines have that shape too, these are the first of its headings.
     if start and len(lines[start]) > 60 and sum(map(_is_label, lines[start:-1])) < 2:
         lines = lines[start:]
+    if lines and (byline := _BYLINE.match(lines[0])):
+        return [lines[0][byline.end() :], *lines[1:]]
     if lines and _YEAR.search(lines[0], 0, 70) and (rest := _after_stamp(lines[0])):
         return [rest, *lines[1:]]
     return lines
@@ -158,7 +176,7 @@ def _without_head(lines: list[str]) -> list[str]:
 def _is_label(line: str) -> bool:
     if len(line) >= 40 or line[-1] in _PUNCTUATED or (line.isupper() and " " in line):  # That is a heading.
         return False
-    return is_name(line.removeprefix("By "), 4) or bool(_DAY.fullmatch(line))
+    return is_name(line.removeprefix("By ").replace("•", "").replace("|", ""), 4) or bool(_DAY.fullmatch(line))
 
 
 def _after_stamp(line: str) -> str:
@@ -168,7 +186,11 @@ def _after_stamp(line: str) -> str:
     names = before.rstrip(f" ,–—-{_BARS}")
     is_signed = is_name(names.removeprefix("By ").removeprefix("de "), 4) and (" " in names or names != before)
     has_time = stamp.re is _MOMENT
-    if not (is_signed or not before or _STAMP_LABEL.match(before) or (has_time and " " not in before)):
+    words = _WORD.findall(before)
+    is_short = (
+        has_time and len(words) <= 5 and sum(map(str.islower, words)) <= (before.endswith(",") or len(words) == 1)
+    )
+    if not (is_signed or is_short or not before or _STAMP_LABEL.match(before)):
         return ""
     story = rest.lstrip(f" –—-{_BARS}")
     is_sentence = rest[:1] == " " and (story[:1].isupper() or story.startswith(_OPENING_QUOTES)) and len(story) > 80
@@ -218,7 +240,8 @@ def teasers_in(line: str) -> int:
     headlines = _ELLIPSIS_GAP.split(line)
     if sum(len(text) < 20 for text in headlines) * 3 > len(headlines) or max(map(len, headlines)) > 220:
         return 0
-    return len(headlines) if sum(map(line.count, '„“”"«»')) % 2 == 0 else 0
+    is_quotation = sum(map(line.count, '„“”"«»')) % 2 == 1 and (len(headlines) == 1 or line[0] in _OPENING_QUOTES)
+    return 0 if is_quotation else len(headlines)
 
 
 def _is_leftover(line: str, previous: str) -> bool:
@@ -249,4 +272,8 @@ def _without_last_words(line: str) -> str:
         return line
     if rest.endswith(":"):
         return line if rest[0].islower() else story
-    return story if story[-1] == "." and word not in ("str", "prof", "gen") and is_name(rest, 3) else line
+    return (
+        story
+        if story[-1] == "." and word not in ("str", "prof", "gen") and is_name(rest.removeprefix("("), 3)
+        else line
+    )

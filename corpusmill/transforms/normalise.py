@@ -158,7 +158,9 @@ _HIDDEN = re.compile(
 # A list of paragraphs saved with ",".join: a comma straight after a sentence, and no space before the next.
 _SURE_JOIN = re.compile(r',[A-Z“"](?:(?<=[a-z]{3}\...)|(?<=[a-z]{3}\.[ ”"]..))')
 _JOIN = re.compile(
-    r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)++(?=[A-Z“"‘]|\r?$)|^[ ,]++$|^,(?=[A-Z][a-z])', re.M
+    r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)++(?=[A-Z“"‘]|\r?$)'
+    r"|^[ ,]++$|^,(?=[A-Z][a-z])|(?:(?<=:)| ),(?=[A-Z][a-z])",
+    re.M,
 )
 # With ", ".join it takes two signs, since one "word., Next" may be an abbreviation.
 _LIKELY_SPACED_JOIN = re.compile(r'\., (?:,|(?<=[a-z]{5}\., )[A-Z“"])')

@@ -130,7 +130,7 @@ class Repairs:
             return True
         if _is_vowel(left[-1]):
             return right not in known and left not in self._words and (left[-1] + ahead[-1]).startswith(self._middles)
-        return left not in self._words and (len(left) > 1 or right not in self._words)
+        return left not in self._words and (len(left) > 1 or (_is_vowel(right[0]) and right not in self._words))
 
 
 def _word_at_start(text: str) -> str:

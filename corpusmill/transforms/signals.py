@@ -116,7 +116,7 @@ def _line_signals(lines: list[str]) -> dict[str, float]:
 
 def _word_signals(text: str, data: bytes, lines: int) -> dict[str, float]:
     """A run of five words is known by its length and three pieces of it, which spares making a string of each word."""
-    padded = b"%b %b %b" % (_MARGIN, data, _MARGIN)
+    padded = b"%b %b %b" % (_MARGIN, data.replace(b"\n", b" "), _MARGIN)
     octets = np.frombuffer(padded, np.uint8)
     gaps = (octets <= 32).nonzero()[0]
     count, repeated = len(gaps) - 1, 0

@@ -38,6 +38,7 @@ Tool = TypeVar("Tool")
 class CurationSettings(Struct, frozen=True, forbid_unknown_fields=True):
     filters: Literal["standard", "paper"] = "standard"
     steps: tuple[str, ...] = ()  # The user's own, as `module:function` or the name of an entry point.
+    learn_repeats: bool = True  # Whether what an outlet repeats is learned and cut.
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,7 @@ def _cleaned(text: str, language: Language | None, gap: str) -> tuple[str, int, 
 def _story(document: Document, context: Context) -> tuple[str, str | None, bool]:
     """The body without its furniture, its dateline, and whether it had a paywall notice."""
     body, dateline, paywalled = without_embeds(document.body), None, False
-    repeats = context.repeats(document.outlet)
+    repeats = context.repeats(document.outlet) if context.settings.learn_repeats else None
     for _ in range(4):  # What an outlet repeats may hide a credit or a dateline, and those may hide more repeats.
         lines, met_paywall = context.tool(Boilerplate).cut(body.split("\n") if body else [])
         paywalled |= met_paywall
