@@ -6,6 +6,7 @@ are read). The rules were tuned on the first half of each language's texts, and 
 
 import csv
 import io
+import re
 import sys
 import tarfile
 from collections import defaultdict
@@ -51,8 +52,8 @@ def kept(texts: list[str], language: Language) -> float:
 
 
 def copies_found(texts: list[str]) -> float:
-    """Each copy lacks the last twentieth of its text, and every space."""
-    both = sketch(texts + [text[: len(text) * 19 // 20].replace(" ", "") for text in texts])
+    """Each copy lacks the last twentieth of its text, and the spaces between Thai letters."""
+    both = sketch(texts + [re.sub("(?<=[ก-๎]) +(?=[ก-๎])", "", text[: len(text) * 19 // 20]) for text in texts])
     found = 0
     for row in range(len(texts)):
         pair = (row, row + len(texts))

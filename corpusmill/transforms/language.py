@@ -34,7 +34,7 @@ _ENGLISH_ONLY = frozenset(
 )
 _ENGLISH_ONLY_RATE, _RATE_WHEN_SURE = 0.08, 0.025
 _QUOTATION = re.compile('[“„"][^“„”"\\n]{20,2000}[”“"]')
-_UNREADABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff\U00010000-\U0010ffff]")
+UNREADABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff\U00010000-\U0010ffff]")
 
 
 class Verdict(NamedTuple):
@@ -45,8 +45,8 @@ class Verdict(NamedTuple):
 
 class LanguageTest:
     def __init__(self, language: Language) -> None:
-        self._code = language.detected_as or _detectors_code(language)
-        self.cld2_knows = self._code in _cld2_codes()
+        self.code = language.detected_as or _detectors_code(language)
+        self.cld2_knows = self.code in _cld2_codes()
         self._has_own_markers = bool(language.markers) and not language.vocabulary
         self._words = _words if self._has_own_markers else _words_of_any_script
         self.language = language = with_relatives(language)
@@ -82,9 +82,9 @@ class LanguageTest:
         if not self.cld2_knows and not self._has_own_markers:
             other = self.plainly_other(text)
             return Verdict(False, 0.0, f"reads as {other}") if other else Verdict(True, None)
-        if self._code == "en" and share_by_small_words(self._words(text), ENGLISH, ENGLISH_RATE) < 0.1:
+        if self.code == "en" and share_by_small_words(self._words(text), ENGLISH, ENGLISH_RATE) < 0.1:
             return Verdict(False, 0.0, "too few of the small words of English")  # It is CLD2's guess for the unknown.
-        if (share := _shares(_sample(text, _SLICE)).get(self._code, 0.0)) >= _SURE:
+        if (share := _shares(_sample(text, _SLICE)).get(self.code, 0.0)) >= _SURE:
             return Verdict(True, share)
         return self._judge_closely(text)
 
@@ -104,7 +104,7 @@ class LanguageTest:
     def _judge_by_vocabulary(self, text: str) -> Verdict:
         if other := self.plainly_other(text):
             return Verdict(False, 0.0, f"reads as {other}")
-        is_doubted = detected_language(text) not in ("", "en", self._code, *self.language.mistaken_for)
+        is_doubted = detected_language(text) not in ("", "en", self.code, *self.language.mistaken_for)
         if self.cld2_knows and is_doubted and not (verdict := self._judge_closely(text)).fits:
             return verdict
         words, least = plain_words(text), self.language.min_vocabulary
@@ -115,22 +115,22 @@ class LanguageTest:
         return Verdict(False, 0.0, f"only {known:.0%} of its words are common in {self.language.name}")
 
     def _judge_with_relatives(self, text: str) -> Verdict:
-        shares, own = _shares(text), {self._code, *self.language.mistaken_for}
+        shares, own = _shares(text), {self.code, *self.language.mistaken_for}
         share = min(1.0, sum(part for code, part in shares.items() if code in own))
         found = self._markers.intersection(words := self._words(text))
         if "en" in own and self._markers:  # CLD2 calls much English that it does not know, so the words must tell.
             marked = share_by_small_words(words, self._markers, _MARKER_RATE)
-            fits = (marked >= 0.2 and len(found) > 1 and share >= 0.5) or len(found) > 4
+            fits = (marked >= 0.15 and len(found) > 1 and share >= 0.5) or len(found) > 4
             return Verdict(fits, marked, f"too few of the small words of {self.language.name}")
         if self._is_english(text, shares):
             return Verdict(False, 0.0, "reads as English")
         if share < 0.5:
             return self._judge_closely(text)
         # Without words of its own, it may as well be the relative: it is kept if declared, but never guessed.
-        return Verdict(True, share if shares.get(self._code, 0.0) >= 0.5 or len(found) > 1 else None)
+        return Verdict(True, share if shares.get(self.code, 0.0) >= 0.5 or len(found) > 1 else None)
 
     def _is_english(self, text: str, shares: dict[str, float]) -> bool:
-        if self._code == "en" or shares.get("en", 0.0) < 0.5:
+        if self.code == "en" or shares.get("en", 0.0) < 0.5:
             return False
         words = self._words(text)
         english = sum(map(_ENGLISH_ONLY.__contains__, words))
@@ -143,7 +143,7 @@ class LanguageTest:
             return "English"
         code, share = next(iter(shares.items()), ("", 0.0))
         tag, other = self.language.tag, cldr.read_tag(code[:3].rstrip("-"))
-        if share < 0.8 or not tag or not other or code in (self._code, "en", *self.language.mistaken_for):
+        if share < 0.8 or not tag or not other or code in (self.code, "en", *self.language.mistaken_for):
             return None
         if not self.language.scripts and set(cldr.scripts(other)).isdisjoint(cldr.scripts(tag)):
             return _name(code)
@@ -160,18 +160,18 @@ class LanguageTest:
         marked = share_by_small_words(words, self._small_words, _MARKER_RATE) if varied else 0.0
         if not self.cld2_knows:
             return Verdict(marked >= 0.5, marked, f"too few of the small words of {self.language.name}")
-        share = shares.get(self._code, 0.0)
+        share = shares.get(self.code, 0.0)
         if share >= 0.5:
             return Verdict(True, share)
-        other = max(shares.keys() - {self._code}, key=lambda code: (shares[code], code), default="")
+        other = max(shares.keys() - {self.code}, key=lambda code: (shares[code], code), default="")
         refusal = Verdict(False, share, f"reads as {_name(other)}")
         markers = [word for word in words if word in self._markers]
-        if len(set(markers)) > 1 or (markers and self._foreign.isdisjoint(words)):
+        if len(set(markers)) > 1 or (markers and marked >= 0.5 and self._foreign.isdisjoint(words)):
             # A neighbour that lost on small words is only CLD2's reading of local names.
             if not self._has_own_markers:
                 share += sum(part for code, part in shares.items() if _name(code) in self._neighbours)
             shares = {code: part for code, part in shares.items() if _name(code) not in self._neighbours}
-        if sum(part for code, part in shares.items() if code not in (self._code, "en")) >= 0.5:
+        if sum(part for code, part in shares.items() if code not in (self.code, "en")) >= 0.5:
             return refusal
         # The rest is English to CLD2, but so are lists of names and titles, which lack English's small words.
         own = max(share, marked)
@@ -179,7 +179,7 @@ class LanguageTest:
         if estimate >= 0.5 and own >= 0.3:
             return Verdict(True, estimate)
         # With this much English, the reporter's own words decide.
-        if estimate >= 0.15 and _second_opinion(_QUOTATION.sub(" ", text), self._code) > 0.5:
+        if estimate >= 0.15 and _second_opinion(_QUOTATION.sub(" ", text), self.code) > 0.5:
             return Verdict(True, estimate)
         return refusal
 
@@ -241,7 +241,7 @@ def _shares(text: str, best_effort: bool = True) -> dict[str, float]:
     try:
         found = pycld2.detect(text, isPlainText=True, bestEffort=best_effort)[2]
     except (pycld2.error, ValueError, TypeError):
-        found = pycld2.detect(_UNREADABLE.sub(" ", text), isPlainText=True, bestEffort=best_effort)[2]
+        found = pycld2.detect(UNREADABLE.sub(" ", text), isPlainText=True, bestEffort=best_effort)[2]
     return {code: percent / 100 for _, code, percent, _ in found if code != "un" and percent}
 
 

@@ -16,7 +16,7 @@ from w3lib.encoding import html_encoding, to_unicode
 
 from corpusmill.config.languages import Language
 from corpusmill.records import Response
-from corpusmill.transforms.language import _UNREADABLE, LanguageTest
+from corpusmill.transforms.language import UNREADABLE, LanguageTest
 
 _ENOUGH_PERCENT = 30
 _ENOUGH_BYTES = 80  # Of the language, in what CLD2 reads: about one sentence.
@@ -37,8 +37,8 @@ class LanguageScreen:
     def __init__(self, language: Language) -> None:
         test = LanguageTest(language)
         self._is_detected = test.cld2_knows
-        self._codes = {test._code, *test.language.mistaken_for}
-        codes = "|".join(map(re.escape, (language.code, test._code)))
+        self._codes = {test.code, *test.language.mistaken_for}
+        codes = "|".join(map(re.escape, (language.code, test.code)))
         self._claim = re.compile(rf"""lang=["']?(?:{codes})\b""".encode(), re.IGNORECASE)
         words = f"{language.markers} {language.shared_words}".lower().split()
         is_listed = not language.vocabulary and sum(map(str.isascii, words)) >= _LEAST_LISTED
@@ -71,7 +71,7 @@ def _detect(html: bytes, response: Response) -> tuple[int, dict[str, int]]:
     except pycld2.error:  # Another encoding, a character that was cut in two, or a control character.
         encoding = html_encoding(response.headers.get("content-type"), response.body, url=response.url)
         text = to_unicode(html, "utf-8" if encoding.startswith("utf-16") else encoding)
-        _, size, found = pycld2.detect(_UNREADABLE.sub(" ", text), bestEffort=True)
+        _, size, found = pycld2.detect(UNREADABLE.sub(" ", text), bestEffort=True)
     return size, {code: percent for _, code, percent, _ in found}
 
 

@@ -9,7 +9,7 @@ from corpusmill.config.languages import Language
 from corpusmill.transforms.characters import is_non_latin, special_characters, utf8
 
 _SOUTH_EAST_ASIAN = "\u0e00-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Burmese and Khmer.
-_RUN = re.compile(f"[{_SOUTH_EAST_ASIAN}]+")
+_RUN = re.compile(f"[{_SOUTH_EAST_ASIAN}]+(?:[ \u200b]+[{_SOUTH_EAST_ASIAN}]+)*")
 # With those, kana, ideographs, and the Ethiopic sign that older texts have in place of a space.
 _UNSPACED = re.compile(f"[{_SOUTH_EAST_ASIAN}\u1361\u3040-\u30ff\u3400-\u9fff]")
 _OTHER_BYTES = bytes(set(range(256)) - {0xE0, 0xE1, *range(0xE3, 0xEA)})  # None of them starts such a character.
@@ -31,11 +31,11 @@ def count_words(text: str) -> int:
 
 
 def with_spaces(text: str) -> str:
-    """Spaces around each word of Thai and its kin. Ideographs stay as they are."""
+    """Spaces around each word of Thai and its kin, wherever its own spaces were. Ideographs stay as they are."""
     runs = _RUN.findall(text)
     if not runs:
         return text
-    spaced = iter(" ".join(_segments("\n".join(runs))).split("\n"))
+    spaced = iter(" ".join(_segments("\n".join(runs).replace(" ", "").replace("\u200b", ""))).split("\n"))
     return _RUN.sub(lambda _: f" {next(spaced)} ", text)
 
 

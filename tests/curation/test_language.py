@@ -12,7 +12,7 @@ from corpusmill.transforms.characters import fold
 from corpusmill.transforms.language import LanguageTest
 from corpusmill.transforms.likeness import Shingled, compare
 from corpusmill.transforms.sketches import sketch
-from corpusmill.transforms.words import count_foreign, count_words
+from corpusmill.transforms.words import count_words
 from corpusmill.warehouse.imports.advice import why_rejected
 from corpusmill.warehouse.languages import learn_language
 from corpusmill.warehouse.storage.store import Tally
@@ -93,6 +93,14 @@ def test_filipino_that_is_mostly_english_titles_is_kept():
     assert curated(body, "fil").reason is None
 
 
+def test_filipino_that_is_mostly_local_names_is_kept():
+    body = (
+        "Dinakip ng Lawis City Police Office (LCPO) ang dalawa sa mga suspek na sina Jose Ramos, 49; Pedro Santos, 21; "
+        "Mario Reyes, 19, at Juan Cruz."
+    )
+    assert curated(body, "fil").reason is None
+
+
 def test_repetition_is_the_share_already_said():
     assert curated(ROMANIAN, "ro").repetition == 0
     assert curated(ROMANIAN * 4, "ro").repetition == pytest.approx(0.75, abs=0.02)
@@ -149,7 +157,8 @@ def test_a_code_alone_keeps_a_language_and_not_its_neighbour(code, text, neighbo
     assert test.judge(text).fits
     assert not test.judge(neighbour).fits
     assert test.judge(OTHERS["English"]).fits == (code == "en")
-    assert count_foreign(text, test.language) == 0
+    article = corpusmill.curate(text, code, date="4 March 2024")
+    assert (article.reason, article.language, article.published_on.day) == (None, code, 4)
 
 
 def test_every_named_language_has_a_profile_that_turns_english_away():
