@@ -63,8 +63,8 @@ def set_classifier(store: "Store", classifier: Classifier | None, progress: Prog
                 else:
                     file.unlink()
             sync(folder)
-        with store.writing():
-            finish_labelling(store, progress)
+        with store.writing(progress=progress):  # Every writer begins with `finish_labelling`.
+            pass
 
 
 def finish_labelling(store: "Store", progress: Progress = silent) -> None:
