@@ -27,6 +27,7 @@ _OWN_CGROUPS = Path("/proc/self/cgroup")
 _MEMORY_SHARE = 0.5  # Of the machine, for one command.
 _PARENT_BYTES = 500 << 20
 _WORKER_BYTES = 190 << 20  # In a removal, which takes a whole table file at a time. An import needs half.
+_between_items = threading.Lock()  # A worker that left while sending a result would have the pool wait for ever.
 
 
 def core_count() -> int:
@@ -67,7 +68,7 @@ def parallel_map(
     running: deque[Future[Result]] = deque()
     try:
         for item in chain(first, pending):
-            running.append(pool.submit(function, item))
+            running.append(pool.submit(_work, function, item))
             if len(running) > workers + 1 and not read_first:
                 yield running.popleft().result()
         while running:
@@ -80,16 +81,28 @@ def parallel_map(
         pool.shutdown(cancel_futures=True)
 
 
+def _work(function: Callable[[Item], Result], item: Item) -> Result:
+    _between_items.release()
+    try:
+        return function(item)
+    finally:
+        _between_items.acquire()
+
+
 def _start_worker(stopped: Connection) -> None:
     """Leave Ctrl-C to the parent, and exit when the parent says so or ends, however it does."""
     gc.freeze()  # A collection would write to every inherited object, and so copy the pages that are shared.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
+    _between_items.acquire(blocking=False)
+
     def watch() -> None:
         parent = multiprocessing.parent_process()
         assert parent
         wait([parent.sentinel, stopped])
+        while parent.is_alive() and not _between_items.acquire(timeout=0.05):
+            pass
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

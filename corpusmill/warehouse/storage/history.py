@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from corpusmill.config.home import Home
 from corpusmill.files import discard_scratch, writing_to
 from corpusmill.warehouse.storage import schemas
+from corpusmill.warehouse.storage.generations import keep_generations
 from corpusmill.warehouse.storage.segments import Segments
 from corpusmill.warehouse.storage.setup import prepare_home
 
@@ -70,6 +71,7 @@ def record_scores(home: Home, results: Sequence["Evaluated"]) -> None:
     rows = []
     for result in results:
         model = str(Path(result.model).resolve()) if Path(result.model).is_dir() else result.model
+        keep_generations(home, model, result)
         about = now, model, result.recipe, result.release, result.release_hash, result.split
         rows += [Evaluation(*about, metric, *structs.astuple(score)) for metric, score in result.scores.items()]
     record_evaluations(home, rows)
