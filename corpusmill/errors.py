@@ -1,6 +1,10 @@
 class CorpusmillError(Exception):
     """A failure that the user can act on. The message is shown alone, so it names the cause and the remedy."""
 
+    may_pass = False  # Whether the same work can succeed later with nothing changed.
+
 
 class WriteError(CorpusmillError, OSError):
     """The disk is full, or refuses to be written to."""
+
+    may_pass = True

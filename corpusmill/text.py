@@ -1,6 +1,7 @@
 import re
 import unicodedata
 
+_MARKUP = re.compile(r"[\\`*\[\]<>|&!#~$]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -15,6 +16,11 @@ def composed(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def markdown_text(value: object) -> str:
+    """On one line, and with nothing in it that Markdown would act on."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
 
 
 def harmless(value: object) -> str:

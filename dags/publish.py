@@ -6,7 +6,7 @@ The token is the password of the Airflow connection `huggingface`, or of the one
 
 from airflow.sdk import DAG
 
-from corpusmill.orchestration import assets, forms, tasks
+from corpusmill.orchestration import assets, forms, publishing
 from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.settings import Pipeline
 
@@ -24,4 +24,4 @@ for corpus in pipeline.corpora:
             params={"version": forms.field("Version", f"Such as v3. Empty for the {latest}.")},
             **assets.dag_defaults(pipeline, corpus.language),
         ):
-            tasks.upload(artifacts, product, tasks.approve(artifacts, product))
+            publishing.upload(artifacts, product, publishing.approve(artifacts, product))

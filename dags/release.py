@@ -1,13 +1,13 @@
 """Freezes a new version of the corpus, once `interval_hours` have passed and it has changed enough.
 
 That takes `growth` new documents, or one correction or withdrawal of a released one.
-What an unhealthy outlet has brought since its fault is held out, until it recovers or you run
-`corpusmill status --clear OUTLET`. The task is skipped if no release is due, or if nothing has changed.
+What an unhealthy outlet has brought since its fault is held out, until it recovers or you name it under
+**Accept outlets**. The task is skipped if no release is due, or if nothing has changed.
 """
 
 from airflow.sdk import DAG, Param
 
-from corpusmill.orchestration import assets, tasks
+from corpusmill.orchestration import assets, forms, tasks
 from corpusmill.orchestration.settings import Pipeline
 
 pipeline = Pipeline.load()
@@ -20,6 +20,7 @@ for corpus in pipeline.corpora:
         schedule=assets.after(assets.grown(corpus)),
         params={
             "force": Param(False, type="boolean", title="Release now", description="Even if no release is due."),
+            "accept": forms.field("Accept outlets", "Unhealthy outlets that you have checked, with commas between."),
         },
         **assets.dag_defaults(pipeline, corpus.language),
     ):

@@ -25,6 +25,9 @@ class Artifacts:
     def model(self, version: str) -> Path:
         return self.home.models / self.corpus.name / version
 
+    def classifier(self, version: str) -> Path:
+        return self.home.models / f"{self.corpus.name}-classifier" / version
+
     def folder(self, product: Product, version: str) -> Path:
         return self.release(version) if product == "dataset" else self.model(version)
 
@@ -60,6 +63,8 @@ class Artifacts:
         missed = []
         if self.corpus.recipe and (version := self.latest("dataset")) and not self.model(version).exists():
             missed.append((self.corpus.job("train"), version))
+        if self.corpus.classifier and (version := self.latest("dataset")) and not self.classifier(version).exists():
+            missed.append((self.corpus.job("label"), version))
         for product in self.products:
             if (version := self.latest(product)) and not self.recall("offered", product, version):
                 missed.append((self.corpus.job(f"publish_{product}"), version))

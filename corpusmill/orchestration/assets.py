@@ -11,6 +11,7 @@ from airflow.sdk import Asset, AssetTriggeredTimetable, AssetWatcher
 from airflow.triggers.base import BaseEventTrigger, TriggerEvent
 
 from corpusmill.orchestration.dropfolder import Delivery, complete_deliveries, drop_folder
+from corpusmill.orchestration.reporting import Retries
 from corpusmill.orchestration.settings import CorpusSettings, Pipeline, Product
 
 _POLL_SECONDS = 2
@@ -72,6 +73,7 @@ def dag_defaults(pipeline: Pipeline, *tags: str, paused: bool = False) -> dict[s
         "is_paused_upon_creation": paused,
         "default_args": {
             "owner": "corpusmill",
+            "retry_policy": Retries(),
             "retries": options.retries,
             "retry_delay": timedelta(seconds=options.retry_seconds),
         },

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
@@ -13,9 +13,25 @@ from corpusmill.config.outlets import Outlet, load_outlets
 from corpusmill.errors import CorpusmillError
 from corpusmill.orchestration.settings import Pipeline
 
+if TYPE_CHECKING:
+    from corpusmill.warehouse.storage.history import Run
+
+COUNTS = ("found", "fetched", "kept", "rejected", "failed")
+
 
 class HostBusy(Exception):
     """Another task is crawling this host."""
+
+
+class CrawlFailedError(CorpusmillError):
+    """The site may be well again at the next try."""
+
+    may_pass = True
+
+    def __init__(self, run: "Run") -> None:
+        remedy = "Its page under Corpus says more. To leave it out, list the others as `outlets` under [airflow]."
+        super().__init__(f"{run.outlet}: {run.status}: {str(run.error).rstrip('.')}. {remedy}")
+        self.run = run
 
 
 def outlets_to_crawl(pipeline: Pipeline, language: str, chosen: Sequence[str], backfill: bool) -> list[str]:
@@ -35,8 +51,8 @@ def crawl_outlet(corpus: Corpus, name: str, **options: Any) -> dict[str, int]:
     with holding_hosts(corpus.home, load_outlets(corpus.settings)[name]):
         [run] = corpus.crawl([name], **options)
     if run.status != "ok":
-        raise CorpusmillError(f"{name}: {run.status}: {run.error}")
-    return {count: getattr(run, count) for count in ("found", "fetched", "kept", "rejected", "failed")}
+        raise CrawlFailedError(run)
+    return {count: getattr(run, count) for count in COUNTS}
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -18,6 +18,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.orchestration.advice import for_dropped_file
 from corpusmill.progress import Progress, silent
 from corpusmill.registry import DEFAULT_KIND, Kind, kinds
 
@@ -94,6 +95,7 @@ class Outcome:
     kept: int = 0
     rejected: int = 0
     bad_files: int = 0
+    reasons: list[str] = field(default_factory=list, compare=False)  # One for each bad file.
 
 
 def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, progress: Progress = silent) -> Outcome:
@@ -119,12 +121,14 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
             outcome.rejected += result.rejected
             logger.info("%s: kept %d, rejected %d.", name, result.kept, result.rejected)
             for warning in result.warnings:
-                logger.warning("%s: %s", name, warning)
+                logger.warning("%s: %s", name, for_dropped_file(warning))
             reason = _why_nothing_was_stored(corpus, kinds()[kind], result)
         if _last_change(delivery.path) != delivery.changed_at:
             logger.info("%s changed while it was read, so it stays for another import.", name)
         elif reason:
+            reason = for_dropped_file(reason)
             logger.error("%s: %s", name, reason)
+            outcome.reasons.append(reason if name.name in reason else f"{name}: {reason}")
             target = _free_place(drop / REJECTED / name)
             write_atomically(Path(f"{target}.reason.txt"), f"{reason}\n".encode())
             delivery.path.rename(target)

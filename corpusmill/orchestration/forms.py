@@ -29,17 +29,17 @@ def field(title: str, description: str, default: object = None, options: Sequenc
 def submitted() -> Iterator["Form"]:
     """The running task's form. A mistake in it fails the task with no retry."""
     from airflow.sdk import get_current_context
-    from airflow.sdk.exceptions import AirflowFailException
+
+    from corpusmill.orchestration.reporting import explained
 
     context = get_current_context()
     fields = list(context["dag"].params)
-    # Airflow itself passes over a misspelt name in a run's configuration.
-    if unknown := sorted((context["dag_run"].conf or {}).keys() - fields):
-        raise AirflowFailException(f"This DAG has no parameter `{unknown[0]}`. It has {', '.join(fields)}.")
-    try:
-        yield Form(dict(context["params"]))
-    except CorpusmillError as error:
-        raise AirflowFailException(str(error)) from None
+    with explained():
+        # Airflow itself passes over a misspelt name in a run's configuration.
+        if unknown := sorted((context["dag_run"].conf or {}).keys() - fields):
+            raise CorpusmillError(f"This DAG has no parameter `{unknown[0]}`. It has {', '.join(fields)}.")
+        titles = {name: context["dag"].params.get_param(name).schema.get("title") for name in fields}
+        yield Form(dict(context["params"]), titles)
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Form:
     """An empty field is read as None."""
 
     values: dict[str, Any]
+    titles: dict[str, str | None] | None = None
 
     def __getitem__(self, name: str) -> Any:
         given = self.values[name]
@@ -56,18 +57,18 @@ class Form:
         try:
             return None if self[name] is None else date.fromisoformat(str(self[name]))
         except ValueError:
-            raise _mistake(name, self[name], "a real day as year, month and day, such as 2024-01-31") from None
+            raise self._mistake(name, self[name], "a real day as year, month and day, such as 2024-01-31") from None
 
     def number(self, name: str, least: int) -> int | None:
         if (given := self[name]) is None:
             return None
         if not str(given).isdecimal() or int(given) < least:
-            raise _mistake(name, given, f"a whole number, {least} or more")
+            raise self._mistake(name, given, f"a whole number, {least} or more")
         return int(given)
 
     def choice(self, name: str, options: Sequence[str]) -> str | None:
         if (given := self[name]) is not None and given not in options:
-            raise _mistake(name, given, f"one of {', '.join(options)}")
+            raise self._mistake(name, given, f"one of {', '.join(options)}")
         return given
 
     def choices(self, name: str, options: Sequence[str]) -> list[str]:
@@ -77,9 +78,10 @@ class Form:
         if not isinstance(given, list):
             given = [given] if given in options else [one.strip() for one in str(given).rstrip(",").split(",")]
         if unknown := [one for one in given if one not in options]:
-            raise _mistake(name, unknown[0], f"some of {', '.join(options)}")
+            raise self._mistake(name, unknown[0], f"some of {', '.join(options)}")
         return given
 
-
-def _mistake(name: str, given: object, wanted: str) -> CorpusmillError:
-    return CorpusmillError(f"`{name}` cannot be {given!r}. Trigger the DAG again with {wanted}.")
+    def _mistake(self, name: str, given: object, wanted: str) -> CorpusmillError:
+        title = (self.titles or {}).get(name)
+        shown = f"The field “{title}”" if title else f"`{name}`"
+        return CorpusmillError(f"{shown} cannot be {given!r}. Trigger the DAG again with {wanted}.")

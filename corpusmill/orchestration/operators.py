@@ -3,15 +3,19 @@
 import logging
 import os
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context, get_current_context
-from airflow.sdk.exceptions import AirflowFailException
 
 from corpusmill.api.models import train
+from corpusmill.errors import CorpusmillError
 from corpusmill.orchestration import forms
 from corpusmill.orchestration.artifacts import Artifacts
+from corpusmill.orchestration.reporting import explained, run_summary, tell
 from corpusmill.orchestration.settings import GPU, Product
+
+if TYPE_CHECKING:
+    from corpusmill.training.evaluation.scores import Evaluated
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +29,9 @@ class ProgressLog:
         self._stage, self._due = "", 0.0
 
     def __call__(self, stage: str, done: int, total: int, detail: str = "") -> None:
-        if stage != self._stage or time.monotonic() >= self._due:
+        if (done or total) and (stage != self._stage or time.monotonic() >= self._due):
             self._stage, self._due = stage, time.monotonic() + _SECONDS_A_LINE
-            logger.info("%s: %d of %d %s", stage, done, total, detail)
+            logger.info("%s: %d%s %s", stage, done, f" of {total}" if total else "", detail)
 
 
 def pinned_version(artifacts: Artifacts, product: Product) -> str:
@@ -37,9 +41,25 @@ def pinned_version(artifacts: Artifacts, product: Product) -> str:
     with forms.submitted() as form:
         version = form["version"] or artifacts.recall(*key) or artifacts.latest(product)
     if version not in artifacts.versions(product):
-        raise AirflowFailException(f"{artifacts.corpus.name} has no {product} {version or 'yet'}.")
+        known = ", ".join(artifacts.versions(product)[-10:])
+        remedy = f"Trigger the DAG again with one of {known}." if known else f"Wait for the first {product}."
+        raise CorpusmillError(f"{artifacts.corpus.name} has no {product} {version or 'yet'}. {remedy}")
     artifacts.note(*key, value=version)
     return version
+
+
+def show_scores(results: dict[str, "Evaluated | None"]) -> None:
+    """In the log and in the run's note, each under the name of what was scored."""
+    columns = ("Score", "Value", "95% interval", "Documents")
+    with run_summary() as run:
+        for name, result in results.items():
+            for metric, score in result.scores.items() if result else ():
+                is_loss = "perplexity" in metric or metric.startswith("bits")
+                label = f"{name}: {metric.replace('_', ' ')}" + " (lower is better)" * is_loss
+                interval = "" if score.low is None else f"{score.low:.4g} to {score.high:.4g}"
+                documents = f"{score.documents or (result and result.documents):,}"
+                logger.info("%s: %.4g, on %s documents.", label, score.value, documents)
+                run.add_row(columns, label, f"{score.value:.4g}", interval, documents)
 
 
 class _GpuOperator(BaseOperator):
@@ -53,16 +73,23 @@ class _GpuOperator(BaseOperator):
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # Airflow would log each bar as an error.
         super().pre_execute(context)
 
+    def execute(self, context: Context) -> Any:
+        with explained(self.artifacts.corpus.place_of("training")):
+            return self.work()
+
+    def work(self) -> Any:
+        raise NotImplementedError
+
 
 class TrainOperator(_GpuOperator):
     """Trains on the corpus's newest release, and gives its version. A retry resumes from the last checkpoint."""
 
-    def execute(self, context: Context) -> str:
+    def work(self) -> str:
         corpus, version = self.artifacts.corpus, pinned_version(self.artifacts, "dataset")
         release, out = self.artifacts.release(version), self.artifacts.model(version)
         self.log.info("Training %s on %s into %s.", corpus.recipe, release, out)
         outcome = train(corpus.recipe, release, out, corpus.training, progress=ProgressLog()).outcome
-        self.log.info("Trained for %d steps, to a validation loss of %.4f.", outcome.steps, outcome.validation_loss)
+        tell(f"Trained {version} for {outcome.steps:,} steps, to a validation loss of {outcome.validation_loss:.4f}.")
         return version
 
 
@@ -75,9 +102,16 @@ class EvaluateOperator(_GpuOperator):
         super().__init__(**kwargs)
         self.version = version
 
-    def execute(self, context: Context) -> dict[str, Any]:
+    def work(self) -> dict[str, Any]:
         from corpusmill.orchestration.promotion import score_model
 
         comparison = score_model(self.artifacts, self.version, ProgressLog())
-        self.log.info("%s scores %s.", self.version, comparison)
+        show_scores(
+            {
+                f"{self.version}, validation": comparison.validation,
+                f"{comparison.rival}, validation": comparison.rival_validation,
+                f"{self.version}, test": comparison.test,
+            }
+        )
+        tell(f"{self.version} scores {comparison}.")
         return {"version": self.version, "bits_per_byte": comparison.bits_per_byte}

@@ -9,6 +9,7 @@ from corpusmill.config.home import Home
 from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.promotion import read_comparison
 from corpusmill.orchestration.settings import logs_folder
+from corpusmill.orchestration.summary import summaries_folder
 
 _DELETING = ".deleting"
 
@@ -22,6 +23,9 @@ def prune_logs(home: Home, days: float) -> int:
                 file.unlink()
                 deleted += 1
                 _remove_empty(file.parent, top)
+    for file in summaries_folder(home).glob("*.json"):
+        if file.stat().st_mtime < oldest:
+            file.unlink()
     return deleted
 
 

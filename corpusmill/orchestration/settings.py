@@ -1,6 +1,7 @@
 """The `[airflow]` section of the settings, and the corpora and outlets that the DAGs are built from."""
 
 import multiprocessing
+import re
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,9 @@ Count = Annotated[int, Meta(ge=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e6)]
 PositiveAmount = Annotated[float, Meta(gt=0, le=1e6)]
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,59}\Z")]
+# The Hub's own rule for NAME or OWNER/NAME.
+_REPO_PART = r"[A-Za-z0-9_]([A-Za-z0-9_.-]{0,94}[A-Za-z0-9_])?"
+REPO_PATTERN = rf"^(?!.*(--|\.\.|\.git$))({_REPO_PART}/)?{_REPO_PART}$"
 
 # Each names a pool, and the Celery queue of the tasks in it.
 CRAWL, GPU = "crawl", "gpu"
@@ -57,6 +61,16 @@ class CorpusSettings(Struct, frozen=True, forbid_unknown_fields=True):
     keep_models: Count | None = None  # By default all.
     dataset_repo: str = ""
     model_repo: str = ""
+    classifier: bool = False  # Whether each release trains one, which then labels the stored rows.
+    classifier_settings: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        for name, repo in {"dataset_repo": self.dataset_repo, "model_repo": self.model_repo}.items():
+            if repo and not re.search(REPO_PATTERN, repo):
+                raise ValueError(f'`{name}` must be OWNER/NAME, such as "my-lab/news-ro", not {repo!r}')
+
+    def place_of(self, table: str) -> str:
+        return f"in `{table}` under [airflow.corpora.{self.name}]"
 
     @property
     def release_name(self) -> str:
@@ -65,7 +79,9 @@ class CorpusSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def repo(self, product: Product) -> str:
         """What the approval form proposes."""
-        return (self.dataset_repo if product == "dataset" else self.model_repo) or self.name
+        return (self.dataset_repo if product == "dataset" else self.model_repo) or re.sub("-+", "-", self.name).rstrip(
+            "-"
+        )
 
     def job(self, verb: str) -> str:
         """The id of a DAG or a task."""

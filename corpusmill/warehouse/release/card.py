@@ -7,10 +7,10 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from corpusmill.registry import find_kind
+from corpusmill.text import markdown_text
 from corpusmill.warehouse.release import overlap
 from corpusmill.warehouse.release.manifest import WITHHELD, Manifest
 
-_MARKUP = re.compile(r"[\\`*\[\]<>|&!#~$]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)")
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
 _REASONS = {
     "superseded": "an earlier version of a story that was later corrected or completed",
@@ -34,10 +34,6 @@ _REASONS = {
 }
 
 
-def _text(value: object) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
-
-
 def render(template: str, **values: object) -> str:
     templates = Environment(
         loader=PackageLoader(__package__, "."),
@@ -46,7 +42,7 @@ def render(template: str, **values: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"text": _text, "number": "{:,}".format, "percent": "{:.1%}".format}
+    templates.filters |= {"text": markdown_text, "number": "{:,}".format, "percent": "{:.1%}".format}
     return templates.get_template(template).render(values)
 
 

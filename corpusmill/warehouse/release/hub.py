@@ -46,6 +46,12 @@ PAUSES = (1, 2, 5, 15)
 _LONGEST_PAUSE = 330  # The Hub counts requests in windows of five minutes.
 
 
+class HubUnavailableError(CorpusmillError):
+    """It may well answer later."""
+
+    may_pass = True
+
+
 def endpoint() -> str:
     return (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
 
@@ -93,7 +99,8 @@ class Repo:
                 cause = error.__cause__ if isinstance(error, RuntimeError) and error.__cause__ else error
                 pause = _pause(cause, next(pauses, None))
                 if pause is None or pause > _LONGEST_PAUSE:
-                    raise CorpusmillError(self._explain(cause)) from None  # Its request holds the token.
+                    kind = CorpusmillError if _pause(cause, 0) is None else HubUnavailableError
+                    raise kind(self._explain(cause)) from None  # Its request holds the token.
                 sleep(pause)
 
     def _explain(self, error: BaseException) -> str:

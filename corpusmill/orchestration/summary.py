@@ -1,0 +1,71 @@
+"""What a run has done, as the Markdown of its note in Airflow. Each task adds its own part."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+from xxhash import xxh3_64_hexdigest
+
+from corpusmill.config.home import Home
+from corpusmill.files import write_atomically
+from corpusmill.text import markdown_text
+
+_HEADING = "**Outcome**"
+_ROOM = 1000  # Airflow's limit, in characters.
+_CUT = "The rest is in the tasks' logs."
+
+Cell = str | int
+
+
+class Summary(Struct):
+    columns: list[str] = []
+    rows: dict[str, list[Cell]] = {}  # By their first cell.
+    lines: dict[str, str] = {}  # By task.
+
+    def add_row(self, columns: Sequence[str], name: str, *cells: Cell) -> None:
+        self.columns, self.rows[name] = list(columns), list(cells)
+
+    def note(self, earlier: str | None) -> str:
+        """What a person wrote above it stays. Where all will not fit, totals and failures come first."""
+        own = (earlier or "").partition(_HEADING)[0].rstrip()
+        parts = [f"{own}\n\n{_HEADING}".lstrip(), *self._table()]
+        parts += [f"\n\n{markdown_text(line)}" for line in self.lines.values() if line]
+        if len("".join(parts)) > _ROOM:
+            while parts and len("".join(parts)) + len(_CUT) + 2 > _ROOM:
+                parts.pop()
+            return f"{''.join(parts)}\n\n{_CUT}" if parts else own
+        return "".join(parts)
+
+    def _table(self) -> list[str]:
+        if not self.rows:
+            return []
+        rows: list[list[Cell]] = [[name, *cells] for name, cells in self.rows.items()]
+        columns = list(zip(*rows, strict=True))
+        are_counts = [isinstance(column[0], int) for column in columns]
+        if any(are_counts) and len(rows) > 1:
+            rows.sort(key=lambda row: ("ok" in row[1:], row[0]))
+            totals = [sum(column) if is_count else "" for column, is_count in zip(columns, are_counts, strict=True)]
+            rows.insert(0, [f"All {len(rows)}", *totals[1:]])
+        rule = "|".join("-:" if is_count else "-" for is_count in are_counts)
+        return [f"\n{_row(self.columns)}\n|{rule}|", *map(_row, rows)]
+
+
+def _row(cells: Sequence[Cell]) -> str:
+    return f"\n|{'|'.join(f'{cell:,}' if isinstance(cell, int) else markdown_text(cell) for cell in cells)}|"
+
+
+def summaries_folder(home: Home) -> Path:
+    return home.state / "pipeline" / ".summaries"
+
+
+@contextmanager
+def editing(home: Home, dag: str, run: str) -> Iterator[Summary]:
+    """The tasks of one run take turns, so that the last to write its note has every part."""
+    file = summaries_folder(home) / f"{xxh3_64_hexdigest(f'{dag} {run}'.encode())}.json"
+    with FileLock(file.with_name("lock")):
+        summary = msgspec.json.decode(file.read_bytes(), type=Summary) if file.exists() else Summary()
+        yield summary
+        write_atomically(file, msgspec.json.encode(summary))
