@@ -4,6 +4,12 @@ class CorpusmillError(Exception):
     may_pass = False  # Whether the same work can succeed later with nothing changed.
 
 
+class PassingError(CorpusmillError):
+    """A fault elsewhere, such as a server that is down."""
+
+    may_pass = True
+
+
 class WriteError(CorpusmillError, OSError):
     """The disk is full, or refuses to be written to."""
 

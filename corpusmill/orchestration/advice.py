@@ -52,6 +52,8 @@ def for_dropped_file(message: str) -> str:
                 continue
             cause = max((opening.rpartition(mark)[0] for mark in (": ", " (", ", or ")), key=len)
             sentence = f"{cause or opening.rstrip()}."
+        elif sentences and "corpusmill remove --" in sentence:
+            continue
         sentences.append(_OPTION.sub(lambda option: _PLACES.get(_name(option), option[0]), sentence))
     return " ".join([*sentences, *remedies])
 

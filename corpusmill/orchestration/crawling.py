@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from corpusmill.api.corpus import Corpus
 from corpusmill.config.home import Home
 from corpusmill.config.outlets import Outlet, load_outlets
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import CorpusmillError, PassingError
 from corpusmill.orchestration.settings import Pipeline
 
 if TYPE_CHECKING:
@@ -23,10 +23,8 @@ class HostBusy(Exception):
     """Another task is crawling this host."""
 
 
-class CrawlFailedError(CorpusmillError):
+class CrawlFailedError(PassingError):
     """The site may be well again at the next try."""
-
-    may_pass = True
 
     def __init__(self, run: "Run") -> None:
         remedy = "Its page under Corpus says more. To leave it out, list the others as `outlets` under [airflow]."

@@ -19,7 +19,7 @@ from airflow.sdk.exceptions import (
 from corpusmill.api.corpus import Corpus
 from corpusmill.config.home import Home
 from corpusmill.config.outlets import load_outlets
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import CorpusmillError, PassingError
 from corpusmill.files import write_atomically
 from corpusmill.orchestration import assets, forms
 from corpusmill.orchestration.artifacts import Artifacts
@@ -33,6 +33,7 @@ from corpusmill.text import counted
 
 logger = logging.getLogger(__name__)
 
+BACKFILL_SOURCES = ("ccnews", "commoncrawl", "wayback", "wordpress")
 _HOST_WAIT = timedelta(seconds=20)
 _LATE = timedelta(minutes=1)
 
@@ -96,6 +97,26 @@ def _show_counts(outlet: str, status: str, counts: dict[str, int]) -> None:
     with run_summary() as run:
         run.lines.pop(outlet, None)
         run.add_row(["Outlet", "Status", *map(str.title, shown)], outlet, status, *(counts[name] for name in shown))
+
+
+@task(pool=CRAWL, queue=CRAWL)
+@explained("under [archives]")
+def backfill() -> None:
+    """One task for all outlets, since an archive's files must be read only once."""
+    logging.getLogger("scrapy").setLevel(logging.WARNING)
+    with forms.submitted() as form:
+        outlets = form.choices("outlets", list(load_outlets(Pipeline.load().settings)))
+        source: Any = form.choice("source", BACKFILL_SOURCES)
+        if not source:
+            raise CorpusmillError(f"Trigger the DAG again with `source=`: one of {', '.join(BACKFILL_SOURCES)}.")
+        options = {name: form[name] for name in ("language", "dry_run")} | {
+            "since": form.day("since"),
+            "until": form.day("until"),
+        }
+    done = Corpus(progress=ProgressLog()).backfill(outlets or None, source=source, **options)
+    tell(in_words(repr(done)))
+    if done.failures:
+        raise PassingError(" ".join(done.failures[:5]))
 
 
 @task

@@ -93,6 +93,9 @@ class Api:
         self.finished(run)
         return {name: task["state"] for name, task in self.tasks(run).items()}
 
+    def note(self, run):
+        return self("GET", _path(run))["note"]
+
     def log(self, task):
         path = f"{_path(task)}/taskInstances/{task['task_id']}/logs/{task['try_number']}?map_index={task['map_index']}"
         return str(self("GET", path)["content"])

@@ -9,7 +9,10 @@ from tests.sites import story
 
 def write_stories(file, numbers, language="ro", outlet="own"):
     stories = (story(number, language) for number in numbers)
-    rows = ({"title": one.title, "body": "\n".join(one.paragraphs), "outlet": outlet} for one in stories)
+    rows = (
+        {"title": one.title, "body": "\n".join(one.paragraphs), "outlet": outlet, "section": one.section}
+        for one in stories
+    )
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text("".join(f"{json.dumps(row)}\n" for row in rows), "utf-8")
     return file

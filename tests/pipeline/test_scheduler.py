@@ -75,7 +75,7 @@ def world(tmp_path_factory):
                 "corpora": {
                     **NO_CORPORA,
                     "news-ro": {"growth": 20, "interval_hours": 0, "recipe": "romanian-scratch", "training": training},
-                    "news-fil": {"growth": 40, "interval_hours": 0, "recipe": ""},
+                    "news-fil": {"growth": 40, "interval_hours": 0, "recipe": "", "classifier": True},
                 },
             },
         )
@@ -115,6 +115,8 @@ def published(world, crawled):
     requests = {product: api.request(run) for product, run in runs.items()}
     before_approval = list(world.hub.log)
     api("POST", "connections", {"connection_id": "huggingface", "conn_type": "generic", "password": world.hub.token})
+    with pytest.raises(AssertionError, match="400"):
+        api.answer(runs["dataset"], "Approve", repo="https://hub.example/tester/stiri")
     api.answer(runs["dataset"], "Approve", repo="tester/stiri")
     api.answer(runs["model"], "Approve")
     assert [api.finished(run) for run in runs.values()] == ["success", "success"]
@@ -161,6 +163,8 @@ def test_a_failing_outlet_is_red_and_the_rest_make_one_release(world, crawled):
     closed = api.tasks(crawled.crawl)["closed"]
     assert api.finished(crawled.crawl) == "failed"
     assert closed["try_number"] == 2 and "403" in api.log(closed)
+    assert "error_detail" not in api.log(closed) and "0 of 0" not in api.log(closed)
+    assert all(part in api.note(crawled.crawl) for part in ("|south|ok|30|30|0|0|", "|closed|blocked|", "|All 3|"))
     assert crawled.release["run_type"] == "asset_triggered"
     assert len(api.runs("release_news_ro")) == 1 and versions(world, "news-ro") == ["v1"]
     manifest = json.loads((world.home.releases / "auto-news-ro/v1/manifest.json").read_bytes())
@@ -186,6 +190,7 @@ def test_the_release_is_trained_on_and_evaluated(world, crawled):
     scores = world.sql("SELECT split, value FROM evaluations WHERE metric = 'bits_per_byte' ORDER BY split")
     assert [row["split"] for row in scores] == ["test", "validation"]
     assert all(0 < row["value"] < 8 for row in scores)
+    assert f"|v1, test: bits per byte (lower is better)|{scores[0]['value']:.4g}|" in world.api.note(crawled.train)
 
 
 def test_publishing_waits_for_approval(world, published):
@@ -195,6 +200,8 @@ def test_publishing_waits_for_approval(world, published):
     assert "manifest.json" in world.hub.files("datasets/tester/stiri", "v1")
     assert "model.safetensors" in world.hub.files("models/tester/news-ro", "v1")
     assert all(repo.private for repo in world.hub.repos.values())
+    for run in published.runs.values():
+        assert "'level': 'error'" not in world.api.log(world.api.tasks(run)["upload"])
 
 
 def test_the_token_and_the_password_are_in_no_log_or_table(world, published):
@@ -263,6 +270,7 @@ def test_a_crawl_from_the_browser_with_nothing_new_triggers_nothing(world, crawl
     expect(page.frame_locator("iframe").locator("body")).to_contain_text(ODD_NAME, timeout=PATIENCE * 250)
     assert api.states(crawl)["south"] == "success"
     assert api.states(crawl)["check_news_ro"] == "skipped"
+    assert re.search(r"Skipped\. A release .* is not due.*Post Execute", api.log(api.tasks(crawl)["check_news_ro"]))
     assert (api.events(), len(api.runs())) == (events, runs + 1)
 
 
@@ -293,6 +301,7 @@ def test_a_mistyped_field_fails_the_run_and_is_named(world, page, dag, task, typ
     assert world.api.finished(run) == "failed"
     failed = world.api.tasks(run)[task]
     assert failed["try_number"] == 1 and next(iter(typed.values())) in world.api.log(failed)
+    assert "error_detail" not in world.api.log(failed) and "Trigger the DAG again" in world.api.note(run)
 
 
 def test_a_misspelt_parameter_and_articles_that_answer_403_end_red(world):
@@ -328,6 +337,8 @@ def test_dropped_files_and_missed_events(world):
     api.trigger("catch_up")
     assert api.finished(api.run("release_news_fil")) == "success"
     assert versions(world, "news-fil") == ["v1"]
+    assert api.states(api.run("label_news_fil")) == {"label": "success"}
+    assert world.sql("SELECT count(predicted_category) > 60 AS done FROM articles") == [{"done": True}]
     api.pause("publish_dataset_news_fil", False)
     assert api.states(api.trigger("catch_up"))["publish_dataset_news_fil"] == "success"
     offer = api.run("publish_dataset_news_fil")

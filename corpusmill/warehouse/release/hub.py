@@ -31,7 +31,7 @@ from huggingface_hub.utils import parse_ratelimit_headers, validate_repo_id
 from corpusmill.config.home import Home
 from corpusmill.config.model_record import CLASSIFIER_FILE, RECORD_FILE, ModelRecord
 from corpusmill.config.shards import MANIFEST, SHARD_FOLDERS, file_hash
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import CorpusmillError, PassingError
 from corpusmill.warehouse.release.audit import Audit
 from corpusmill.warehouse.release.folders import CARD
 from corpusmill.warehouse.release.ledger import Record, Upload, editing, find_folder, list_releases
@@ -44,12 +44,6 @@ Result = TypeVar("Result")
 TIMEOUT = 300  # Seconds of silence. The client's own default is to wait for ever.
 PAUSES = (1, 2, 5, 15)
 _LONGEST_PAUSE = 330  # The Hub counts requests in windows of five minutes.
-
-
-class HubUnavailableError(CorpusmillError):
-    """It may well answer later."""
-
-    may_pass = True
 
 
 def endpoint() -> str:
@@ -99,7 +93,7 @@ class Repo:
                 cause = error.__cause__ if isinstance(error, RuntimeError) and error.__cause__ else error
                 pause = _pause(cause, next(pauses, None))
                 if pause is None or pause > _LONGEST_PAUSE:
-                    kind = CorpusmillError if _pause(cause, 0) is None else HubUnavailableError
+                    kind = CorpusmillError if _pause(cause, 0) is None else PassingError
                     raise kind(self._explain(cause)) from None  # Its request holds the token.
                 sleep(pause)
 

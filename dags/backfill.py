@@ -1,0 +1,37 @@
+"""Fetches back catalogues in bulk, from a web archive or from the sites' own WordPress APIs.
+
+**This DAG requests pages from the real archives and sites,** so it runs only when you trigger it. Give outlets or a
+language. A run that failed or was stopped goes on from where it was when you clear it or trigger it again.
+"""
+
+from airflow.sdk import DAG, Param
+
+from corpusmill.orchestration import assets, forms, tasks
+from corpusmill.orchestration.settings import Pipeline
+from corpusmill.registry import DEFAULT_KIND
+
+pipeline = Pipeline.load()
+outlets = [outlet.name for own in pipeline.outlets.values() for outlet in own]
+languages, sources = list(pipeline.outlets), tasks.BACKFILL_SOURCES
+
+with DAG(
+    "backfill",
+    description="Fetch back catalogues from a web archive or WordPress",
+    doc_md=__doc__,
+    schedule=None,
+    params={
+        "source": forms.field("Source", f"One of {', '.join(sources)}.", options=sources),
+        "outlets": forms.field("Outlets", "With commas between. Empty for the whole language.", options=outlets),
+        "language": forms.field("Language", "Such as ro. From ccnews, this takes any site in it.", options=languages),
+        "since": forms.field("First date", "Such as 2024-01-31: the day of capture, or for wordpress of publication."),
+        "until": forms.field("Last date", "Such as 2024-02-29. It is included."),
+        "dry_run": Param(
+            False, "Tell the requests, bytes and time, and fetch no article.", type="boolean", title="Only estimate"
+        ),
+    },
+    **assets.dag_defaults(pipeline),
+):
+    fetched = tasks.backfill()
+    for corpus in pipeline.corpora:
+        if corpus.kind == DEFAULT_KIND:
+            fetched >> tasks.check_growth(corpus).as_teardown()
