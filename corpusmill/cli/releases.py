@@ -1,7 +1,7 @@
 """The commands that make, publish and look after releases."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -28,18 +28,28 @@ DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Say what would go
 @app.command()
 def release(
     name: Annotated[str, typer.Argument(metavar="NAME", help="Each change gives this name a new version.")],
-    language: Annotated[str, typer.Option(metavar="L", help="The language, such as fil or ro.")],
+    language: Annotated[list[str], typer.Option(metavar="L", help="The language, such as fil or ro. Repeatable.")],
     out: OutOption = None,
     kind: Annotated[str, kind_option("What to release.")] = DEFAULT_KIND,
     outlet: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this outlet. Repeatable.")] = None,
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Published on this day or later.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Published on this day or earlier.")] = None,
     where: Annotated[str | None, typer.Option(metavar="SQL", help="Only rows that meet this condition.")] = None,
+    quality: Annotated[
+        Literal["strict"] | None, typer.Option(help="Only rows with a high `quality` score.", show_default=False)
+    ] = None,
+    max_outlet_share: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The most that one outlet may have of the rows, such as 0.3.")
+    ] = None,
+    exclude_overlap: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Leave out rows that share text with this benchmark. Repeatable."),
+    ] = None,
     links_only: Annotated[
         bool, typer.Option("--links-only", help="Addresses, hashes, labels and splits, without text or photos.")
     ] = False,
     export: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Also write a layout that the kind offers. Repeatable.")
+        list[str] | None, typer.Option(metavar="NAME", help="Also write another layout, such as jsonl. Repeatable.")
     ] = None,
     balitanlp: Annotated[bool, typer.Option("--balitanlp", help="Also write JSON in BalitaNLP's layout.")] = False,
     licence: Annotated[
@@ -60,6 +70,9 @@ def release(
         since=since,
         until=until,
         where=where,
+        quality=quality,
+        max_outlet_share=max_outlet_share,
+        exclude_overlap=exclude_overlap or None,
         links_only=links_only,
         exports=export or None,
         balitanlp=balitanlp,

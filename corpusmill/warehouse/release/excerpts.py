@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from corpusmill.warehouse.release.ngrams import Hashes, Letters, Positions
 
 _SIZE, _WINDOW = 32, 32  # Letters. Texts that share 63, or about 13 words, share a sampled n-gram.
-_INSIDE = 0.4  # Of a row's sample. Under a half, since a sample can underrate what two texts share.
+# Shares of a row's sample. A sample can underrate what two texts share, so the bar is lower for a held-out row.
+_INSIDE, _HELD_OUT_INSIDE = 0.55, 0.4
 _NEAR_COPY = 0.8
 _COMMON = 32  # Rows. An n-gram that more of them have is a stock phrase, and says nothing of any two.
 _PART_BITS = 5
@@ -21,7 +22,7 @@ class Excerpts:
     """Rows go by number. Each sampled n-gram is a hash with its row in the low bits, in a file chosen by the high."""
 
     def __init__(self, ranks: NDArray[np.int8], scratch: Path) -> None:
-        """`ranks` has a number for each row's split. Of two near-copies, that with the lower one stays."""
+        """`ranks` has a number for each row's split, 0 for train. Of two near-copies, the lower one stays."""
         self._ranks = ranks
         self._bits = np.uint64(len(ranks).bit_length())
         self._mask = np.uint64((1 << int(self._bits)) - 1)
@@ -49,7 +50,9 @@ class Excerpts:
         pairs, shared = np.unique(np.concatenate(found), return_counts=True)
         first, second = (pairs >> self._bits).astype(np.intp), (pairs & self._mask).astype(np.intp)
         smaller = np.minimum(sizes[first], sizes[second])
-        close = (shared >= _INSIDE * smaller) & ((shared > 1) | (smaller == 1))
+        is_held_out = (self._ranks[first] > 0) & (sizes[first] == smaller)
+        is_held_out |= (self._ranks[second] > 0) & (sizes[second] == smaller)
+        close = (shared >= np.where(is_held_out, _HELD_OUT_INSIDE, _INSIDE) * smaller) & ((shared > 1) | (smaller == 1))
         first, second, shared = first[close], second[close], shared[close]
         are_copies = (shared >= _NEAR_COPY * np.maximum(sizes[first], sizes[second])) | (sizes[first] == sizes[second])
         first_stays = np.where(are_copies, self._ranks[first] < self._ranks[second], sizes[first] > sizes[second])

@@ -50,7 +50,9 @@ from corpusmill.warehouse.release.selection import Chooser, find_columns
 from corpusmill.warehouse.release.shards import ROWS_FILE, exports_of, write_contents
 from corpusmill.warehouse.release.sites import Sites
 from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.relearn import has_learned
 from corpusmill.warehouse.storage.removals import load_removals
+from corpusmill.warehouse.storage.store import Store
 from corpusmill.warehouse.storage.views import sql_name
 
 _SQL_MEMORY = "400MB"  # Past it, DuckDB works on disk.
@@ -102,9 +104,9 @@ class ReleaseResult:
             if missed := manifest.rows - through.get(step, 0):
                 notes.append(f"{missed:,} rows were stored before the step {step}. `corpusmill rebuild` applies it.")
         for name in self.unused_settings:
-            notes.append(f"[release] {name} has no effect: what an outlet repeats is cut as its rows are stored.")
-        if excerpts := len(manifest.excerpts):
-            notes.append(f"Left out, as excerpts of a story in another split: {excerpts:,}.")
+            notes.append(
+                f"[release] {name} has no effect. Repeats are cut as rows are stored: see [curation] learn_repeats."
+            )
         notes += [f"Left out, as they overlap {one.name}: {one.rows:,}." for one in manifest.benchmarks]
         empty = [code for code, counts in manifest.language_counts.items() if not any(counts.values())]
         return notes + [f"No row in `{code}` met the selection." for code in empty]
@@ -155,8 +157,10 @@ def make_release(
     overlaps = list({one.benchmark.sha256: one for one in map(Overlap, exclude_overlap)}.values())
     manifest.benchmarks = [overlap.benchmark for overlap in overlaps]
     steps = _named_steps(curation, selection.kind)
-    if layout.boilerplate and curation.filters != "paper":
-        _learn_repeats_once(home, settings, selection.kind)
+    is_unlearned = not has_learned(home, selection.kind) and any((home.archive / selection.kind).glob("*"))
+    if is_unlearned and layout.boilerplate and curation.filters != "paper":
+        # It is from version 0.1.0, and would regain the lines that its releases dropped.
+        Store(home, settings, selection.kind).learn()
     with drafting(home, settings, name, out) as draft:
         chooser = Chooser(draft.sql, selection, layout, Aliases(load_outlets(settings)))
         chooser.choose(load_removals(home), draft.sites, hold_out)
@@ -201,14 +205,6 @@ def _options(settings: Settings) -> tuple[ReleaseSettings, list[str]]:
     current = {name: value for name, value in table.items() if name not in _FORMER_SETTINGS}
     options = Settings({"release": current}, settings.origin).section("release", ReleaseSettings)
     return options, [name for name in table if name not in current]
-
-
-def _learn_repeats_once(home: Home, settings: Settings, kind: str) -> None:
-    """A folder from version 0.1.0 has learned none, and would regain the lines that its releases dropped."""
-    if not (home.state / f"{kind}-repeats.json").exists() and any((home.archive / kind).glob("*")):
-        from corpusmill.warehouse.storage.store import Store
-
-        Store(home, settings, kind).learn()
 
 
 def _last_released(home: Home, name: str) -> set[str]:

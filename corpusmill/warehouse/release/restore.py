@@ -51,9 +51,6 @@ class Links:
         require_intact(folder)
         return cls(manifest, dataset.dataset([folder / path for path in manifest.files]).to_table())
 
-    def language(self, settings: Settings) -> Language:
-        return next(iter(self.languages(settings).values()))
-
     def languages(self, settings: Settings) -> dict[str, Language]:
         """Under other settings than its maker's, the pages would give other text."""
         for code, profile in self.manifest.own_profiles.items():
