@@ -88,7 +88,7 @@ def _texts(path: Path) -> Iterator[str]:
         return _cells(path)
     with open_text(path, "utf-8") as stream:
         text = stream.read()
-    if "\0" in text[:1000].strip("\0"):
+    if text.count("\0", 0, 1000) > len(text[:1000]) / 4:
         raise Unreadable("this is neither UTF-8 text nor a table. Unpack it, or save it as UTF-8.")
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if suffixes & {".json", ".jsonl", ".ndjson"} or _OPENS_JSON.match(text):
@@ -97,7 +97,7 @@ def _texts(path: Path) -> Iterator[str]:
     separated = sum(bool(_SEPARATOR.search(line)) for line in lines)
     is_table = separated > (0.5 if suffixes & {".csv", ".tsv"} else 0.8) * len(lines)
     is_table |= bool(separated and suffixes & {".csv", ".tsv"} and '"' in text)  # A cell may have many lines.
-    return _cells(path) if is_table else (cell for line in lines for cell in line.split("\t"))
+    return _cells(path) if is_table else (cell for line in lines for cell in map(as_text, line.split("\t")))
 
 
 def _cells(path: Path) -> Iterator[str]:
