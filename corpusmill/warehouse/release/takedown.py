@@ -21,10 +21,11 @@ from corpusmill.registry import find_kind, kinds, load
 from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.urls import article_key, names_a_story
 from corpusmill.warehouse.release.removed import former_ids, released_text_keys
+from corpusmill.warehouse.search import purge_index
 from corpusmill.warehouse.storage.batches import Origin
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.fingerprints import id_key, id_text
-from corpusmill.warehouse.storage.import_log import ImportLog, find_import
+from corpusmill.warehouse.storage.import_log import ImportLog, find_imports
 from corpusmill.warehouse.storage.inbox import recover_inboxes
 from corpusmill.warehouse.storage.prepare import Prepared, undecided, with_changes
 from corpusmill.warehouse.storage.relearn import forget_repeats
@@ -72,6 +73,8 @@ def remove(home: Home, settings: Settings, targets: Sequence[str], *, dry_run: b
                     if purge:
                         load(purge, f"The purge of the kind `{store.kind}`")(home, gone["body"].drop_null().to_pylist())
                     result.photos += _delete(store, gone, {})
+                if not dry_run:  # Even if nothing matched: an earlier try may have been killed just here.
+                    purge_index(home, store.kind)
     return result
 
 
@@ -79,7 +82,7 @@ def undo_imports(home: Home, settings: Settings, files: Sequence[str], *, dry_ru
     """Delete the rows that only these files gave. Unlike removed ones, they can be imported again."""
     stores = _open_stores(home, settings)
     imported = {path for store in stores for path in _imported_paths(store)}
-    paths, result = {find_import(file, imported) for file in files}, Takedown()
+    paths, result = {path for file in files for path in find_imports(file, imported)}, Takedown()
     for store in stores:
         with store.writing():
             gone, moved = _undone_rows(store, paths)
@@ -88,6 +91,7 @@ def undo_imports(home: Home, settings: Settings, files: Sequence[str], *, dry_ru
                 if len(gone) or moved:
                     ImportLog(store.archive.folder).note_undo()
                     result.photos += _delete(store, gone, moved)
+                purge_index(home, store.kind)
                 ImportLog(store.archive.folder).forget(paths)
     return result
 

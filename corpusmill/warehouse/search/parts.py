@@ -25,7 +25,7 @@ from corpusmill.registry import DEFAULT_KIND, find_kind
 from corpusmill.warehouse.search.folding import BLIND, Folding
 from corpusmill.warehouse.search.index import SearchIndex
 from corpusmill.warehouse.search.schema import VERSION
-from corpusmill.warehouse.storage.catalog import _pin, connect
+from corpusmill.warehouse.storage.catalog import connect, pin_table
 from corpusmill.warehouse.storage.views import is_upgrade_due
 
 _FOOTER_BYTES = 8192
@@ -86,7 +86,7 @@ def _locked(home: Home, kind: str) -> Iterator[None]:
 def _table_files(home: Home, kind: str) -> Iterator[dict[str, _TableFile]]:
     """By the name of each one's part, in the table's order."""
     with ExitStack() as stack:
-        pinned = _pin(home, kind, stack)
+        pinned = pin_table(home, kind, stack)
         yield {_part_name(int(Path(alias).name)): _TableFile(path, Path(alias)) for alias, path in pinned.items()}
 
 

@@ -79,12 +79,12 @@ def _snapshot(home: Home, stack: ExitStack) -> tuple[str, dict[str, Path]]:
         prepare_home(home)
     with suppress(OSError):  # A read-only folder can still be queried.
         refresh_catalog(home)
-    pinned = {table: _pin(home, table, stack) for table in TABLES}
+    pinned = {table: pin_table(home, table, stack) for table in TABLES}
     sources = {table: f"[{', '.join(map(sql_text, files))}]" for table, files in pinned.items()}
     return view_definitions(home, sources), {alias: path for files in pinned.values() for alias, path in files.items()}
 
 
-def _pin(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
+def pin_table(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
     """Open a table's files, and name each by its descriptor.
 
     DuckDB opens a file more than once in a query, and would misread one that a writer replaced in between.

@@ -2,6 +2,7 @@
 
 import time
 from array import array
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -73,7 +74,20 @@ class ImportLog:
                 ) from error
 
 
-def find_import(target: str, imported: Collection[str]) -> str:
+def find_imports(target: str, imported: Collection[str]) -> set[str]:
+    """The file that the user means, or all that came from a folder or a zip."""
+    given, inside = Path(target).expanduser(), defaultdict[PurePath, set[str]](set)
+    for path in imported:
+        for folder in PurePath(path).parents[:-1]:
+            inside[folder].add(path)
+    if target.strip() and given.resolve() in inside:
+        return inside[given.resolve()]
+    if any(PurePath(path).name == given.name for path in imported) or all(one.name != given.name for one in inside):
+        return {_find(target, imported)}
+    return inside[PurePath(_find(target, list(map(str, inside))))]
+
+
+def _find(target: str, imported: Collection[str]) -> str:
     """The one of the imported paths that the user means."""
     given = Path(target).expanduser()
     if str(given.resolve()) in imported:

@@ -78,7 +78,7 @@ def relearn(table: DocumentTable, archive: Archive, rules: Rules, added: Counter
     `added` counts the rows that have just been stored, and `coming` has those that are about to be.
     """
     home, kind, segments = rules.home, rules.kind, table.segments.paths()
-    if not find_kind(kind).release.boilerplate or rules.curation.filters == "paper":
+    if not find_kind(kind).release.boilerplate or rules.curation.filters == "paper" or not rules.curation.learn_repeats:
         return
     counts = _Counts()
     with suppress(OSError, msgspec.DecodeError):

@@ -176,13 +176,13 @@ def _from_response(entry: PageEntry, lead: Lead) -> Document:
     return Document(
         id=entry.id,
         capture=entry.id,
-        url=without_session(response.url),
+        url=without_session(response.url) or None,  # A saved page may give none.
         outlet=lead.outlet,
         language=lead.language,
         image_path=lead.image_path,
         fetched_at=response.fetched_at.replace(microsecond=0),  # As the archive records it.
         run=lead.run,
-        requested_url=lead.requested_url or response.url,
+        requested_url=lead.requested_url or response.url or None,
         source=lead.source,
         addresses=addresses(response.url, lead.requested_url),
     )
