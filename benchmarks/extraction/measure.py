@@ -1,33 +1,34 @@
-"""Accuracy and speed of `corpusmill extract` beside trafilatura, on the sites that training never saw.
+"""Accuracy and speed of `corpusmill extract` beside trafilatura.
 
-    uv run python benchmarks/extraction/measure.py PEER_PYTHON score_pages.py SET.jsonl.xz...
+    uv run python -m benchmarks.extraction.measure SET.jsonl.xz...
 
-PEER_PYTHON is the interpreter of an environment with trafilatura and without py3langid, which slows it.
+The shipped scorer was fitted to the public sets, so its bodies' scores on them flatter it.
+tools/extraction/train.py gives them for unseen sites.
 """
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
 import tempfile
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
-from page_sets import load_pages, load_scoring
+from corpusmill.records import Response
+from corpusmill.warehouse.storage.warc import encode_response
+from tools.extraction.page_sets import load_pages, score
 
-TARGETS = {
-    "zyte": {"f1": 0.975},
-    "publishers": {"f1": 0.975, "title": 0.92},
-    "newsrooms": {"f1": 0.95, "title": 0.9},
-}
 PEER = """
-import json, sys, trafilatura
+import json, sys
+sys.modules["py3langid"] = None  # trafilatura is slower where this is installed.
+import trafilatura
 for line in open(sys.argv[1]):
     page = json.loads(line)
     found = trafilatura.bare_extraction(page["html"], url=page["url"], with_metadata=True, include_comments=False)
-    fields = {"title": found.title, "body": found.text, "published_at": found.date} if found else {}
-    print(json.dumps({"url": page["url"], **fields}))
+    fields = (found.title, found.text, found.date) if found else (None, None, None)
+    print(json.dumps(dict(zip(("title", "body", "published_at"), fields))))
 """
 
 
@@ -39,45 +40,30 @@ def run(command: list) -> tuple[list[dict], float]:
     return list(map(json.loads, output.splitlines())), sum(after[:2]) - sum(before[:2])
 
 
-def run_both(pages: list[dict], peer: str, scoring: dict) -> dict[str, tuple[list[dict], float]]:
+def run_both(pages: list[dict]) -> dict[str, tuple[list[dict], float]]:
+    headers = {"content-type": "text/html; charset=utf-8"}
+    responses = (Response(page["url"], page["html"].encode(), headers, datetime.now(UTC)) for page in pages)
     with tempfile.TemporaryDirectory() as folder:
         warc, lines = Path(folder, "pages.warc.gz"), Path(folder, "pages.jsonl")
-        scoring["write_warc"](pages, warc)
+        warc.write_bytes(b"".join(encode_response(response, response.url) for response in responses))
         lines.write_text("".join(json.dumps({"url": page["url"], "html": page["html"]}) + "\n" for page in pages))
         return {
             "corpusmill": run([sys.executable, "-m", "corpusmill", "extract", "--no-selectors", warc]),
-            "trafilatura": run([peer, "-W", "ignore", "-c", PEER, lines]),
+            "trafilatura": run([sys.executable, "-W", "ignore", "-c", PEER, lines]),
         }
-
-
-def share_with_zone(pages: list[dict], rows: list[dict]) -> float:
-    urls = {page["url"] for page in pages}
-    stamps = [row["published_at"] for row in rows if row["url"] in urls and row.get("published_at")]
-    return round(sum(datetime.fromisoformat(stamp).tzinfo is not None for stamp in stamps) / len(pages), 2)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("peer")
-    parser.add_argument("scoring", type=Path)
     parser.add_argument("sets", type=Path, nargs="+")
-    parser.add_argument("--all-sites", action="store_true", help="add the training sites, for a longer timing")
-    arguments = parser.parse_args()
-    scoring = load_scoring(arguments.scoring)
-    parts = (True, False) if arguments.all_sites else (True,)
-    pages = [page for path in arguments.sets for held_out in parts for page in load_pages(path, held_out=held_out)]
-
-    results, start_ups = run_both(pages, arguments.peer, scoring), run_both(pages[:1], arguments.peer, scoring)
-    for name in dict.fromkeys(page["set"] for page in pages):
-        own = [page for page in pages if page["set"] == name]
-        print(f"{name}, target {TARGETS.get(name)}")
-        for tool, (rows, _) in results.items():
-            print(f"  {tool:12}", scoring["score"](own, rows) | {"with zone": share_with_zone(own, rows)})
-    print("pages per CPU-second, target 5 times trafilatura's")
-    for tool, (_, seconds) in results.items():
+    pages = load_pages(parser.parse_args().sets)
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # Both get one core.
+    results, start_ups = run_both(pages), run_both(pages[:1])
+    for tool, (rows, seconds) in results.items():
         running = (len(pages) - 1) / (seconds - start_ups[tool][1])
-        print(f"  {tool:12} {len(pages) / seconds:.0f} with start-up, {running:.0f} without")
-    print("handed to trafilatura:", sum(row["extractor"] == "trafilatura" for row in results["corpusmill"][0]))
+        print(f"{tool}: {len(pages) / seconds:.1f} pages per CPU-second, and {running:.1f} without start-up")
+        for name, figures in score(pages, rows).items():
+            print(f"  {name:12}", figures)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ from statistics import mean
 
 import pytest
 
-from corpusmill.transforms.extract import second_opinion
 from tests.extraction.pages import (
     CAPTION,
     CARDS,
@@ -86,14 +85,6 @@ def test_a_card_that_opens_over_a_name_is_not_part_of_the_sentence():
 def test_a_story_about_cookies_is_not_a_cookie_notice():
     line = "„Folosim cookie-uri doar cu acordul cititorilor”, a spus directorul firmei amendate ieri de autoritate."
     assert line in extract(article(paragraphs([line, *STORY]), title="Amendă pentru cookie-uri ascunse")).body
-
-
-def test_an_unsure_page_goes_to_trafilatura(monkeypatch):
-    html = LAYOUTS["figure"][0]
-    assert extract(html).extractor == "generic"
-    monkeypatch.setattr(second_opinion, "SURE_ENOUGH", 2)
-    found = extract(html)
-    assert (found.extractor, found.body.split("\n")) == ("trafilatura", STORY)
 
 
 class TestSelector:

@@ -5,6 +5,7 @@ import pytest
 from corpusmill.transforms.dates import parse_date
 from tests.extraction.pages import (
     BYLINE,
+    FILIPINO,
     H1,
     HEADLINES,
     LINKS,
@@ -13,6 +14,7 @@ from tests.extraction.pages import (
     TITLE,
     URL,
     article,
+    each,
     extract,
     json_ld,
     meta,
@@ -21,6 +23,7 @@ from tests.extraction.pages import (
 
 PUBLISHED, UPDATED = "2024-03-04T10:15:00+02:00", "2024-03-09T18:00:00+02:00"
 SITE = "https://ziar.example"
+BOTH, FOUR = "Ioana Marin, Rosa Dizon", ["Pop", "Dinu", "Sava", "Radu"]
 
 
 def script(text):
@@ -115,6 +118,44 @@ def test_publication_time_among_other_dates(head, top):
     assert parse_date(extract(html).date_text, "Europe/Bucharest").isoformat() == PUBLISHED
 
 
+TWEET = "<p>Gata podul!</p>— Șantierul (@santier) <a href=/s>February 20, 2024</a>"
+
+
+@pytest.mark.parametrize(
+    ("url", "top", "inner", "expected"),
+    [
+        ("/2024/03/20/podul/", BYLINE, "", "2024-03-04"),
+        ("/stiri/2023-11-02-podul", f'<time datetime="{PUBLISHED}">luni</time>', "", "2024-03-04"),
+        ("/2024/03/7-motive-pentru-pod.html", BYLINE, "", "2024-03-04"),
+        ("/2024/03/7-motive-pentru-pod.html", "", "", None),
+        ("/stiri/2024-03-07-podul", "", "", "2024-03-07"),
+        ("/pod-1", "", f"<blockquote class=twitter-tweet>{TWEET}</blockquote>", None),
+        ("/pod-1", "", f'<div class=instagram-media><time datetime="{UPDATED}">9 martie 2024</time></div>', None),
+        ("/pod-1", "", f'<div class=fb-post><i itemprop=datePublished content="{UPDATED}"></i></div>', None),
+        (
+            "/pod-1",
+            script(json.dumps({"@type": "SocialMediaPosting", "datePublished": UPDATED})) + BYLINE,
+            "",
+            "2024-03-04",
+        ),
+        ("/pod-1", "<p class=date>04.03.24, 10:15</p>", "", "2024-03-04"),
+        ("/pod-1", "<p class=date>04/03/24</p>", "", "2024-03-04"),
+        ("/pod-1", "<p class=date>Actualizat: 9 martie 2024</p>", "", "2024-03-09"),
+    ],
+)
+def test_day(url, top, inner, expected):
+    html = article(paragraphs(STORY[:1]) + inner + paragraphs(STORY[1:]), top=top, before=OTHER_DATES)
+    moment = parse_date(extract(html, SITE + url).date_text or "")
+    assert (moment and moment.date().isoformat()) == expected
+
+
+@pytest.mark.parametrize("lang", ["", "lang=en", "lang=en-US"])
+@pytest.mark.parametrize(("story", "expected"), [(FILIPINO, "2024-03-04"), (STORY, "2024-04-03")], ids=["fil", "ro"])
+def test_the_text_gives_the_order_of_day_and_month(lang, story, expected):
+    html = article(paragraphs(story), top="<div class=date>03/04/2024</div>").replace("<html>", f"<html {lang}>")
+    assert extract(html).date_text.startswith(expected)
+
+
 def test_no_date_is_better_than_another():
     html = article(
         paragraphs([*STORY, "Podul fusese închis la 2 februarie 2022."]), before=OTHER_DATES, after=OTHER_DATES
@@ -136,6 +177,32 @@ def test_no_date_is_better_than_another():
         ("", "<p class=byline>Ni Rosa Dizon | Marso 4, 2024</p>", "Rosa Dizon"),
         ("", "<span class=author>Ioana Marin</span>", "Ioana Marin"),
         ("", "<h2>De ce a durat atât</h2>", None),
+        ("", "<p>By Ioana Marin and Rosa Dizon</p>", BOTH),
+        ("", "<p class=byline>Nina Ioana Marin at Rosa Dizon | Marso 4, 2024</p>", BOTH),
+        ("", "<p>Autori: Ioana Marin, Rosa Dizon</p>", BOTH),
+        ("", "<div class=authors><a href=/a>Ioana Marin</a> &amp; <a href=/b>Rosa Dizon</a></div>", BOTH),
+        ("", "<div><span class=author>Ioana Marin</span><span class=author>Rosa Dizon</span></div>", BOTH),
+        ("", "<div class=author>Ioana Marin</div><div class=author>Rosa Dizon</div>", BOTH),
+        (
+            "",
+            each("<div class=author><p class=name>{}</p><p class=job>Senior Reporter</p></div>", BOTH.split(", ")),
+            BOTH,
+        ),
+        (
+            "",
+            f"<ul class=authors>{each('<li><a href=/a>Ion {}</a></li>', FOUR)}</ul>",
+            ", ".join(f"Ion {n}" for n in FOUR),
+        ),
+        ("", "<p class=byline>By Rosa Dizon, Senior Reporter</p>", "Rosa Dizon"),
+        ("", "<p class=byline>By Juan Cruz, Jr. and Rosa Dizon</p>", "Juan Cruz Jr., Rosa Dizon"),
+        (meta("author", "Ioana Marin și Rosa Dizon"), "", BOTH),
+        (meta("author", "Marin, Ioana"), "", "Marin, Ioana"),
+        (json_ld(author="Ioana Marin"), "<p>de <a href=/a>Ioana Marin</a> şi <a href=/b>Rosa Dizon</a></p>", BOTH),
+        (json_ld(author="Ioana Marin") + meta("author", "Ioana Marin; Rosa Dizon"), "", BOTH),
+        (json_ld(author={"@type": "Organization", "name": "Valea Mare"}), BYLINE, "Ioana Marin"),
+        (json_ld(author="Huni Publishing, Inc.") + meta("author", "Rosa Dizon"), "", "Rosa Dizon"),
+        (meta("author", "Orizont Carpatin"), BYLINE, "Ioana Marin"),
+        (meta("author", "Valea Media SRL"), "", "Valea Media SRL"),
     ],
 )
 def test_author(head, top, expected):
@@ -179,6 +246,13 @@ PIXEL = "data:image/gif;base64,R0lGODlhAQABAAAAACw="
         ("", f'<img src="{PIXEL}" width=1 height=1 data-src="/pod.jpg">', f"{SITE}/pod.jpg"),
         ("", '<img src="/1x1.gif" srcset="/mic.jpg 300w, /pod.jpg 900w">', f"{SITE}/pod.jpg"),
         ('<base href="https://cdn.example/i/">', "<img src=pod.jpg>", "https://cdn.example/i/pod.jpg"),
+        ("", '<picture><source srcset="/pod.jpg 900w,/mic.jpg 300w"><img></picture>', f"{SITE}/pod.jpg"),
+        ("", f'<picture><source data-srcset="/pod.jpg"><img src="{PIXEL}" width=1></picture>', f"{SITE}/pod.jpg"),
+        ("", f'<picture><source srcset="/pod.webp">{PHOTO}</picture>', f"{SITE}/pod.jpg"),
+        ("", '<picture><source srcset="/a.jpg"><img class=avatar src=/b.jpg></picture>', None),
+        ("", f'<img src="/lazy.png"><noscript>{PHOTO}</noscript>', f"{SITE}/pod.jpg"),
+        ("", '<noscript><picture><source srcset="/pod.jpg 2x"><img></picture></noscript>', f"{SITE}/pod.jpg"),
+        ("", '<noscript><img src="/count?id=4" width=1 height=1></noscript>', None),
         ("", '<img src="/t.gif" width=1 height=1><div class=author><img src="/ioana.jpg"></div>', None),
     ],
 )

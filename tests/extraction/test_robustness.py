@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.transforms.extract import second_opinion
 from tests.extraction.pages import (
     H1,
     STORY,
@@ -25,11 +24,9 @@ def test_eleven_times_the_same_with_sockets_disabled(monkeypatch):
     for name in ("connect", "connect_ex", "sendto"):
         monkeypatch.setattr(socket.socket, name, None)
     monkeypatch.setattr(socket, "getaddrinfo", None)
-    for sure_enough in (0, 2):  # Without trafilatura, then with it.
-        monkeypatch.setattr(second_opinion, "SURE_ENOUGH", sure_enough)
-        first, *others = (extract(article()) for _ in range(11))
-        assert first.body
-        assert others == [first] * 10
+    first, *others = (extract(article()) for _ in range(11))
+    assert first.body
+    assert others == [first] * 10
 
 
 @pytest.mark.parametrize(
@@ -49,6 +46,23 @@ def test_eleven_times_the_same_with_sockets_disabled(monkeypatch):
 )
 def test_past_a_limit(make):
     assert extract(make()).problem == "too_large"
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "<script>{}</script>",
+        "<SCRIPT type='a>b'>{}</SCRIPT>",
+        "<!-- {} -->",
+        "<textarea>{}</textarea>",
+        '<i title="{}"></i>',
+    ],
+)
+def test_code_that_looks_like_a_tag_with_many_attributes(shape):
+    code = "for(i=0;i<f.length;i++){" + "n += f [ i ] ; " * 1500 + "}"
+    found = extract(article(before=shape.format(code)))
+    assert (found.problem, found.body.split("\n")) == (None, STORY)
+    assert extract(shape.format(code) + f"<p {each('a{}=1 ', range(5000))}>").problem == "too_large"
 
 
 def test_deep_nesting_below_the_limit():
@@ -79,6 +93,17 @@ FRAGMENTS = [
         "<frameset>",
         "<title>",
         "<svg>",
+        "<div hidden id=S:0>",
+        "<template id=B:0></template>",
+        "<div class=more hidden>",
+        "<button>Read more</button>",
+        "<details><summary>Read more</summary>",
+        "<style>.author,[{display:none}p{display:none}</style>",
+        "<a data-cfemail=1>[email protected]</a>",
+        "<noscript><img src=a.jpg></noscript>",
+        "<article>",
+        "<b>P</b>",
+        f'<script>a = [{{"title": "{TITLE}", "body": [["$", 1, 2, {{}}], "{STORY[0]}", "\\ud800"]}}]</script>',
     ],
     *(
         " ",

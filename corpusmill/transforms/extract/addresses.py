@@ -13,6 +13,7 @@ from corpusmill.transforms.extract.article import Article
 from corpusmill.transforms.extract.cues import cue_bits
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import describe
+from corpusmill.transforms.extract.parsing import TooLarge, parse_html
 from corpusmill.transforms.urls import Marks, article_key, names_a_story, story_marks, url_key, without_session
 
 _REFRESH = re.compile(r"""\s*(\d{1,4})[\d.]*\s*[;,]\s*(?:url\s*=\s*)?['"]?([^'"]+)""", re.IGNORECASE)
@@ -25,7 +26,17 @@ _FURNITURE_FILE = re.compile(
 )
 _FURNITURE_FOLDERS = {"logo", "logos", "icons", "avatar", "avatars", "authors", "emoji"}
 _FURNITURE_CLASS = re.compile(r"logo|avatar|icon|emoji|author|autor", re.IGNORECASE)
-_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "src", "data-srcset", "srcset")
+_SOURCES = (
+    "data-src",
+    "data-lazy-src",
+    "data-original",
+    "data-lazy",
+    "src",
+    "data-srcset",
+    "data-lazy-srcset",
+    "srcset",
+)
+_SIZED = re.compile(r"(?<![^\s,])([^\s,]\S{0,2000})\s+(\d{1,5}(?:\.\d+)?)[wx]")
 _SMALLEST_SIDE = 150
 _NOT_THE_PHOTO = cue_bits("related onward advert byline share aside appeal menu")
 
@@ -117,7 +128,8 @@ def find_image(url: str, declared: Declared, article: Article | None, site_image
         return None
     logos = declared.logos()
     if article:
-        logos += [image.attrs.get("src") or "" for _, image in article.layout.images[:5] if _is_furniture(image)]
+        first = [image for _, image in article.layout.images[:20] if image.tag == "img"][:5]
+        logos += [image.attrs.get("src") or "" for image in first if _is_furniture(image)]
     base = absolute(url, declared.first("<base>")) or url
     of_site = {_image_key(absolute(base, logo) or "") for logo in {*site_images, *logos[:20]}}
     for candidate in _image_candidates(declared, article):
@@ -140,12 +152,36 @@ def _image_candidates(declared: Declared, article: Article | None) -> Iterator[s
     yield from declared.raw("og:image", "og:image:url", "ld:image", "twitter:image", "twitter:image:src")
     if article is None:
         return
-    for place, image in article.layout.images:
-        if article.top <= place <= article.span.stop and not _is_furniture(image) and _is_in_article(image):
-            attributes = image.attributes
-            for name in _SOURCES:
-                if value := (attributes.get(name) or "").strip():
-                    yield value.split(", ")[-1].split()[0] if name.endswith("srcset") else value
+    end = min(article.span.stop, article.blocks.end)
+    nodes = (node for place, node in article.layout.images if article.top <= place <= end and _is_in_article(node))
+    stand_ins: list[str] = []  # A `source` comes before its `img`, whose address is the more widely readable.
+    for image in (one for node in nodes for one in (_images_in(node) if node.tag == "noscript" else [node])):
+        if image.tag == "source":
+            stand_ins += _sources(image)
+            continue
+        if not _is_furniture(image):
+            yield from (*_sources(image), *stand_ins)
+        elif image.attrs.get("width") in ("0", "1"):
+            yield from stand_ins
+        stand_ins = []
+    yield from stand_ins
+
+
+def _images_in(noscript: LexborNode) -> list[LexborNode]:
+    try:
+        return parse_html(noscript.text()[:20_000].encode()).css("source, img")
+    except TooLarge:
+        return []
+
+
+def _sources(image: LexborNode) -> Iterator[str]:
+    attributes = image.attributes
+    for name in _SOURCES:
+        value = (attributes.get(name) or "").strip()
+        if name.endswith("srcset") and (sizes := _SIZED.findall(value)):
+            yield max(sizes, key=lambda sized: float(sized[1]))[0]
+        elif value:
+            yield value.split()[0].rstrip(",") if name.endswith("srcset") else value
 
 
 def _is_furniture(image: LexborNode) -> bool:

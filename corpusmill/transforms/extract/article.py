@@ -10,10 +10,11 @@ from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 from corpusmill.transforms.extract.blocks import HEADLINE, Blocks
 from corpusmill.transforms.extract.body import choose
 from corpusmill.transforms.extract.cues import CUES, cue_bits
-from corpusmill.transforms.extract.layout import Flags, Floats, Layout
+from corpusmill.transforms.extract.layout import Flags, Floats, Integers, Layout
 from corpusmill.transforms.extract.scorer import trained_scorer
 
 _ELSEWHERE = cue_bits("related onward comments aside advert menu consent appeal")
+_EMBEDDED = cue_bits("quote embed")
 
 
 @dataclass
@@ -56,9 +57,14 @@ class Article:
         return max((place for place in places if place <= self.span.start), default=max(self.span.start - 3, 0))
 
     @cached_property
+    def cues(self) -> Integers:
+        """The cues that set each block apart from the story."""
+        return self.blocks.cues_apart_from(self.keep)
+
+    @cached_property
     def elsewhere(self) -> Flags:
         """The blocks that belong to other stories or to the site."""
-        return self.blocks.cues_apart_from(self.keep) & _ELSEWHERE != 0
+        return self.cues & _ELSEWHERE != 0
 
     @cached_property
     def credit_places(self) -> list[int]:
@@ -67,11 +73,14 @@ class Article:
         over = range(self.top - 1, self.top - 5, -1)
         after = range(self.span.stop - 1, self.span.stop + 4)
         blocks = self.blocks
-        apart = self.elsewhere | ((blocks.cues & CUES["header"] != 0) & (blocks.from_title < 0))
+        # A byline may hold a link to its writer's Twitter account, but as an inline element, which gives no cue.
+        apart = (self.cues & (_ELSEWHERE | _EMBEDDED) != 0) | (
+            (blocks.cues & CUES["header"] != 0) & (blocks.from_title < 0)
+        )
         return [
             place
             for place in dict.fromkeys((*under, *over, *after))
-            if 0 <= place < blocks.count and not apart[place] and not blocks.is_title[place]
+            if 0 <= place < blocks.end and not apart[place] and not blocks.is_title[place]
             if not (self.keep[place] and (blocks.sizes[place] > 70 or blocks.texts[place].endswith(".")))
         ]
 

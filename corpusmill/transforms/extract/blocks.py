@@ -3,6 +3,7 @@
 import numpy as np
 
 from corpusmill.transforms.extract.cues import COOKIE_NOTICE, CUES, VOCABULARIES, name_number
+from corpusmill.transforms.extract.following import next_story
 from corpusmill.transforms.extract.layout import Flags, Floats, Integers, Layout, Outline, as_shares
 
 _LETTER, _UPPER, _DIGIT, _SPACE, _COMMA, _STOP, _QUOTE, _COLON, _ELLIPSIS, _BRACKET, _SYMBOL, WIDE = range(12)
@@ -100,20 +101,21 @@ _WRAPS_STORY = CUES["lead"] - 1  # The cues that count even on an element that h
 
 class Blocks:
     def __init__(
-        self, layout: Layout, titles: list[str], description: str, declared_body: str, credits: list[str]
+        self, layout: Layout, titles: list[str], description: str, declared_body: str, credits: list[str], is_news: bool
     ) -> None:
-        self.titles, self.credits = titles, credits
+        self.titles, self.credits, self.is_news = titles, credits, is_news
         self.texts = texts = layout.texts
         self.count = count = len(texts)
         self.outline = outline = Outline(layout)
         tallies = np.array(layout.counts).reshape(count, -1).T.copy()
-        self.elements, self.links, self.images, self.broken, after_links = tallies[:5]
+        self.elements, self.links, self.images, self.broken, after_links, outward = tallies[:6]
+        self.outward = outward * (self.links > 0)
         self.kinds = np.array([_KINDS.get(tag, OTHER) for tag in outline.tags[self.elements].tolist()])
 
         lengths = np.fromiter(map(len, texts), np.intp, count)
         self.characters = character_features(texts, lengths)
         self.sizes = lengths * (1 + self.characters[WIDE])  # A Han or Hangul character says about twice as much.
-        self.markup_shares = np.minimum(tallies[5:] / lengths, 1)
+        self.markup_shares = np.minimum(tallies[6:] / lengths, 1)
         self.link_shares = self.markup_shares[0]
         self.ends_in_link = (self.links > 0) & (after_links < 2)
         self.declared, self.described = found_in(declared_body, texts), found_in(description, texts)
@@ -124,7 +126,9 @@ class Blocks:
         self.has_title = bool(rank[self.title_place])
         self.from_title = np.arange(count) - self.title_place
         self._trace_ancestry()
-        self.eligible = ~self._next_stories()
+        self.end = next_story(self, self.kinds >= SUBHEADING, self.kinds == HEADLINE)
+        self.eligible = np.arange(count) < self.end
+        self.eligible[layout.initials] = False
         if "ookie" not in " ".join(titles):
             notices = [place for place, text in enumerate(texts) if "ookie" in text and COOKIE_NOTICE.search(text)]
             self.eligible[notices] = False
@@ -149,14 +153,6 @@ class Blocks:
         self.unstyled = own == 0
         names = outline.tags[elements] + 3 * np.where(self.unstyled, parent, own)
         _, self.styles, self.names = self.groups = np.array((paths, paths + own + 5 * parent, names)) % 2039
-
-    def _next_stories(self) -> Flags:
-        """Pages that scroll without end go on with other stories, each under a headline like the first."""
-        alike = (self.kinds == HEADLINE) & (self.styles == self.styles[self.title_place]) & ~self.is_title
-        if not alike.any():
-            return alike
-        apart = self.ancestors[0] != self.ancestors[0, self.title_place]
-        return np.logical_or.accumulate(alike & apart & ((self.sizes * (self.from_title > 0)).cumsum() > 300))
 
     def unusual_cues(self, mass: Floats) -> Floats:
         """How many more elements with each cue a block is in than the story is, whose `mass` sums to 1.

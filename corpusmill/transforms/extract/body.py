@@ -6,14 +6,17 @@ import numpy as np
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from corpusmill.transforms.dates import parse_date
-from corpusmill.transforms.extract.blocks import HEADLINE, OTHER, PARAGRAPH, SUBHEADING, Blocks
-from corpusmill.transforms.extract.cues import BOILERPLATE, FURNITURE, cue_bits
+from corpusmill.transforms.extract.blocks import HEADLINE, ITEM, OTHER, PARAGRAPH, SUBHEADING, Blocks
+from corpusmill.transforms.extract.cues import BOILERPLATE, CUES, FURNITURE, cue_bits
 from corpusmill.transforms.extract.declared import Declared, tidy
-from corpusmill.transforms.extract.layout import Flags, Floats, Layout
+from corpusmill.transforms.extract.layout import Flags, Floats, Integers, Layout
 from corpusmill.transforms.extract.title import declared_titles
 
-_LIKELY, _POSSIBLE, _CONCEIVABLE = 0.35, 0.2, 0.05
+_PROBABLE, _LIKELY, _POSSIBLE, _CONCEIVABLE = 0.5, 0.33, 0.25, 0.07
+_BRIEF = 5_000
 _NEVER_STORY = cue_bits("caption comments consent undisplayed")
+_DATA = cue_bits("list table")
+_NOT_DATA = FURNITURE & ~CUES["media"]
 _SHORTEST_REPEAT = 60
 _PHOTO_CREDIT = re.compile(r"[/(|] ?(?:foto|photo)\b", re.IGNORECASE)
 
@@ -45,13 +48,15 @@ def read_blocks(layout: Layout, declared: Declared) -> Blocks:
         description=description,
         declared_body=next(declared.raw("ld:articleBody"), ""),
         credits=[name for name in map(declared.first, ("ld:author", "author", "og:site_name")) if name],
+        is_news=any("News" in kind for kind in declared.types),
     )
 
 
 def choose(blocks: Blocks, chances: Floats) -> Flags:
     """The blocks of the story."""
     chances = chances / max(chances.max(), 0.1)
-    keep = chances > _LIKELY
+    # A wrong paragraph spoils more of a brief story than of a long one.
+    keep = chances > (_LIKELY if np.vecdot(chances, blocks.sizes) > _BRIEF else _PROBABLE)
     if not keep.any():
         return keep
     mass = keep * blocks.sizes
@@ -64,11 +69,36 @@ def choose(blocks: Blocks, chances: Floats) -> Flags:
     keep |= dressed_alike & ~blocks.unstyled & (blocks.sizes > 150) & (chances > _CONCEIVABLE)
     keep |= plain & _between(keep) & (blocks.kinds != OTHER) & (chances > _CONCEIVABLE)
     keep |= plain & _standfirst(blocks, keep) & (chances > _CONCEIVABLE * np.where(blocks.described > 0, 0.5, 2))
-    keep &= (cues & _NEVER_STORY == 0) & ~_pointers(blocks)
+    keep |= _lists_and_tables(blocks, keep, cues)
+    keep &= (cues & _NEVER_STORY == 0) & ~_pointers(blocks, chances)
     keep[blocks.title_place] &= not (
         blocks.is_title[blocks.title_place] or blocks.kinds[blocks.title_place] == HEADLINE
     )
     return _trim(blocks, keep, chances)
+
+
+def _lists_and_tables(blocks: Blocks, keep: Flags, cues: Integers) -> Flags:
+    """Unlinked items and rows among the story's paragraphs, with their headings. They are too short to score well."""
+    outline, kinds = blocks.outline, blocks.kinds
+    is_data = (cues & _DATA != 0) & (cues & _NOT_DATA == 0) & blocks.eligible & (blocks.from_title > 0)
+    if not (is_data & ~keep).any():
+        return is_data
+    is_prose = keep & (cues & _DATA == 0) & (kinds < SUBHEADING)
+    holder = np.bincount(blocks.ancestors[0], is_prose * blocks.sizes).argmax()
+    linked, size = outline.totals(np.array((blocks.sizes * blocks.link_shares, blocks.sizes)))
+    # A list above the first paragraph, beside the title, holds the byline.
+    start = max(outline.firsts[holder], is_prose.argmax() * (outline.firsts[holder] <= blocks.title_place))
+    lists = (outline.cues & _DATA != 0) & (outline.firsts >= start) & (outline.ends <= outline.ends[holder])
+    lists &= (linked < 0.3 * size) & (outline.spans > 1)
+    found = (
+        is_data
+        & (outline.inherited(lists.astype(np.intp)) > 0)
+        & ((cues & CUES["media"] == 0) | (cues & CUES["table"] != 0))
+    )
+    introduces = (
+        np.append(found[1:], False) & (cues & FURNITURE == 0) & (blocks.link_shares < 0.5) & (blocks.from_title > 0)
+    )
+    return found | (introduces & ((kinds == SUBHEADING) | (kinds == PARAGRAPH)))
 
 
 def _standfirst(blocks: Blocks, keep: Flags) -> Flags:
@@ -103,9 +133,10 @@ def _between(keep: Flags) -> Flags:
     return np.logical_or.accumulate(keep) & np.logical_or.accumulate(keep[::-1])[::-1]
 
 
-def _pointers(blocks: Blocks) -> Flags:
-    """Another story's headline as a link, perhaps after a label."""
-    return blocks.ends_in_link & (blocks.links == 1) & (blocks.link_shares > 0.55) & (blocks.sizes > 30)
+def _pointers(blocks: Blocks, chances: Floats) -> Flags:
+    """Another story's headline as a link, perhaps after a label. A list article links its items to other sites."""
+    is_item = (blocks.outward > 0) & ((blocks.kinds >= ITEM) | (chances > 0.7))
+    return blocks.ends_in_link & (blocks.links == 1) & (blocks.link_shares > 0.55) & (blocks.sizes > 30) & ~is_item
 
 
 def story(blocks: Blocks, keep: Flags) -> str:

@@ -22,7 +22,7 @@ _MARKUP = {
     "header": ("header", "header* headline* title* titlu* masthead kicker hero head hed"),
     "live": ("", "live liveblog* livetext* timeline*"),
     "quote": ("blockquote", "quote*"),
-    "embed": ("", "tweet* twitter* instagram* tiktok* embed*"),
+    "embed": ("", "tweet* twitter* instagram* tiktok* embed* fb bluesky* mastodon* telegram* reddit*"),
     "list": ("ul ol dl", "list listing lista"),
     "table": ("table", "table"),
     "box": (
@@ -45,6 +45,7 @@ _MARKUP = {
         "readalso* readmore* also latest most suggested teaser teasers yarpp crp",
     ),
     "onward": ("", "more next prev previous card cards links"),
+    "following": ("", "infinite* autoload* nextarticle* nextstory* nextpost*"),
     "comments": ("", "comment comments* commentlist coment* komment* disqus* reply replies respond discussion"),
     "share": ("", "share* sharing* social* follow* whatsapp* print tools toolbar actions like rating btn button"),
     "menu": ("nav menu", "menu* breadcrumb* paginat* navig* nav navbar tags topics keywords categories toc pager"),
@@ -60,8 +61,9 @@ _MARKUP = {
         "modal* popup* overlay* dialog* tooltip* popover* rollover* lightbox* dropdown* alert notification toast",
     ),
     "consent": ("", "cookie* consent* gdpr* onetrust* didomi*"),
-    "hidden": ("", "hidden hide invisible offscreen nocontent sronly screenreader* visuallyhidden"),
-    "undisplayed": ("", ""),  # By an attribute or inline style, which unlike a class holds at every screen width.
+    "hidden": ("", "hidden hide invisible nocontent"),
+    # At every screen width, which a class such as "hidden" does not promise. An attribute or a style gives it too.
+    "undisplayed": ("", "offscreen sronly screenreader* visuallyhidden assistive"),
 }
 CUES = {name: 1 << place for place, name in enumerate(_MARKUP)}
 FURNITURE = sum(cue for cue in CUES.values() if cue >= CUES["media"])
@@ -72,7 +74,9 @@ _STEM = re.compile("|".join(word[:-1] for _, words in _MARKUP.values() for word 
 _WORD = re.compile(r"[A-Z]?[a-z]{2,30}")
 # Names that tell what an element has, lacks or is filed under, or how it looks in some state, and not what it is.
 _INCIDENTAL = re.compile(r"[:[@]|(?:^|[-_])(?:has|with|without|no|not|overflow|label)[-_]|^(?:tag|category)-.*-")
+_UNSEEN = re.compile(r"(?:u-)?(?:visually-hidden|off-screen|show-for-sr|element-invisible|a11y-(?:hidden|only|text))")
 _SECOND_HALVES = {"body", "Body", "content", "Content", "text", "Text", "writeup", "only", "Only", "reader", "Reader"}
+_SECOND_HALVES |= {"article", "Article", "story", "Story", "post", "Post"}
 
 
 def cue_bits(names: str) -> int:
@@ -102,6 +106,10 @@ def _one_name_cues(name: str) -> int:
         if word in _SECOND_HALVES:
             cues |= _word_cues(previous + word)
         previous = word
+    if _UNSEEN.fullmatch(name) or cues & CUES["undisplayed"]:
+        cues |= CUES["hidden"] | CUES["undisplayed"]
+    elif name == "d-none":
+        cues |= CUES["hidden"]
     return 0 if cues and _INCIDENTAL.search(name) else cues
 
 
@@ -128,7 +136,8 @@ _VOCABULARY = {
     "legal": """copyright © rights reserved cookies cookie privacy policy terms affiliate commission advertisement
         sponsored javascript browser republished redistributed consent disclaimer disclosure expressed necessarily
         permission publicitate drepturile drepturilor confidențialitate cookie-uri reproducerea preluarea citarea
-        conținutul conţinutul anzeige publicidad publicité""",
+        conținutul conţinutul externer externen inhalt datenschutz datenschutzerklärung einverstanden anzeige publicidad
+        publicité""",
     "staff": """reporting editing contributed reporter correspondent editor writer journalist author email contact
         reach twitter originally published updated posted by covers covering writes freelance columnist contributor
         correction clarification article story autor redactor jurnalist publicat actualizat articol articolul redaktion

@@ -48,7 +48,8 @@ class Declared:
         titles = " ".join(self.values("og:title", "<title>"))[:2000].lower()
         own = [entity for entity in self.articles if tidy(str(entity.get("headline")))[:30].lower() in titles]
         self.has_own_article = bool(own)
-        self.articles = own or self.articles
+        # Some forums call their own page a social media posting. On other pages it is an embedded one.
+        self.articles = own or [entity for entity in self.articles if "SocialMediaPosting" not in _types(entity)]
         self.web_pages = [entity for entity in self.entities if any(kind.endswith("Page") for kind in _types(entity))]
         self._by_id = {entity["@id"]: entity for entity in self.entities if isinstance(entity.get("@id"), str)}
 
@@ -71,6 +72,13 @@ class Declared:
         publishers = [entity.get("publisher") for entity in self.entities]
         owners = [owner for owner in (*self.entities, *publishers) if isinstance(owner, dict)]
         return [logo for owner in owners for logo in self._strings(owner.get("logo"), _ADDRESS)]
+
+    def organisations(self) -> list[str]:
+        """The names that the page gives to its site, its owners, and authors that are not people."""
+        authors = [entity.get("author") for entity in self.articles]
+        firms = [one for one in (*self.entities, *_entities(authors)) if "Organization" in "".join(_types(one))]
+        named = self.values("og:site_name", "application-name", "publisher", "ld:publisher", "ld:copyrightHolder")
+        return [*named, *map(tidy, self._strings(firms, ("name",)))]
 
     def breadcrumbs(self) -> Iterator[tuple[str, str]]:
         """Names and addresses, from the front page down."""

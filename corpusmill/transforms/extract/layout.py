@@ -11,19 +11,22 @@ from selectolax.lexbor import LexborNode
 
 from corpusmill.transforms.extract.cues import CUES, TAG_CUES, cue_bits, name_cues, name_number
 from corpusmill.transforms.extract.parsing import TooLarge
+from corpusmill.transforms.extract.styles import hides
 
 MOST_BLOCKS = 60_000
 
-_BLOCK, _SKIP, _BREAK, _IMAGE, _CELL, _SPAN, _LINK, _BOLD, _ITALIC, _TIME, _MENU = range(11)
+_BLOCK, _SKIP, _BREAK, _IMAGE, _CELL, _SPAN, _LINK, _BOLD, _ITALIC, _TIME, _MENU, _STAND_IN, _BUTTON = range(13)
 _ROLES = {
     tag: role
     for role, tags in {
         _BLOCK: "div p li ol dl dt dd h1 h2 h3 h4 h5 h6 article section main aside figure figcaption blockquote pre "
         "table thead tbody tfoot tr caption form fieldset legend label address center details summary dialog hgroup",
-        _SKIP: "script style noscript template svg select textarea button iframe object canvas video audio head title "
-        "meta link source input rt rp -comment wbr noframes noembed map datalist",
+        _SKIP: "script style template svg select textarea iframe object canvas video audio head title "
+        "meta link input rt rp -comment wbr noframes noembed map datalist",
         _BREAK: "br hr",
         _IMAGE: "img amp-img",
+        _STAND_IN: "source noscript",
+        _BUTTON: "button",
         _CELL: "td th",
         _SPAN: "span font u s sub sup small big abbr acronym mark code kbd samp tt del ins bdi bdo nobr ruby rb q data "
         "var dfn strike o:p picture math mi mo mn mrow",
@@ -35,10 +38,20 @@ _ROLES = {
     }.items()
     for tag in tags.split()
 }
-_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_TAG_NUMBERS = {tag: name_number(tag) for tag in _ROLES}
+_HEADINGS = frozenset(("h2", "h3", "h4", "h5", "dt"))
+_NAMING = frozenset(("id", "role", "itemprop", "data-testid", "data-component"))
+_PANEL = re.compile(r"accordion|faq|answer|tab-?pane", re.IGNORECASE)
+_TIP = re.compile(
+    r"(?:tooltip|popover|popup)[-_]*(?:text|content|body|box|bubble|inner|popup|desc|def)|role tooltip", re.I
+)
+_TIP_OPENER = re.compile(r"trigger|toggle|anchor|term|label|word", re.IGNORECASE)
+_INITIAL = re.compile(r"""["“„«‘']?[^\W\d_]""")
+_DROP_CAP = re.compile(r"drop|initial|letter|lettrine|letrin|cap", re.IGNORECASE)
 _ASIDE = cue_bits("caption byline media related onward advert share")
 _DEEPEST_MENU = 40  # Looking into each of many nested lists would take quadratic time.
-_HIDDEN, _OVERLAY = CUES["hidden"], CUES["overlay"]
+_HIDDEN, _UNDISPLAYED, _OVERLAY = CUES["hidden"], CUES["undisplayed"], CUES["overlay"]
+_OUT_OF_LINE = _HIDDEN | _OVERLAY
 
 
 @dataclass
@@ -47,47 +60,56 @@ class Layout:
 
     texts: list[str] = field(default_factory=list)
     # A block's element; its links; the images since the block before; whether a line break began it; its characters
-    # after the last link; and those in links, bold, italics and inline asides. Nine numbers a block.
+    # after the last link; where that leads; and its characters in links, bold, italics and inline asides.
     counts: list[int] = field(default_factory=list)
     # An element's parent, first block, the block after its last, cues, tag and class. The first is the root.
     elements: list[tuple[int, int, int, int, int, int]] = field(default_factory=list)
+    # The first block, the block after the last, cues, class and node of each element, inline ones too, children first.
+    parts: list[tuple[int, int, int, str, LexborNode]] = field(default_factory=list)
+    initials: list[int] = field(default_factory=list)  # Drop caps that stood alone, and now open the next block.
     marked: list[tuple[int, int]] = field(default_factory=list)  # The blocks of each node that was asked for.
     images: list[tuple[int, LexborNode]] = field(default_factory=list)  # Each with the block that follows it.
     times: dict[int, list[LexborNode]] = field(default_factory=dict)  # The <time> elements of a block.
 
 
-def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
-    """Cut `root` into blocks. `wanted` holds the `mem_id` of nodes whose blocks the caller needs to know."""
+def read_layout(root: LexborNode, wanted: Collection[int] = (), site: str = "") -> Layout:
+    """Cut a page of `site` into blocks. `wanted` holds the `mem_id` of nodes whose blocks the caller needs to know."""
     layout = Layout()
-    texts, counts = layout.texts, layout.counts
+    texts, counts, described = layout.texts, layout.counts, layout.parts
     elements: list = layout.elements
-    parts: list[str] = []
-    linked = bold = italic = aside = links = images = broken = after_links = 0  # Of the block being gathered.
+    runs: list[str] = []
+    linked = bold = italic = aside = links = images = broken = after_links = outward = 0  # Of the block being gathered.
     in_link = in_bold = in_italic = 0
-    element = 0
+    element = count = 0
+    initial = ""
 
     def close_block() -> None:
-        nonlocal linked, bold, italic, aside, links, images, broken, after_links
-        text = "".join(parts).strip()
+        nonlocal linked, bold, italic, aside, links, images, broken, after_links, outward, count, initial
+        text = "".join(runs).strip()
+        if initial and len(text) > 30:
+            text = _with_initial(layout, initial, runs[0], text)
+        initial = text if len(text) < 3 else ""
         # Most text has only single spaces, and finding that out is quicker than making it so.
         texts.append(text if text.isprintable() and "  " not in text else " ".join(text.split()))
-        counts.extend((element, links, images, broken, after_links, linked, bold, italic, aside))
-        linked = bold = italic = aside = links = images = broken = after_links = 0
-        parts.clear()
-        if len(texts) > MOST_BLOCKS:
+        counts.extend((element, links, images, broken, after_links, outward, linked, bold, italic, aside))
+        linked = bold = italic = aside = links = images = broken = after_links = outward = 0
+        runs.clear()
+        count += 1
+        if count > MOST_BLOCKS:
             raise TooLarge
 
     # This loop is most of the time that a page takes, hence one function, and no attribute read until it is needed.
     elements.append(None)
     stack: list[tuple[Iterator[LexborNode], LexborNode, str, int, int, int]] = []
     children = root.iter(include_text=True)
+    role_of = _ROLES.get
     while True:
         for node in children:
             tag = node.tag or "-comment"
             if tag == "-text":
                 text = node.text_content or ""
                 if text and not text.isspace():
-                    parts.append(text)
+                    runs.append(text)
                     if in_link:
                         linked += len(text.strip())
                         after_links = 0
@@ -97,47 +119,58 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                         bold += len(text)
                     if in_italic:
                         italic += len(text)
-                elif parts:
-                    parts.append(text)
+                elif runs:
+                    runs.append(text)
                 continue
-            role = _ROLES.get(tag)
-            if role is None:  # A custom element is inline where it is part of a sentence.
-                role = _SPAN if parts or (stack and stack[-1][2] == "p") else _BLOCK
-            if parts and role != _BLOCK and (previous := node.prev) is not None and previous.is_empty_text_node:
-                parts.append(" ")
-            if role == _SKIP:
-                continue
-            if role == _IMAGE:
-                images += 1
-                layout.images.append((len(texts), node))
-                continue
-            if role == _BREAK:
-                if parts:
-                    close_block()
-                    broken = 1
-                continue
-            if role == _MENU:
-                if len(stack) < _DEEPEST_MENU and _is_menu(node):
-                    if parts:
-                        close_block()
+            role = role_of(tag)
+            if role != _BLOCK:
+                if role is None:  # A custom element is inline where it is part of a sentence.
+                    role = _SPAN if runs or (stack and stack[-1][2] == "p") else _BLOCK
+                if runs and (previous := node.prev) is not None and previous.is_empty_text_node:
+                    runs.append(" ")
+                if role == _SKIP:
                     continue
-                role = _BLOCK
-            elif role == _LINK and "href" not in (attributes := node.attrs) and "name" in attributes:
-                role = _SPAN
-            elif role == _CELL:
-                role = _SPAN if _is_short_cell(node) else _BLOCK
-                if parts:
-                    parts.append(" ")
+                if role == _LINK:
+                    if href := node.attrs.get("href"):
+                        # 1 for another site, and -1 for a place on this page.
+                        outward = -1 if href[0] == "#" else href[:4] == "http" and site not in href[:60]
+                    elif "name" in node.attrs:
+                        role = _SPAN
+                elif role == _SPAN:
+                    pass
+                elif role == _IMAGE or role == _STAND_IN:  # noqa: SIM109
+                    images += role == _IMAGE
+                    layout.images.append((count, node))
+                    continue
+                elif role == _BREAK:
+                    if runs:
+                        close_block()
+                        broken = 1
+                    continue
+                elif role == _BUTTON:  # As a heading it is the question that opens an answer.
+                    if not (stack and stack[-1][2] in _HEADINGS):
+                        continue
+                    role = _SPAN
+                elif role == _MENU:
+                    if len(stack) < _DEEPEST_MENU and _is_menu(node, tag):
+                        if runs:
+                            close_block()
+                        continue
+                    role = _BLOCK
+                elif role == _CELL:
+                    role = _SPAN if _is_short_cell(node) else _BLOCK
+                    if runs:
+                        runs.append(" ")
             if role == _BLOCK:
-                if parts:
+                if runs:
                     close_block()
                 broken = 0
-                stack.append((children, node, tag, role, len(texts), element))
+                stack.append((children, node, tag, role, count, element))
                 element = len(elements)
                 elements.append(None)
                 children = node.iter(True, True)  # Without the indentation between tags, a third of all nodes.
             else:
-                stack.append((children, node, tag, role, len(texts), len(parts)))
+                stack.append((children, node, tag, role, count, len(runs)))
                 if role == _LINK:
                     in_link += 1
                 elif role == _BOLD:
@@ -145,7 +178,7 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                 elif role == _ITALIC:
                     in_italic += 1
                 elif role == _TIME:
-                    layout.times.setdefault(len(texts), []).append(node)
+                    layout.times.setdefault(count, []).append(node)
                 children = node.iter(True)
             break
         else:
@@ -153,43 +186,84 @@ def read_layout(root: LexborNode, wanted: Collection[int] = ()) -> Layout:
                 break
             children, node, tag, role, first, before = stack.pop()
             if role == _BLOCK:
-                if parts:
+                if runs:
                     close_block()
-                if len(texts) > first:
+                if count > first:
                     cues, classes = describe(node, tag)
-                    elements[element] = (before, first, len(texts), cues, name_number(tag), name_number(classes[:24]))
+                    elements[element] = (
+                        before,
+                        first,
+                        count,
+                        cues,
+                        _TAG_NUMBERS.get(tag) or name_number(tag),
+                        name_number(classes[:24]) if classes else 0,
+                    )
+                    described.append((first, count, cues, classes, node))
                 else:
                     elements.pop()
                 element = before
-            elif role == _LINK:
-                in_link -= 1
-                links += len(parts) > before
-            elif role == _BOLD:
-                in_bold -= 1
-            elif role == _ITALIC:
-                in_italic -= 1
-            elif len(parts) > before and len(texts) == first:
-                cues = describe(node, tag)[0]
-                # A short run with a tooltip's class is the word that opens it, and a long one is what opens.
-                if before and (cues & _HIDDEN or (cues & _OVERLAY and len("".join(parts[before : before + 40])) > 80)):
-                    linked = max(linked - sum(map(len, parts[before:])), 0)
-                    del parts[before:]
-                elif cues & (_ASIDE | _HIDDEN):
-                    aside += sum(map(len, parts[before : before + 20]))
+            else:
+                if role == _LINK:
+                    in_link -= 1
+                    links += len(runs) > before
+                elif role == _BOLD:
+                    in_bold -= 1
+                elif role == _ITALIC:
+                    in_italic -= 1
+                if len(runs) > before and count == first and (before or role != _LINK):
+                    cues, classes = describe(node, tag)
+                    if (cues & _OUT_OF_LINE or "tip" in classes) and _is_out_of_line(node, cues, runs, before):
+                        linked = max(linked - sum(map(len, runs[before:])), 0) if in_link or role == _LINK else linked
+                        del runs[before:]
+                        described.append((first, first, cues, classes, node))
+                    else:
+                        described.append((first, first + 1, cues, classes, node))
+                        if cues & (_ASIDE | _HIDDEN) and role in (_SPAN, _TIME):
+                            aside += sum(map(len, runs[before : before + 20]))
             if wanted and node.mem_id in wanted:
-                layout.marked.append((first, len(texts) + bool(parts)))
-    if parts:
+                layout.marked.append((first, count + bool(runs)))
+    if runs:
         close_block()
-    elements[0] = (0, 0, len(texts), 0, 0, 0)
+    elements[0] = (0, 0, count, 0, 0, 0)
     if root.mem_id in wanted:
-        layout.marked.append((0, len(texts)))
+        layout.marked.append((0, count))
     return layout
 
 
-def _is_menu(node: LexborNode) -> bool:
+def _with_initial(layout: Layout, initial: str, opening: str, text: str) -> str:
+    """A paragraph with its first letter, where that stood before it as a drop cap."""
+    place = len(layout.texts) - 1
+    is_named = any(first == place and _DROP_CAP.search(classes) for first, _, _, classes, _ in layout.parts[-6:])
+    if not (_INITIAL.fullmatch(initial) and initial[-1].isupper() and (is_named or text[0].islower())):
+        return text
+    layout.initials.append(place)
+    return f"{initial} {text}" if opening[0] in " \xa0" and not opening[1:2].isspace() else initial + text
+
+
+def _is_out_of_line(node: LexborNode, cues: int, runs: list[str], before: int) -> bool:
+    """Whether an inline element is hidden or a tooltip, and so no part of the sentence around it."""
+    if cues & _UNDISPLAYED:
+        return True
+    if cues & _HIDDEN:  # A drop cap is hidden from screen readers only.
+        return before > 1 or (before == 1 and len(runs[0]) > 2)
+    if not before:
+        return False
+    names = " ".join(f"{name} {value}" for name, value in node.attributes.items() if name in ("class", "role"))
+    if len("".join(runs[before : before + 40])) > 80:
+        return bool(cues & _OVERLAY) and not _TIP_OPENER.search(names)
+    # A short run with a tooltip's class is the word that opens it, unless it follows that word.
+    parent, previous = node.parent, node.prev
+    if previous is None or parent is None or _TIP_OPENER.search(names):
+        return "role tooltip" in names
+    is_inside = parent.tag in ("abbr", "dfn") or (parent.tag in ("span", "a") and describe(parent, "")[0] & _OVERLAY)
+    return bool(is_inside or _TIP.search(names))
+
+
+def _is_menu(node: LexborNode, tag: str) -> bool:
     """Many links of a few words each. Menus are half of a page's nodes, and the parser can tell them quickly."""
-    links = len(node.css("a")) if node.tag != "nav" else None
-    if links is not None and (links < 4 or len(node.text(strip=True)) > 25 * links):
+    if tag != "nav" and ((links := len(node.css("a"))) < 4 or len(node.text(strip=True)) > 25 * links):
+        return False
+    if tag == "ul" and re.search("auth?or|byline", node.attrs.get("class") or ""):
         return False
     return node.css_first("h1, article, main, time") is None  # An unclosed menu swallows the page.
 
@@ -205,15 +279,18 @@ def _is_short_cell(cell: LexborNode) -> bool:
 def describe(node: LexborNode, tag: str) -> tuple[int, str]:
     """An element's cues and class."""
     cues = TAG_CUES.get(tag, 0)
-    classes = ""
-    for name, value in node.attributes.items():
-        if name == "class":
-            classes = value or ""
-            cues |= name_cues(classes[:400])
-        elif name in ("id", "role", "itemprop", "data-testid", "data-component"):
+    attributes = node.attributes
+    if not attributes:
+        return cues, ""
+    if classes := attributes.pop("class", None) or "":
+        cues |= name_cues(classes[:400])
+    for name, value in attributes.items():
+        if name in _NAMING:
             cues |= name_cues((value or "")[:100])
-        elif name == "hidden" or (name == "style" and value and _HIDING_STYLE.search(value)):
-            cues |= _HIDDEN | CUES["undisplayed"]
+        elif name == "hidden" or (name == "style" and value and hides(value[:600], is_leaf=tag in ("p", "span"))):
+            # A reader opens an accordion's answers and a box's tabs.
+            is_panel = _PANEL.search(f"{classes} {attributes.get('id')} {attributes.get('role')}")
+            cues |= _HIDDEN if is_panel else _HIDDEN | _UNDISPLAYED
         elif name == "aria-hidden" and value == "true":
             cues |= _HIDDEN
     return cues, classes

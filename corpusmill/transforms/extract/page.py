@@ -1,21 +1,26 @@
 """The steps of extraction, in order."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import compress
 
 from selectolax.lexbor import LexborHTMLParser
 
+from corpusmill.config.outlets import site_name
 from corpusmill.records import Page, Response
 from corpusmill.transforms.extract.addresses import find_canonical, find_image, find_refresh
 from corpusmill.transforms.extract.article import Article, matching_nodes, selected_article
+from corpusmill.transforms.extract.authors import find_author
 from corpusmill.transforms.extract.body import choose, read_blocks, story, story_region
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import read_layout
-from corpusmill.transforms.extract.metadata import declares_article, find_author, find_category, find_date
+from corpusmill.transforms.extract.metadata import declares_article, find_category, find_date
+from corpusmill.transforms.extract.page_json import fuller_story
 from corpusmill.transforms.extract.paging import continues, find_pages, new_lines, without_pager
 from corpusmill.transforms.extract.parsing import TooLarge, parse_html
-from corpusmill.transforms.extract.problems import find_problem, is_locked
+from corpusmill.transforms.extract.problems import find_problem
+from corpusmill.transforms.extract.rendering import apply_stylesheet, decode_emails, place_streamed, unfold
 from corpusmill.transforms.extract.scorer import trained_scorer
-from corpusmill.transforms.extract.second_opinion import is_unsure, with_second_opinion
 from corpusmill.transforms.extract.title import find_title
 
 _LONGEST_POINTER = 300  # Characters on a page that only says where to go.
@@ -54,25 +59,20 @@ def _read_page(
     try:
         tree = parse_html(response.body, response.headers.get("content-type"), response.url)
         declared = Declared(tree)
-        article = _find_article(tree, declared, selector)
-        page = Page(declares_article=declares_article(declared))
-        if article and selector and (selected := selected_article(article)):
-            article, page.extractor = selected, "selector"
+        url = (
+            response.url if response.url.startswith("http") else find_canonical(response.url, declared) or response.url
+        )
+        article, is_selected = _find_article(tree, declared, selector, site_name(url))
+        page = Page(declares_article=declares_article(declared), extractor="selector" if is_selected else "generic")
         page.body = story(article.blocks, article.keep) if article else ""
-        fuller = _declared_body(declared, len(page.body)) if page.extractor == "generic" else None
+        page.body = fuller_story(tree, declared, article, page.body) or page.body
     except TooLarge:
         return Page(problem="too_large")
 
-    page.body = fuller or page.body
     page.problem = find_problem(response, tree, declared, article, page.body)
-    if article and page.extractor == "generic" and not (fuller or page.problem) and is_unsure(article):
-        article, page.extractor = with_second_opinion(tree, article), "trafilatura"
-        page.body = story(article.blocks, article.keep)
-
-    url = response.url if response.url.startswith("http") else find_canonical(response.url, declared) or response.url
     page.title = find_title(declared, url, *(article.printed_titles() if article else ([], None)))
     page.canonical_url = find_canonical(response.url, declared, page.title)
-    page.author = find_author(tree, declared, article)
+    page.author = find_author(declared, article)
     page.date_text = find_date(url, response.fetched_at, tree, declared, article)
     page.category_raw = find_category(tree, declared, page.title)
     page.image_url = find_image(url, declared, article, site_images)
@@ -90,26 +90,36 @@ def _is_empty(page: Page) -> bool:
     return len(page.body) < (100 if page.declares_article else _LONGEST_POINTER)
 
 
-def _find_article(tree: LexborHTMLParser, declared: Declared, selector: str | None) -> Article | None:
+def _find_article(
+    tree: LexborHTMLParser, declared: Declared, selector: str | None, site: str
+) -> tuple[Article | None, bool]:
+    """The story, and whether the selector found it. Few pages need a change to their tree and another reading."""
+    read = partial(_read_article, tree, declared, selector, site)
+    place_streamed(tree)
+    article, is_selected = read()
+    if article and apply_stylesheet(tree, article):
+        article, is_selected = read()
+    if article and unfold(declared, article):
+        article, is_selected = read()
+    if article and "protected]" in "".join(compress(article.blocks.texts, article.keep)) and decode_emails(tree):
+        article, is_selected = read()
+    return article, is_selected
+
+
+def _read_article(
+    tree: LexborHTMLParser, declared: Declared, selector: str | None, site: str
+) -> tuple[Article | None, bool]:
     """None for a page with no text at all."""
     matches = matching_nodes(tree, selector)
     region = tree.body if matches else story_region(tree, declared)
-    layout = read_layout(region, matches) if region else None
+    layout = read_layout(region, matches, site) if region else None
     if not layout or not layout.texts:
-        return None
+        return None, False
     blocks = read_blocks(layout, declared)
     chances = trained_scorer().chances(blocks)
-    return Article(layout, blocks, chances, choose(blocks, chances))
-
-
-def _declared_body(declared: Declared, printed_length: int) -> str | None:
-    """The JSON-LD copy of a story that scripts would have put on the page. One behind a paywall is left there."""
-    text = next(declared.raw("ld:articleBody"), "")
-    if len(text) < 3 * printed_length or is_locked(declared):
-        return None
-    body = parse_html(text.replace("\n", "<br>").encode(errors="replace")).body
-    paragraphs = "\n".join(read_layout(body).texts) if body else ""
-    return paragraphs if len(paragraphs) > 3 * printed_length else None
+    generic = Article(layout, blocks, chances, choose(blocks, chances))
+    selected = selected_article(generic) if matches else None
+    return selected or generic, selected is not None
 
 
 def own_address(response: Response) -> str | None:

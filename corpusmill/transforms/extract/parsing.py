@@ -13,8 +13,15 @@ MOST_TAGS = 400_000
 DEEPEST = 2_000
 _MOST_REOPENED = 1_000_000
 
-_TAG = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/<>]*)([^<>]*)", re.I | re.S)
+_TAG = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/<>]*)([^<>]*)", re.I | re.S
+)
 _TOO_MANY_ATTRIBUTES = re.compile(rb"""<\w++(?:[\s/]*+[^\s/=>]++(?:=(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+){1000}""")
+_TOKEN = re.compile(
+    rb"""<!--.*?(?:-->|\Z)|(?P<tag><(?:(?P<raw>script|style|textarea|title|noscript|xmp)(?=[\s/>])|[a-z])"""
+    rb"""(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+)(?(raw).*?(?:</(?P=raw)|\Z))""",
+    re.I | re.S,
+)
 _NEED_NO_END = set("br hr img input meta link source wbr area p li td th tr option".split())  # noqa: SIM905
 _FORMATTING = {"b", "i", "s", "u", "em", "strong", "font", "big", "small", "code", "tt", "strike"}
 
@@ -44,7 +51,11 @@ def _check_limits(body: bytes) -> None:
     starts = (octets == ord("<")).nonzero()[0]
     tags = len(starts)
     long_runs = [*starts[:-1][starts[1:] - starts[:-1] > 8_000].tolist(), *starts[-1:].tolist()]
-    if tags > MOST_TAGS or any(_TOO_MANY_ATTRIBUTES.match(body, start) for start in long_runs):
+    if tags > MOST_TAGS:
+        raise TooLarge
+    crowded = {start for start in long_runs if _TOO_MANY_ATTRIBUTES.match(body, start)}
+    # In a script or a comment, `i<f.length` only looks like a tag.
+    if crowded and any(token["tag"] and token.start() in crowded for token in _TOKEN.finditer(body)):
         raise TooLarge
     end_tags = np.count_nonzero(octets.take(starts + 1, mode="clip") == ord("/")) if tags else 0
     # Following the tags in Python is slow, so it is kept for the few pages that have enough to do harm.

@@ -39,6 +39,9 @@ _SUBSCRIBE = re.compile(
     r"|mag-subscribe (?:para|upang) (?:mabasa|basahin|magpatuloy)",
     re.IGNORECASE,
 )
+PAYWALL_NAME = re.compile(
+    r"pay-?wall|reg-?wall|premium|subscriber|members?[-_]only|paid[-_]?content|(?<![a-z])(?:locked|gated|abonat)", re.I
+)
 _TRAINING_REFUSED = re.compile(r"\b(?:ai-train\s*=\s*no|train-ai\s*=\s*n)\b", re.IGNORECASE)
 _LONGEST_NOTICE = 700
 _LONGEST_TEASER = 1500
@@ -130,6 +133,16 @@ def is_locked(declared: Declared) -> bool:
     return "false" in access or "locked" in access
 
 
+def is_behind_paywall(declared: Declared, article: Article | None, first: int, end: int) -> bool:
+    """Whether the page is marked as paid for, or asks for a subscription beside these blocks."""
+    return is_locked(declared) or bool(article and _asks_to_subscribe(article, first, end))
+
+
+def _asks_to_subscribe(article: Article, first: int, end: int) -> bool:
+    beside = "\n".join(text[:300] for text in article.blocks.texts[max(first - 2, 0) : end + 3]).lower()
+    return any(word in beside for word in ("subscri", "abon", "in to ", "in now")) and bool(_SUBSCRIBE.search(beside))
+
+
 def _is_teaser(declared: Declared, article: Article | None, body: str) -> bool:
     """Metered sites mark every story as not free and serve it whole. Those are kept; a story cut short is not."""
     locked = is_locked(declared)
@@ -140,4 +153,4 @@ def _is_teaser(declared: Declared, article: Article | None, body: str) -> bool:
     if article is None:
         return False
     end = article.span.stop
-    return any(_SUBSCRIBE.search(text[:300]) for text in article.blocks.texts[max(end - 2, 0) : end + 3])
+    return _asks_to_subscribe(article, end, end)

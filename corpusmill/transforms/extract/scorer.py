@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpusmill.transforms.extract.blocks import HEADLINE, SUBHEADING, Blocks, squash, topic_words, word_features
+from corpusmill.transforms.extract.blocks import HEADLINE, ITEM, SUBHEADING, Blocks, squash, topic_words, word_features
 from corpusmill.transforms.extract.cues import CUES, FURNITURE, cue_bits
 from corpusmill.transforms.extract.layout import Flags, Floats, as_shares, running_sums
 
 _ALL_KINDS = np.arange(HEADLINE + 1)[:, None]
 _FIRST_NEGATIVE_ROW = list(CUES).index("media")
+_WINDOWS = np.array([[-20], [-5], [0], [1], [6], [21]])
+_OPENS_WITH_DIGIT = 13
+_FURNITURE_KINDS = 5
 _SELDOM_STORY = cue_bits("comments consent caption footer")
 
 
@@ -44,6 +47,9 @@ def own_features(blocks: Blocks) -> Floats:
         blocks.ends_in_link,
         blocks.ends_in_link * link_shares,
         blocks.broken,
+        (blocks.outward > 0) * link_shares,
+        (blocks.outward < 0) * link_shares,
+        blocks.outward > 0,
         blocks.is_title,
         blocks.declared,
         blocks.described,
@@ -106,6 +112,8 @@ def second_features(blocks: Blocks, chances: Floats, likely: Flags) -> Floats:
     )
     # Reading words is slow, and tells nothing new of a paragraph that is surely in the middle of the story.
     worth_reading = likely & ((chances < 0.9) | (passed > passed[-1] - 3) | (sizes < 90))
+    worth_reading |= (blocks.kinds == SUBHEADING) & (sizes < 40)
+    words = word_features(blocks.texts, worth_reading, blocks.credits)
     return _stack(
         squash(np.array(counts)),
         fractions,
@@ -117,7 +125,73 @@ def second_features(blocks: Blocks, chances: Floats, likely: Flags) -> Floats:
         (expected / size)[blocks.ancestors],
         edged[:, 1:-3],
         edged[:, 3:-1],
-        word_features(blocks.texts, worth_reading, blocks.credits),
+        words,
+        _part_features(blocks, core, shares, expected, size),
+        _sequence_features(blocks, chances, words),
+    )
+
+
+def _part_features(blocks: Blocks, core: int, shares: Floats, expected: Floats, size: Floats) -> Floats:
+    """Of the part that a block is in: the largest element around it that does not hold the story's `core` element.
+
+    A list article repeats one kind of part, and a story that is cut into sections has parts that look like its core.
+    """
+    outline = blocks.outline
+    on_path = (outline.firsts <= outline.firsts[core]) & (outline.ends >= outline.ends[core])
+    is_part = on_path[outline.parents] & ~on_path
+    parts = outline.inherited(is_part * np.arange(len(is_part)))
+    parts = np.where(parts, parts, blocks.elements)
+    looks = (outline.tags + outline.classes) % 1021
+    kinds = (looks + 31 * outline.parents) % 1021
+    own = kinds[parts]
+    twins = np.bincount(kinds, is_part)[own]
+    linked, headings, prose = outline.totals(
+        np.array((blocks.sizes * blocks.link_shares, blocks.kinds >= SUBHEADING, blocks.sizes > 100))
+    )[:, parts]
+    alike_size = np.bincount(kinds, is_part * size)[own] + 1
+    places = np.arange(blocks.count)
+    cores = (((shares > [[0.4], [0.9]]) * np.arange(len(shares))).argmax(axis=1))[:, None]
+    return _stack(
+        (outline.firsts[cores] <= places) & (places < outline.ends[cores]),
+        squash(np.array((twins, headings, prose, outline.spans[parts], size[parts] / 200, alike_size / 1000))),
+        (
+            outline.parents[parts] == core,
+            np.bincount(looks, on_path & (outline.classes != 0))[looks[parts]] > 0,
+            linked / size[parts],
+            expected[parts] / size[parts],
+            np.bincount(kinds, is_part * expected)[own] / alike_size,
+            np.bincount(kinds, is_part * shares)[own],
+            shares[outline.parents[parts]],
+            places == outline.firsts[parts],
+        ),
+    )
+
+
+def _sequence_features(blocks: Blocks, chances: Floats, words: Floats) -> Floats:
+    """Of the blocks before and after, of the section under the same heading, and of the story as a whole."""
+    count, sizes, is_heading = blocks.count, np.minimum(blocks.sizes, 300), blocks.kinds >= SUBHEADING
+    places = np.arange(count)
+    sums = running_sums(np.array((chances * sizes, sizes)))
+    spans = np.diff(sums.take(places + _WINDOWS, 1, mode="clip"), axis=1)
+    sections = is_heading.cumsum()
+    heading = np.maximum.accumulate(is_heading * places)
+    told, whole = np.bincount(sections, chances * sizes)[sections], np.bincount(sections, sizes)[sections]
+    # Headings of one level and class are all the story's, or none of them is.
+    levels = blocks.names[heading]
+    is_numbered = blocks.characters[_OPENS_WITH_DIGIT] * is_heading
+    kinds = np.bincount(blocks.kinds, chances, HEADLINE + 1)
+    story = np.array((sums[0, -1] / 1500, kinds[SUBHEADING], kinds[ITEM] / 3, is_numbered.sum(), 4 * blocks.is_news))
+    return _stack(
+        spans[0] / (spans[1] + 30),
+        (
+            told / whole,
+            chances[heading],
+            is_numbered[heading],
+            np.bincount(levels, chances * sizes)[levels] / (sums[0, -1] + 1),
+        ),
+        squash(np.array((places - heading, whole / 200, np.bincount(levels, is_heading)[levels]))),
+        words[:_FURNITURE_KINDS, heading],
+        squash(story)[:, None].repeat(count, 1),
     )
 
 

@@ -2,18 +2,23 @@
 
 import random
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from alignment import label_blocks, words_of
+from alignment import label_blocks
 from invented import invent_page, prose_of
-from selectolax.lexbor import LexborHTMLParser
+from page_sets import words_of
 
+from corpusmill.config.outlets import site_name
 from corpusmill.transforms.extract.blocks import Blocks
 from corpusmill.transforms.extract.body import read_blocks, story_region
 from corpusmill.transforms.extract.cues import CUES, TAG_CUES, name_number
 from corpusmill.transforms.extract.declared import Declared
 from corpusmill.transforms.extract.layout import Layout, read_layout
+from corpusmill.transforms.extract.parsing import parse_html
+from corpusmill.transforms.extract.rendering import place_streamed
 
 _TAG_CUES = {name_number(tag): cues for tag, cues in TAG_CUES.items()}
 _MISLEADING = ("onward", "onward", "media", "aside", "box", "byline", "share", "advert", "appeal", "related", "lead")
@@ -22,9 +27,14 @@ _MISLEADING = ("onward", "onward", "media", "aside", "box", "byline", "share", "
 @dataclass
 class Example:
     page: dict
-    blocks: Blocks
+    layout: Layout
+    declared: Declared
     labels: np.ndarray  # 1 for story, 0 for furniture, NaN for text that may be either.
     is_copy: bool
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return read_blocks(self.layout, self.declared)
 
     @property
     def weights(self) -> np.ndarray:
@@ -41,9 +51,9 @@ def make_examples(pages: list[dict]) -> list[Example]:
     for page, words in languages:
         alike = [other for other, its in languages if other is not page and len(words & its) > 3]
         others = [paragraph for other in alike[:40] for paragraph in prose_of(other)[:10]]
-        invented = filter(None, (invent_page(page, others, seed) for seed in range(3)))
-        examples += [_read(page, is_copy=False)[0], *_altered(page)]
-        examples += [_read(copy, is_copy=True)[0] for copy in invented]
+        invented = filter(None, (invent_page(page, others, seed) for seed in range(2)))
+        examples += [_read(page, is_copy=False), *_altered(page)]
+        examples += [_read(one, is_copy=True) for one in invented]
     return examples
 
 
@@ -51,27 +61,29 @@ def _commonest_words(text: str) -> set[str]:
     return {word for word, _ in Counter(words_of(text)).most_common(10)}
 
 
-def _read(page: dict, *, is_copy: bool, entire: bool = False) -> tuple[Example, Layout, Declared]:
-    tree = LexborHTMLParser(page["html"])
+def _read(page: dict, *, is_copy: bool, entire: bool = False) -> Example:
+    tree = parse_html(page["html"].encode())
+    place_streamed(tree)
     declared = Declared(tree)
-    layout = read_layout(tree.body if entire else story_region(tree, declared))
+    layout = read_layout(tree.body if entire else story_region(tree, declared), site=site_name(page["url"]))
     labels = label_blocks(layout.texts, page["body"], page.get("optional") or "")
     blocks = read_blocks(layout, declared)
     labels[_left_out_by_mistake(blocks, labels)] = np.nan
     if blocks.sizes[labels == 1].sum() < 0.7 * len(page["body"]):
         labels[:] = np.nan  # The true body is not in the page's markup, so nothing can be learned from it.
-    return Example(page, blocks, labels, is_copy), layout, declared
+    without_nodes = Layout(layout.texts, layout.counts, layout.elements, initials=layout.initials)
+    return Example(page, without_nodes, declared, labels, is_copy)
 
 
 def _altered(page: dict) -> list[Example]:
     """The page as a brief story, and as sites with no telling class names, or misleading ones, might serve it."""
-    whole, layout, declared = _read(page, is_copy=True, entire=True)
-    blocks, labels = whole.blocks, whole.labels
+    whole = _read(page, is_copy=True, entire=True)
+    layout, declared, blocks, labels = whole.layout, whole.declared, whole.blocks, whole.labels
     story = np.flatnonzero(labels == 1)
     if not len(story):
         return []
     chance = random.Random(page["url"])
-    examples = [Example(page, read_blocks(_with_misleading_cues(layout, labels, chance), declared), labels, True)]
+    examples = [Example(page, _with_misleading_cues(layout, labels, chance), declared, labels, True)]
     # A story is cut after a paragraph of its main text, not after a summary or a list of key points.
     main_style = blocks.styles == _story_style(blocks, labels)
     long_ones = [place for place in story if main_style[place] and blocks.sizes[place] > 80] or story
@@ -86,9 +98,9 @@ def _altered(page: dict) -> list[Example]:
             keep[: max(0, story[0] - chance.randint(2, 8))] = False
             keep[story[-1] + chance.randint(1, 6) :] = False
         if nameless or bare:
+            declared = copy(declared)
             declared.articles = []
-        copy = _cut(layout, keep, nameless)
-        examples.append(Example(page, read_blocks(copy, declared), labels[keep], is_copy=True))
+        examples.append(Example(page, _cut(layout, keep, nameless), declared, labels[keep], is_copy=True))
     return examples
 
 

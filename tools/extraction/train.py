@@ -1,21 +1,23 @@
-"""Train the block scorer on two thirds of the sites, and print its scores in cross-validation by site.
+"""Fit the block scorer to labelled pages, write scorer.npz, and print its scores in cross-validation by site.
 
-uv run python benchmarks/extraction/train.py score_pages.py SET.jsonl.xz...
+uv run python tools/extraction/train.py SET.jsonl.xz...
 """
 
 import argparse
+from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from examples import Example, make_examples
-from page_sets import load_pages, load_scoring, site_number
+from page_sets import load_pages, score, site_number
 
-from corpusmill.transforms.extract.body import choose, story
+from corpusmill.records import Response
+from corpusmill.transforms.extract import extract_page
 from corpusmill.transforms.extract.scorer import (
     WEIGHTS,
     Network,
     Scorer,
-    combined,
     first_rows,
     logistic,
     own_features,
@@ -58,29 +60,43 @@ def fit_one(rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, seed: int
     return Network(hidden / spread[:, None], hidden_bias - centre / spread @ hidden, output, output_bias)
 
 
-def fit_stage(
-    examples: list[Example], matrices: list[np.ndarray], places: list[np.ndarray]
-) -> tuple[Network, list[np.ndarray]]:
-    """A network fitted to every site, and each example's chances from one that never saw its site."""
-    folds = [site_number(example.page["url"], 1) % FOLDS for example in examples]
-    row_folds = np.repeat(folds, [len(matrix) for matrix in matrices])
+def fit_stage(examples: list[Example], matrices: list[np.ndarray], places: list[np.ndarray]) -> list[Network]:
+    """For each fold, a network that never saw its sites. The last network saw every site."""
+    folds = np.repeat([fold_of(example.page) for example in examples], [len(matrix) for matrix in matrices])
     rows = np.vstack(matrices)
     labels = np.hstack([example.labels[place] for example, place in zip(examples, places, strict=True)])
     weights = np.hstack([example.weights[place] for example, place in zip(examples, places, strict=True)])
-    *unseen, whole = (fit(rows, labels.astype(np.float32), weights * (row_folds != fold)) for fold in range(FOLDS + 1))
-    return whole, [unseen[fold].chances(matrix) for fold, matrix in zip(folds, matrices, strict=True)]
+    return [fit(rows, labels.astype(np.float32), weights * (folds != fold)) for fold in range(FOLDS + 1)]
 
 
-def train(examples: list[Example]) -> tuple[Scorer, list[np.ndarray]]:
-    """The scorer, and each example's cross-validated chances."""
+def fold_of(page: dict) -> int:
+    return site_number(page["url"]) % FOLDS
+
+
+def train(examples: list[Example]) -> tuple[Scorer, list[Scorer]]:
+    """The scorer, and one for each fold. The second network learns from the first's chances on unseen sites."""
     blocks = [example.blocks for example in examples]
-    everywhere = [np.ones(each.count, bool) for each in blocks]
     own = list(map(own_features, blocks))
-    first, chances = fit_stage(examples, list(map(first_rows, blocks, own)), everywhere)
-    chances = [chance * each.eligible for chance, each in zip(chances, blocks, strict=True)]
+    matrices = list(map(first_rows, blocks, own))
+    firsts = fit_stage(examples, matrices, [np.ones(each.count, bool) for each in blocks])
+    chances = [
+        firsts[fold_of(example.page)].chances(rows) * example.blocks.eligible
+        for example, rows in zip(examples, matrices, strict=True)
+    ]
     likely, matrices = zip(*map(second_rows, blocks, own, chances), strict=True)
-    second, revised = fit_stage(examples, matrices, likely)
-    return Scorer(first, second), list(map(combined, chances, likely, revised))
+    *unseen, whole = map(Scorer, firsts, fit_stage(examples, matrices, likely))
+    return whole, unseen
+
+
+def extract_unseen(page: dict, unseen: list[Scorer]) -> str:
+    """The body that the whole extractor finds with a scorer that never saw the page's site."""
+    headers = {"content-type": "text/html; charset=utf-8"}
+    with patch("corpusmill.transforms.extract.page.trained_scorer", return_value=unseen[fold_of(page)]):
+        return extract_page(Response(page["url"], page["html"].encode(), headers, datetime.now(UTC))).body
+
+
+def cross_validate(pages: list[dict], unseen: list[Scorer]) -> dict[str, dict[str, float]]:
+    return score(pages, [{"body": extract_unseen(page, unseen)} for page in pages])
 
 
 def save(scorer: Scorer) -> None:
@@ -91,22 +107,12 @@ def save(scorer: Scorer) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scoring", type=Path)
     parser.add_argument("sets", type=Path, nargs="+")
-    arguments = parser.parse_args()
-    pages = [page for path in arguments.sets for page in load_pages(path, held_out=False)]
-    examples = make_examples(pages)
-    scorer, chances = train(examples)
+    pages = load_pages(parser.parse_args().sets)
+    scorer, unseen = train(make_examples(pages))
     save(scorer)
-    found = [
-        {"url": example.page["url"], "body": story(example.blocks, choose(example.blocks, chance))}
-        for example, chance in zip(examples, chances, strict=True)
-        if not example.is_copy
-    ]
-    score = load_scoring(arguments.scoring)["score"]
-    for name in dict.fromkeys(page["set"] for page in pages):
-        figures = score([page for page in pages if page["set"] == name], found)
-        print(name, {measure: figures[measure] for measure in ("pages", "f1", "precision", "recall")})
+    for name, figures in cross_validate(pages, unseen).items():
+        print(name, figures)
 
 
 if __name__ == "__main__":

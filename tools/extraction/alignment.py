@@ -1,13 +1,9 @@
 """Which of a page's blocks its true body is made of."""
 
-import re
 from collections import defaultdict
 
 import numpy as np
-
-
-def words_of(text: str) -> list[str]:
-    return re.findall(r"\w+", text.replace("\u00ad", ""))
+from page_sets import words_of
 
 
 def label_blocks(texts: list[str], body: str, optional: str) -> np.ndarray:
@@ -47,7 +43,13 @@ def label_blocks(texts: list[str], body: str, optional: str) -> np.ndarray:
             best[match] += totals.max()
     labels[block[gain > 25]] = np.nan  # A long block that is out of order or repeated is not furniture either.
     match = int(best.argmax())
+    later_block, later_start = min(block[match] + 10, len(texts)), len(truth)
     while match >= 0:
         labels[block[match]] = 1
-        match = previous[match]
+        # A cell or a label of a few words may be a part of a line, and is known by its place between two matches.
+        gap = f" {' '.join(truth[end[match] : later_start])} "
+        for between in range(block[match] + 1, later_block) if gap.strip() else ():
+            if (words := f" {' '.join(words_of(texts[between]))} ").strip() and words in gap:
+                labels[between], gap = 1, gap.replace(words, " ", 1)
+        later_block, later_start, match = block[match], max(start[match], 0), previous[match]
     return labels

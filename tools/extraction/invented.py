@@ -87,10 +87,12 @@ class _Page:
             case 0 | 1:
                 return self.random.choice(("<h2>{}</h2>", "<p><b>{}</b></p>")).format(self.more(12, 60))
             case 2:
-                return f"<ul>{''.join(f'<li>{self.more(15, 140)}</li>' for _ in count)}</ul>"
+                longest = self.random.choice((25, 140))
+                return f"<ul>{''.join(f'<li>{self.more(10, longest)}</li>' for _ in count)}</ul>"
             case 3:
                 rows = (self.told(f"{self.filler(6, 20)} {self.random.randrange(900)} {row}") for row in count)
-                return f"<table>{''.join(f'<tr><td>{row}</td></tr>' for row in rows)}</table>"
+                table = f"<table>{''.join(f'<tr><td>{row}</td></tr>' for row in rows)}</table>"
+                return self.random.choice(("{}", "<div>{}</div>", "<figure>{}</figure>")).format(table)
             case 4:
                 return f"<blockquote><p>“{self.more(60, 250)}.”</p></blockquote>"
             case 5:
@@ -108,7 +110,7 @@ class _Page:
 
     def body(self) -> str:
         shape = self.random.choice(("<p>{}</p>",) * 5 + ("{}<br><br>", "<div>{}</div>", '<div class="par">{}</div>'))
-        arrangement = self.random.choice(("one", "one", "one", "split", "nested", "live"))
+        arrangement = self.random.choice(("one", "one", "one", "split", "nested", "live", "sections"))
         length = self.random.choice((1, 2, 2, 3, 3, 4, 6, 9) if arrangement == "one" else (4, 6, 10, 30))
         paragraphs = list(map(html.escape, self.paragraphs[:length]))
         if arrangement == "live":
@@ -121,6 +123,8 @@ class _Page:
                 parts[-1] += self.extra()
             if arrangement == "live" and not parts[-1]:
                 parts[-1] += f"<div>{number % 24}:15</div><h3>{self.more(30, 80)}</h3>\0"
+            elif arrangement == "sections" and number and not parts[-1]:
+                parts[-1] += f"<h2>{self.more(15, 70)}</h2>"
             parts[-1] += shape.format(self.told(paragraph))
         if arrangement == "nested":
             parts = ["".join(f"<div>{part}</div>" if number else part for number, part in enumerate(parts))]
@@ -128,7 +132,14 @@ class _Page:
             opens, closes = self.random.choice((("", ""), ("<div>", "</div>")))
             updates = (part.replace("\0", opens) + closes for part in parts)
             parts = ["".join(self.box("live-update", update) for update in updates)]
+        if self.random.random() < 0.15:
+            parts[-1] += self.extra()
         parts[-1] += self.maybe(0.25, self.stock(APPEALS + BIOGRAPHIES + DISCLAIMERS))
+        if arrangement == "sections":
+            wrapper = self.box("item section row", "\0", "div section").split("\0")
+            rest = "".join(part.join(wrapper) for part in parts[1:])
+            rest = self.random.choice((rest, f"<div>{rest}</div>"))
+            return self.box("intro text", parts[0]) + rest
         opening = self.box("entry-content article-body text", "\0").split("\0")
         between = self.random.choice(("", self.photo(), self.box("related", self.links(1, 3, 80))))
         return between.join(part.join(opening) for part in parts)

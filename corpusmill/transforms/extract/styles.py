@@ -1,0 +1,123 @@
+"""The CSS that takes text out of sight, in a `style` attribute or in the page's own stylesheet."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+_HIDING = re.compile(
+    r"(?:^|;)(?:display:none|(?:content-)?visibility:(?:hidden|collapse)|clip:rect\((?:[01](?:px)?,?){4}\)"
+    r"|clip-path:(?:inset\((?:50|100)%|circle\(0\))|(?:left|right|top|margin-left|text-indent):-(?:9\d\d|\d{4}|\d{3}r?em|100v)"
+    r"|(?:left|right):\d{4,}px|transform:(?:scale\(0\)|translate[xy]?\(-\d{4})|font-size:[01]px;color:)"
+)
+_SIGNS = (
+    "none",
+    "hidden",
+    "collapse",
+    "clip",
+    ":-",
+    "absolute",
+    "fixed",
+    "transform",
+    "y:0",
+    "size:0",
+    "size:1px",
+    "r:transparent",
+)
+_NO_ROOM = re.compile(r"(?:^|;)(?:max-)?(?:height|width):[01](?:px|r?em)?(?:[;!]|$)")
+_TRANSPARENT = re.compile(r"(?:^|;)(?:opacity:0|font-size:0(?:px|r?em)?|color:transparent)(?:[;!]|$)")
+_SHOWING = re.compile(r"display\s*:\s*(?!none)\w|visibility\s*:\s*visible|position\s*:\s*static")
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
+_PASSING_STATE = re.compile(r"::|:(?:hover|focus|active|target|checked|before|after|first-l)")
+_ALWAYS = re.compile(r"\s*@(?:media\s+(?:only\s+)?(?:screen|all)\s*$|layer|supports)")
+_BRACE = re.compile(r"[{}]")
+_REST_OF_RULE = re.compile(r"(?![\w-])[^\s,{}>]{0,200}+\s*+(?:,[^{}]{0,2000}+)?\{([^{}]{0,1000}+)\}")
+_MAY_MATTER = re.compile(
+    r"display|visib|position|clip|overflow|opacity|indent|-\d{3}|scale|transparent|size:\s*[01](?![\d.er])"
+)
+_SMALL_SHEET = 4_000
+_MOST_RULES = 60
+
+
+@lru_cache(maxsize=1024)
+def hides(declarations: str, *, is_leaf: bool = False) -> bool:
+    """Wrappers start transparent in order to fade in, and their children set a font size of their own."""
+    style = "".join(declarations.lower().split())
+    if not any(map(style.__contains__, _SIGNS)):
+        return False
+    if _HIDING.search(style) or ("overflow:hidden" in style and _NO_ROOM.search(style) and "padding-" not in style):
+        return True
+    faint = _TRANSPARENT.search(style)
+    if not faint or re.search("transform|animation|background", style):
+        return False
+    return "position:absolute" in style or (is_leaf and "transition" not in style)
+
+
+def hidden_by_stylesheet(
+    tree: LexborHTMLParser, nodes: Collection[LexborNode], names: Collection[str]
+) -> list[LexborNode]:
+    """Those of `nodes` that are hidden at every screen width. In a large sheet, only rules with `names` are read."""
+    sheets = (node for node in tree.tags("style") if node.attrs.get("media") in (None, "", "all", "screen"))
+    css = "}".join([node.text() for node in sheets]) if nodes else ""
+    rules = dict(_rules(css, names))
+    hiding = {place: rule for place, rule in rules.items() if hides(rule[1], is_leaf=True)}
+    if not hiding:
+        return []
+    wanted = {node.mem_id for node in nodes}
+    hidden = {
+        node.mem_id: node
+        for place, (selectors, declarations) in list(hiding.items())[:_MOST_RULES]
+        for node in _matches(tree, selectors)
+        if node.mem_id in wanted and hides(declarations, is_leaf=len(node.css("p, div, li")) < 2)
+        if _always_applies(css, place)
+    }
+    # Any rule that shows the element again is believed, whichever a browser would rank higher.
+    showing = [
+        selectors
+        for selectors, declarations in rules.values()
+        if _SHOWING.search(declarations) and not hides(declarations)
+    ]
+    for selectors in showing[:_MOST_RULES] if hidden else ():
+        for node in _matches(tree, ",".join(one for one in selectors.split(",") if re.search(r"[.#[]", one))):
+            hidden.pop(node.mem_id, None)
+    return list(hidden.values())
+
+
+def _rules(css: str, names: Collection[str]) -> Iterator[tuple[int, tuple[str, str]]]:
+    """The place, selectors and declarations of each rule that mentions one of `names` in its last part."""
+    for name in ["{"] if len(css) < _SMALL_SHEET else names:
+        at = 0
+        for _ in range(100):
+            if (at := css.find(name, at)) < 0:
+                break
+            at += len(name)
+            rule = _REST_OF_RULE.match(css, at - (name == "{"))
+            if rule and _MAY_MATTER.search(rule[1]):
+                opens = rule.start(1) - 1
+                before = css[max(opens - 2000, 0) : opens]
+                before = _COMMENT.sub("", before) if "*/" in before[-300:] else before
+                yield opens, (before[max(map(before.rfind, "{};")) + 1 :], rule[1])
+
+
+def _matches(tree: LexborHTMLParser, selectors: str) -> list[LexborNode]:
+    lasting = [one for one in selectors.split(",") if not _PASSING_STATE.search(one)]
+    try:
+        return tree.css(",".join(lasting)) if any(lasting) else []
+    except SelectolaxError:
+        return []
+
+
+def _always_applies(css: str, place: int) -> bool:
+    """Not in a comment, nor in a block for print or for some screens."""
+    if css.rfind("/*", 0, place) > css.rfind("*/", 0, place):
+        return False
+    around: list[str] = []
+    start = 0
+    for brace in _BRACE.finditer(css, 0, place):
+        if brace[0] == "{":
+            around.append(css[start : brace.start()])
+        else:
+            del around[-1:]
+        start = brace.end()
+    return all(_ALWAYS.match(_COMMENT.sub("", prelude).rpartition(";")[2]) for prelude in around)
