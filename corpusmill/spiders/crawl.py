@@ -64,7 +64,11 @@ async def crawl_outlet(
 ) -> None:
     """Run the outlet's own spider if it has one and was named as a whole, and otherwise ours."""
     outlet, log = target.outlet, run.log
-    run.limit, run.window, run.is_backfill = limit, Window(outlet.zone, since, until), bool(since or until)
+    run.limit, run.window, run.is_backfill = (
+        limit,
+        Window(outlet.zone, since, until, outlet.language),
+        bool(since or until),
+    )
     minutes = None if limit or since else run.web.fetcher.settings.minutes
     discoveries: list[Discovery] = []
     async with open_state(home.state, outlet.name, run.intake.undone_at) as log.state:

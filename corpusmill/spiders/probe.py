@@ -127,7 +127,7 @@ def add_outlet(
     [check] = check_outlets(home, with_entry, [name], language=language, delay=delay)
     if check.problem:
         is_foreign = any(row["reason"] == "language" for row in check.rows)
-        advice = f" For a new language, first add [languages.CODE] to {home.settings_file}." if is_foreign else ""
+        advice = " If it is in another language, give its ISO 639 code with `language=`." if is_foreign else ""
         raise CorpusmillError(f"{url} was not added. {check.problem}{advice}")
     if check.run.routes == ["address"]:
         raise CorpusmillError(f"{url} is one article. Give the site's front page.")

@@ -3,19 +3,22 @@
 import gzip
 import json
 import re
+from base64 import b32encode
 from datetime import datetime
+from hashlib import sha1
 from urllib.parse import parse_qs, quote_plus, urlsplit
 
 from tests.sites import Reply, Site, redirect
 from tests.spiders.pages import as_json
 
 
-def record(url, html, stamp="20240105120000", head="", warc_head=""):
+def record(url, html, stamp="20240105120000", head=""):
     """A response, as the gzip member that Common Crawl stores."""
     block = f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n{head}\r\n".encode()
     block += html.encode() if isinstance(html, str) else html
     headers = (
-        f"WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: {url}\r\nWARC-Record-ID: <urn:x:{stamp}>\r\n{warc_head}"
+        f"WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: {url}\r\nWARC-Record-ID: <urn:x:{stamp}>\r\n"
+        f"WARC-Block-Digest: sha1:{b32encode(sha1(block).digest()).decode()}\r\n"
         f"WARC-Date: {datetime.strptime(stamp, '%Y%m%d%H%M%S').isoformat()}Z\r\n"
         f"Content-Type: application/http; msgtype=response\r\nContent-Length: {len(block)}\r\n\r\n"
     )

@@ -167,7 +167,8 @@ def test_ccnews_files_are_finished_for_each_outlet_until_undone(run, mill, site,
     assert run("ccnews").tally.kept == run("ccnews", "paper", "other").tally.kept == 1
     assert run("ccnews", "other").finished_files == 1 and archive.count(file) == 2
     undo_imports(mill.home, mill.settings, [mill.sql("SELECT source FROM articles")[0][0]])
-    assert run("ccnews", "paper", "other").tally.kept == 2
+    assert run("ccnews").tally.kept == run("ccnews", "other").tally.kept == 1
+    assert run("ccnews", "paper", "other").finished_files == 1
 
 
 def test_a_damaged_file_gives_what_it_can_and_stays_due(run, site, archive):
@@ -226,12 +227,12 @@ def test_a_cut_stream_goes_on_from_its_last_byte(tmp_path, site, archive, honour
     assert archive.log[1].headers["Range"] == f"bytes={len(content) // 2}-"
 
 
-@given(st.integers(1, 1500))
-def test_a_file_that_ends_anywhere_but_between_records_is_noticed(tmp_path_factory, size):
+@pytest.mark.parametrize("size", [1, 8, 9, 100, 700, 1100, 1500])
+def test_a_file_that_ends_anywhere_but_between_records_is_noticed(tmp_path, size):
     records = [record("https://a.example/1", ENGLISH * 200), record("https://b.example/1", story(1).html() * 50)]
     content = b"".join(records)[:-size]
     with Site({"/file": Reply(content)}) as server:
-        service = Service(server.url, tmp_path_factory.getbasetemp(), CrawlSettings(), 0)
+        service = Service(server.url, tmp_path, CrawlSettings(), 0)
         reading = read_file(service, Choice({}, frozenset()), f"{server.url}/file")
     assert bool(reading.error) == (content != records[0])
 

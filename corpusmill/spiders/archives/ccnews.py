@@ -32,7 +32,6 @@ from corpusmill.warehouse.storage.warc import READ_ERRORS
 _FIRST_DAY = date(2016, 8, 1)
 _STARTED = re.compile(r"CC-NEWS-(\d{14})")
 _READINGS = 3  # Of a file that seems damaged. A stream can be cut without a sign.
-_STORED = "stored"
 # For estimates.
 _FILE_BYTES = 1 << 30
 _BYTES_A_SECOND = 20e6  # Of one download.
@@ -159,7 +158,7 @@ def backfill_ccnews(job: Job) -> None:
                     )
                 else:
                     job.failures_in_a_row["data"] = 0
-                    ledgers.finish(address, own, _STORED if len(reading.pages) > len(withheld) else "", withheld)
+                    ledgers.finish(address, own, len(reading.pages) > len(withheld), withheld)
                 kept = f"{job.report.tally.kept:,} kept"
                 job.progress("CC-NEWS files", job.report.finished_files + count, len(files), kept)
         finally:
@@ -241,7 +240,9 @@ class _Ledgers:
         self._outlets = {outlet.name: job.ledger("ccnews", extent(outlet)) for outlet in outlets}
         self._failed = job.ledger("ccnews failures")
         log = ImportLog(job.home.archive / DEFAULT_KIND)
-        self._imported = {file.path for file in log.files()} if log.undone_at() else None
+        self._undone_at = log.undone_at()
+        self._imported = {file.path for file in log.files()} if self._undone_at else set()
+        self._emptied = job.ledger("ccnews undone")  # For each file, the last undo after which it had no rows.
         if choice.language:  # Those whose pages were left out may have changed their minds.
             earlier = self._languages[choice.language.code].items.values()
             job.live.read_rules(url for done in earlier for url in done.withheld)
@@ -249,6 +250,9 @@ class _Ledgers:
     def unfinished(self, address: str) -> Choice | None:
         """The part of the choice for which the file has not been read."""
         choice = self._choice
+        is_empty = self._undone_at and _source(address) not in self._imported
+        if is_empty and self._emptied.note(address) != repr(self._undone_at):
+            self._emptied.add(address, repr(self._undone_at))
         if choice.language:
             return None if self._has(self._languages[choice.language.code], address) else choice
         names = frozenset(
@@ -258,7 +262,8 @@ class _Ledgers:
         )
         return replace(choice, names=names) if names else None
 
-    def finish(self, address: str, choice: Choice, note: str, withheld: list[tuple[str, str]]) -> None:
+    def finish(self, address: str, choice: Choice, has_rows: bool, withheld: list[tuple[str, str]]) -> None:
+        note = repr(self._undone_at) if has_rows else ""
         if choice.language:
             self._languages[choice.language.code].add(address, note, (url for _, url in withheld))
             return
@@ -272,8 +277,8 @@ class _Ledgers:
         return had
 
     def _has(self, ledger: Ledger, address: str) -> bool:
-        is_undone = self._imported is not None and _source(address) not in self._imported
-        return self._job.is_finished(ledger, address) and not (is_undone and ledger.note(address) == _STORED)
+        is_undone = (note := ledger.note(address)) and float(note) < float(self._emptied.note(address) or 0)
+        return not is_undone and self._job.is_finished(ledger, address)
 
 
 def _store(job: Job, choice: Choice, reading: Reading) -> list[tuple[str, str]]:

@@ -5,11 +5,13 @@ They do not go through Scrapy, which holds each answer in memory: one file of CC
 
 import io
 import re
+import ssl
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import quote, urljoin, urlsplit
@@ -97,6 +99,7 @@ class Client:
         self._http = httpx2.Client(
             headers={"User-Agent": crawl.user_agent, "Accept-Encoding": "gzip"},
             timeout=httpx2.Timeout(crawl.timeout, read=crawl.timeout * _PATIENCE),
+            verify=_tls(),
             trust_env=not is_loopback(urlsplit(service.url).hostname or ""),
         )
 
@@ -230,6 +233,12 @@ class Download(io.RawIOBase):
         size = min(len(buffer), len(rest))
         buffer[:size], self._rest = rest[:size], rest[size:]
         return size
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Loading the authorities takes as long as passing over a hundred pages."""
+    return httpx2.create_ssl_context()
 
 
 def _as_record(reply: httpx2.Response, body: bytes) -> Response:

@@ -37,7 +37,7 @@ _PAGE_BYTES = 150_000  # For estimates.
 _DEAD_SAMPLES = 10
 _PHRASE_WORDS = 5
 # Of the phrases of one text, the share that the other may lack. A page can have a standfirst or a credit of its own.
-_STRAY_IN_POST, _STRAY_IN_PAGE = 0.1, 0.25
+_STRAY_IN_POST, _STRAY_IN_PAGE = 0.1, 1 / 3
 _STRAY_PHRASES = 30
 _WORD = re.compile(r"\w+")
 _REFUSALS = {
@@ -195,7 +195,7 @@ class _Site:
                 photo = absolute(text_at(record, "_embedded", "wp:featuredmedia", 0, "source_url"), entry.url)
                 response = _as_page(entry, content, photo, reply)
                 posts.append(_Post(entry, response, extract_page(response, selector="#post")))
-        if records and not any(text_at(record, "content", "rendered") for record in records):
+        if records and not any(isinstance(record, dict) and "content" in record for record in records):
             raise _Stop("its API gives posts without their text")
         return posts
 

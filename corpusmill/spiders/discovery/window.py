@@ -29,8 +29,10 @@ class Span(NamedTuple):
 class Window:
     """A bare date means that whole day in the outlet's zone or, if that is unknown, as each article prints it."""
 
-    def __init__(self, zone: str | None, since: date | None = None, until: date | None = None) -> None:
-        self._zone_name = zone
+    def __init__(
+        self, zone: str | None, since: date | None = None, until: date | None = None, language: str | None = None
+    ) -> None:
+        self._zone_name, self._language = zone, language
         self._zone = ZoneInfo(zone) if zone else UTC
         self._by_wall_clock = zone is None and any(type(bound) is date for bound in (since, until))
         self.since = self._bound(since).earliest if since else -math.inf
@@ -51,7 +53,7 @@ class Window:
         return Span(start, end - 0.001)
 
     def read(self, text: str | None) -> Span | None:
-        moment = parse_date(text, self._zone_name) if text else None
+        moment = parse_date(text, self._zone_name, language=self._language) if text else None
         if not (text and moment):
             return None
         if ":" not in text and moment.time() == time():

@@ -29,7 +29,7 @@ _PAGE_HEAD = re.compile(rb"\S+ 200\b(?!(?:[^\n]++\n)+?content-type:(?![^\n]*html
 
 
 def read_captures(
-    path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str], settings: Settings | None = None
+    path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str], settings: Settings
 ) -> Iterator[Capture]:
     """`counts` gets the pages that are passed over, as `other_outlets` and `other_languages`."""
     try:
@@ -89,7 +89,7 @@ def _next_address(first: Capture) -> str:
 
 
 def _captures(
-    path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str], settings: Settings | None
+    path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str], settings: Settings
 ) -> Iterator[Capture]:
     if not find_kind(options.kind).pages:
         noun = find_kind(options.kind).release.noun
@@ -98,12 +98,12 @@ def _captures(
     if label and not wanted and names.is_site(label) and _has_several_sites(path):
         # Calling every page of a CC-NEWS file by one known outlet's name cannot be what was meant.
         wanted, label = (label,), None
-    screen, sites = None, {"/"}
-    if settings:
-        if options.only_language:
-            screen = LanguageScreen(find_language(options.language, load_languages(settings)))
-        outlets, sites = load_outlets(settings), set(map(site_name, wanted))
-        sites.update(site for name in map(names.of_label, wanted) if name in outlets for site in outlets[name].sites)
+    screen = (
+        LanguageScreen(find_language(options.language, load_languages(settings))) if options.only_language else None
+    )
+    outlets, sites = load_outlets(settings), set(map(site_name, wanted))
+    for name in outlets.keys() & {names.resolve(names.of_label(label)) for label in wanted}:
+        sites |= outlets[name].sites | {alias.lower().removeprefix("www.") for alias in outlets[name].aliases}
     may_be_wanted, source = mentions_any(sites), source_name(path)
 
     def is_wanted(url: str) -> object:
