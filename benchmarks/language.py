@@ -19,7 +19,6 @@ from corpusmill.transforms.characters import fold
 from corpusmill.transforms.curate import CurationSettings, Pipeline
 
 LANGUAGES = load_languages(Settings())
-WITH_CEBUANO = load_languages(Settings({"languages": {"ceb": {"name": "Cebuano"}}}))
 SENTENCES = 5
 
 
@@ -40,9 +39,8 @@ def paragraphs(rows: list[dict[str, str]]) -> dict[str, list[str]]:
 
 
 def report(name: str, texts: list[str], code: str, target: str) -> None:
-    languages = LANGUAGES if code in LANGUAGES else WITH_CEBUANO
     results = [Document(body=text, language=code) for text in texts]
-    Pipeline(find_kind("news"), languages, CurationSettings()).run(results)
+    Pipeline(find_kind("news"), LANGUAGES, CurationSettings()).run(results)
     kept = [result.reason is None for result in results if result.reason in (None, "language", "non_latin")]
     halves = (kept[: len(kept) // 2], kept[len(kept) // 2 :])
     figures = "".join(f"{sum(half) / len(half):8.1%}" for half in halves)
@@ -79,8 +77,6 @@ def main(folder: Path) -> None:
         report(code, texts, "fil", "<= 2%" if code in ("ceb", "ilo", "war", "pag", "eng", "ind") else "")
     for code, texts in sorted(labelled.items()):
         report(code, texts, "ro", ">= 99%" if code.startswith("ron") else "")
-    for code in ("ceb", "tgl", "war", "ilo", "pag"):
-        report(code, labelled[code], "ceb", "")
 
 
 if __name__ == "__main__":

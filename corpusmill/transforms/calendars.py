@@ -121,7 +121,7 @@ def _unambiguous(tables: Iterable[dict[str, str]]) -> dict[str, str]:
 
 
 def _icu_months(code: str, calendar: str = "gregorian") -> dict[str, str]:
-    months = {}
+    months: dict[str, str] = {}
     spellings = _format("{day,date,MMMM}|{day,date,MMM}|{day,date,LLLL}", code, calendar)
     for days in [*range(0, 366, 28), 251]:  # The last falls in Ethiopia's short thirteenth month.
         day = datetime(2023, 1, 1, 12) + timedelta(days)
