@@ -5,8 +5,9 @@ python benchmarks/cleaning.py DATA CONFIGS OUT [SEED]
 CONFIGS is the folder `configs` of github.com/huggingface/fineweb-2. It needs: uv pip install datatrove spacy
 
 Both get the same rows in the same seeded order, until each has kept 200. The rows are every second one of each file,
-since the rules were written from the others. Copies and other languages are left out for both, as corpusmill finds
-them. A row's heading says who kept it. Its text is corpusmill's, with ⟦what only datatrove kept⟧ and ⟦before→after⟧.
+since the rules were written from the others; those on a sheet in OUT already are left out. So are copies and other
+languages, as corpusmill finds them. A row's heading says who kept it. Its text is corpusmill's, and ⟦this⟧ is what
+only datatrove kept, or ⟦this→⟧ how it spelled the next words.
 """
 
 import difflib
@@ -73,7 +74,10 @@ def write_sheet(data: Path, configs: Path, out: Path, language: str, seed: int) 
             "SELECT line, outlet, body, dateline, words, repairs, false FROM rejects "
             "WHERE reason IN ('too_short', 'boilerplate', 'paywalled', 'html') AND body != '' ORDER BY 1"
         ).fetchall()
-    rows = [row for row in rows if row[0] % 2 == 0]
+    read = {
+        line.split()[0] for path in out.glob(f"{language}-*.txt") for line in path.read_text("utf-8").split("\n")[:-1:2]
+    }
+    rows = [row for row in rows if row[0] % 2 == 0 and f"#{row[0]}" not in read]
     random.Random(seed).shuffle(rows)
     passes = fineweb2(configs, LANGUAGES[language])
     formats = [formatters.FTFYFormatter(), formatters.SymbolLinesFormatter(["|"], "\n")]
@@ -90,7 +94,7 @@ def write_sheet(data: Path, configs: Path, out: Path, language: str, seed: int) 
             sheet.append(f"#{line} {outlet} [{who.strip()}] repairs={repairs}\n{marked(text, story)}\n")
         if ours == theirs == ROWS:
             break
-    (out / f"{language}.txt").write_text("".join(sheet), "utf-8")
+    (out / f"{language}-{seed}.txt").write_text("".join(sheet), "utf-8")
     print(f"{language}: {len(sheet)} rows to read; corpusmill's {ours} have {total} words")
 
 

@@ -14,14 +14,14 @@ from corpusmill.transforms.characters import fold
 from corpusmill.transforms.credits import is_credit
 
 _LONGEST_HEADLINE = 260
-_WEAK = 50  # The most that a sign of a sentence's start scores, where it could also be a name.
+_WEAK = 8  # The most that a sign of a sentence's start scores, where it could also be a name.
 _FLAT = 1200  # A longer line is several paragraphs that have lost their breaks.
 _LONGEST_NOTICE = 450
 _BULLETS = " *•►▶>»→-–—([♦➡👉📰\ufe0f"
 _QUOTES = ("„", "“", "”", '"', "«", "‘", "'")
 _CLOSERS = "”“\"»’')"
 _LABEL_END = re.compile(r" ?(?:[:|»►>]|[–—-] )[ :>]*")
-_SENTENCE_GAP = re.compile(r" (?:(?<=[.!?…] )|(?<=[.!?…][”\"’'] ))(?![a-z])")
+_SENTENCE_END = re.compile(r"[.!?…][”\"’']? (?![a-z])")
 _ABBREVIATED = re.compile(r" [A-Z][a-z]{0,2}\.$")
 _REPORTED = re.compile(r"[”\"“»], |,[”\"] |, (?:a (?:spus|declarat|explicat|scris)|scrie|potrivit|ayon|ani|sabi|said) ")
 
@@ -47,17 +47,18 @@ class Boilerplate:
         )
         self._any = Phrases(chain.from_iterable(kinds))
         self._small_words = set(f"{language.markers} {language.shared_words}".split())
+        self._small_words.update(word for phrase in language.continuations for word in phrase.split()[0].split("|"))
         self._reader_words = set(words_of(f"{language.reader_words} {shared.reader_words}"))
 
     def cut(self, paragraphs: list[str]) -> Story:
         kept: list[str] = []
         paywalled = False
-        resume, last = 0, len(paragraphs) - 1
+        resume, last, may_open = 0, len(paragraphs) - 1, self._any.may_open
         for index, line in enumerate(paragraphs):
             if index < resume:
                 continue
             text = line.lstrip(_BULLETS)
-            opens_with_phrase = self._any.after(text) is not None
+            opens_with_phrase = may_open(text[:24].partition(" ")[0]) and self._any.after(text) is not None
             if opens_with_phrase and self._is_list_label(text):
                 resume = _end_of_headlines(paragraphs, index + 1)
                 continue
@@ -95,7 +96,7 @@ class Boilerplate:
 
     def _cut_sentences(self, line: str) -> tuple[str, bool]:
         """The line without its notices and closing label, and whether one of them was a paywall's."""
-        sentences = _SENTENCE_GAP.split(line)
+        sentences = _sentences(line)
         cut: set[int] = set()
         paywalled = False
         for index, sentence in enumerate(sentences):
@@ -178,6 +179,14 @@ class Boilerplate:
         return runs_on and _could_be_notice(sentence) and not self._reader_words.isdisjoint(words)
 
 
+def _sentences(line: str) -> list[str]:
+    sentences, start = [], 0
+    for match in _SENTENCE_END.finditer(line):
+        sentences.append(line[start : match.end() - 1])
+        start = match.end()
+    return [*sentences, line[start:]]
+
+
 def _names_cookies(text: str) -> bool:
     return "k" in text and "ookie" in text  # Looking for one character first is far faster.
 
@@ -242,6 +251,7 @@ class Phrases:
             for choice in phrase.split()[0].split("|"):
                 self._by_opening.setdefault(_first_word(choice), []).append(phrase)
         self._patterns: dict[str, re.Pattern[str]] = {}
+        self.may_open = lru_cache(maxsize=1 << 15)(lambda token: _first_word(token) in self._by_opening)
 
     def after(self, text: str) -> str | None:
         """What follows the phrase that the text starts with, or None if it starts with none."""

@@ -5,6 +5,7 @@ import re
 _LONGEST_SIGN_OFF = 170
 _DASHES = ("-", "—", "–")
 _DOUBLE_QUOTES = ("„", "“", "”", '"', "«", "»")
+_DASH_AFTER_STOP = re.compile(r"""[.!?][”"’']?[ ,]{0,2}[—–―-]""")
 _ONE_NAME = re.compile(r"[A-Z][\w.]+(?: [\w.]+){0,2}")
 _SIGN_OFF = re.compile(
     r"""(?:(?:(?<=[.!?])|(?<=[.!?][”"’']))[ ,]{0,2}|^)(?:
@@ -47,7 +48,7 @@ def is_credit(text: str) -> bool:
 def without_sign_off(paragraph: str, previous: str) -> str:
     """The last paragraph without the names that follow its last sentence, or nothing if it holds only those."""
     tail = paragraph[-_LONGEST_SIGN_OFF:]
-    if not (tail.endswith((")", "]", ").")) or "—" in tail or "–" in tail or "-" in tail):
+    if not (tail.endswith((")", "]", ").")) or paragraph.startswith((*_DASHES, "―")) or _DASH_AFTER_STOP.search(tail)):
         return paragraph
     position = max(0, len(paragraph) - _LONGEST_SIGN_OFF)
     while match := _SIGN_OFF.search(paragraph, position):

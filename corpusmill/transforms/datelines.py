@@ -9,6 +9,7 @@ _DATELINE = re.compile(
     r"(?P<places>[^\W\d_][\w.’' ,-]{1,80}?) ?(?P<note>\([^()]{2,40}\)|/\w{2,20}/)?[ ,]{0,3}"
     r"(?:[—–―]+|--+|(?<=[ )/])-|-(?= )|(?<=Philippines)-) ?(?=\S|$)"
 )
+_HYPHEN_AS_DASH = re.compile(r"-(?:[ -]|(?<=[ )/]-)|(?<=Philippines-))")
 _DAY = re.compile(r"\d{1,2} \w+\.?(?: \d{4})?|\w+\.? \d{1,2}|\d{4}")
 _PARTICLES = {"de", "del", "dela", "la", "las", "los", "ng", "of"}
 _AGENCIES = {"afp", "agerpres", "ap", "dpa", "efe", "mediafax", "pia", "pna", "rador", "reuters", "xinhua"}
@@ -23,7 +24,7 @@ class Datelines:
     def split(self, paragraph: str) -> tuple[str | None, str]:
         """The dateline, if the paragraph opens with one, and the rest."""
         head = paragraph[:130]
-        match = ("-" in head or "—" in head or "–" in head or "―" in head) and _DATELINE.match(head)
+        match = ("—" in head or "–" in head or "―" in head or _HYPHEN_AS_DASH.search(head)) and _DATELINE.match(head)
         if not match:
             return None, paragraph
         rest = paragraph[match.end() :]

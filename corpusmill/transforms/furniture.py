@@ -20,12 +20,13 @@ _DATE = rf"(?:\d\d?[./-]\d\d?[./-]20\d\d|20\d\d[./-]\d\d[./-]\d\d|\d\d? {_MONTH}
 _TIME = r"\d\d?:\d\d(?::\d\d)?(?: ?[apAP]\.?[mM]\b\.?)?"
 _MOMENT = re.compile(rf"{_DATE}[ ,|/•·@T–—-]{{1,3}}(?:[a-zà]{{1,3}} )?{_TIME}|{_TIME}[ ,|/•·–—-]{{1,3}}{_DATE}")
 _DAY = re.compile(_DATE)
-_YEAR = re.compile(r"20\d\d")
+_YEAR = re.compile(r"20\d\d(?:[./-]\d|[ ,|/•·@–—-]{1,3}(?:(?:[a-zà]{1,3} )?\d\d?:|[^\da-z ,]))")  # Of a stamp.
 _RANGE = re.compile(rf"{_TIME} ?[–—-] ?\d|20\d\d ?[–—-] ?\d\d?[ .]")
 _STAMP_LABEL = re.compile(r"(?:\w{1,8} )?(?:publi|a[ck]tuali|updat|posted|modifi)\w{0,9}\b", re.IGNORECASE)
 _BARS = "|/•·"
 
 _PHOTO = r"(?:[Ff]oto|FOTO|[Pp]hoto|PHOTO|Фото|ФОТО|Ảnh|Larawan|Litrato|Image|Imagine|Picture)"
+_PHOTO_WORD = re.compile(_PHOTO)
 _PHOTO_CREDIT = re.compile(
     rf"(?:^|[ .(\[|/])(?:(?i:surs[aă]|cr[eé]dit|captur[aă]|file) )?{_PHOTO}(?:s|grafie| [a-z][a-z ]{{2,22}})? ?: ?"
 )
@@ -36,10 +37,10 @@ _PICTURE_AGENCY = re.compile(r"Getty Images|Shutterstock|Profimedia|Alamy|Dreams
 
 _EMBED = re.compile(
     rf" ?(?:(?:https?://)?pic\.(?:twitter|x)\.com/ ?[A-Za-z0-9]{{1,10}}|https?://t\.co/[A-Za-z0-9]{{1,10}}"
-    rf"|[—–] ?[^—–\n]{{1,70}}\(@\w{{1,30}}\) {_DATE}|View this post on Instagram"
+    rf"|[—–] ?[^—–\n]{{1,70}}\(@\w{{1,30}}\) {_DATE}"
     rf"|A post shared by [^\n]{{1,70}}?\(@[\w.]{{1,30}}\)(?: on {_DATE}(?: at {_TIME} [A-Z]{{3}})?)?|♬ [^\n]{{1,70}}$)",
-    re.MULTILINE,
 )
+_SHORT_LINK = re.compile(r"/(?:(?<=t\.co/)|(?<=\.com/))")
 _HIDDEN_ADDRESS = re.compile(r"\[email protected\](?: (?=[.,]))?")
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[\w.-]{1,60}@[\w.-]{1,60}")
 _ENDS_IN_SITE = re.compile(r" (?:www\.[\w.-]{3,60}|[\w-]{2,40}\.(?:com|net|org|info|[a-z]{2})(?:\.[a-z]{2})?)/?$")
@@ -54,16 +55,21 @@ def without_embeds(text: str) -> str:
     """Without the stubs of embedded posts, whose words stay. An address that the site hid looks like a masked one."""
     if "[" in text and "[email p" in text:
         text = _HIDDEN_ADDRESS.sub(EMAIL, text.replace("\n[email protected]", ""))
-    if ("@" in text and ("(@" in text or "♬" in text)) or ("/" in text and ("t.co/" in text or ".com/" in text)):
-        return "\n".join(filter(None, map(str.strip, _EMBED.sub("", text).split("\n"))))
-    return text
+    if not _may_have_embed(text):
+        return text
+    lines = (_EMBED.sub("", line).strip() if _may_have_embed(line) else line for line in text.split("\n"))
+    return "\n".join(filter(None, lines))
+
+
+def _may_have_embed(text: str) -> bool:
+    return ("@" in text and ("(@" in text or "♬" in text)) or ("/" in text and bool(_SHORT_LINK.search(text)))
 
 
 def without_furniture(lines: list[str], title: str | None) -> list[str]:
     last = len(lines) - 1
     kept = []
     for index, line in enumerate(lines):
-        if line[-1] not in '.”“"' or len(line) < 130:
+        if line[-1] not in '.”“"' or (len(line) < 130 and (":" in line or line[-2:-1].isupper() or len(line) < 9)):
             if ":" in line or "/" in line or line[0] in "FPSs":
                 line = _without_caption(line, is_inner=0 < index < last)
             if not line or _is_noise(line) or _is_link(line, kept[-1] if kept else "."):
@@ -95,7 +101,7 @@ def _is_link(line: str, previous: str) -> bool:
 
 def _is_stamp(line: str, at_edge: bool) -> bool:
     """When the page was published. Times within a story, as in a live blog or a warning, are its own."""
-    if len(line) > 150 or not _DAY.search(line):
+    if len(line) > 150 or not (at_edge or _STAMP_LABEL.match(line)) or not _DAY.search(line):
         return False
     words = [word for word in _WORD.findall(_DAY.sub(" ", line)) if word.isalpha() and len(word) > 3]
     plain = sum(map(str.islower, words))
@@ -112,7 +118,7 @@ def _without_caption(line: str, *, is_inner: bool) -> str:
     """A line that ends in a photo's credit is its caption, unless it is as long as a paragraph."""
     if len(line) < 200 and _SLIDE.match(line):
         return ""
-    if ":" in line and (label := _PHOTO_CREDIT.search(line, max(0, len(line) - 150))):
+    if ":" in line and _PHOTO_WORD.search(line) and (label := _PHOTO_CREDIT.search(line, max(0, len(line) - 150))):
         caption, credit = line[: label.end() - len(label[0].lstrip("."))].rstrip(" "), line[label.end() :]
         is_brief = len(credit) <= 90 and credit[:1].isupper() and credit[-1] not in _CLOSING and ". " not in credit
         if (is_brief or is_credit(credit)) and not (label[0][0] == "(" and not line.endswith(")")):
@@ -130,9 +136,11 @@ def _without_caption(line: str, *, is_inner: bool) -> str:
 
 def _without_title(lines: list[str], title: str) -> list[str]:
     size = len(title)
-    for index, line in enumerate(lines):
-        if -25 < len(line) - size < 20 and len(lines) > 1 and (index < 3 or line == title) and _is_title(line, title):
-            return [other for other in lines if other != line] or lines
+    for line in lines[:3]:
+        if -25 < len(line) - size < 20 and _is_title(line, title):
+            return [other for other in lines if other not in (line, title)] or lines
+    if title in lines:
+        return [other for other in lines if other != title]
     first = lines[0]
     if first.startswith(title) and title.count(" ") >= 3 and first[size : size + 1] == " ":
         # Run together with the lead, which says it again. Else the title was only taken from the lead.
@@ -168,7 +176,7 @@ def _without_head(lines: list[str]) -> list[str]:
         lines = lines[start:]
     if lines and (byline := _BYLINE.match(lines[0])):
         return [lines[0][byline.end() :], *lines[1:]]
-    if lines and _YEAR.search(lines[0], 0, 70) and (rest := _after_stamp(lines[0])):
+    if lines and _YEAR.search(lines[0], 0, 80) and (rest := _after_stamp(lines[0])):
         return [rest, *lines[1:]]
     return lines
 
@@ -203,7 +211,8 @@ def _without_tail(lines: list[str]) -> list[str]:
         if not lines:
             break
         last = lines[-1]
-        if count := len(lines) > 1 and (_count_tags(lines) or _count_teasers(lines) or _is_leftover(last, lines[-2])):
+        may_trail = len(lines) > 1 and (last[-1] != "." or last.endswith(".."))
+        if count := may_trail and (_count_tags(lines) or _count_teasers(lines) or _is_leftover(last, lines[-2])):
             lines = lines[:-count]
         elif (closing := _without_last_words(without_sign_off(last, lines[-2] if len(lines) > 1 else ""))) != last:
             lines = [*lines[:-1], closing] if closing else lines[:-1]

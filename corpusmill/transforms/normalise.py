@@ -8,7 +8,6 @@ from functools import cache
 from corpusmill.config.languages import Language
 from corpusmill.text import composed
 from corpusmill.transforms.characters import special_characters, utf8
-from corpusmill.transforms.words import count_words  # noqa: F401
 
 # The semicolon is required, or `?a=1&copy=2` would become `?a=1©=2`.
 ENTITY = re.compile(r"&(?:amp;){0,8}(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,30};|nbsp\b)")
@@ -186,7 +185,7 @@ def split_joined_paragraphs(text: str) -> str:
         text = story  # The list ended in empty paragraphs.
     if _SURE_JOIN.search(text):
         return _JOIN.sub("\\1\n", text)
-    if "., " in text and len(_LIKELY_SPACED_JOIN.findall(text)) > 1:
+    if len(_LIKELY_SPACED_JOIN.findall(text)) > 1:
         return _SPACED_JOIN.sub("\\1\n", text)
     return text
 

@@ -5,6 +5,7 @@ Each repair gives the text and the number of places that it mended, so that a da
 
 import json
 import re
+from functools import lru_cache
 
 from corpusmill.config.languages import Language
 from corpusmill.transforms.characters import fold
@@ -37,10 +38,10 @@ class Repairs:
         count = 0
         if "\\" in text:
             text, count = _ESCAPES.subn(lambda escape: json.loads(f'"{escape[0]}"'), text)
-        for repair in (self.restore_letters, self.join_letters, self.part_sentences):
-            text, mended = repair(text)
-            count += mended
-        return text, count
+        text, restored = self.restore_letters(text)
+        text, joined = self.join_letters(text)
+        text, parted = self.part_sentences(text)
+        return text, count + restored + joined + parted
 
     def part_sentences(self, text: str) -> tuple[str, int]:
         """The word before the stop may be an abbreviation. A doubtful place counts only beside a sure one."""
@@ -49,7 +50,7 @@ class Repairs:
             for match in pattern.finditer(text) if stop in text else ():
                 if match[3].isupper() and (is_sure := self._is_glued(text, match)) is not None:
                     places.append((_gap(text, match), is_sure))
-        if not any(is_sure for _, is_sure in places):
+        if not (places and any(is_sure for _, is_sure in places)):
             return text, 0
         edges = [0, *sorted(place for place, _ in places), len(text)]
         return " ".join(map(text.__getitem__, map(slice, edges, edges[1:]))), len(places)
@@ -94,15 +95,28 @@ class Repairs:
         return re.sub(r"[^\W_]+", lambda word: changes.get(word[0], word[0]), text), len(changes)
 
     def join_letters(self, text: str) -> tuple[str, int]:
-        if not any(pattern.search(text) for pattern in self._lone):
+        if not self._has_lone_letter(text):
             return text, 0
         known = self._words | set(re.findall(r"[^\W\d_]{4,}", text.lower()))
-        mended = "\n".join(self._joined(line.split(" "), known) for line in text.split("\n"))
+        mended = "\n".join(
+            self._joined(line.split(" "), known) if self._has_lone_letter(line) else line for line in text.split("\n")
+        )
         return mended, len(text) - len(mended)
+
+    def _has_lone_letter(self, text: str) -> bool:
+        return any(pattern.search(text) for pattern in self._lone)
 
     def _joined(self, tokens: list[str], known: set[str]) -> str:
         words = tokens[:1]
         for index, token in enumerate(tokens[1:], 1):
+            if (
+                token[:2].isalpha()
+                and len(token) > 1
+                and len(tokens[index - 1]) > 1
+                and tokens[index - 1][-2].isalpha()
+            ):
+                words.append(token)
+                continue
             left, right = _word_at_start(words[-1][:-41:-1])[::-1].lower(), _word_at_start(token)
             after_letter = _word_at_start(tokens[index - 1][::-1]) in self._split_letters
             if left and right.islower() and (after_letter or right in self._split_letters):
@@ -138,6 +152,7 @@ def _word_at_start(text: str) -> str:
     return match[0] if match else ""
 
 
+@lru_cache(maxsize=256)
 def _is_vowel(letter: str) -> bool:
     return fold(letter) in "aeiou"
 

@@ -15,7 +15,7 @@ from corpusmill.transforms.words import is_unspaced, split_words
 _NUMBERS = (
     *("english_share", "diacritic_rate", "repetition", "short_lines", "closing_punctuation", "ellipsis_lines"),
     *("duplicate_lines", "duplicate_line_chars", "newline_ratio", "mean_word_length", "alphabetic_words"),
-    *("duplicate_5grams", "quality"),
+    "quality",
 )
 COLUMNS = dict.fromkeys(_NUMBERS, pa.float32()) | dict.fromkeys(("missing_lead", "no_paragraphs"), pa.bool_())
 
@@ -39,10 +39,11 @@ _TO_FULL_STOPS = bytes.maketrans(b"!?\n", b"...")
 _SHORTEST_SENTENCE = 20  # Shorter pieces are initials, abbreviations and parts of numbers.
 _SHORT_LINE = 30  # As in FineWeb.
 _LONGEST_PARAGRAPH = 600  # Of a text that is only one.
+_WORD_STARTS = string.ascii_letters + "\"'("
 _CLOSING = frozenset(STOPS + CLOSERS)
-_STARTS_NO_WORD = bytes(byte for byte in range(0x80) if not chr(byte).isalpha() and chr(byte) not in "\"'(")
-_MARGIN = b"\xff" * 8
-_MIX = np.array(0x1E3779B97F4A7C15, np.int64)
+# Each byte as a gap, as what may start a word, or as neither.
+_KINDS = bytes(32 if byte <= 32 else 97 if byte > 127 or chr(byte) in _WORD_STARTS else 48 for byte in range(256))
+_NO_WORD = re.compile(rb"0(?<![a0]0)")
 
 
 class Signals:
@@ -50,21 +51,22 @@ class Signals:
         self._language = language
         self._has_diacritics = not language.markers.isascii()
 
-    def measure(self, text: str, repairs: int, *, refers_back: bool, is_tidy: bool) -> dict[str, Any]:
+    def measure(self, text: str, repairs: int, words: int | None, *, refers_back: bool) -> dict[str, Any]:
         """A value for each of `COLUMNS`.
 
-        `refers_back` is whether the first words need a sentence before them, and `is_tidy` whether spaces are single.
+        `words` is given if the text's spaces are tidy. `refers_back` is whether it needs a sentence before it.
         """
         data = utf8(text)
         special = special_characters(data)
         lines = text.split("\n")
-        spaced = text
-        if not is_tidy or "" in lines:
-            lines, spaced = list(filter(None, map(str.strip, lines))), " ".join(text.split())
-        if len(special) * 4 > len(text) and is_unspaced(special):
-            spaced = " ".join(split_words(text))
-        found: dict[str, Any] = _line_signals(lines)
-        found |= _word_signals(spaced, data if spaced is text else utf8(spaced), len(lines))
+        is_spaced = len(special) * 4 <= len(text) or not is_unspaced(special)
+        found: dict[str, Any]
+        if words and is_spaced and "" not in lines:
+            found = _line_signals(lines) | _word_signals(text, data, len(lines), words)
+        else:
+            lines = list(filter(None, map(str.strip, lines)))
+            spaced = " ".join(pieces := text.split() if is_spaced else split_words(text))
+            found = _line_signals(lines) | _word_signals(spaced, utf8(spaced), len(lines), len(pieces))
         found["english_share"] = english_share(data)
         found["diacritic_rate"] = diacritic_rate(data, special)
         found["repetition"] = repetition(data)
@@ -79,7 +81,7 @@ class Signals:
         if unclosed > 0 and not {"Thai", "Laoo"}.isdisjoint(self._language.own_scripts()):  # They mark no ends.
             unclosed = 0.0
         faults = (
-            max(found["repetition"], found["duplicate_line_chars"], found["duplicate_5grams"] - 0.05),
+            max(found["repetition"], found["duplicate_line_chars"]),
             found["short_lines"] - 0.4,
             0.8 - found["alphabetic_words"],
             unclosed * 0.5,
@@ -114,24 +116,13 @@ def _line_signals(lines: list[str]) -> dict[str, float]:
     }
 
 
-def _word_signals(text: str, data: bytes, lines: int) -> dict[str, float]:
-    """A run of five words is known by its length and three pieces of it, which spares making a string of each word."""
-    padded = b"%b %b %b" % (_MARGIN, data.replace(b"\n", b" "), _MARGIN)
-    octets = np.frombuffer(padded, np.uint8)
-    gaps = (octets <= 32).nonzero()[0]
-    count, repeated = len(gaps) - 1, 0
-    if count > 5:
-        pieces = np.ndarray(len(padded) - 7, np.int64, padded, strides=(1,))
-        after = pieces[gaps]
-        runs = (after[:-5] * _MIX + after[2:-3]) * _MIX + pieces[gaps[5:] - 8] + (gaps[5:] - gaps[:-5])
-        runs.sort()
-        repeated = np.count_nonzero(runs[1:] == runs[:-1])
-    initials = octets[1:].take(gaps).tobytes()
+def _word_signals(text: str, data: bytes, lines: int, words: int) -> dict[str, float]:
+    """For a text with one space or line feed between its words."""
+    kinds, count = data.translate(_KINDS), words or 1
     return {
         "newline_ratio": max(0, lines - 1) / count,
         "mean_word_length": (len(text) + 1) / count - 1,
-        "alphabetic_words": (len(initials.translate(None, _STARTS_NO_WORD)) - 1) / count,
-        "duplicate_5grams": int(repeated) / count,
+        "alphabetic_words": 1 - min(count, len(_NO_WORD.findall(kinds))) / count,
     }
 
 

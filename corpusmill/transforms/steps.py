@@ -100,11 +100,11 @@ def clean_text(document: Document, context: Context) -> Reject | None:
     language, found = context.language, document.body
     document.title, document.author = clean_line(document.title, language), clean_line(document.author, language)
     repairs = context.tool(Repairs)
-    if document.title and not document.title.isascii():
-        document.title = repairs.join_letters(repairs.restore_letters(document.title)[0])[0]
     body, tags, misread = _cleaned(found, language, "\n")
     document.body, mended = repairs.mend(body)
     document.repairs = misread + mended
+    if mended and document.title:  # A title is damaged as its body is.
+        document.title = repairs.join_letters(repairs.restore_letters(document.title)[0])[0]
     if not tags or too_short(words := count_words(found), language):
         return None
     # Entities count only beside tags: alone they are just escaped text. Escaped tags must not count twice.
@@ -175,8 +175,8 @@ def measure_signals(document: Document, context: Context) -> None:
     body = document.body
     refers_back = context.tool(_continuations).after(body[:60]) is not None
     repairs = getattr(document, "repairs", None)  # None unless `clean_text` has been over it.
-    measure = context.tool(signals.Signals).measure
-    vars(document).update(measure(body, repairs or 0, refers_back=refers_back, is_tidy=repairs is not None))
+    words = None if repairs is None else getattr(document, "words", None)
+    vars(document).update(context.tool(signals.Signals).measure(body, repairs or 0, words, refers_back=refers_back))
 
 
 def clean_line(text: str | None, language: Language) -> str | None:

@@ -23,8 +23,6 @@ def test_word_signals_agree_with_plain_counting(seed, filters):
     pieces = [chance.choice([*ROMANIAN, "Costă 25 de lei.", "Atât  a fost."]) for _ in range(8)]
     result = curated("\n\n".join(pieces), "ro", filters)
     words = result.body.split()
-    runs = [tuple(words[start : start + 5]) for start in range(len(words) - 4)]
-    assert result.duplicate_5grams == pytest.approx((len(runs) - len(set(runs))) / len(words), abs=0.02)
     assert result.mean_word_length == pytest.approx(sum(map(len, words)) / len(words))
     assert result.alphabetic_words == pytest.approx(sum(word[0].isalpha() for word in words) / len(words))
     assert result.newline_ratio == pytest.approx(7 / len(words))
