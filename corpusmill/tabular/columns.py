@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.tabular.source import Unreadable
+from corpusmill.tabular.source import MissingColumn, Unreadable
 from corpusmill.text import composed
 
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
 _NAMES_SHOWN = 12
+FALLBACK = "?"  # Before a name that gives its role only to a table with no better name for it.
+_FALLBACK_RANK = 1_000
 
 
 def snake_case(name: str) -> str:
@@ -49,11 +51,19 @@ class Columns:
         for role, names in aliases.items():
             if role not in mapping:
                 for rank, name in enumerate(names):
+                    if not name.startswith(FALLBACK):
+                        self._roles.setdefault(_spelling(name), (role, rank))
+        for role, names in aliases.items():
+            for rank, name in enumerate(names, _FALLBACK_RANK):
+                if role not in mapping and name.startswith(FALLBACK):
                     self._roles.setdefault(_spelling(name), (role, rank))
 
     def role(self, name: str) -> tuple[str, int] | None:
         """The role of a column and its rank among that role's names, of which 0 is the best."""
         return self._roles.get(_spelling(name))
+
+    def is_fallback(self, name: str) -> bool:
+        return (self.role(name) or ("", 0))[1] >= _FALLBACK_RANK
 
     def roles(self, names: Iterable[str]) -> set[str]:
         return {match[0] for name in names if (match := self.role(name))}
@@ -68,8 +78,8 @@ class Columns:
         shown += f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
         role = next(iter(self.missing(names) or self._aliases))
         if role in self.mapping:
-            return Unreadable(f"no column is named `{self.mapping[role]}`. Its columns are: {shown}.")
-        return Unreadable(
+            return MissingColumn(f"no column is named `{self.mapping[role]}`. Its columns are: {shown}.")
+        return MissingColumn(
             f"no column holds the {role} (looked for {', '.join(self._aliases[role][:5])}). "
             f"Its columns are: {shown}. {self.remedy(role)}"
         )

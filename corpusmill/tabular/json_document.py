@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from corpusmill.tabular.cells import is_url
 from corpusmill.tabular.columns import Columns
-from corpusmill.tabular.grid import Line, grid_records
+from corpusmill.tabular.grid import Line, grid_records, holds_prose
 from corpusmill.tabular.json_lines import LENIENT, json_record
 from corpusmill.tabular.source import MAX_ROW_CHARACTERS, Record, Unreadable, too_long
 
@@ -182,7 +182,7 @@ def _wrapped_records(cursor: _Cursor, columns: Columns, key: str) -> Generator[R
     passed = []
     for line, item in items:
         passed.append((line, item))
-        if isinstance(item, dict) and (_is_row(item, columns) or len(columns.roles(item)) > 1):
+        if isinstance(item, dict) and (_is_row(item, columns) or len(columns.roles(_sure_names(item, columns))) > 1):
             yield from (json_record(line, item, key) for line, item in chain(passed, items))
             return None
     return [item for _, item in passed]
@@ -190,8 +190,21 @@ def _wrapped_records(cursor: _Cursor, columns: Columns, key: str) -> Generator[R
 
 def _is_row(value: dict[str, Any], columns: Columns) -> bool:
     """Whether an object has the required columns, and they are not just the names of wrappers."""
-    found = columns.roles(name for name, cell in value.items() if not _holds_rows(cell, columns))
+    found = columns.roles(name for name in _sure_names(value, columns) if not _holds_rows(value[name], columns))
     return bool(found) and found.issuperset(columns.required)
+
+
+def _sure_names(value: dict[str, Any], columns: Columns) -> list[str]:
+    """A data set's own `description` is short, or stands beside the rows."""
+
+    def is_text(cell: object) -> bool:
+        return holds_prose(
+            list(cell.values()) if isinstance(cell, dict) else cell if isinstance(cell, list) else [cell]
+        )
+
+    firsts = (cell[0] for cell in value.values() if isinstance(cell, list) and cell and isinstance(cell[0], dict))
+    wraps_rows = any(not columns.missing(first) for first in firsts)
+    return [name for name, cell in value.items() if not columns.is_fallback(name) or (is_text(cell) and not wraps_rows)]
 
 
 def _holds_rows(cell: object, columns: Columns) -> bool:

@@ -1,7 +1,8 @@
 """Rows of any table, with their columns recognised and their values as text."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from corpusmill.tabular.source import (
 from corpusmill.text import composed
 
 _ROWS_TO_FIND_COLUMNS = 1_000
+_ROWS_TO_CHECK_FALLBACK = 200
 _METADATA = ("meta", "metadata")
 
 
@@ -58,7 +60,16 @@ def read_table(
 
     with explaining(path):
         try:
-            yield from map(_RowBuilder(wanted).build, _checked(read, wanted))
+            builder = _RowBuilder(wanted)
+            rows = map(builder.build, _checked(read, wanted))
+            lengths: Counter[str] = Counter()
+            for row in islice(rows, _ROWS_TO_CHECK_FALLBACK):
+                if builder.fallback:
+                    lengths.update({name: len(text) for name, text in row.extra.items() if text[0] not in "<[{"})
+                    lengths[""] += len(row.values.get(str(builder.fallback.role), ""))
+                yield row
+            builder.check_fallback(lengths)
+            yield from rows
         except RecursionError as error:
             raise Unreadable("its values are nested hundreds of levels deep, which is over the limit.") from error
 
@@ -116,6 +127,16 @@ class _RowBuilder:
         self._columns = columns
         self._layouts: dict[tuple[str, ...], tuple[list[_Place], frozenset[str]]] = {}
         self._names: set[str] = set()
+        self.fallback: _Place | None = None  # A column that fills a required role for want of a better name.
+
+    def check_fallback(self, lengths: Counter[str]) -> None:
+        """A `description` may be the article or its summary. `lengths` has its own under the empty name."""
+        for name, length in lengths.most_common(1):
+            if self.fallback and length > 1.5 * lengths[""]:
+                raise Unreadable(
+                    f"both {self.fallback.key!r} and the longer {name!r} could be the {self.fallback.role}. "
+                    + self._columns.remedy(str(self.fallback.role))
+                )
 
     def build(self, record: Record) -> Row:
         line, cells, section, problem, raw = record
@@ -170,6 +191,14 @@ class _RowBuilder:
             while name in places:
                 name += f"_{position}"
             places[name] = _Place(key, name, *(self._columns.role(key) or (None, 0)))
+        taken = set()
+        for place in sorted(places.values(), key=lambda place: place.rank):
+            if self._columns.is_fallback(place.key):
+                if place.role in taken:
+                    places[place.name] = replace(place, role=None, rank=0)
+                elif place.role in self._columns.required:
+                    self.fallback = place
+            taken.add(place.role)
         self._names.update(places)
         if len(self._names) > MAX_COLUMNS:
             raise _too_wide()

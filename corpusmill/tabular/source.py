@@ -27,6 +27,10 @@ class Unreadable(Exception):
     """What is wrong with a file, in words that follow its name."""
 
 
+class MissingColumn(Unreadable):
+    """The file is a table, but not of what was asked for."""
+
+
 class Record(NamedTuple):
     """A row under the file's own column names, or the raw text of one that has a `problem`."""
 
@@ -73,7 +77,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         file = stack.enter_context(path.open("rb"))
         if file.peek(4).startswith(ZIP_MAGIC):
             archive = stack.enter_context(zipfile.ZipFile(file))
-            if not {"[Content_Types].xml", "xl/workbook.xml", "mimetype"} & set(archive.namelist()):
+            if not is_workbook(archive):
                 yield stack.enter_context(_only_member(archive))
                 return
         # xopen would believe a name over the content, and a file opened by descriptor has no name.
@@ -81,6 +85,10 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         nameless = stack.enter_context(open(file.fileno(), "rb", _BUFFER_BYTES, closefd=False))
         stream = stack.enter_context(xopen(nameless, "rb", threads=0))
         yield stream if stream is nameless else io.BufferedReader(stream, _BUFFER_BYTES)  # type: ignore[type-var]
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return not {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}.isdisjoint(archive.namelist())
 
 
 def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:

@@ -42,7 +42,7 @@ class DateColumn:
         order: DateOrder | None,
         all_values: Callable[[], Iterable[tuple[int, str]]],
     ) -> None:
-        self._path = path
+        self.path = path
         self._language = language
         self._order = order
         self._all_values = all_values
@@ -75,7 +75,7 @@ class DateColumn:
             return "dmy"
         why = f"the column holds both {' and '.join(seen.values())}" if seen else "no other date in the column tells"
         raise CorpusmillError(
-            f"{self._path}, line {line}: the date {match[0]} could be day first or month first, and {why}. "
+            f"{self.path}, line {line}: the date {match[0]} could be day first or month first, and {why}. "
             'Say which with `date_order="dmy"` or `date_order="mdy"`.'
         )
 

@@ -4,6 +4,7 @@ import shlex
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from corpusmill.config.home import Home
@@ -15,22 +16,24 @@ from corpusmill.progress import Progress, silent
 from corpusmill.records import Capture, ImportedRow
 from corpusmill.registry import find_kind
 from corpusmill.tabular import first_bytes
+from corpusmill.tabular.source import MissingColumn
+from corpusmill.warehouse.imports.articles import ArticleFiles
+from corpusmill.warehouse.imports.inputs import Input, Inputs
 from corpusmill.warehouse.imports.naming import OutletNames
 from corpusmill.warehouse.imports.options import ImportOptions, fields_of
 from corpusmill.warehouse.imports.rows import Findings, TableImport
 from corpusmill.warehouse.imports.staging import import_documents
 from corpusmill.warehouse.storage.store import Tally
 
-_DATA_FILE = re.compile(
-    r"[^.~].*\.(?:(?:jsonl?|ndjson|csv|tsv|parquet|xlsx?|ods|warc)(?:\.(?:gz|bz2|xz|zst|zip))?)", re.IGNORECASE
-)
-_DESCRIPTIONS = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "manifest.json", "state.json"}
+_PROSE = re.compile(r'(?:[^\s",;|]++[,;]? ){25}|[^\x00-\x7f]{80}')
 _PHOTOS_TO_DOUBT_FOLDER = 20
 _FILES_SHOWN, _COLUMNS_SHOWN = 5, 12
 _WARNINGS = {
     "bad_rows": "Rows that could not be read, kept in `rejects` as bad_row",
     "unread_dates": "Dates that could not be read, kept in the column `unread_date`",
     "missing_photos": "Photos that were not found (`images=` names their folder)",
+    "stray_tables": "Tables that hold no texts, passed over",
+    "notes": "Files that are named like notes or licences, passed over (name one to import it)",
 }
 
 
@@ -49,27 +52,47 @@ def import_files(
     options: ImportOptions,
     progress: Progress = silent,
 ) -> ImportResult:
-    """Import files, and the data files in folders. If any one cannot be read, nothing changes."""
+    """Import files, and those in folders and archives. If any one cannot be read, nothing changes."""
     language = find_language(options.language, load_languages(settings))
     names = OutletNames(load_outlets(settings))
     if options.images and not options.images.is_dir():
         raise CorpusmillError(f"`images=` needs a folder, and {options.images} is not one.")
-    files = list(dict.fromkeys(file for path in paths for file in _data_files(Path(path), home)))
-    warcs = {file for file in files if first_bytes(file, 5) == b"WARC/"}
-    if warcs:
-        names.check_sites(options.only_outlets)
-    findings = Findings()
-    reading: list[str] = []
+    paths, findings = list(map(Path, paths)), Findings()
+    read: list[Path] = []
 
-    def documents(scratch: Path) -> Iterator[ImportedRow | Capture]:
-        for file in files:
-            reading.append(os.fsencode(file.resolve()).decode(errors="replace"))
-            if file in warcs:
+    @lru_cache(maxsize=1)
+    def full_path(path: Path) -> str:
+        return os.fsencode(path.resolve()).decode(errors="replace")
+
+    def documents(inputs: list[Input], scratch: Path) -> Iterator[ImportedRow | Capture]:
+        singles = [one for one in inputs if one.form in ("text", "page")]
+        articles = ArticleFiles(singles, options, language, names, findings, scratch)
+        tables = {one for one in singles if one.form == "text" and articles.is_table(one)}
+        singles[:] = (one for one in singles if one not in tables)
+        refusals = []
+        for one in (one for one in inputs if one.form in ("table", "warc") or one in tables):
+            read.append(one.path)
+            if one.form == "warc":
                 from corpusmill.warehouse.imports.captures import read_captures
 
-                yield from read_captures(file, options, names, findings.counts, settings)
-            else:
-                yield from TableImport(file, options, language, names, findings, scratch)
+                names.check_sites(options.only_outlets)
+                yield from read_captures(one.file, options, names, findings.counts, settings)
+                continue
+            try:
+                yield from TableImport(one.file, options, language, names, findings, scratch)
+            except CorpusmillError as error:
+                is_list = singles and isinstance(error.__cause__, MissingColumn) and articles.take_list(one.file)
+                if not (is_list or _is_stray(error, one)):
+                    raise
+                refusals.append(error)
+                read.pop()
+                if not is_list:
+                    findings.add("stray_tables", str(one.path))
+        for one in singles:
+            read.append(one.path)
+            yield from articles.read(one)
+        if refusals and not read:
+            raise refusals[0]
         missing = findings.counts["missing_photos"]
         # Importing again would not add them, since the rows would be known by then.
         if options.images and missing >= _PHOTOS_TO_DOUBT_FOLDER and not findings.counts["photos"]:
@@ -78,23 +101,31 @@ def import_files(
             )
 
     with tempfile.TemporaryDirectory(prefix="corpusmill-import-") as scratch:
-        tally = import_documents(
-            home,
-            settings,
-            options.kind,
-            documents(Path(scratch)),
-            progress=progress,
-            current_file=lambda: reading[-1],
-            only_language=options.only_language,
-        )
+        inputs = Inputs(home, Path(scratch))
+        try:
+            tally = import_documents(
+                home,
+                settings,
+                options.kind,
+                documents(inputs.find(paths), Path(scratch)),
+                progress=progress,
+                current_file=lambda: full_path(read[-1]),
+                only_language=options.only_language,
+            )
+        except CorpusmillError as error:
+            error.args = (inputs.as_given(str(error)),)
+            raise
+    for note in inputs.passed_over:
+        findings.add("notes", str(note))
     tally.skipped += findings.counts["other_languages"]
     warnings = [
-        f"{_WARNINGS[what]}: {findings.counts[what]:,}. First: {first}" for what, first in findings.first.items()
+        f"{_WARNINGS[what]}: {findings.counts[what]:,}. First: {inputs.as_given(first)}"
+        for what, first in findings.first.items()
     ]
     if doubts := _doubts(tally, findings, options, language):
-        undo = shlex.join(["corpusmill", "remove", "--undo-import", *map(str, files[:_FILES_SHOWN])])
-        warnings += [*doubts, f"To import afresh, first run: {undo}{' ...' if files[_FILES_SHOWN:] else ''}"]
-    return ImportResult(files, tally, findings.counts["other_outlets"], warnings)
+        undo = shlex.join(["corpusmill", "remove", "--undo-import", *map(str, paths[:_FILES_SHOWN])])
+        warnings += [*doubts, f"To import afresh, first run: {undo}{' ...' if paths[_FILES_SHOWN:] else ''}"]
+    return ImportResult(read, tally, findings.counts["other_outlets"], warnings)
 
 
 def _doubts(tally: Tally, findings: Findings, options: ImportOptions, language: Language) -> list[str]:
@@ -114,21 +145,12 @@ def _doubts(tally: Tally, findings: Findings, options: ImportOptions, language: 
     return doubts
 
 
-def _data_files(path: Path, home: Home) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    # A release, or any data set laid out for the Hub, keeps its rows here and its descriptions beside.
-    if any(path.glob("data/train-*.parquet")):
-        path /= "data"
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if _DATA_FILE.fullmatch(file.name)
-        and file.name not in _DESCRIPTIONS
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        and file.is_file()
-        and not any(file.resolve().is_relative_to(own) for own in (home.archive, home.tables, home.state))
-    ]
-    if not files:
-        raise CorpusmillError(f"The folder {path} holds no JSON, JSON Lines, CSV, Parquet, spreadsheet or WARC file.")
-    return files
+def _is_stray(error: CorpusmillError, table: Input) -> bool:
+    """Whether a table that was refused only lies beside the articles, as a list of addresses or of counts does."""
+    if table.folders is None:
+        return False
+    start = first_bytes(table.file, 1 << 18)
+    if not start.strip(b"[]{} \r\n"):
+        return True
+    is_text = b"\0" not in start
+    return isinstance(error.__cause__, MissingColumn) and is_text and not _PROSE.search(start.decode(errors="ignore"))

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -18,7 +18,7 @@ from corpusmill.warehouse.imports.naming import OutletNames, is_address, source_
 from corpusmill.warehouse.imports.options import ImportOptions, checked_mapping, fields_of
 from corpusmill.warehouse.storage.rows import table_schema
 
-_SPLITS: dict[str, Split] = {
+SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train",
     "validation": "validation", "valid": "validation", "val": "validation", "dev": "validation",
     "development": "validation", "eval": "validation",
@@ -27,17 +27,17 @@ _SPLITS: dict[str, Split] = {
 
 
 def split_in_name(name: str) -> Split | None:
-    found = {_SPLITS[word] for word in re.split(r"[_\d]+", snake_case(name)) if word in _SPLITS}
+    found = {SPLIT_NAMES[word] for word in re.split(r"[_\d]+", snake_case(name)) if word in SPLIT_NAMES}
     return found.pop() if len(found) == 1 else None
 
 
 def split_of_file(path: Path) -> Split | None:
-    return split_in_name(path.name) or _SPLITS.get(path.absolute().parent.name.lower())
+    return split_in_name(path.name) or SPLIT_NAMES.get(path.absolute().parent.name.lower())
 
 
 def split_of_row(value: str | None, fallback: Split | None, place: str) -> Split:
     """The row's own value, or else the split that its sheet, key or file is named for."""
-    if split := _SPLITS.get(value.lower().rstrip(".")) if value else fallback:
+    if split := SPLIT_NAMES.get(value.lower().rstrip(".")) if value else fallback:
         return split
     if value:
         raise CorpusmillError(f"{place}: the split {value[:40]!r} is none of train, validation (or dev) and test.")
@@ -115,13 +115,18 @@ class TableImport:
         names: OutletNames,
         findings: Findings,
         scratch: Path,
+        *,
+        rows: Sequence[Row] | None = None,
+        dates: DateColumn | None = None,
     ) -> None:
+        """A file that is one of many texts comes with its row, and with the dates of them all."""
+        self._rows = rows
         self._path = path
         self._options = options
         self._names = names
         self._findings = findings
         self._scratch = scratch
-        self._dates = DateColumn(path, language, options.date_order, self._all_dates)
+        self._dates = dates or DateColumn(path, language, options.date_order, self._all_dates)
         # A release's columns that are worked out afresh. Its dateline is no longer in the body, so that is carried.
         self._derived = set(table_schema(options.kind).names) - {"dateline"}
         self._file_split = split_of_file(path)
@@ -144,6 +149,8 @@ class TableImport:
             yield document
 
     def _read(self) -> Iterator[Row]:
+        if self._rows is not None:
+            return iter(self._rows)
         fields = fields_of(self._options.kind)
         mapping = checked_mapping(self._options.mapping, fields)
         return read_table(self._path, fields, required=["body"], mapping=mapping, encoding=self._options.encoding)
