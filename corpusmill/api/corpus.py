@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from corpusmill.api.models import Labelled
     from corpusmill.api.search import Found
     from corpusmill.config.settings import Settings
+    from corpusmill.warehouse.languages import Learnt
     from corpusmill.warehouse.release import Record
     from corpusmill.warehouse.release.withdrawal import Withdrawal
 
@@ -250,6 +251,16 @@ class Corpus:
 
         with self._showing() as progress:
             return results.Rebuilt(rebuild(self.home, self.settings, progress))
+
+    def learn_language(
+        self, language: str, files: Paths | None = None, *, against: Mapping[str, PathLike] | None = None
+    ) -> "Learnt":
+        """Learn a language's common words from sample texts, or from its stored articles, into corpusmill.toml."""
+        from corpusmill.warehouse.languages import learn_language
+
+        paths = [local_path(file, "A sample") for file in listed(files, "files")]
+        others = {name: local_path(file, "`against=`") for name, file in (against or {}).items()}
+        return learn_language(self.home, self.settings, single(language, "language"), paths, others)
 
     def label(self, model: PathLike | None = None, *, clear: bool = False) -> "Labelled":
         """Fill `predicted_category` and `predicted_confidence` with a classifier, for stored and later articles.

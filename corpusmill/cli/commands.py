@@ -22,6 +22,7 @@ _BUILT_IN = {
         "crawl": "collect",
         "backfill": "collect",
         "outlets": "outlets",
+        "languages": "languages",
         "import": "collect",
         "extract": "collect",
     },

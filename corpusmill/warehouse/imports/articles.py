@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -147,7 +147,8 @@ class ArticleFiles:
     @cached_property
     def _wrappers(self) -> int:
         """How many folders hold all the files, and so tell none from another."""
-        return len(commonprefix([one.folders for one in self._inputs if one.folders is not None]))
+        levels = zip(*(one.folders for one in self._inputs if one.folders is not None), strict=False)
+        return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, levels))
 
     def _place(self, one: Input) -> _Place:
         folders = [source_name(Path(name)) for name in one.folders or ()]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from corpusmill.config.languages import Language
 from corpusmill.errors import CorpusmillError
-from corpusmill.transforms.dates import parse_date
+from corpusmill.transforms.dates import date_order, full_year, parse_date, slash_order
 from corpusmill.warehouse.imports.options import DateOrder
 
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
@@ -16,7 +16,6 @@ _HAS_YEAR = re.compile(r"(?<![\d+])[12]\d{3}(?!\d)")
 _SERIAL = re.compile(r"[1-6]\d{4}(?:[.,]\d+)?")  # 1927 to 2091
 _SERIAL_ZERO = datetime(1899, 12, 30)
 _FINE_UNIX_TIME = re.compile(r"(\d{10})(?:\d{6}|\d{9})")
-_LAST_SHORT_YEAR = 68  # As in POSIX, 68 is 2068 and 69 is 1969.
 
 
 def _numeric_date(text: str) -> re.Match[str] | None:
@@ -54,13 +53,15 @@ class DateColumn:
             return (_SERIAL_ZERO + timedelta(seconds=seconds)).isoformat().removesuffix("T00:00:00")
         if match := _FINE_UNIX_TIME.fullmatch(text):
             text = match[1]
-        elif match := _numeric_date(text):
+        elif (match := _numeric_date(text)) and not self._has_year_first(match):
             first, second, year = int(match[1]), int(match[3]), int(match[4])
             day, month = (first, second) if self._order_of(match, line) == "dmy" else (second, first)
-            if year < 100:
-                year += 2000 if year <= _LAST_SHORT_YEAR else 1900
+            year = full_year(year, self._language)
             text = f"{text[: match.start()]}{year}-{month:02}-{day:02}{text[match.end() :]}"
-        return text if parse_date(text, self._language.zone, self._language.months) else None
+        return text if parse_date(text, self._language.zone, language=self._language) else None
+
+    def _has_year_first(self, match: re.Match[str]) -> bool:
+        return not self._order and len(match[4]) == 2 and date_order(self._language) == "ymd"
 
     def _order_of(self, match: re.Match[str], line: int) -> DateOrder:
         if order := self._order or _evident_order(match):
@@ -73,6 +74,8 @@ class DateColumn:
             return next(iter(seen))
         if not seen and match[2] == ".":  # Countries that write dots put the day first.
             return "dmy"
+        if not seen and (usual := slash_order(self._language)) and usual != "ymd":
+            return usual
         why = f"the column holds both {' and '.join(seen.values())}" if seen else "no other date in the column tells"
         raise CorpusmillError(
             f"{self.path}, line {line}: the date {match[0]} could be day first or month first, and {why}. "

@@ -104,9 +104,8 @@ class Inputs:
                 self.passed_over.append(path / entry.name)
             elif form != "archive":
                 yield Input(entry, path / entry.name, _form(entry), folders)
-            # An archive that lies beside its own folder has been unpacked already.
-            elif depth < _DEEPEST_ARCHIVE and not (place / (stem := entry.name.partition(".")[0])).is_dir():
-                yield from self._within(entry, path / entry.name, (*folders, stem), depth)
+            elif depth < _DEEPEST_ARCHIVE and _adds_data(entry):
+                yield from self._within(entry, path / entry.name, (*folders, entry.name.partition(".")[0]), depth)
 
     def _unpacked(self, archive: Path, path: Path) -> Path:
         folder = Path(tempfile.mkdtemp(dir=self.scratch)).resolve()
@@ -175,6 +174,18 @@ def _is_archive(file: Path) -> bool:
         names = [name for name in archive.namelist() if not (name.endswith("/") or Path(name).name.startswith("."))]
         is_table = len(names) == 1 and not any(_NAMES[form].fullmatch(names[0]) for form in ("text", "page", "archive"))
         return not (is_workbook(archive) or is_table)
+
+
+def _adds_data(archive: Path) -> bool:
+    """An archive in a folder may have been unpacked there already, or hold only photos."""
+    if archive.with_name(archive.name.partition(".")[0]).is_dir():
+        return False
+    if not _is_zip(archive):
+        return True
+    with explaining(archive), zipfile.ZipFile(archive) as zipped:
+        names = (name for name in map(_zip_name, zipped.infolist()) if not Path(name).name.startswith("."))
+        data = (name for name in names if any(form.fullmatch(name) for form in _NAMES.values()))
+        return not all(os.path.exists(archive.parent / name.lstrip("/")) for name in data)  # noqa: PTH110
 
 
 def _form(file: Path) -> Form:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from corpusmill.config.home import Home
-from corpusmill.config.languages import Language, find_language, load_languages
+from corpusmill.config.languages import find_language, load_languages
 from corpusmill.config.outlets import load_outlets
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
@@ -17,6 +17,7 @@ from corpusmill.records import Capture, ImportedRow
 from corpusmill.registry import find_kind
 from corpusmill.tabular import first_bytes
 from corpusmill.tabular.source import MissingColumn
+from corpusmill.warehouse.imports.advice import why_rejected
 from corpusmill.warehouse.imports.articles import ArticleFiles
 from corpusmill.warehouse.imports.inputs import Input, Inputs
 from corpusmill.warehouse.imports.naming import OutletNames
@@ -69,7 +70,7 @@ def import_files(
         articles = ArticleFiles(singles, options, language, names, findings, scratch)
         tables = {one for one in singles if one.form == "text" and articles.is_table(one)}
         singles[:] = (one for one in singles if one not in tables)
-        refusals = []
+        refusals, is_prose = [], find_kind(options.kind).pages  # A table of verse looks like any list.
         for one in (one for one in inputs if one.form in ("table", "warc") or one in tables):
             read.append(one.path)
             if one.form == "warc":
@@ -82,7 +83,7 @@ def import_files(
                 yield from TableImport(one.file, options, language, names, findings, scratch)
             except CorpusmillError as error:
                 is_list = singles and isinstance(error.__cause__, MissingColumn) and articles.take_list(one.file)
-                if not (is_list or _is_stray(error, one)):
+                if not (is_list or (is_prose and _is_stray(error, one))):
                     raise
                 refusals.append(error)
                 read.pop()
@@ -122,19 +123,17 @@ def import_files(
         f"{_WARNINGS[what]}: {findings.counts[what]:,}. First: {inputs.as_given(first)}"
         for what, first in findings.first.items()
     ]
-    if doubts := _doubts(tally, findings, options, language):
+    warnings += (advice := why_rejected(tally, language, options.kind))
+    doubts = _doubts(tally, findings, options)
+    if doubts or (advice and tally.reasons.keys() & {"language", "non_latin", "too_short", "bad_row"}):
         undo = shlex.join(["corpusmill", "remove", "--undo-import", *map(str, paths[:_FILES_SHOWN])])
         warnings += [*doubts, f"To import afresh, first run: {undo}{' ...' if paths[_FILES_SHOWN:] else ''}"]
     return ImportResult(read, tally, findings.counts["other_outlets"], warnings)
 
 
-def _doubts(tally: Tally, findings: Findings, options: ImportOptions, language: Language) -> list[str]:
-    """Signs that the command was given the wrong language, or lacked a mapping."""
+def _doubts(tally: Tally, findings: Findings, options: ImportOptions) -> list[str]:
+    """Signs that the command lacked a mapping."""
     doubts = []
-    if tally.reasons["language"] > tally.kept and not options.only_language:
-        doubts.append(
-            f"Most texts are not in {language.name}: check `language=`. `detail` in `rejects` tells what they are."
-        )
     absent = [name for name in ("title", "published_at", "url") if name not in findings.columns]
     others = sorted(findings.columns - fields_of(options.kind).keys())
     if tally.kept and find_kind(options.kind).pages and absent and others:

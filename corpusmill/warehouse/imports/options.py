@@ -52,13 +52,13 @@ _FALLBACKS = {
     "contenuto articolo inhalt artikel artikeltext tekst inhoud tresc obsah szoveg tartalom metin icerik haber isi "
     "konten berita kandungan noi_dung maudhui habari текст содержание статья зміст κειμενο النص نص المحتوى متن תוכן "
     "सामग्री लेख เนื้อหา 正文 内容 內容 本文 본문 내용",
-    "title": "titlul titlu_articol titlu_stire titlul_stirii titlul_articolului titulo ulo ulo_ng_balita titular titre "
-    "titolo titel uberschrift tytul titulek cim baslik judul tajuk tieu_đe tieu_de kichwa заголовок название τιτλος "
+    "title": "titlul titlu_articol titlu_stire titlul_stirii titlul_articolului titulo ulo ulo_ng_balita titular "
+    "titre titolo titel uberschrift tytul titulek cim baslik judul tajuk tieu_đe tieu_de kichwa заголовок название τιτλος "
     "العنوان عنوان כותרת शीर्षक หัวข้อ 标题 標題 タイトル 見出し 제목 url_title",
     "url": "legatura adresa adresa_url link_articol link_stire url_articol kawing enlace lien ligacao tautan pautan "
     "lien_ket đuong_dan baglanti kiungo ссылка посилання الرابط رابط ลิงก์ 链接 网址 リンク 링크",
-    "author": "autorul autori autor_articol manunulat sumulat awtor autores auteur autore verfasser szerzo yazar penulis "
-    "tac_gia mwandishi автор الكاتب نویسنده लेखक ผู้เขียน 作者 著者 저자 기자",
+    "author": "autorul autori autor_articol manunulat sumulat awtor autores auteur autore verfasser szerzo yazar "
+    "penulis tac_gia mwandishi автор الكاتب نویسنده लेखक ผู้เขียน 作者 著者 저자 기자",
     "published_at": "data_publicare data_articol data_postarii data_aparitiei publicat publicat_la data_ora "
     "petsa_ng_paglathala petsa_ng_pagkakalathala inilathala fecha fecha_publicacion fecha_de_publicacion "
     "data_publicacao date_de_publication data_pubblicazione datum data_publikacji tarih tanggal tarikh ngay ngay_đang "
