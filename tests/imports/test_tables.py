@@ -152,7 +152,7 @@ def test_several_candidate_columns(read):
     assert read("text,body\nsummary,story\n")[0].values == {"body": "story"}
     assert read("article,content\n17,story\n")[0].extra == {"article": "17"}
     assert [row.values["body"] for row in read("text,content\na,\n,b\nc,c\n")] == ["a", "b", "c"]
-    with pytest.raises(CorpusmillError, match=r"both 'text' and 'content' could be the body.*--map body="):
+    with pytest.raises(CorpusmillError, match=r"both 'text' and 'content' could be the body.*mapping="):
         read("text,content\nsummary,story\n")
     assert read("text,content\nsummary,story\n", mapping={"body": "Content"})[0].extra == {"text": "summary"}
 
@@ -179,7 +179,7 @@ def test_a_long_cell_is_read_and_a_row_over_the_limit_is_refused(read):
 
 
 def test_another_encoding_is_an_option_and_never_a_guess(read):
-    with pytest.raises(CorpusmillError, match=r"not UTF-8.*--encoding"):
+    with pytest.raises(CorpusmillError, match=r"not UTF-8.*encoding="):
         read("body\nţară\n".encode("cp1250"))
     assert read("body\nţară\n".encode("cp1250"), encoding="cp1250")[0].values == {"body": "ţară"}
     assert len(read(as_csv(ARTICLES, delimiter="\t").encode("utf-16"), encoding="utf-16")) == 3

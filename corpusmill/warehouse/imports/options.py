@@ -48,30 +48,30 @@ _ANY_KIND = {
 # Other languages' names, and looser ones. They count only in a table that has none of the names above for the field.
 _FALLBACKS = {
     "body": "continut_articol text_articol textul corp corp_articol stire text_stire continut_stire cuprins "
-    "teksto balita katawan laman kuwento kwento texto contenido cuerpo conteudo corpo noticia contenu texte corps testo "
-    "contenuto articolo inhalt artikel artikeltext tekst inhoud tresc obsah szoveg tartalom metin icerik haber isi "
-    "konten berita kandungan noi_dung maudhui habari текст содержание статья зміст κειμενο النص نص المحتوى متن תוכן "
-    "सामग्री लेख เนื้อหา 正文 内容 內容 本文 본문 내용",
+    "teksto balita katawan laman kuwento kwento texto contenido cuerpo conteudo corpo noticia contenu texte corps "
+    "testo contenuto articolo inhalt artikel artikeltext tekst inhoud tresc obsah szoveg tartalom metin icerik "
+    "haber isi konten berita kandungan noi_dung maudhui habari текст содержание статья зміст κειμενο النص نص "
+    "المحتوى متن תוכן सामग्री लेख เนื้อหา 正文 内容 內容 本文 본문 내용",
     "title": "titlul titlu_articol titlu_stire titlul_stirii titlul_articolului titulo ulo ulo_ng_balita titular "
-    "titre titolo titel uberschrift tytul titulek cim baslik judul tajuk tieu_đe tieu_de kichwa заголовок название τιτλος "
-    "العنوان عنوان כותרת शीर्षक หัวข้อ 标题 標題 タイトル 見出し 제목 url_title",
-    "url": "legatura adresa adresa_url link_articol link_stire url_articol kawing enlace lien ligacao tautan pautan "
-    "lien_ket đuong_dan baglanti kiungo ссылка посилання الرابط رابط ลิงก์ 链接 网址 リンク 링크",
+    "titre titolo titel uberschrift tytul titulek cim baslik judul tajuk tieu_đe tieu_de kichwa заголовок "
+    "название τιτλος العنوان عنوان כותרת शीर्षक หัวข้อ 标题 標題 タイトル 見出し 제목 url_title",
+    "url": "legatura adresa adresa_url link_articol link_stire url_articol kawing enlace lien ligacao tautan "
+    "pautan lien_ket đuong_dan baglanti kiungo ссылка посилання الرابط رابط ลิงก์ 链接 网址 リンク 링크",
     "author": "autorul autori autor_articol manunulat sumulat awtor autores auteur autore verfasser szerzo yazar "
     "penulis tac_gia mwandishi автор الكاتب نویسنده लेखक ผู้เขียน 作者 著者 저자 기자",
     "published_at": "data_publicare data_articol data_postarii data_aparitiei publicat publicat_la data_ora "
     "petsa_ng_paglathala petsa_ng_pagkakalathala inilathala fecha fecha_publicacion fecha_de_publicacion "
-    "data_publicacao date_de_publication data_pubblicazione datum data_publikacji tarih tanggal tarikh ngay ngay_đang "
-    "ngay_dang tarehe дата дата_публикации ημερομηνια التاريخ تاریخ תאריך दिनांक วันที่ 日期 发布时间 日付 날짜",
+    "data_publicacao date_de_publication data_pubblicazione datum data_publikacji tarih tanggal tarikh ngay "
+    "ngay_đang ngay_dang tarehe дата дата_публикации ημερομηνια التاريخ تاریخ תאריך दिनांक วันที่ 日期 发布时间 日付 날짜",
     "outlet": "publicatie publicatia ziar pahayagan diyaryo periodico jornal giornale zeitung gazete издание",
-    "source": "pinagmulan pinagkunan sanggunian fuente fonte quelle bron zrodlo kaynak sumber nguon chanzo источник "
-    "المصدر منبع स्रोत 来源 출처",
-    "category": "categoria categorii sectiune sectiunea rubrica domeniu seksyon seksiyon paksa seccion secao rubrique "
-    "sezione kategorie ressort kategoria kategori chuyen_muc the_loai категория рубрика التصنيف श्रेणी หมวดหมู่ 分类 "
-    "类别 カテゴリ 카테고리",
+    "source": "pinagmulan pinagkunan sanggunian fuente fonte quelle bron zrodlo kaynak sumber nguon chanzo "
+    "источник المصدر منبع स्रोत 来源 출처",
+    "category": "categoria categorii sectiune sectiunea rubrica domeniu seksyon seksiyon paksa seccion secao "
+    "rubrique sezione kategorie ressort kategoria kategori chuyen_muc the_loai категория рубрика التصنيف श्रेणी "
+    "หมวดหมู่ 分类 类别 カテゴリ 카테고리",
     "image_url": "url_imagine link_imagine imagine_url link_poza url_ng_larawan link_ng_larawan url_imagen",
-    "image_path": "imagine imaginea poza foto fotografie larawan litrato imahe imagen imagem immagine bild afbeelding "
-    "zdjecie resim gambar hinh_anh picha изображение фото الصورة 图片 画像 이미지",
+    "image_path": "imagine imaginea poza foto fotografie larawan litrato imahe imagen imagem immagine bild "
+    "afbeelding zdjecie resim gambar hinh_anh picha изображение фото الصورة 图片 画像 이미지",
 }
 # Scrapers of news often give the whole article this name.
 _DESCRIPTION = (
