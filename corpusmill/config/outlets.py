@@ -137,7 +137,8 @@ class Aliases:
 
 @lru_cache(maxsize=1024)
 def _spelling(name: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold().removeprefix("www."))))
+    start = name[:200].casefold().removeprefix("www.")  # Normalising a long run of accents takes quadratic time.
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", start)))
 
 
 def check_languages(outlets: Iterable[Outlet], codes: Collection[str], settings: Settings) -> None:

@@ -52,7 +52,7 @@ def count_ngrams(title: str | None, body: str | None) -> Counts:
         hashes = points * _MULTIPLIER
         for length in range(2, _LONGEST_NGRAM + 1):
             hashes = (hashes[:-1] ^ (hashes[:-1] >> 29) ^ points[length - 1 :]) * _MULTIPLIER
-            found.append((hashes >> 64 - _HASH_BITS).astype(np.uint32) | part << _HASH_BITS)
+            found.append((hashes >> 64 - _HASH_BITS).astype(np.uint32) | np.uint32(part << _HASH_BITS))
     ngrams, counts = np.unique(np.concatenate(found), return_counts=True)
     return ngrams, counts.astype(np.uint16)
 
