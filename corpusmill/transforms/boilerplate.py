@@ -114,11 +114,12 @@ class Boilerplate:
                 sentences[index + 1] = f"{sentence} {sentences[index + 1]}"  # The headline goes on.
                 sentences[index] = ""
                 continue
-            if (story := self._after_link(text)) is not None:
-                sentences[index] = text = story
-                if not story:
-                    cut.add(index)
-                    continue
+            for _ in range(3):  # Links may follow each other.
+                if (story := self._after_link(text)) is not None:
+                    sentences[index] = text = story
+            if not text:
+                cut.add(index)
+                continue
             if not _is_site_speaking(sentences, index):
                 continue
             if self._paywalls.after(text) is not None:
@@ -161,7 +162,7 @@ class Boilerplate:
         previous, word, following = words[place - 1 : place + 2]
         bare = word.lstrip("".join(_QUOTES)).rstrip(",")
         is_quoted = sum(text.count(mark) for text in words[:place] for mark in '„“”"«»') % 2
-        if not bare[:1].isupper() or bare.isupper() or previous[-1:] in ":;," or is_quoted:
+        if not bare[:1].isupper() or (bare.isupper() and word[0] not in _QUOTES) or previous[-1:] in ":;," or is_quoted:
             return 0
         is_link = self._any.after(" ".join(words[place : place + 8])) is not None
         if bare.lower() in self._small_words or is_link or (word[0] in _QUOTES and previous[-1] in _CLOSERS):

@@ -98,6 +98,7 @@ def test_shapes_need_no_profile():
         "Read also Aktres, nagbakasyon sa isla kasama ang kanyang ina",
         "Read also Sen. Ana Lim, dumalaw kay Gob. Ben Cruz",
         'Read also Aktor sa bagong pelikula: "Masaya ako rito"',
+        "Read also Aktres, nagbakasyon sa isla ng ina Read also Bagong kalsada sa bundok, bubuksan na",
         "BASAHIN: Bagong kalsada sa bundok, bubuksan sa Hunyo",
     ],
 )
