@@ -8,13 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 from corpusmill.config.home import Home
 from corpusmill.config.outlets import Outlet, load_outlets, outlet_for_url, site_name
 from corpusmill.config.settings import Settings
+from corpusmill.config.settings_file import editing
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import replacing
 from corpusmill.spiders.crawl import crawl_outlet
 from corpusmill.spiders.discovery import addresses
 from corpusmill.spiders.log import Reading
@@ -137,16 +135,7 @@ def add_outlet(
         for setting, route in (("feeds", "feed"), ("sitemaps", "sitemap")):
             if found := [one.url for one in check.readings if one.route == route and one.is_root and one.lists]:
                 entry[setting] = found
-    _write_entry(home, name, entry)
+    with editing(home, "outlets") as entries:
+        entries[name] = entry
     check.outlet = load_outlets(Settings.load(home))[name]
     return check
-
-
-def _write_entry(home: Home, name: str, entry: dict[str, object]) -> None:
-    """The rest of the file keeps its comments and layout, and the file its permissions: it may hold keys."""
-    file = home.settings_file.resolve()
-    document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else "")
-    document.setdefault("outlets", tomlkit.table(is_super_table=True))[name] = entry
-    with replacing(file) as scratch:
-        scratch.touch(file.stat().st_mode if file.exists() else 0o666)
-        scratch.write_bytes(tomlkit.dumps(document).encode())
