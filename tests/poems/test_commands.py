@@ -49,7 +49,7 @@ def test_score_marks_and_explains_faults_in_text_from_standard_input(corpusmill)
 def test_score_reads_a_spreadsheets_text_file_and_writes_csv(run, tmp_path):
     file = tmp_path / "poems.txt"
     file.write_text(f'Title\tText\r\n=1+1\t"{LUC_BAT}"\r\n', "utf-16")
-    with pytest.raises(CorpusmillError, match="--encoding"):
+    with pytest.raises(CorpusmillError, match="encoding="):
         run("poem", "score", file)
     [row] = csv.DictReader(io.StringIO(run("poem", "score", file, "--encoding", "utf-16", "--format", "csv").out))
     assert (row["title"], row["score"]) == ("'=1+1", "1.0")
