@@ -93,7 +93,8 @@ def test_texts_take_their_folders_and_their_list_and_can_be_undone(corpus, tmp_p
     files = {
         "train/politică/1.txt": f"{TITLE}\n\n{BODIES[0]}",
         "test/sport/1.txt": BODIES[1],
-        "metadata.csv": "filename,data,url,rating\nsport/1.txt,31/01/2024,https://a.example/handbal-1,5\n",
+        "metadata.csv": "file,data,url,rating,descriere\nsport/1.txt,31/01/2024,https://a.example/handbal-1,5,Meci\n",
+        "train/politică/1.json": '{"rating": 3}',
     }
     scrape = publish(tmp_path, files | CLUTTER, form)
     result = corpus.import_files(scrape, language="ro", keep_splits=True)
@@ -102,7 +103,7 @@ def test_texts_take_their_folders_and_their_list_and_can_be_undone(corpus, tmp_p
     assert corpus.sql(
         "SELECT title, body, category_raw, split, published_on::TEXT, outlet, rating FROM articles ORDER BY 3"
     ).fetchall() == [
-        (TITLE, BODIES[0], "politică", "train", None, "imported", None),
+        (TITLE, BODIES[0], "politică", "train", None, "imported", "3"),
         (None, BODIES[1], "sport", "test", "2024-01-31", "a.example", "5"),
     ]
     assert corpus.import_files(scrape, language="ro", keep_splits=True).known == 2

@@ -16,7 +16,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.records import Capture, ImportedRow, Lead, Response, Split
 from corpusmill.registry import find_kind
 from corpusmill.tabular import Row, is_url, read_table, snake_case
-from corpusmill.tabular.columns import Columns
+from corpusmill.tabular.columns import FALLBACK, Columns
 from corpusmill.tabular.source import explaining, is_utf8, open_bytes, open_text
 from corpusmill.tabular.text_file import is_table, text_row
 from corpusmill.warehouse.imports.dates import DateColumn
@@ -27,6 +27,7 @@ from corpusmill.warehouse.imports.rows import SPLIT_NAMES, Findings, TableImport
 from corpusmill.warehouse.storage.warc import MAX_RECORD_BYTES
 
 _LONGEST_TEXT = 300_000  # Characters. A longer file is a whole corpus.
+_LONGEST_SUMMARY = 1_000
 _MOST_WORDS_OF_A_SECTION = 3
 # Names of folders, in snake case, that are no section of a newspaper.
 _NO_SECTION = re.compile(
@@ -75,17 +76,27 @@ class ArticleFiles:
         with explaining(text.file), open_text(text.file, self._options.encoding) as stream:
             return is_table(stream.read(1 << 14), self._columns)
 
-    def take_list(self, table: Path) -> bool:
-        """Whether this table, which has no bodies, describes the files. If so, they get its columns."""
-        stems = {_stem(one.file.name) for one in self._inputs}
+    def take_list(self, table: Input) -> bool:
+        """Whether the table has no bodies, and describes the files. If so, they get its columns."""
+        bodies = [name for name in self._fields["body"] if not name.startswith(FALLBACK)]
+        columns, listed = self._fields | {"body": bodies, "file": _FILE_COLUMNS}, {}
         with suppress(CorpusmillError):
-            columns = self._fields | {"file": _FILE_COLUMNS}
-            rows = read_table(table, columns, mapping=self._mapping, encoding=self._options.encoding)
-            keyed = ((row.values.pop("file", ""), row) for row in rows)
-            listed = {_key(name): row for name, row in keyed if _stem(name) in stems}
+            rows = read_table(table.file, columns, mapping=self._mapping, encoding=self._options.encoding)
+            for number, row in enumerate(rows):
+                if "body" in row.names or any(len(text) > _LONGEST_SUMMARY for text in row.extra.values()):
+                    return False
+                name = row.values.pop("file", "")
+                if not number and _stem(name) not in self._stems:  # As 001.json describes 001.txt.
+                    name = table.path.with_suffix("").as_posix()
+                if _stem(name) in self._stems:
+                    listed[_key(name)] = row
             self._listed |= listed
             return bool(listed)
         return False
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {_stem(one.file.name) for one in self._inputs}
 
     def read(self, one: Input) -> Iterator[ImportedRow | Capture]:
         if one.form == "page":
@@ -97,14 +108,12 @@ class ArticleFiles:
     def _row(self, one: Input) -> Row:
         with explaining(one.file), open_text(one.file, self._options.encoding) as stream:
             text = stream.read(_LONGEST_TEXT + 1)
-        if len(text) > _LONGEST_TEXT or "\0" in text:
-            why = 'is not UTF-8 text. If it is UTF-16, add `encoding="utf-16-le"`'
-            why = (
-                why
-                if "\0" in text
-                else "is too long for one text. Save a file for each, or a table with a row for each"
+        if text.count("\0") > len(text) / 8:
+            raise CorpusmillError(f'{one.file} is not UTF-8 text. If it is UTF-16, add `encoding="utf-16-le"`.')
+        if len(text) > _LONGEST_TEXT:
+            raise CorpusmillError(
+                f"{one.file} is too long for one text. Save a file for each text, or a table with a row for each."
             )
-            raise CorpusmillError(f"{one.file} {why}.")
         row, place, listed = (
             text_row(text, self._columns, is_prose=self._kind.pages),
             self._place(one),

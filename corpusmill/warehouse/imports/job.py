@@ -72,6 +72,8 @@ def import_files(
         singles[:] = (one for one in singles if one not in tables)
         refusals, is_prose = [], find_kind(options.kind).pages  # A table of verse looks like any list.
         for one in (one for one in inputs if one.form in ("table", "warc") or one in tables):
+            if singles and one.form != "warc" and articles.take_list(one):
+                continue
             read.append(one.path)
             if one.form == "warc":
                 from corpusmill.warehouse.imports.captures import read_captures
@@ -82,13 +84,11 @@ def import_files(
             try:
                 yield from TableImport(one.file, options, language, names, findings, scratch)
             except CorpusmillError as error:
-                is_list = singles and isinstance(error.__cause__, MissingColumn) and articles.take_list(one.file)
-                if not (is_list or (is_prose and _is_stray(error, one))):
+                if not (is_prose and _is_stray(error, one)):
                     raise
                 refusals.append(error)
                 read.pop()
-                if not is_list:
-                    findings.add("stray_tables", str(one.path))
+                findings.add("stray_tables", str(one.path))
         for one in singles:
             read.append(one.path)
             yield from articles.read(one)

@@ -85,7 +85,7 @@ def page_row(outlets: dict[str, Outlet], languages: dict[str, Language], selecto
     language = languages.get(outlet.language or "") if outlet else None
     zone = (outlet and outlet.zone) or (language and language.zone) or None
     page = extract_page(response, selector=outlet.body if outlet and selectors else None)
-    published = parse_date(page.date_text or "", zone, language.months if language else ())
+    published = parse_date(page.date_text or "", zone, language=language)
     return {
         "url": response.url,
         "title": page.title,
