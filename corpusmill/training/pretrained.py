@@ -32,7 +32,7 @@ TINY_SHAPE = {"n_layer": 2, "n_embd": 128, "n_head": 4, "attn_pdrop": 0.0}
 
 
 class ModelUnavailableError(CorpusmillError):
-    pass
+    may_pass = True  # The Hub may only be down.
 
 
 @contextmanager

@@ -7,17 +7,19 @@ what is not in the cache.
 
 from typing import Any
 
-from airflow.sdk import DAG, Param, get_current_context, task
+from airflow.sdk import DAG, Param, get_current_context
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.orchestration import assets, forms
 from corpusmill.orchestration.operators import ProgressLog
+from corpusmill.orchestration.reporting import explained, task
 from corpusmill.orchestration.settings import Pipeline
 
 _METHODS = ["scores", "simple", "scenarios", "both", "staged"]
 
 
 @task
+@explained("under [llm]")
 def select() -> dict[str, Any]:
     from corpusmill.kinds.haiku.selection import select_and_save
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import msgspec
 from msgspec import Struct
 
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import CorpusmillError, PassingError
 from corpusmill.training.llm.settings import OPENAI_URL, LlmSettings, origin
 
 Message = dict[str, str]  # `role` and `content`.
@@ -123,13 +123,14 @@ class Endpoint:
             completion = msgspec.json.decode(response.content, type=_Completion)
             choice, counts = completion.choices[0], completion.usage or _Counts()
         except openai.APIStatusError as error:
-            raise CorpusmillError(self._explain(error.status_code, error.response.text)) from None
+            fault = PassingError if _is_busy(error.status_code) else CorpusmillError
+            raise fault(self._explain(error.status_code, error.response.text)) from None
         except openai.APITimeoutError:
-            raise CorpusmillError(
+            raise PassingError(
                 f"{self._url} did not answer within {self._settings.timeout:g} s. Raise `timeout` under [llm]."
             ) from None
         except openai.APIConnectionError:
-            raise CorpusmillError(f"Cannot reach {self._url}. Check the address, and that the server is up.") from None
+            raise PassingError(f"Cannot reach {self._url}. Check the address, and that the server is up.") from None
         except (msgspec.DecodeError, UnicodeError, IndexError, RecursionError):
             raise CorpusmillError(
                 f"{self._url} did not answer with a chat completion. Check the address, which usually ends in /v1."
@@ -146,7 +147,7 @@ class Endpoint:
             remedy = "Redirects are not followed: give the final address."
         elif status == 404:
             remedy = f"Check the model's name, `{self._model}`, and the address, which usually ends in /v1."
-        elif status == 429 or status >= 500:
+        elif _is_busy(status):
             remedy = "Run it again later, or with a lower `concurrency=`. The replies so far are cached."
         else:
             remedy = "If the model refuses a field, list it in `omit` under [llm]."
@@ -223,3 +224,7 @@ class LocalModel:
             Reply(one.text, len(prompt.tokens), len(one.tokens), not one.stopped)
             for prompt, one in zip(prompts, written, strict=True)
         ]
+
+
+def _is_busy(status: int) -> bool:
+    return status == 429 or status >= 500
