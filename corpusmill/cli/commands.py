@@ -28,6 +28,7 @@ _BUILT_IN = {
     },
     "Look and look after": {
         "search": "search",
+        "explore": "explore",
         **dict.fromkeys(("sql", "status", "report", "rebuild", "remove"), "warehouse"),
     },
     "Release": dict.fromkeys(("release", "publish", "releases"), "releases"),

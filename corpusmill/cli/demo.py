@@ -123,7 +123,8 @@ def _suggest(home: Home, trained: bool) -> None:
     program = "uv run corpusmill" if "UV_RUN_RECURSION_DEPTH" in os.environ else "corpusmill"  # Set by `uv run`.
     _heading("Next")
     typer.echo("".join(f"  {program} {command}\n" for command in commands), nl=False)
-    typer.echo("The last one crawls real outlets. Keep real articles in a folder apart from these fictional ones.")
+    typer.echo("The last one crawls real outlets. Keep real articles in a folder apart from these fictional ones.\n")
+    typer.echo(f"To search, read and audit the demo's articles in your browser, run:\n  {program} explore {option}")
 
 
 def _heading(text: str) -> None:

@@ -1,4 +1,4 @@
-"""The corpus report as a page in Airflow's navigation."""
+"""The explorer as a page in Airflow's navigation."""
 
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -10,40 +10,40 @@ if TYPE_CHECKING:
 
 
 @cache
-def _report_app() -> "FastAPI":
+def _explorer_app() -> "FastAPI":
     from airflow.api_fastapi.core_api.security import requires_authenticated
     from fastapi import Depends, FastAPI
-    from fastapi.responses import HTMLResponse, PlainTextResponse, Response
+    from starlette.responses import PlainTextResponse, Response
 
     from corpusmill.config.home import Home
-    from corpusmill.config.settings import Settings
     from corpusmill.errors import CorpusmillError
+    from corpusmill.explorer.app import Explorer
 
-    # Airflow asks for no login on a plugin's pages unless the plugin does.
+    explorer = cache(Explorer)
+
+    class Page(Response):
+        """Hands the request on, with its body unread."""
+
+        async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+            try:
+                app: Any = explorer(Home.find())
+            except CorpusmillError as error:
+                app = PlainTextResponse(str(error), 500)
+            await app(scope, receive, send)
+
+    # Airflow asks for no login on a plugin's pages unless the plugin does, and a mounted app would escape this check.
     app = FastAPI(dependencies=[Depends(requires_authenticated())], openapi_url=None)
-
-    @app.get("/report")
-    def report() -> Response:
-        from corpusmill.warehouse.report import CONTENT_SECURITY_POLICY, render_report
-
-        try:
-            home = Home.find()
-            page = render_report(home, Settings.load(home))
-        except CorpusmillError as error:
-            return PlainTextResponse(str(error), 500)
-        headers = {"Content-Security-Policy": CONTENT_SECURITY_POLICY, "Cache-Control": "no-store"}
-        return HTMLResponse(page, headers=headers)
-
+    app.add_api_route("/{page:path}", lambda: Page(), methods=["GET", "POST"])
     return app
 
 
 async def _serve(scope: Any, receive: Any, send: Any) -> None:
     """Every task loads the plugins, so the app is built only on its first request."""
-    await _report_app()(scope, receive, send)
+    await _explorer_app()(scope, receive, send)
 
 
 _APPS: Any = [{"name": "corpusmill", "app": _serve, "url_prefix": "/corpusmill"}]
-_VIEWS: Any = [{"name": "Corpus", "href": "/corpusmill/report", "destination": "nav", "url_route": "corpus"}]
+_VIEWS: Any = [{"name": "Corpus", "href": "/corpusmill/", "destination": "nav", "url_route": "corpus"}]
 
 
 class CorpusmillPlugin(AirflowPlugin):

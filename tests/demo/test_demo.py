@@ -74,6 +74,7 @@ def test_it_ends_with_releases_and_a_report(demo):
     assert report.as_uri() in demo.first.stdout
     assert report.read_text("utf-8").count("<img") == 12
     assert list(demo.home.root.parent.iterdir()) == [demo.home.root]
+    assert demo.first.stdout.endswith("corpusmill explore --home data\n")
 
 
 def test_the_offline_suggestions_work(demo):

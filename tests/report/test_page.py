@@ -1,6 +1,5 @@
 import random
 import re
-import shutil
 from collections import Counter
 from datetime import date, timedelta
 from types import SimpleNamespace
@@ -8,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from playwright.sync_api import sync_playwright
 
 from corpusmill.config.settings import Settings
 from corpusmill.warehouse.report import figures, render_report
@@ -19,20 +17,12 @@ from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.generations import keep_generations
 from corpusmill.warehouse.storage.history import Evaluation, record_evaluations
 from corpusmill.warehouse.storage.images import store_photo
+from tests.report import chromium
+from tests.report.chromium import HOSTILE, overflow
 from tests.report.warehouse import START, History, row, store
 from tests.sites import Site, photo
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-HOSTILE = """"'></title></svg></style><script>document.title='owned'</script><img src=/x onerror=alert(1)>{{ 7 * 7 }}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("needs Chromium on PATH")
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
+browser = chromium.browser
 
 
 @pytest.fixture
@@ -55,10 +45,6 @@ def show(browser, home):
         yield show
         assert set(site.paths) <= {"/", "/framed"}
     assert complaints == []
-
-
-def overflow(tab):
-    return tab.evaluate("document.documentElement.scrollWidth - innerWidth")
 
 
 def test_hostile_text_stays_text(home, show):
@@ -206,6 +192,15 @@ def test_charts_and_periods_claim_no_more_than_the_dates_show(home, show):
     assert tab.locator(".bars").last.inner_text().split() == ["News", "5", "2%", "Unlabelled", "296", "98%"]
     edges = "[...document.querySelectorAll('td')].map(cell => cell.getBoundingClientRect().right)"
     assert max(tab.evaluate(edges)) <= 360
+
+
+def test_what_an_older_version_stored_as_other_is_shown_as_unlabelled(home):
+    store(home, [row(category="Other", category_raw=None)] * 2 + [row(category="Other", category_raw="meteo")])
+    page = render_report(home, Settings())
+    assert re.findall(r"<span>(Other|Unlabelled)</span>.*?<span>(\d+)", page, re.S) == [
+        ("Other", "1"),
+        ("Unlabelled", "2"),
+    ]
 
 
 def test_a_score_comes_with_what_is_needed_to_judge_it(home, show):

@@ -66,9 +66,13 @@ def funnel(collections: list[Collection]) -> Funnel:
 
 
 def classes(sql: "DuckDBPyConnection") -> dict[str, dict[str | None, int]]:
-    """Articles by language and class. Those without a class come last, under None."""
+    """Articles by language and class. Those without a class come last, under None.
+
+    Version 0.1.0 stored an article with no section as `Other`. Until a rebuild, those are counted under "".
+    """
     counts: dict[str, dict[str | None, int]] = defaultdict(dict)
-    query = "SELECT language, category, count(*) n FROM articles GROUP BY 1, 2 ORDER BY 1, category IS NULL, n DESC, 2"
+    query = """SELECT language, if(category = 'Other' AND category_raw IS NULL, '', category) AS class, count(*) AS n
+        FROM articles GROUP BY 1, 2 ORDER BY 1, coalesce(class, '') = '', n DESC, 2"""
     for language, category, articles in sql.execute(query).fetchall():
         counts[language][category] = articles
     return dict(counts)

@@ -34,6 +34,7 @@ class Bar:
     last: date
     label: str
     parts: list[float]  # One for each series, the lowest first.
+    is_doubtful: bool = False  # It is a share of few articles.
 
     @property
     def total(self) -> float:
@@ -78,8 +79,9 @@ def timeline(*series: Mapping[date, int], period: Period | None = None) -> Timel
     if not any(series):
         return None
     period = period or usual_period(sum(map(Counter, series), Counter[date]()))
+    most = min(_MOST_BARS, max(12, sum(sum(one.values()) for one in series) // 2))  # Few articles make few bars.
     for unit in ("day", "week", "month", "quarter", "year", "decade", "century", "millennium"):
-        if len(starts := list(islice(_starts(period, unit), _MOST_BARS + 1))) <= _MOST_BARS:
+        if len(starts := list(islice(_starts(period, unit), most + 1))) <= most:
             break
     ends = [*(start - timedelta(1) for start in starts[1:]), period.last]
     bars = [Bar(start, end, _label(start, unit), [0] * len(series)) for start, end in zip(starts, ends, strict=True)]
