@@ -27,6 +27,10 @@ _FILE_REMEDIES = {
 }
 
 
+def sentences(message: str) -> list[str]:
+    return _SENTENCE_END.split(message)
+
+
 def for_task(message: str, fields: Mapping[str, str], section: str) -> str:
     """`fields` are the titles in the DAG's form, by name. Any other option is a setting in `section`."""
     for pattern, wording in _WORDING.items():
@@ -42,20 +46,20 @@ def for_task(message: str, fields: Mapping[str, str], section: str) -> str:
 
 
 def for_dropped_file(message: str) -> str:
-    sentences: list[str] = []
+    kept: list[str] = []
     remedies: dict[str, None] = {}
-    for sentence in _SENTENCE_END.split(message):
+    for sentence in sentences(message):
         if options := [option for option in _OPTION.finditer(sentence) if _name(option) in _FILE_REMEDIES]:
             remedies |= {_FILE_REMEDIES[_name(option)]: None for option in options}
             opening = sentence[: options[0].start()]
-            if sentences and ": check" not in opening:
+            if kept and ": check" not in opening:
                 continue
             cause = max((opening.rpartition(mark)[0] for mark in (": ", " (", ", or ")), key=len)
             sentence = f"{cause or opening.rstrip()}."
-        elif sentences and "corpusmill remove --" in sentence:
+        elif kept and "corpusmill remove --" in sentence:
             continue
-        sentences.append(_OPTION.sub(lambda option: _PLACES.get(_name(option), option[0]), sentence))
-    return " ".join([*sentences, *remedies])
+        kept.append(_OPTION.sub(lambda option: _PLACES.get(_name(option), option[0]), sentence))
+    return " ".join([*kept, *remedies])
 
 
 def _name(option: re.Match[str]) -> str:

@@ -62,6 +62,8 @@ def explained(settings: str = "") -> Iterator[None]:
         raise
     except CorpusmillError as error:
         reason = in_words(str(error), settings)
+        for sentence in advice.sentences(reason):  # The page does not wrap a long line.
+            logger.error("%s", sentence)
         _note_line(f"Failed. {reason}")
         raise TaskFailedError(reason, may_pass=error.may_pass) from None
 
@@ -82,7 +84,7 @@ def _note_line(line: str) -> None:
     context: Any = get_current_context()
     task = context.get("outlet") or context["ti"].task_id
     with run_summary() as run:
-        run.lines[task] = f"{task}: {line}"
+        run.lines[task] = line
 
 
 @contextmanager

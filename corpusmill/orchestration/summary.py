@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import shorten
 
 import msgspec
 from filelock import FileLock
@@ -11,9 +12,9 @@ from xxhash import xxh3_64_hexdigest
 
 from corpusmill.config.home import Home
 from corpusmill.files import write_atomically
-from corpusmill.text import markdown_text
+from corpusmill.text import counted, markdown_text
 
-_HEADING = "**Outcome**"
+_HEADING = "**Outcome:**"
 _ROOM = 1000  # Airflow's limit, in characters.
 _CUT = "The rest is in the tasks' logs."
 
@@ -31,13 +32,27 @@ class Summary(Struct):
     def note(self, earlier: str | None) -> str:
         """What a person wrote above it stays. Where all will not fit, totals and failures come first."""
         own = (earlier or "").partition(_HEADING)[0].rstrip()
-        parts = [f"{own}\n\n{_HEADING}".lstrip(), *self._table()]
-        parts += [f"\n\n{markdown_text(line)}" for line in self.lines.values() if line]
+        parts = [f"{own}\n\n{_HEADING} {markdown_text(self._headline())}".lstrip(), *self._table()]
+        parts += [
+            f"\n\n{markdown_text(f'{task}: {line}')}" for task, line in self.lines.items() if line != self._headline()
+        ]
         if len("".join(parts)) > _ROOM:
             while parts and len("".join(parts)) + len(_CUT) + 2 > _ROOM:
                 parts.pop()
             return f"{''.join(parts)}\n\n{_CUT}" if parts else own
         return "".join(parts)
+
+    def _headline(self) -> str:
+        """The run's page shows only this line until the note is opened."""
+        if "Kept" in self.columns:
+            kept = sum(int(cells[self.columns.index("Kept") - 1]) for cells in self.rows.values())
+            failed = [name for name, cells in self.rows.items() if "ok" not in cells]
+            faults = f" {len(failed):,} failed: {', '.join(failed[:3])}." if failed else ""
+            return f"{kept:,} kept from {counted(len(self.rows), 'outlet')}.{faults}"
+        lines = list(self.lines.values()) or [""]
+        done = [line for line in lines if not line.startswith("Skipped")]
+        line = next((line for line in lines if line.startswith("Failed")), (done or lines)[-1])
+        return shorten(line, _ROOM // 4)
 
     def _table(self) -> list[str]:
         if not self.rows:

@@ -186,7 +186,7 @@ def promote(artifacts: Artifacts, scores: dict[str, Any]) -> dict[str, Any]:
 
     if not settle(artifacts, scores["version"]):
         raise AirflowSkipException(f"The current model is still {artifacts.latest('model')}.")
-    tell(f"{scores['version']} is now the current model.")
+    tell(f"{scores['version']} is now the current model, with {scores['bits_per_byte']:.4f} bits per byte.")
     return _describe_event(
         assets.made(artifacts.corpus, "model"), folder=str(artifacts.model(scores["version"])), **scores
     )

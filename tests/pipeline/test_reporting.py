@@ -55,6 +55,7 @@ def test_a_note_fits_and_keeps_totals_failures_and_a_persons_words(outlets):
     html = MarkdownIt().enable("table").render(note)
     assert len(note) <= 1000 and note.startswith("My own words.") and note.count("Outcome") == 1
     assert "<td>&lt;b&gt;z|z&lt;/b&gt;</td>" in html and f">{(outlets - 1) * 1000:,}</td>" in html
+    assert f"{(outlets - 1) * 1000:,} kept from {outlets} outlets. 1 failed" in note.split("\n")[2]
     assert ("The rest is" in note) == (outlets == 300)
 
 
