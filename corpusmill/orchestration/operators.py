@@ -54,7 +54,7 @@ def show_scores(results: dict[str, "Evaluated | None"]) -> None:
     with run_summary() as run:
         for name, result in results.items():
             for metric, score in result.scores.items() if result else ():
-                is_loss = "perplexity" in metric or metric.startswith("bits")
+                is_loss = "perplexity" in metric or metric.startswith("bits") or metric.endswith("error")
                 label = f"{name}: {metric.replace('_', ' ')}" + " (lower is better)" * is_loss
                 interval = "" if score.low is None else f"{score.low:.4g} to {score.high:.4g}"
                 documents = f"{score.documents or (result and result.documents):,}"

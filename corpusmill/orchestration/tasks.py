@@ -109,7 +109,7 @@ def backfill() -> None:
         source: Any = form.choice("source", BACKFILL_SOURCES)
         if not source:
             raise CorpusmillError(f"Trigger the DAG again with `source=`: one of {', '.join(BACKFILL_SOURCES)}.")
-        options = {name: form[name] for name in ("language", "dry_run")} | {
+        options: dict[str, Any] = {name: form[name] for name in ("language", "dry_run")} | {
             "since": form.day("since"),
             "until": form.day("until"),
         }

@@ -338,7 +338,7 @@ def test_dropped_files_and_missed_events(world):
     assert api.finished(api.run("release_news_fil")) == "success"
     assert versions(world, "news-fil") == ["v1"]
     assert api.states(api.run("label_news_fil")) == {"label": "success"}
-    assert world.sql("SELECT count(predicted_category) > 60 AS done FROM articles") == [{"done": True}]
+    assert world.sql("SELECT DISTINCT language FROM articles WHERE predicted_category IS NULL") == [{"language": "ro"}]
     api.pause("publish_dataset_news_fil", False)
     assert api.states(api.trigger("catch_up"))["publish_dataset_news_fil"] == "success"
     offer = api.run("publish_dataset_news_fil")

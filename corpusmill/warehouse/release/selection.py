@@ -158,10 +158,10 @@ class Chooser:
                         found[rows[np.concatenate([overlap.among(column) for column in texts])]] = True
                 start += len(batch)
                 advance(len(batch))
-            inside = excerpts.crossing(overlapping.any(axis=0))
+            inside = excerpts.crossing(overlaps_any := np.logical_or.reduce(overlapping))
         for overlap, found in zip(overlaps, overlapping, strict=True):
             overlap.benchmark.rows = int(found.sum())
-        self._leave_out_ids("benchmark_overlap", ids.filter(overlapping.any(axis=0)).to_pylist())
+        self._leave_out_ids("benchmark_overlap", ids.filter(overlaps_any).to_pylist())
         left_out = [Excerpt(ids[row].as_py(), splits[row], ids[story].as_py()) for row, story in inside.items()]
         self._leave_out_ids("excerpt", [excerpt.id for excerpt in left_out])
         return sorted(left_out, key=lambda excerpt: excerpt.id)
