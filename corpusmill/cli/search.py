@@ -72,7 +72,7 @@ def search(
     if count:
         typer.echo(found.total)
     elif output == "csv":
-        print_rows((one | match for one in found for match in one.matches or [{}]), _CONCORDANCE, output)
+        print_rows((one | match for one in found for match in one.matches or [one]), _CONCORDANCE, output)
     else:
         print_rows(found, (), output)
     for message in found.notes[: -1 if count else None]:

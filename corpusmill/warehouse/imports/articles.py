@@ -162,16 +162,17 @@ class ArticleFiles:
     def _place(self, one: Input) -> _Place:
         folders = [source_name(Path(name)) for name in one.folders or ()]
         outlet = split = section = None
+        # In `a-headline/index.html`, the last folder is the article's own.
+        stem = _stem(one.file.name)
+        is_nameless = stem.isalpha() and bool(_NO_SECTION.fullmatch(snake_case(stem)))
         for depth, name in enumerate(folders):
             words = snake_case(name)
-            is_own = depth == len(folders) - 1 and _NO_SECTION.fullmatch(snake_case(_stem(one.file.name)).strip("_"))
             if words in SPLIT_NAMES:
                 split = SPLIT_NAMES[words]
             elif is_address(name) or self._names.is_site(name):
                 outlet = name
             elif depth >= self._wrappers and not _NO_SECTION.fullmatch(words):
-                # In `a-headline/index.html`, the folder is the article's own.
-                is_own = is_own and not re.search(r"\d", one.file.name)
+                is_own = is_nameless and depth == len(folders) - 1
                 section = section if is_own or words.count("_") >= _MOST_WORDS_OF_A_SECTION else name
         return _Place("/".join(folders[self._wrappers :]), outlet, section, split)
 

@@ -32,7 +32,7 @@ _FOOTER_BYTES = 8192
 _KEPT_OPEN = 4  # Indexes, in one process.
 
 _open: dict[Path, dict[str, tantivy.Searcher]] = {}
-_opening = threading.Lock()
+_opening: dict[Path, threading.Lock] = {}  # One for each index, so that building one holds up no other.
 
 
 class _TableFile(NamedTuple):
@@ -51,7 +51,7 @@ def open_index(
         with connect(home):  # It makes and upgrades the tables.
             pass
     folder = _root(home) / kind / folding.name
-    with _opening:
+    with _opening.setdefault(folder, threading.Lock()):
         known = _open.pop(folder, {})
         with _table_files(home, kind) as files:
             parts = _opened(folder, list(files), known)
@@ -59,14 +59,14 @@ def open_index(
             parts = _level(home, kind, folding, folder, parts, progress)
         _open[folder] = parts
         for oldest in list(_open)[:-_KEPT_OPEN]:
-            del _open[oldest]
+            _open.pop(oldest, None)
     return SearchIndex(list(parts.values()))
 
 
 def purge_index(home: Home, kind: str) -> None:
     """Delete whatever the index holds of table files that are gone. Call it after rows were taken out of the table."""
     with _locked(home, kind), _table_files(home, kind) as files:
-        for folder in (_root(home) / kind).glob("*"):
+        for folder in (_root(home) / kind).glob("*/"):
             _delete_others(folder, set(files))
 
 
@@ -154,5 +154,5 @@ def _delete_others(folder: Path, names: set[str]) -> None:
 
 
 def _delete(part: Path) -> None:
-    if part.exists():
+    if part.is_dir():
         shutil.rmtree(part.rename(part.with_name(f".{os.urandom(8).hex()}")))
