@@ -92,6 +92,7 @@ def _work(function: Callable[[Item], Result], item: Item) -> Result:
 def _start_worker(stopped: Connection) -> None:
     """Leave Ctrl-C to the parent, and exit when the parent says so or ends, however it does."""
     gc.freeze()  # A collection would write to every inherited object, and so copy the pages that are shared.
+    gc.set_threshold(50_000)  # A batch makes many objects at once, and few cycles.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
@@ -18,6 +19,7 @@ from corpusmill.parallel import parallel_map
 from corpusmill.progress import Progress, counter, silent
 from corpusmill.warehouse.storage.archive import batch_number
 from corpusmill.warehouse.storage.batches import PAGES, ROWS, encode, read_batch, read_pages, write_batch
+from corpusmill.warehouse.storage.fingerprints import Fingerprints
 from corpusmill.warehouse.storage.prepare import Prepared
 from corpusmill.warehouse.storage.relearn import Phrases, newer, remade
 from corpusmill.warehouse.storage.rows import Rules, make_rows
@@ -26,7 +28,6 @@ from corpusmill.warehouse.storage.warc import READ_ERRORS
 
 _ONLY_LANGUAGE = b"only language"
 _PREPARED = ".prepared"
-_CONFIRMED = "language confirmed"
 
 
 class Inbox:
@@ -50,12 +51,12 @@ class Inbox:
     def commit_all(self, progress: Progress = silent, arriving: Iterable[Path] | None = None) -> None:
         """`arriving` adds the batches, and then accepts them. Their rows are made meanwhile, and committed after."""
         store, advance = self.store, counter(progress, "Reading")
-        before, batches = store.rules.repeats, []
-        for batch, count in parallel_map(
+        before, batches = store.rules.repeats, {}
+        for batch, confirmed in parallel_map(
             partial(_rows_to_disk, store.rules), self._batches() if arriving is None else arriving, read_first=True
         ):
-            batches.append(batch)
-            advance(count)
+            batches[batch] = np.array(confirmed, bool)
+            advance(len(confirmed))
         if not batches:
             return
         coming = [_rows_on_disk(batch) for batch in batches]
@@ -66,8 +67,10 @@ class Inbox:
         for photo in list(self.folder.glob("images/*/[!.]*")):
             move(photo, store.home.root / photo.relative_to(self.folder))
         rules = replace(store.rules)  # As they are now, whatever other writers learn.
-        prepare = partial(_prepare, rules, newer(rules.repeats, before))
-        for batch, prepared in zip(batches, parallel_map(prepare, batches), strict=True):
+        prepare = partial(_fingerprints, rules, newer(rules.repeats, before))
+        for batch, fingerprints in zip(batches, parallel_map(prepare, batches), strict=True):
+            prepared = Prepared(_rows_on_disk(batch), fingerprints, batches[batch])
+            batch.with_suffix(_PREPARED).unlink()
             store.commit(batch, prepared, rules.repeats, is_learned=True, only_language=only_language)
             advance(len(prepared.rows))
 
@@ -114,13 +117,18 @@ def recover_inboxes(store: Store, own_folder: Path | None = None) -> Tally:
     return sum(recovered.values(), Tally())
 
 
-def _rows_to_disk(rules: Rules, batch: Path) -> tuple[Path, int]:
+def _rows_to_disk(rules: Rules, batch: Path) -> tuple[Path, list[bool]]:
     """A whole import's rows are made before any is committed, which is too much to hold in memory."""
     rows, confirmed = make_rows(read_batch(batch), rules)
-    rows = rows.append_column(_CONFIRMED, pa.array(confirmed, pa.bool_()))
-    with writing_to(batch.parent), pa.ipc.new_file(str(batch.with_suffix(_PREPARED)), rows.schema) as writer:
+    _save_rows(batch, rows)
+    return batch, confirmed
+
+
+def _save_rows(batch: Path, rows: pa.Table) -> None:
+    path = batch.with_suffix(_PREPARED)
+    path.unlink(missing_ok=True)  # It may be mapped.
+    with writing_to(batch.parent), pa.ipc.new_file(str(path), rows.schema) as writer:
         writer.write_table(rows)
-    return batch, len(rows)
 
 
 def _rows_on_disk(batch: Path) -> pa.Table:
@@ -128,10 +136,11 @@ def _rows_on_disk(batch: Path) -> pa.Table:
         return pa.ipc.open_file(mapped).read_all()
 
 
-def _prepare(rules: Rules, learned: Phrases, batch: Path) -> Prepared:
+def _fingerprints(rules: Rules, learned: Phrases, batch: Path) -> Fingerprints:
     rows = _rows_on_disk(batch)
-    batch.with_suffix(_PREPARED).unlink()
-    return Prepared.of(remade(rows.drop_columns(_CONFIRMED), batch, learned, rules), rows[_CONFIRMED].to_pylist())
+    if (cut := remade(rows, batch, learned, rules)) is not rows:
+        _save_rows(batch, cut)
+    return Fingerprints.of(cut)
 
 
 def _incoming(store: Store) -> Path:
