@@ -207,7 +207,7 @@ def _from_page(entry: PageEntry, rules: Rules) -> Document:
 
 
 def _as_registered(entry: PageEntry, rules: Rules) -> Lead:
-    """A site that was stored under its host's name, and has become an outlet since, takes the outlet's name and language."""
+    """A site that was stored under its host, and has become an outlet since, takes the outlet's name and language."""
     response, lead = entry.capture.response, entry.capture.lead
     if entry.page or lead.outlet in rules.outlets or lead.outlet != site_name(response.url):
         return lead
