@@ -1,6 +1,8 @@
 """The routes. Whoever serves this app decides who may use it: see `server.py`, and Airflow's plugin."""
 
 import shlex
+from contextlib import suppress
+from importlib import import_module
 from importlib.resources import files
 from typing import Any
 
@@ -77,7 +79,11 @@ class Explorer:
     def prepare(self, progress: Progress) -> None:
         """Do now what would make the first pages slow."""
         open_index(self.home, progress=progress)
-        _ = self._snapshots.current().overview
+        snapshot = self._snapshots.current()
+        _ = snapshot.overview
+        import_module("corpusmill.transforms.extract")
+        with suppress(CorpusmillError):  # An article's page says what is wrong with the user's steps.
+            _ = snapshot.rules
         for name in self._templates.list_templates():
             self._templates.get_template(name)
 

@@ -25,7 +25,7 @@ FORMATS = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
 _FACETS = ("reason", "language", "outlet", "category", "split", "quality", "year")
 _PAGE = {"articles": 20, "concordance": 40}  # In articles.
-_COLLOCATE_SAMPLE = 300
+_COLLOCATE_SAMPLE = 250
 _MOST_LINES = 400
 _MOST_LANGUAGES = 8
 _ARTICLE_COLUMNS = (

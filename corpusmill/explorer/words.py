@@ -18,7 +18,8 @@ Marked = list[tuple[str, bool]]  # A text in pieces, each with whether it stands
 
 _EXCERPT = 240
 _CONTEXT = 90
-_MATCHES_AN_ARTICLE = 10  # For collocates, so that one long article does not speak for all.
+_LONGEST_WORD = 25
+_MATCHES_AN_ARTICLE = 5  # For collocates, so that one long article does not speak for all.
 _MOST_COLLOCATES = 40
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _PLACEHOLDER = re.compile(r"\[[A-Z]+\]")
@@ -34,8 +35,8 @@ def highlighted(query: Query, text: str | None) -> Marked:
 
 def excerpt(query: Query, body: str | None) -> Marked:
     """The text around the first match, or else the opening."""
-    for line in _lines_with_match(query, body):
-        start = query.spans(line)[0][0]
+    for line, spans in _paragraphs_with_match(query, body):
+        start = spans[0][0]
         opening = "" if start < _CONTEXT else "…"
         rest = re.sub(r"\A\S{0,15}\s", "", line[start - _CONTEXT :]) if opening else line
         return highlighted(query, opening + shortened(rest, _EXCERPT))
@@ -43,25 +44,33 @@ def excerpt(query: Query, body: str | None) -> Marked:
 
 
 def _matches(query: Query, hit: Hit) -> Iterator[Match]:
-    """A line's context ends with its paragraph."""
-    yield from query.matches(masked(hit.title), None, _CONTEXT)
-    for line in _lines_with_match(query, hit.body):
-        yield from query.matches(None, line, _CONTEXT)
+    """Each is made when it is wanted. Its context has whole words, and ends with its paragraph."""
+    for field, text in (("title", hit.title), ("body", hit.body)):
+        for line, spans in _paragraphs_with_match(query, text):
+            for start, end in spans:
+                before, after = line[max(start - _CONTEXT, 0) : start], line[end : end + _CONTEXT]
+                if start > _CONTEXT and 0 <= (gap := before.find(" ")) < _LONGEST_WORD:
+                    before = before[gap + 1 :]
+                if end + _CONTEXT < len(line) and (gap := after.rfind(" ")) > _CONTEXT - _LONGEST_WORD:
+                    after = after[:gap]
+                yield Match(field, before, line[start:end], after)
 
 
-def _lines_with_match(query: Query, body: str | None) -> Iterator[str]:
-    """Masked. Finding the places of matches is slow, so only a paragraph with the right words is looked into."""
+def _paragraphs_with_match(query: Query, text: str | None) -> Iterator[tuple[str, list[tuple[int, int]]]]:
+    """Masked, with the places of the matches. Those are slow to find, so a paragraph must first have the words."""
     terms = [term.words for terms in query.required for term in terms]
-    if not terms or not body:
+    if not terms or not text:
         return
     is_found = False
-    for line in body.split("\n"):
+    for line in text.split("\n"):
         folded = query.folding.fold(line)
-        if any(all(word in folded for word in words) for words in terms) and query.spans(line := masked(line)):
+        has_words = any(all(word in folded for word in words) for words in terms)
+        if has_words and (spans := query.spans(line := masked(line))):
             is_found = True
-            yield line
-    if not is_found and any(len(words) > 1 for words in terms) and query.spans(text := masked(body)):
-        yield text  # A phrase runs on from one paragraph into the next.
+            yield line, spans
+    # A phrase may run on from one paragraph into the next.
+    if not is_found and "\n" in text and any(len(words) > 1 for words in terms):
+        yield from _paragraphs_with_match(query, masked(text).replace("\n", " "))
 
 
 class Line(NamedTuple):

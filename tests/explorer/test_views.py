@@ -202,12 +202,12 @@ def test_downloads_are_masked_and_hold_no_formula(home):
 
 
 @pytest.mark.parametrize("reason", ["opt_out", "gone"])
-def test_a_withheld_text_is_on_no_page_nor_are_its_versions(home, reason):
+def test_a_withheld_text_is_on_no_page_nor_are_its_versions_and_copies(home, reason):
     secret = dict.fromkeys(("title", "body", "detail", "author"), "Reserved words") | {"extra": {"a": "Reserved"}}
     older = row(id="older", reason="superseded", duplicate_of="story", **secret)
-    store(home, [row(id="story", reason=reason, **secret), older, row()])
+    store(home, [row(id="story", reason=reason, **secret), older, older | {"id": "copy", "reason": "duplicate"}, row()])
     visit = Visitor(home)
-    assert visit.texts("articles?rows=rejects", ".hits h3") == ["Text withheld"] * 2
+    assert visit.texts("articles?rows=rejects", ".hits h3") == ["Text withheld"] * 3
     views = [f"{tab}?rows=all&q=words" for tab in ("articles", "concordance", "collocates")] + ["articles?rows=all"]
     for address in ("", "article?id=story", "article?id=older", *views, *(f"{view}&format=csv" for view in views)):
         response = visit.client.get(f"/{address}")

@@ -68,9 +68,11 @@ def rejects(sql: "DuckDBPyConnection") -> dict[str, list[Sample]]:
             FROM rejects
         ) QUALIFY row_number() OVER (PARTITION BY reason ORDER BY turn, batch DESC, id) <= {_REJECTS_A_REASON}
         ORDER BY turn, batch DESC, id"""
+    copies = "SELECT id FROM rejects WHERE duplicate_of IN (SELECT id FROM rejects WHERE reason IN ?::VARCHAR[])"
+    of_withheld = {found for (found,) in sql.execute(copies, [list(WITHHELD)]).fetchall()}
     by_reason = defaultdict(list)
     for reason, sample in _read(sql, chosen, "rejects", "reason"):
-        if reason in _WITHHELD:
+        if reason in _WITHHELD or sample.id in of_withheld:
             sample.title, sample.excerpt, sample.detail = "Text withheld", "", ""
         by_reason[reason].append(sample)
     return dict(by_reason)
