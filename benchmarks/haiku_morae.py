@@ -4,7 +4,7 @@
 
 HAIKU has `text` and a `reading` in three parts; with `season` too, season words are measured. Three in ten are held
 out, by a hash of the reading's first phrase, so that the variants of one haiku stay together. The weights were fitted
-to the others (haiku_fit_readings.py), which --tuning measures instead.
+to the others (tools/fit_haiku_readings.py), which --tuning measures instead.
 
 haiku_present_day.csv is model-written. Its first 60 were seen while tuning, and the rest were written afterwards.
 """

@@ -193,6 +193,11 @@ def test_no_date_is_better_than_another():
             f"<ul class=authors>{each('<li><a href=/a>Ion {}</a></li>', FOUR)}</ul>",
             ", ".join(f"Ion {n}" for n in FOUR),
         ),
+        (
+            meta("author", "Rosa Dizon"),
+            "<p><i class=byline-a>Rosa Dizon</i> <i class=byline-b>Nov 19, 2019</i></p>",
+            "Rosa Dizon",
+        ),
         ("", "<p class=byline>By Rosa Dizon, Senior Reporter</p>", "Rosa Dizon"),
         ("", "<p class=byline>By Juan Cruz, Jr. and Rosa Dizon</p>", "Juan Cruz Jr., Rosa Dizon"),
         (meta("author", "Ioana Marin și Rosa Dizon"), "", BOTH),

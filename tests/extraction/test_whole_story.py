@@ -126,6 +126,13 @@ def test_a_paragraph_cut_short_is_completed_from_json():
     assert lines(article(paragraphs([STORY[0], f"{STORY[1][:70]}…"]), after=IN_JSON["blocks"])) == STORY
 
 
+def test_json_inside_a_string_is_not_text():
+    row = "4:T99," + json.dumps(
+        {"articleBody": " ".join(STORY), "note": OTHER_PROSE[0]}, ensure_ascii=False, separators=",:"
+    )
+    assert lines(article(after=f"<script>self.__next_f.push({json.dumps([1, row])})</script>")) == STORY
+
+
 def test_other_stories_in_json_are_not_the_rest():
     stories = [
         {"title": title, "text": text}

@@ -24,8 +24,8 @@ from corpusmill.transforms.extract.scorer import (
     second_rows,
 )
 
-FOLDS, SEEDS = 5, 3
-UNITS, STEPS, BATCH, RATE, DECAY, DROPOUT = 32, 3000, 256, 4e-3, 0.4, 0.3
+FOLDS, SEEDS = 5, 2
+UNITS, STEPS, BATCH, RATE, DECAY, DROPOUT = 32, 3000, 256, 4e-3, 0.3, 0.3
 
 
 def fit(rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Network:

@@ -4,6 +4,7 @@ import re
 
 from selectolax.lexbor import LexborNode
 
+from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract.article import Article
 from corpusmill.transforms.extract.cues import CUES
 from corpusmill.transforms.extract.declared import Declared, tidy
@@ -11,22 +12,24 @@ from corpusmill.transforms.extract.declared import Declared, tidy
 _SOURCES = ("ld:author", "author", "article:author", "parsely-author", "dc.creator", "sailthru.author", "byl")
 _BY = re.compile(
     r"(?:(?:(?:posted|written|story|words|text|reporting) )?by|(?:ulat |isinulat |sinulat )?ni(?:na|la)?|auth?or[si]?"
-    r"|(?:scris |text |(?:un )?(?:articol|reportaj|material) (?:scris |realizat )?)?de|(?:von|par|por)(?= ))\b:? ?",
+    r"|(?:scris |text |(?:un )?(?:articol|reportaj|material) (?:scris |realizat )?)?de|(?:von|par|por)(?= ))\b:? ?"
+    r"|(?-i:By(?=[A-Z][a-z]))",
     re.IGNORECASE,
 )
 _AFTER_NAMES = re.compile(
     r"[|•·(]| [-–—] |,? (?:on|la|pe|noong|for|pentru|published|updated|publicat|actualizat)\b|, \w+\.?,? \d"
-    r"| \w+\.? \d\d?, \d{4}|,? \d",
+    r"| \w+\.? \d\d?, \d{4}|,? ?\d",
     re.IGNORECASE,
 )
 _BETWEEN_NAMES = re.compile(
     r"\s*(?:[,;]\s*)?(?:\b(?:and|with|și|şi|si|at|und|et)\s|[&+]\s)\s*|\s*[,;]\s*|\s/\s|\s(?:AND|[ȘŞS]I|AT)\s"
 )
 _SUFFIX = re.compile(r"(?:[JS]r|I{2,3}|Ph\.?D|M\.?D|Inc|Ltd|LLC|S\.?R\.?L|S\.?A)\.?")
-_NOT_A_NAME = re.compile(r"https?:|www\.|^/|@|^\W*$|^\d+$|^admin$", re.IGNORECASE)
+_NOT_A_NAME = re.compile(r"https?:|www\.|^[/(]|@|^\W*$|^\d+$|^admin$", re.IGNORECASE)
 _ROLE = re.compile(
     r"\b(?:reporters?|correspondents?|corespondent|editors?|writers?|redactor|jurnalist|columnist|contributor|foto|photo"
-    r"|follow|share|comments?|comentarii)\b",
+    r"|follow|share|comments?|comentarii|korrespondent|founder|officer|director|manager|head of|senior|view|more"
+    r"|articles|updated|published|reviewed|researched|edited)\b",
     re.IGNORECASE,
 )
 _COMPANY = re.compile(
@@ -60,8 +63,9 @@ def find_author(declared: Declared, article: Article | None) -> str | None:
     # A meta tag is often the same on every page, but JSON-LD is written for the article.
     is_sure = bool(names) and any(names[0] in value for value in sources.get("ld:author", ()))
     byline = _byline(article, names, is_sure=is_sure) if article else []
-    if people(byline) and (set(names) < set(byline) or not (is_sure or _share_a_word(names, byline))):
-        names = people(byline)
+    writers = [name for name in people(byline) if " " in name or name in names]
+    if writers and (set(names) < set(writers) or not (is_sure or _share_a_word(names, writers))):
+        names = writers
     return ", ".join(list(dict.fromkeys(names or byline or next(iter(lists), [])))[:_MOST_NAMES]) or None
 
 
@@ -86,8 +90,10 @@ def _separated(text: str) -> list[str]:
     for part in filter(None, map(str.strip, _BETWEEN_NAMES.split(text))):
         if names and _SUFFIX.fullmatch(part):
             names[-1] += f" {part}"
-        elif not (names and _ROLE.search(part)):
+        elif not (names and (_ROLE.search(part) or _NOT_A_NAME.search(part))):
             names.append(part)
+    if len(names) > 1 and not all(map(_looks_like_name, names)) and "," not in text:
+        return [text]
     if len(names) > 1 and " " not in names[-1]:
         is_one = all(" " not in name for name in names) or (_COMPANY.search(text) and "," not in text)
         return [text] if is_one else names
@@ -96,7 +102,9 @@ def _separated(text: str) -> list[str]:
 
 def _printed_names(text: str) -> list[str]:
     names = _separated(_AFTER_NAMES.split(_without_by(text))[0].strip(" ,:"))
-    return [name for name in names if _looks_like_name(name)] if names and _looks_like_name(names[0]) else []
+    if not (names and _looks_like_name(names[0])) or (" " not in names[0] and parse_date(text)):
+        return []
+    return [name for name in names if _looks_like_name(name) and not _ROLE.search(name)]
 
 
 def _looks_like_name(text: str) -> bool:

@@ -70,16 +70,15 @@ def found_in(source: str, texts: list[str]) -> Floats:
 def word_features(texts: list[str], wanted: Flags, credits: list[str]) -> Floats:
     """For the `wanted` blocks: their words of each kind of furniture, and whether they name the writer or the site."""
     rows = np.zeros((len(texts), len(VOCABULARIES) + 5), np.float32)
-    if read := [_read(texts[place], credits) for place in wanted.nonzero()[0].tolist()]:
-        rows[wanted] = read
+    if read := [texts[place] for place in wanted.nonzero()[0].tolist()]:
+        plain = "\n".join([text[:200] for text in read]).lower()
+        for mark in ".,:/()!":
+            plain = plain.replace(mark, " ")
+        rows[wanted] = [_read(text, line.split(), credits) for text, line in zip(read, plain.split("\n"), strict=True)]
     return squash(4 * rows.T)
 
 
-def _read(text: str, credits: list[str]) -> tuple[float, ...]:
-    plain = text[:240]
-    for mark in ".,:/()!":
-        plain = plain.replace(mark, " ")
-    words = plain.lower().split()
+def _read(text: str, words: list[str], credits: list[str]) -> tuple[float, ...]:
     known = _TELLING.intersection(words)
     hits = [len(known & vocabulary) for vocabulary in VOCABULARIES] if known else _NO_HITS
     furniture = sum(hits[:-1])

@@ -12,7 +12,7 @@ from corpusmill.transforms.extract.declared import Declared, tidy
 from corpusmill.transforms.extract.layout import Flags, Floats, Integers, Layout
 from corpusmill.transforms.extract.title import declared_titles
 
-_PROBABLE, _LIKELY, _POSSIBLE, _CONCEIVABLE = 0.5, 0.33, 0.25, 0.07
+_PROBABLE, _LIKELY, _POSSIBLE, _CONCEIVABLE = 0.5, 0.27, 0.22, 0.07
 _BRIEF = 5_000
 _NEVER_STORY = cue_bits("caption comments consent undisplayed")
 _DATA = cue_bits("list table")

@@ -20,7 +20,7 @@ Entity = dict[str, Any]
 
 
 def tidy(text: str) -> str:
-    return " ".join(html.unescape(text).split())
+    return " ".join((html.unescape(text) if "&" in text else text).split())
 
 
 class Declared:
@@ -56,7 +56,10 @@ class Declared:
     def raw(self, *names: str) -> Iterator[str]:
         """Every value under these names, in their order."""
         for name in names:
-            yield from self._property(name[3:]) if name.startswith("ld:") else self.meta.get(name, ())
+            if name in self.meta:
+                yield from self.meta[name]
+            elif name[:3] == "ld:":
+                yield from self._property(name[3:])
 
     def values(self, *names: str) -> Iterator[str]:
         """The same, with entities read and spaces collapsed."""
@@ -71,7 +74,7 @@ class Declared:
     def logos(self) -> list[str]:
         publishers = [entity.get("publisher") for entity in self.entities]
         owners = [owner for owner in (*self.entities, *publishers) if isinstance(owner, dict)]
-        return [logo for owner in owners for logo in self._strings(owner.get("logo"), _ADDRESS)]
+        return [logo for owner in owners if "logo" in owner for logo in self._strings(owner.get("logo"), _ADDRESS)]
 
     def organisations(self) -> list[str]:
         """The names that the page gives to its site, its owners, and authors that are not people."""
@@ -92,7 +95,7 @@ class Declared:
     def _property(self, name: str) -> list[str]:
         wanted = _ADDRESS if name == "image" else ("name",)
         for entity in (*self.articles, *self.web_pages):
-            if found := self._strings(entity.get(name), wanted):
+            if name in entity and (found := self._strings(entity[name], wanted)):
                 return found
         return []
 

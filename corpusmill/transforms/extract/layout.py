@@ -263,8 +263,12 @@ def _is_menu(node: LexborNode, tag: str) -> bool:
     """Many links of a few words each. Menus are half of a page's nodes, and the parser can tell them quickly."""
     if tag != "nav" and ((links := len(node.css("a"))) < 4 or len(node.text(strip=True)) > 25 * links):
         return False
-    if tag == "ul" and re.search("auth?or|byline", node.attrs.get("class") or ""):
-        return False
+    if tag == "ul":
+        previous = node.prev
+        previous = previous.prev if previous is not None and previous.is_text_node else previous
+        # A list that a paragraph introduces may be the story's.
+        if (previous is not None and previous.tag == "p") or re.search("auth?or|byline", node.attrs.get("class") or ""):
+            return False
     return node.css_first("h1, article, main, time") is None  # An unclosed menu swallows the page.
 
 

@@ -16,10 +16,12 @@ from corpusmill.transforms.extract.layout import read_layout
 from corpusmill.transforms.extract.parsing import parse_html
 from corpusmill.transforms.extract.problems import is_behind_paywall
 
-_LONGEST_OPENING = 3_000  # A story that is printed at greater length is taken to be whole.
+_LONGEST_OPENING = 2_000  # A story that is printed at greater length is taken to be whole.
 _LONGEST_LEAD = 700
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9 ,]{12,40}")  # Spelt the same however JSON and HTML escape the rest.
-_VALUE_START = re.compile(r"""(?:^|[=(])\s*(?=[{[]|"[{[])""")
+_PROSE = re.compile(r' (?:[^ "<>]{1,60}+ ){6,}+')
+_VALUE_START = re.compile(r"""[=(]\s*(?=[{[]|"[{[])""")
+_SHORTCODE = re.compile(r"\[/?[\w-]+(?:\]$| [\w-]+=)")
 _MARKUP = re.compile(r"</(?:p|div|li|h\d)>|<br\b", re.IGNORECASE)
 _TEXT_KEYS = (
     "text", "html", "value", "rendered", "content", "children", "body", "data", "items", "blocks", "paragraphs",
@@ -98,14 +100,15 @@ def _copies(
     copy = next(declared.raw("ld:articleBody"), "")
     if len(copy) > (1.15 if len(body) < _LONGEST_OPENING else 1.5) * len(body):
         yield _lines(copy), True
-    if len(body) > _LONGEST_OPENING:
+    if len(body) > _LONGEST_OPENING and not body.endswith(("…", "...")):
         return
     title = (declared.first("ld:headline", "og:title", "<title>") or "") if len(body) < _LONGEST_LEAD else ""
     anchor = _anchor(printed[-1].rstrip(".… ")) if printed else ""
     wanted = [run for run in (anchor, _anchor(title[:30])) if run]
     for script in tree.tags("script") if wanted else ():
         text = script.text()
-        if any(run in text for run in wanted) and "ld+json" not in (script.attrs.get("type") or ""):
+        is_declared = "ld+json" in (script.attrs.get("type") or "")
+        if not is_declared and any(_has_prose_near(text, run, body) for run in wanted):
             for value in _values(text):
                 found: list[tuple[Any, bool]] = []
                 try:
@@ -113,6 +116,17 @@ def _copies(
                     yield from ((_lines(_markup(one)), is_titled) for one, is_titled in found[:8])
                 except (RecursionError, UnicodeError, _Withheld):
                     return
+
+
+def _has_prose_near(script: str, run: str, body: str) -> bool:
+    """Most scripts that repeat the story have no more of it, and this tells so without reading them as JSON."""
+    at = 0
+    for _ in range(8):
+        if (at := script.find(run, at) + 1) == 0:
+            return False
+        if not run.isascii() or any(_anchor(prose) not in body for prose in _PROSE.findall(script, at + 20, at + 2500)):
+            return True
+    return False
 
 
 def _anchor(text: str) -> str:
@@ -146,7 +160,7 @@ class _Withheld(Exception):
 def _search(value: Any, anchor: str, title: str, found: list[tuple[Any, bool]]) -> None:
     """Add the texts and lists of blocks that hold `anchor`, and the body of the story with this `title`."""
     if isinstance(value, str):
-        found += [(value, False)] if anchor and anchor in value else []
+        found += [(value, False)] if anchor and anchor in value and '":"' not in value else []
         return
     if not isinstance(value, list | dict):
         return
@@ -225,4 +239,4 @@ def _lines(text: str) -> list[str]:
         return []
     for node in body.css("figcaption, aside, [class*=caption], [class*=related]"):
         node.decompose(recursive=False)
-    return read_layout(body).texts
+    return [line for line in read_layout(body).texts if not _SHORTCODE.match(line)]

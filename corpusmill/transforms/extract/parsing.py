@@ -11,6 +11,7 @@ from w3lib.encoding import html_encoding, to_unicode
 MOST_BYTES = 16 << 20
 MOST_TAGS = 400_000
 DEEPEST = 2_000
+_STRETCH = 4096
 _MOST_REOPENED = 1_000_000
 
 _TAG = re.compile(
@@ -48,18 +49,21 @@ def parse_html(
 
 def _check_limits(body: bytes) -> None:
     octets = np.frombuffer(body, np.uint8)
-    starts = (octets == ord("<")).nonzero()[0]
-    tags = len(starts)
-    long_runs = [*starts[:-1][starts[1:] - starts[:-1] > 8_000].tolist(), *starts[-1:].tolist()]
+    opens = octets == ord("<")
+    tags = int(np.count_nonzero(opens))
     if tags > MOST_TAGS:
         raise TooLarge
+    # A tag with very many attributes spans a whole stretch of the page in which no other begins.
+    is_bare = ~opens[: len(body) // _STRETCH * _STRETCH].reshape(-1, _STRETCH).any(axis=1)
+    is_bare[1:] &= ~is_bare[:-1]
+    long_runs = [body.rfind(b"<", 0, stretch * _STRETCH + 1) for stretch in is_bare.nonzero()[0].tolist()]
     crowded = {start for start in long_runs if _TOO_MANY_ATTRIBUTES.match(body, start)}
     # In a script or a comment, `i<f.length` only looks like a tag.
     if crowded and any(token["tag"] and token.start() in crowded for token in _TOKEN.finditer(body)):
         raise TooLarge
-    end_tags = np.count_nonzero(octets.take(starts + 1, mode="clip") == ord("/")) if tags else 0
+    end_tags = np.count_nonzero(opens[:-1] & (octets[1:] == ord("/"))) if tags > DEEPEST else tags
     # Following the tags in Python is slow, so it is kept for the few pages that have enough to do harm.
-    if tags > 30_000 or (tags > DEEPEST and tags - 2 * end_tags > 1_000):
+    if tags > 30_000 or tags - 2 * end_tags > 1_000:
         _check_nesting(body.decode("latin-1"), tags)
 
 

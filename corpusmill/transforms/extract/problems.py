@@ -40,7 +40,8 @@ _SUBSCRIBE = re.compile(
     re.IGNORECASE,
 )
 PAYWALL_NAME = re.compile(
-    r"pay-?wall|reg-?wall|premium|subscriber|members?[-_]only|paid[-_]?content|(?<![a-z])(?:locked|gated|abonat)", re.I
+    r"[Pp]ay-?[Ww]all|[Rr]eg-?[Ww]all|[Pp]remium|[Ss]ubscriber|[Mm]embers?[-_O]o?nly|[Pp]aid[-_]?[Cc]ontent"
+    r"|l(?<![a-z]l)ocked|g(?<![a-z]g)ated|abonat"
 )
 _TRAINING_REFUSED = re.compile(r"\b(?:ai-train\s*=\s*no|train-ai\s*=\s*n)\b", re.IGNORECASE)
 _LONGEST_NOTICE = 700

@@ -1,6 +1,7 @@
 """Changes to the tree that a browser, or a reader's click on "read more", would make."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
@@ -38,7 +39,9 @@ _OTHER_STORIES = "h1, article, a :is(h2, h3, h4), :is(h2, h3, h4) a"
 _MAY_FOLD = cue_bits("hidden related onward box")
 _NOT_THE_REST = cue_bits("comments consent overlay appeal byline caption advert share menu footer")
 _LOOKS = re.compile(r"(?:wp|has|is|text|font|col|elementor|align\w*|[mp][tblrxy]?|w|h)-|.*[:[]|(?:row|container|flex)$")
-_MOST_NAMES = 8  # Each is a search through a stylesheet, which is often larger than the rest of the page.
+_MEANT_TO_BE_SEEN = cue_bits("header lead list table quote embed media")
+_PLAIN_TAGS = ("div", "p", "span")
+_MOST_NAMES = 5  # Each is a search through a stylesheet, which is often larger than the rest of the page.
 _SHORTEST_REST = 40
 
 
@@ -77,25 +80,31 @@ def apply_stylesheet(tree: LexborHTMLParser, article: Article) -> bool:
     told = running_sums(article.keep * article.blocks.sizes).tolist()
     most = 0.9 * told[-1]  # Some sites hide the whole page until a script has run.
     told.append(told[-1])
-    parts = [
-        (named, node)
-        for first, end, cues, named, node in article.layout.parts
-        if 0 < told[end] - told[first] < most or (end - first == 1 and told[end] > told[first])
-        if not cues & CUES["undisplayed"]
+    parts = [part for part in article.layout.parts if told[part[1]] > told[part[0]]]
+    # What is hidden on purpose is a small part of the story, with few names, which say nothing else of it.
+    sizes: defaultdict[str, float] = defaultdict(float)
+    for first, end, cues, named, node in parts:
+        if cues & _MEANT_TO_BE_SEEN or not (named or (node.id and node.tag in _PLAIN_TAGS)):
+            continue
+        if (end - first < 4 and named.count(" ") < 3) or PAYWALL_NAME.search(named or node.id or ""):
+            sizes[named or f"#{node.id}"] += told[end] - told[first]
+    odd = (named for named, size in sizes.items() if size < most / 2 or PAYWALL_NAME.search(named))
+    names = {
+        name if name[0] == "#" else f".{name}" for named in odd for name in named.split() if not _LOOKS.match(name)
+    }
+    likeliest = sorted(names, key=lambda name: (not PAYWALL_NAME.search(name), len(name), name))
+    if not (hidden := hidden_by_stylesheet(tree, likeliest[:_MOST_NAMES])):
+        return False
+    nodes = [
+        node
+        for first, end, cues, _, node in parts
+        if node.mem_id in hidden
+        and not cues & CUES["undisplayed"]
+        and (told[end] - told[first] < most or end - first == 1)
     ]
-    # What is hidden on purpose has few classes, which say nothing else of it.
-    plain = {named for named, _ in parts if named and named.count(" ") < 3}
-    names = [f".{name}" for named in plain for name in named.split() if not _LOOKS.match(name)]
-    names += [
-        f"#{name}" for named, node in parts if not named and (name := node.id) and node.tag in ("div", "p", "span")
-    ]
-    likeliest = sorted(
-        set(names), key=lambda name: (not PAYWALL_NAME.search(name), bool(name_cues(name)), len(name), name)
-    )
-    hidden = hidden_by_stylesheet(tree, [node for _, node in parts], likeliest[:_MOST_NAMES])
-    for node in hidden:
+    for node in nodes:
         node.attrs["hidden"] = ""
-    return bool(hidden)
+    return bool(nodes)
 
 
 def decode_emails(tree: LexborHTMLParser) -> bool:
@@ -121,8 +130,10 @@ def unfold(declared: Declared, article: Article) -> bool:
         names, neighbours = _names(node), _neighbours(node)
         toggles = _toggles(node, neighbours) if may_be_rest else []
         is_folded = may_be_rest and cues & CUES["hidden"] and blocks.link_shares[first:end].max(initial=0) < 0.8
-        is_rest = toggles or (is_folded and (_REST_NAME.search(names) or _is_controlled(node, neighbours)))
-        is_withheld = is_told and (cues & CUES["undisplayed"] or PAYWALL_NAME.search(names))
+        is_last = blocks.sizes[end:][article.keep[end:]].sum() <= article.size / 2
+        is_rest = toggles or (is_folded and is_last and (_REST_NAME.search(names) or _is_controlled(node, neighbours)))
+        is_unseen = name_cues(node.attrs.get("class") or "") & CUES["hidden"] and PAYWALL_NAME.search(names)
+        is_withheld = is_told and (cues & CUES["undisplayed"] or is_unseen)
         if not (is_rest or is_withheld):
             continue
         is_named = PAYWALL_NAME.search(" ".join([names, *map(_names, neighbours)]))

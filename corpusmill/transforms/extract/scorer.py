@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpusmill.transforms.extract.blocks import HEADLINE, ITEM, SUBHEADING, Blocks, squash, topic_words, word_features
+from corpusmill.transforms.extract.blocks import (
+    HEADLINE,
+    ITEM,
+    PARAGRAPH,
+    SUBHEADING,
+    Blocks,
+    squash,
+    topic_words,
+    word_features,
+)
 from corpusmill.transforms.extract.cues import CUES, FURNITURE, cue_bits
 from corpusmill.transforms.extract.layout import Flags, Floats, as_shares, running_sums
 
@@ -75,8 +84,8 @@ def first_features(blocks: Blocks, within: Flags | bool = True) -> Floats:
     return _stack(blocks.cue_counts > 0, blocks.outline.totals(mass)[blocks.ancestors], (alike, mass.cumsum()))
 
 
-def second_features(blocks: Blocks, chances: Floats, likely: Flags) -> Floats:
-    """Where each block stands relative to the story that the first pass found, and the words of the `likely` ones."""
+def second_features(blocks: Blocks, chances: Floats) -> Floats:
+    """Where each block stands relative to the story that the first pass found, and the words of the doubtful ones."""
     outline, count, sizes, places = blocks.outline, blocks.count, blocks.sizes, np.arange(blocks.count)
     mass = as_shares(chances**2 * np.minimum(sizes, 600))
     shares, expected, size = outline.totals(np.array((mass, chances * sizes, sizes)))
@@ -111,8 +120,8 @@ def second_features(blocks: Blocks, chances: Floats, likely: Flags) -> Floats:
         blocks.unstyled == blocks.unstyled[grouped[3].argmax()],
     )
     # Reading words is slow, and tells nothing new of a paragraph that is surely in the middle of the story.
-    worth_reading = likely & ((chances < 0.9) | (passed > passed[-1] - 3) | (sizes < 90))
-    worth_reading |= (blocks.kinds == SUBHEADING) & (sizes < 40)
+    is_open = (chances < 0.9) | (passed > passed[-1] - 3) | ((sizes < 90) & (blocks.kinds <= PARAGRAPH))
+    worth_reading = ((chances > 0.04 * chances.max()) & is_open) | ((blocks.kinds == SUBHEADING) & (sizes < 30))
     words = word_features(blocks.texts, worth_reading, blocks.credits)
     return _stack(
         squash(np.array(counts)),
@@ -239,13 +248,13 @@ def first_rows(blocks: Blocks, own: Floats, within: Flags | bool = True) -> Floa
 def second_rows(blocks: Blocks, own: Floats, chances: Floats) -> tuple[Flags, Floats]:
     """The blocks that are worth a second look, and a row of features for each."""
     likely = chances > 0.01 * chances.max()
-    return likely, np.concatenate((own, second_features(blocks, chances, likely))).T[likely]
+    return likely, np.concatenate((own, second_features(blocks, chances))).T[likely]
 
 
 def combined(first: Floats, likely: Flags, second: Floats) -> Floats:
     """The two networks err differently, so the first keeps a say."""
     chances = np.zeros(len(first))
-    chances[likely] = first[likely] ** 0.25 * second**0.75
+    chances[likely] = first[likely] ** 0.1 * second**0.9
     return chances
 
 

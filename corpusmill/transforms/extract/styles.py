@@ -38,6 +38,7 @@ _MAY_MATTER = re.compile(
 )
 _SMALL_SHEET = 4_000
 _MOST_RULES = 60
+_MOST_MATCHES = 1_000
 
 
 @lru_cache(maxsize=1024)
@@ -54,34 +55,28 @@ def hides(declarations: str, *, is_leaf: bool = False) -> bool:
     return "position:absolute" in style or (is_leaf and "transition" not in style)
 
 
-def hidden_by_stylesheet(
-    tree: LexborHTMLParser, nodes: Collection[LexborNode], names: Collection[str]
-) -> list[LexborNode]:
-    """Those of `nodes` that are hidden at every screen width. In a large sheet, only rules with `names` are read."""
-    sheets = (node for node in tree.tags("style") if node.attrs.get("media") in (None, "", "all", "screen"))
-    css = "}".join([node.text() for node in sheets]) if nodes else ""
+def hidden_by_stylesheet(tree: LexborHTMLParser, names: Collection[str]) -> set[int]:
+    """The `mem_id` of each node that is hidden at every screen width. Of a large sheet, only `names` are looked up."""
+    sheets, size = [], 0
+    for sheet in tree.tags("style"):
+        if sheet.attrs.get("media") in (None, "", "all", "screen"):
+            sheets.append(sheet.text())
+            if (size := size + len(sheets[-1])) >= _SMALL_SHEET and not names:
+                return set()
+    css = "}".join(sheets)
     rules = dict(_rules(css, names))
-    hiding = {place: rule for place, rule in rules.items() if hides(rule[1], is_leaf=True)}
-    if not hiding:
-        return []
-    wanted = {node.mem_id for node in nodes}
-    hidden = {
-        node.mem_id: node
-        for place, (selectors, declarations) in list(hiding.items())[:_MOST_RULES]
-        for node in _matches(tree, selectors)
-        if node.mem_id in wanted and hides(declarations, is_leaf=len(node.css("p, div, li")) < 2)
-        if _always_applies(css, place)
-    }
-    # Any rule that shows the element again is believed, whichever a browser would rank higher.
-    showing = [
-        selectors
-        for selectors, declarations in rules.values()
-        if _SHOWING.search(declarations) and not hides(declarations)
-    ]
-    for selectors in showing[:_MOST_RULES] if hidden else ():
-        for node in _matches(tree, ",".join(one for one in selectors.split(",") if re.search(r"[.#[]", one))):
-            hidden.pop(node.mem_id, None)
-    return list(hidden.values())
+    hiding = [(place, *rule) for place, rule in rules.items() if hides(rule[1], is_leaf=True)]
+    hidden: set[int] = set()
+    for place, selectors, declarations in hiding[:_MOST_RULES]:
+        matched = _matches(tree, selectors)[:_MOST_MATCHES]
+        if matched and _always_applies(css, place):
+            hidden.update(node.mem_id for node in matched if hides(declarations) or len(node.css("p, div, li")) < 2)
+    # Any rule that names the element and shows it is believed, whichever a browser would rank higher.
+    for selectors, declarations in list(rules.values())[: 4 * _MOST_RULES] if hidden else ():
+        if _SHOWING.search(declarations) and not hides(declarations):
+            named = ",".join(one for one in selectors.split(",") if re.search(r"[.#[]", one))
+            hidden -= {node.mem_id for node in _matches(tree, named)}
+    return hidden
 
 
 def _rules(css: str, names: Collection[str]) -> Iterator[tuple[int, tuple[str, str]]]:
@@ -113,8 +108,9 @@ def _always_applies(css: str, place: int) -> bool:
     if css.rfind("/*", 0, place) > css.rfind("*/", 0, place):
         return False
     around: list[str] = []
-    start = 0
-    for brace in _BRACE.finditer(css, 0, place):
+    # Blocks are seldom nested, so the two that were opened last are enough.
+    start = max(css.rfind("@", 0, max(css.rfind("@media", 0, place), 0)), 0)
+    for brace in _BRACE.finditer(css, start, place):
         if brace[0] == "{":
             around.append(css[start : brace.start()])
         else:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from corpusmill.config.outlets import site_name
 from corpusmill.text import composed
@@ -33,8 +34,7 @@ def find_title(declared: Declared, url: str, printed: list[str], headline: str |
     shown = [text for text in (headline, *printed) if text and _key(text) not in site]
     borne_out = next((text for text in shown if any(_is_main_part(text, title) for title in titles)), None)
     if titles and headline and not only_tab and borne_out in (None, headline):
-        is_shared = any(_is_main_part(headline, title) for title in declared.values("og:title"))
-        return _better(titles[0], headline, site, borne_out=bool(borne_out), is_shared=is_shared)
+        return _better(titles[0], headline, site, borne_out=bool(borne_out))
     if best := borne_out or headline:
         return _without_site(best, site)
     if not titles:
@@ -43,11 +43,8 @@ def find_title(declared: Declared, url: str, printed: list[str], headline: str |
     return max(_SEPARATOR.split(title), key=len) if only_tab and title == titles[0] else title
 
 
-def _better(declared_title: str, headline: str, site: set[str], *, borne_out: bool, is_shared: bool) -> str:
-    """Choose between the first declared title and the h1, which another declared title may have borne out.
-
-    An h1 that `is_shared` with Open Graph is the one written for readers.
-    """
+def _better(declared_title: str, headline: str, site: set[str], *, borne_out: bool) -> str:
+    """Choose between the first declared title and the h1, which another declared title may have borne out."""
     title = _without_site(declared_title, site)
     shown, key = _key(headline), _key(title)
     if key == shown:  # A label that only a style sets apart runs into the h1's first word.
@@ -59,13 +56,12 @@ def _better(declared_title: str, headline: str, site: set[str], *, borne_out: bo
         return _without_site(headline, site)
     if not borne_out and (headline.count(" ") < 2 or any(name in shown for name in site if len(name) > 5)):
         return title  # The h1 names a section, or is the site's motto.
-    if is_shared:
-        return _without_site(headline, site)
     # One headline in two wordings is cleaner as declared. An unlike one was written for search engines.
     likeness = SequenceMatcher(None, title.lower().split(), headline.lower().split()).ratio()
     return title if likeness > (0.7 if borne_out else 0.3) else _without_site(headline, site)
 
 
+@lru_cache(maxsize=64)
 def _key(text: str) -> str:
     """Letters without their accents, which some sites leave out of their metadata."""
     return _NOT_LETTERS.sub("", unicodedata.normalize("NFKD", composed(text.lower())))

@@ -1,6 +1,6 @@
-"""Fit the weights of the mora counter, on the part of the haiku that haiku_morae.py does not hold out.
+"""Fit the weights of the mora counter, on the part of the haiku that benchmarks/haiku_morae.py does not hold out.
 
-    python benchmarks/haiku_fit_readings.py HAIKU
+    uv run python -m tools.fit_haiku_readings HAIKU
 
 It is a conditional random field over chains of possible words: the chains that spell the true reading, with its
 breaks between phrases, are made likely. A weight belongs to a trait such as "a native noun after a kanji",
@@ -15,8 +15,8 @@ from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-from haiku_morae import Gold, load
 
+from benchmarks.haiku_morae import Gold, load
 from corpusmill.kinds.haiku.prosody.reading import WEIGHTS_FILE
 from corpusmill.kinds.haiku.prosody.text import UNKNOWN, sound_of, spelt_out, split_morae
 from corpusmill.kinds.haiku.prosody.words import Word, possible_words
