@@ -198,6 +198,7 @@ def test_no_date_is_better_than_another():
             "<p><i class=byline-a>Rosa Dizon</i> <i class=byline-b>Nov 19, 2019</i></p>",
             "Rosa Dizon",
         ),
+        ("", "<div><a href=/autor/rd>Rosa Dizon</a><div>4 min</div></div>", "Rosa Dizon"),
         ("", "<p class=byline>By Rosa Dizon, Senior Reporter</p>", "Rosa Dizon"),
         ("", "<p class=byline>By Juan Cruz, Jr. and Rosa Dizon</p>", "Juan Cruz Jr., Rosa Dizon"),
         (meta("author", "Ioana Marin și Rosa Dizon"), "", BOTH),

@@ -24,7 +24,7 @@ from corpusmill.transforms.extract.scorer import (
     second_rows,
 )
 
-FOLDS, SEEDS = 5, 2
+FOLDS, SEEDS = 5, 3
 UNITS, STEPS, BATCH, RATE, DECAY, DROPOUT = 32, 3000, 256, 4e-3, 0.3, 0.3
 
 

@@ -144,10 +144,15 @@ def _credited(article: Article, place: int, declared: list[str] | None) -> list[
     are_full_names = all(" " in name for name in printed)
     around = [part for part in article.layout.parts if part[0] <= place < part[1] < part[0] + 9]
     holders = [node for first, end, _, _, node in around if end - first == 1]
-    if holders and (marked := _marked_names(holders[-1], text)):
+    holder = holders[-1] if holders else _smallest_around(article, place)
+    if holder and (marked := _marked_names(holder, text)):
         return printed if set(marked) < set(printed) and are_full_names else marked
     in_box = any(_BOX.search(classes) for _, _, _, classes, _ in around) and are_full_names and not _ROLE.search(text)
     return printed if is_labelled or in_box or set(declared or ()) & set(printed) else []
+
+
+def _smallest_around(article: Article, place: int) -> LexborNode | None:
+    return next((node for first, end, _, _, node in article.layout.parts if first <= place < end < first + 60), None)
 
 
 def _marked_names(holder: LexborNode, text: str) -> list[str]:

@@ -13,6 +13,7 @@ from corpusmill.transforms.extract.layout import Flags, Floats, Integers, Layout
 from corpusmill.transforms.extract.title import declared_titles
 
 _PROBABLE, _LIKELY, _POSSIBLE, _CONCEIVABLE = 0.5, 0.27, 0.22, 0.07
+_FEWEST_SUMMARIES = 8
 _BRIEF = 5_000
 _NEVER_STORY = cue_bits("caption comments consent undisplayed")
 _DATA = cue_bits("list table")
@@ -54,6 +55,7 @@ def read_blocks(layout: Layout, declared: Declared) -> Blocks:
 
 def choose(blocks: Blocks, chances: Floats) -> Flags:
     """The blocks of the story."""
+    chances = _without_summaries(blocks, chances)
     chances = chances / max(chances.max(), 0.1)
     # A wrong paragraph spoils more of a brief story than of a long one.
     keep = chances > (_LIKELY if np.vecdot(chances, blocks.sizes) > _BRIEF else _PROBABLE)
@@ -75,6 +77,18 @@ def choose(blocks: Blocks, chances: Floats) -> Flags:
         blocks.is_title[blocks.title_place] or blocks.kinds[blocks.title_place] == HEADLINE
     )
     return _trim(blocks, keep, chances)
+
+
+def _without_summaries(blocks: Blocks, chances: Floats) -> Floats:
+    """A brief story may stand above many paragraphs that each follow a link to another story, which outweigh it."""
+    headlines = (blocks.link_shares > 0.9) & (blocks.sizes > 35) & (blocks.outward <= 0)
+    if headlines.sum() < _FEWEST_SUMMARIES:
+        return chances
+    is_prose = (blocks.sizes > 60) & (blocks.link_shares < 0.5)
+    linked = np.bincount(blocks.styles, is_prose & np.append(False, headlines[:-1]))[blocks.styles]
+    summaries = (linked >= _FEWEST_SUMMARIES) & (linked > 0.8 * np.bincount(blocks.styles, is_prose)[blocks.styles])
+    own = is_prose & (blocks.from_title > 0) & (chances > 0.1) & ~np.logical_or.accumulate(summaries)
+    return chances * ~summaries if own.any() else chances
 
 
 def _lists_and_tables(blocks: Blocks, keep: Flags, cues: Integers) -> Flags:

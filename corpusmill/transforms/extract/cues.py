@@ -155,6 +155,8 @@ COOKIE_NOTICE = re.compile(
 BOILERPLATE = re.compile(
     r"\b(?:(?:sign up|subscribe) (?:for|to) (?:our|the|my)\b.{0,60}(?:newsletter|channel|podcast)|(?:to|in) your inbox"
     r"|follow (?:us|him|her|me|them) (?:on|at|@)|click here to (?:get|subscribe|sign|join|download|follow)"
+    r"|externe[nr]? inhalt|personenbezogene daten können|privatsphäre-einstellungen"
+    r"|content provided by .{0,30}(?:permission|cookies)|accept .{0,20}cookies to (?:see|view)"
     r"|download (?:our|the) .{0,30}app\b"
     r"|(?:may|might|can) (?:earn|receive) (?:an? )?(?:affiliate |small )?(?:commission|compensation)"
     r"|can be reached (?:at|by|via)|reach (?:him|her|them) (?:at|by|via)|get in touch with our"

@@ -24,7 +24,7 @@ def next_story(blocks: "Blocks", headings: Flags, headlines: Flags) -> int:
         return blocks.count
     prose = ((blocks.from_title > 0) & (sizes > 60) & (blocks.link_shares < 0.5) & ~headings) * sizes
     told = (prose * (blocks.cues & (FURNITURE | CUES["lead"]) == 0)).cumsum()
-    told = told if told[-1] > 100 else prose.cumsum()
+    told = told if told[-1] > 100 else prose.cumsum()  # The story so far, in characters.
     classes = outline.classes[blocks.elements]
     dressed_alike, peers = headings & (classes == classes[title]) & (classes != 0), headlines & headlines[title]
     like_title = dressed_alike | peers

@@ -8,22 +8,9 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 _HIDING = re.compile(
     r"(?:^|;)(?:display:none|(?:content-)?visibility:(?:hidden|collapse)|clip:rect\((?:[01](?:px)?,?){4}\)"
-    r"|clip-path:(?:inset\((?:50|100)%|circle\(0\))|(?:left|right|top|margin-left|text-indent):-(?:9\d\d|\d{4}|\d{3}r?em|100v)"
-    r"|(?:left|right):\d{4,}px|transform:(?:scale\(0\)|translate[xy]?\(-\d{4})|font-size:[01]px;color:)"
-)
-_SIGNS = (
-    "none",
-    "hidden",
-    "collapse",
-    "clip",
-    ":-",
-    "absolute",
-    "fixed",
-    "transform",
-    "y:0",
-    "size:0",
-    "size:1px",
-    "r:transparent",
+    r"|clip-path:(?:inset\((?:50|100)%|circle\(0\))|transform:(?:scale\(0\)|translate[xy]?\(-\d{4})"
+    r"|(?:left|right|top|margin-left|text-indent):-(?:9\d\d|\d{4}|\d{3}r?em|100v)|(?:left|right):\d{4,}px"
+    r"|font-size:[01]px;color:)"
 )
 _NO_ROOM = re.compile(r"(?:^|;)(?:max-)?(?:height|width):[01](?:px|r?em)?(?:[;!]|$)")
 _TRANSPARENT = re.compile(r"(?:^|;)(?:opacity:0|font-size:0(?:px|r?em)?|color:transparent)(?:[;!]|$)")
@@ -45,8 +32,6 @@ _MOST_MATCHES = 1_000
 def hides(declarations: str, *, is_leaf: bool = False) -> bool:
     """Wrappers start transparent in order to fade in, and their children set a font size of their own."""
     style = "".join(declarations.lower().split())
-    if not any(map(style.__contains__, _SIGNS)):
-        return False
     if _HIDING.search(style) or ("overflow:hidden" in style and _NO_ROOM.search(style) and "padding-" not in style):
         return True
     faint = _TRANSPARENT.search(style)
