@@ -9,6 +9,7 @@ from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract.blocks import HEADLINE, ITEM, OTHER, PARAGRAPH, SUBHEADING, Blocks
 from corpusmill.transforms.extract.cues import BOILERPLATE, CUES, FURNITURE, cue_bits
 from corpusmill.transforms.extract.declared import Declared, tidy
+from corpusmill.transforms.extract.following import is_credited
 from corpusmill.transforms.extract.layout import Flags, Floats, Integers, Layout
 from corpusmill.transforms.extract.title import declared_titles
 
@@ -87,8 +88,12 @@ def _without_summaries(blocks: Blocks, chances: Floats) -> Floats:
     is_prose = (blocks.sizes > 60) & (blocks.link_shares < 0.5)
     linked = np.bincount(blocks.styles, is_prose & np.append(False, headlines[:-1]))[blocks.styles]
     summaries = (linked >= _FEWEST_SUMMARIES) & (linked > 0.8 * np.bincount(blocks.styles, is_prose)[blocks.styles])
-    own = is_prose & (blocks.from_title > 0) & (chances > 0.1) & ~np.logical_or.accumulate(summaries)
-    return chances * ~summaries if own.any() else chances
+    own = is_prose & (blocks.from_title > 0) & ~np.logical_or.accumulate(summaries)
+    # A section's page has a description there, but no dated byline.
+    if not (summaries.any() and own.any() and is_credited(blocks, blocks.title_place)):
+        return chances
+    opening = own & (own.cumsum() == 1) & (blocks.from_title < 6) & (blocks.cues & FURNITURE == 0)
+    return np.maximum(chances * ~summaries, 0.6 * opening * (chances[own].max() < 0.6))
 
 
 def _lists_and_tables(blocks: Blocks, keep: Flags, cues: Integers) -> Flags:

@@ -49,7 +49,7 @@ def next_story(blocks: "Blocks", headings: Flags, headlines: Flags) -> int:
     opened = is_later & (outline.ends > places[:, None] + 1) & (abs(places[:, None] - outline.firsts - 1.5) < 2)
     opens = np.array((is_story, outline.tags == _ARTICLE, twins, is_named)) @ opened.T
     parents = outline.parents[blocks.elements]
-    has_byline = _is_credited(blocks, title)
+    has_byline = is_credited(blocks, title)
     for place, opens_story, opens_article, opens_twin, opens_named in zip(
         places.tolist(), *opens.tolist(), strict=True
     ):
@@ -70,12 +70,12 @@ def next_story(blocks: "Blocks", headings: Flags, headlines: Flags) -> int:
             ):
                 return place
         may_start = like_title[place] or is_outside or (opens_article and len(places) <= _MOST_STORIES)
-        if may_start and has_byline and _is_credited(blocks, place):
+        if may_start and has_byline and is_credited(blocks, place):
             return place
     return blocks.count
 
 
-def _is_credited(blocks: "Blocks", heading: int) -> bool:
+def is_credited(blocks: "Blocks", heading: int) -> bool:
     """Whether a dated byline stands under this block."""
     under = slice(heading + 1, heading + 3)
     is_marked = (blocks.cues[under] & ~blocks.cues[heading] & CUES["byline"] != 0) | (

@@ -160,7 +160,7 @@ class _Withheld(Exception):
 def _search(value: Any, anchor: str, title: str, found: list[tuple[Any, bool]]) -> None:
     """Add the texts and lists of blocks that hold `anchor`, and the body of the story with this `title`."""
     if isinstance(value, str):
-        found += [(value, False)] if anchor and anchor in value and '":"' not in value else []
+        found += [(value, False)] if anchor and anchor in value else []
         return
     if not isinstance(value, list | dict):
         return
@@ -215,7 +215,7 @@ def _is_paid(value: dict, depth: int = 1) -> bool:
 def _markup(value: Any) -> str:
     """HTML for a text, or for the nested blocks that content systems keep a story in."""
     if isinstance(value, str):
-        return value
+        return "" if '":"' in value else value  # That is more JSON.
     if isinstance(value, list):
         if len(value) == 4 and value[0] == "$" and isinstance(value[3], dict):  # A React element.
             return _markup(value[3] | {"type": value[1]})
