@@ -77,7 +77,7 @@ def test_a_brief_story_above_many_summaries():
     found = extract(page(f"<div>{H1}{BYLINE}<p>{STORY[0]}</p><div>{cards}</div></div>"))
     assert (found.problem, found.body) == (None, STORY[0])
     section = page(f"<div><h1>Local</h1><p>{STORY[0]}</p><div>{cards}</div></div>", title="Local")
-    assert extract(section, "https://ziar.example/local/").problem == "not_article"
+    assert extract(section, "https://ziar.example/category/local/").problem == "not_article"
 
 
 def test_teasers_behind_a_button_are_not_the_rest():
