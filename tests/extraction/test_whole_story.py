@@ -71,9 +71,12 @@ def test_collapsed_end_of_a_paragraph():
     assert lines(article(paragraphs(STORY[:4]) + last, style("#more {display: none;}"))) == STORY
 
 
-def test_a_brief_story_above_many_summaries():
-    card = "<div><div>1{0}:05</div><div><div><a href=/alta>{1}</a></div><div>{2} ({0})</div></div></div>"
-    cards = each(card, range(20), HEADLINES * 4, OTHER_PROSE * 4)
+@pytest.mark.parametrize(("outer", "inner"), [("div", "div"), ("ul", "li")])
+def test_a_brief_story_above_many_summaries(outer, inner):
+    card = (
+        f"<{inner}><div>1{{0}}:05</div><div><div><a href=/alta>{{1}}</a></div><div>{{2}} ({{0}})</div></div></{inner}>"
+    )
+    cards = f"<{outer}>{each(card, range(20), HEADLINES * 4, OTHER_PROSE * 4)}</{outer}>"
     found = extract(page(f"<div>{H1}{BYLINE}<p>{STORY[0]}</p><div>{cards}</div></div>"))
     assert (found.problem, found.body) == (None, STORY[0])
     section = page(f"<div><h1>Local</h1><p>{STORY[0]}</p><div>{cards}</div></div>", title="Local")

@@ -80,9 +80,13 @@ def choose(blocks: Blocks, chances: Floats) -> Flags:
     return _trim(blocks, keep, chances)
 
 
+def _linked_headlines(blocks: Blocks) -> Flags:
+    return (blocks.link_shares > 0.9) & (blocks.sizes > 35) & (blocks.outward <= 0)
+
+
 def _without_summaries(blocks: Blocks, chances: Floats) -> Floats:
     """A brief story may stand above many paragraphs that each follow a link to another story, which outweigh it."""
-    headlines = (blocks.link_shares > 0.9) & (blocks.sizes > 35) & (blocks.outward <= 0)
+    headlines = _linked_headlines(blocks)
     if headlines.sum() < _FEWEST_SUMMARIES:
         return chances
     is_prose = (blocks.sizes > 60) & (blocks.link_shares < 0.5)
@@ -104,11 +108,12 @@ def _lists_and_tables(blocks: Blocks, keep: Flags, cues: Integers) -> Flags:
         return is_data
     is_prose = keep & (cues & _DATA == 0) & (kinds < SUBHEADING)
     holder = np.bincount(blocks.ancestors[0], is_prose * blocks.sizes).argmax()
-    linked, size = outline.totals(np.array((blocks.sizes * blocks.link_shares, blocks.sizes)))
+    counted = np.array((blocks.sizes * blocks.link_shares, blocks.sizes, _linked_headlines(blocks)))
+    linked, size, headlines = outline.totals(counted)
     # A list above the first paragraph, beside the title, holds the byline.
     start = max(outline.firsts[holder], is_prose.argmax() * (outline.firsts[holder] <= blocks.title_place))
     lists = (outline.cues & _DATA != 0) & (outline.firsts >= start) & (outline.ends <= outline.ends[holder])
-    lists &= (linked < 0.3 * size) & (outline.spans > 1)
+    lists &= (linked < 0.3 * size) & (headlines == 0) & (outline.spans > 1)
     found = (
         is_data
         & (outline.inherited(lists.astype(np.intp)) > 0)
