@@ -22,6 +22,7 @@ _QUOTES = ("„", "“", "”", '"', "«", "‘", "'")
 _CLOSERS = "”“\"»’')"
 _LABEL_END = re.compile(r" ?(?:[:|»►>]|[–—-] )[ :>]*")
 _SENTENCE_END = re.compile(r"[.!?…][”\"’']? (?![a-z])")
+_VIDEO_LEAD_IN = re.compile(r"[^:]{0,40}\bvideo\b[^:]{0,150}: ")
 _ABBREVIATED = re.compile(r" [A-Z][a-z]{0,2}\.$")
 _REPORTED = re.compile(r"[”\"“»], |,[”\"] |, (?:a (?:spus|declarat|explicat|scris)|scrie|potrivit|ayon|ani|sabi|said) ")
 
@@ -65,7 +66,7 @@ class Boilerplate:
             if opens_with_phrase and (self._is_button(line) or self._is_link(text)):
                 continue
             # Looking into every sentence is slow. Notices open a line or close a text; labels have a colon.
-            is_open = line.endswith("..") if line[-1] == "." else ":" in line
+            is_open = line.endswith("..") if line[-1] == "." else ":" in line or _may_end_in_link(line)
             if opens_with_phrase or index == last or is_open or len(line) > _FLAT or _names_cookies(line):
                 line, met_paywall = self._cut_sentences(line)
                 paywalled |= met_paywall
@@ -91,7 +92,7 @@ class Boilerplate:
                 return _is_one_headline(rest[colon.end() :])
             return " " in text.removesuffix(rest) and _is_bare_headline(rest)
         if (rest := self._credits.after(text)) is not None and (colon := _LABEL_END.match(rest)):
-            return is_credit(rest[colon.end() :])
+            return is_credit(names := rest[colon.end() :]) or _are_tags(names)
         return False
 
     def _cut_sentences(self, line: str) -> tuple[str, bool]:
@@ -122,7 +123,9 @@ class Boilerplate:
                 continue
             if not _is_site_speaking(sentences, index):
                 continue
-            if self._paywalls.after(text) is not None:
+            if (lead_in := _VIDEO_LEAD_IN.match(text)) and self._notices.after(lead_in[0]) is not None:
+                sentences[index] = text[lead_in.end() :]  # The video is gone, and the story has run on.
+            elif self._paywalls.after(text) is not None:
                 paywalled = True
                 cut.add(index)
             elif self._notices.after(text) is not None:
@@ -186,6 +189,14 @@ def _sentences(line: str) -> list[str]:
         sentences.append(line[start : match.end() - 1])
         start = match.end()
     return [*sentences, line[start:]]
+
+
+def _may_end_in_link(line: str) -> bool:
+    return len(line) < 130 and line[-1].isalpha() and ". " in line
+
+
+def _are_tags(text: str) -> bool:
+    return "," in text and text[-1].isalnum() and text.islower() and all(tag.count(" ") < 7 for tag in text.split(","))
 
 
 def _names_cookies(text: str) -> bool:

@@ -6,6 +6,7 @@ _LONGEST_SIGN_OFF = 170
 _DASHES = ("-", "—", "–")
 _DOUBLE_QUOTES = ("„", "“", "”", '"', "«", "»")
 _DASH_AFTER_STOP = re.compile(r"""[.!?][”"’']?[ ,]{0,2}[—–―-]""")
+_INITIALS_AND_DESK = re.compile(r"(?<=\w) ?(?:[—–]|--) ?[A-Z]{2,4}(?:/ ?[A-Z]{2,4})*, [A-Z]+(?: [A-Z]\w+){0,2} News$")
 _ONE_NAME = re.compile(r"[A-Z][\w.]+(?: [\w.]+){0,2}")
 _SIGN_OFF = re.compile(
     r"""(?:(?:(?<=[.!?])|(?<=[.!?][”"’']))[ ,]{0,2}|^)(?:
@@ -48,6 +49,8 @@ def is_credit(text: str) -> bool:
 def without_sign_off(paragraph: str, previous: str) -> str:
     """The last paragraph without the names that follow its last sentence, or nothing if it holds only those."""
     tail = paragraph[-_LONGEST_SIGN_OFF:]
+    if tail.endswith(" News") and (desk := _INITIALS_AND_DESK.search(tail)):  # Also where the last stop is missing.
+        return paragraph.removesuffix(desk[0])
     if not (tail.endswith((")", "]", ").")) or paragraph.startswith((*_DASHES, "―")) or _DASH_AFTER_STOP.search(tail)):
         return paragraph
     position = max(0, len(paragraph) - _LONGEST_SIGN_OFF)

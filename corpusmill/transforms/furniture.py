@@ -7,7 +7,7 @@ import re
 
 from corpusmill.transforms.characters import CLOSERS, ELLIPSES, STOPS, fold
 from corpusmill.transforms.credits import is_credit, is_name, without_sign_off
-from corpusmill.transforms.masking import EMAIL
+from corpusmill.transforms.strays import without_strays
 from corpusmill.transforms.words import count_words, is_unspaced
 
 _CLOSING = STOPS + CLOSERS
@@ -16,12 +16,12 @@ _OPENING_QUOTES = tuple('„“”"«‘')
 _WORD = re.compile(r"[^\W_]+")
 
 _MONTH = r"[^\W\d_]{3,12}\.?"
-_DATE = rf"(?:\d\d?[./-]\d\d?[./-]20\d\d|20\d\d[./-]\d\d[./-]\d\d|\d\d? {_MONTH},? 20\d\d|{_MONTH} \d\d?, 20\d\d)"
-_TIME = r"\d\d?:\d\d(?::\d\d)?(?: ?[apAP]\.?[mM]\b\.?)?"
-_MOMENT = re.compile(rf"{_DATE}[ ,|/•·@T–—-]{{1,3}}(?:[a-zà]{{1,3}} )?{_TIME}|{_TIME}[ ,|/•·–—-]{{1,3}}{_DATE}")
-_DAY = re.compile(_DATE)
+DATE = rf"(?:\d\d?[./-]\d\d?[./-]20\d\d|20\d\d[./-]\d\d[./-]\d\d|\d\d? {_MONTH},? 20\d\d|{_MONTH} \d\d?, 20\d\d)"
+TIME = r"\d\d?:\d\d(?::\d\d)?(?: ?[apAP]\.?[mM]\b\.?)?"
+_MOMENT = re.compile(rf"{DATE}[ ,|/•·@T–—-]{{1,3}}(?:[a-zà]{{1,3}} )?{TIME}|{TIME}[ ,|/•·–—-]{{1,3}}{DATE}")
+_DAY = re.compile(DATE)
 _YEAR = re.compile(r"20\d\d(?:[./-]\d|[ ,|/•·@–—-]{1,3}(?:(?:[a-zà]{1,3} )?\d\d?:|[^\da-z ,]))")  # Of a stamp.
-_RANGE = re.compile(rf"{_TIME} ?[–—-] ?\d|20\d\d ?[–—-] ?\d\d?[ .]")
+_RANGE = re.compile(rf"{TIME} ?[–—-] ?\d|20\d\d ?[–—-] ?\d\d?[ .]")
 _STAMP_LABEL = re.compile(r"(?:\w{1,8} )?(?:publi|a[ck]tuali|updat|posted|modifi)\w{0,9}\b", re.IGNORECASE)
 _BARS = "|/•·"
 
@@ -33,36 +33,18 @@ _PHOTO_CREDIT = re.compile(
 _PHOTO_LINE = re.compile(rf"(?:(?i:surs[aă]|cr[eé]dit|captur[aă]|file) )?{_PHOTO}(?: by| courtesy of| from| de)?[ -]")
 _SLIDE = re.compile(rf"\W{{0,3}}(?:{_PHOTO}|Poza)\w{{0,2}} \d\d? ?/ ?\d\d?\b")
 _BYLINE = re.compile(r"(?:By|BY|Ni|NI|Nina|Por|Par|Von|De):?(?: [A-ZÀ-Þ.-]{2,20}){2,4} (?=[A-Z“\"][a-z])")
+_AUTHOR = re.compile(r"(?:Auth?or|Autore|Auteur): (\S+ \S+) (?=[^\W\d_]+,? [a-zà-ž]|[„“\"])")
+_COUNTS = re.compile(r"\d\d?/\w{3,9}\.?/20\d\d(?: [^\W\d_a-z][\w-]*,?){1,8} \d+|\d+ (?i:comm?ent\w{1,6})")
 _PICTURE_AGENCY = re.compile(r"Getty Images|Shutterstock|Profimedia|Alamy|Dreamstime|Pixabay|Unsplash|iStock|Inquam")
 
-_EMBED = re.compile(
-    rf" ?(?:(?:https?://)?pic\.(?:twitter|x)\.com/ ?[A-Za-z0-9]{{1,10}}|https?://t\.co/[A-Za-z0-9]{{1,10}}"
-    rf"|[—–] ?[^—–\n]{{1,70}}\(@\w{{1,30}}\) {_DATE}"
-    rf"|A post shared by [^\n]{{1,70}}?\(@[\w.]{{1,30}}\)(?: on {_DATE}(?: at {_TIME} [A-Z]{{3}})?)?|♬ [^\n]{{1,70}}$)",
-)
-_SHORT_LINK = re.compile(r"/(?:(?<=t\.co/)|(?<=\.com/))")
-_HIDDEN_ADDRESS = re.compile(r"\[email protected\](?: (?=[.,]))?")
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[\w.-]{1,60}@[\w.-]{1,60}")
 _ENDS_IN_SITE = re.compile(r" (?:www\.[\w.-]{3,60}|[\w-]{2,40}\.(?:com|net|org|info|[a-z]{2})(?:\.[a-z]{2})?)/?$")
 _LINK_ENDS = tuple(
     f" {word}{stop}" for word in ("HERE", "AICI", "DITO", "AQUÍ", "ICI", "HIER") for stop in ("", ".", "!")
 )
 _ELLIPSIS_GAP = re.compile(r"(?:\.\.\.|…) (?![a-z])")
+_DEBRIS = re.compile(rf"(?<=[{_CLOSING}])(?:[ ,(*|–—-]{{1,12}}| 1 (?:of|/) \d\d?)$")  # Or a gallery's counter.
 _LAST_STOP = re.compile(rf"[{STOPS}][{CLOSERS}]? ")
-
-
-def without_embeds(text: str) -> str:
-    """Without the stubs of embedded posts, whose words stay. An address that the site hid looks like a masked one."""
-    if "[" in text and "[email p" in text:
-        text = _HIDDEN_ADDRESS.sub(EMAIL, text.replace("\n[email protected]", ""))
-    if not _may_have_embed(text):
-        return text
-    lines = (_EMBED.sub("", line).strip() if _may_have_embed(line) else line for line in text.split("\n"))
-    return "\n".join(filter(None, lines))
-
-
-def _may_have_embed(text: str) -> bool:
-    return ("@" in text and ("(@" in text or "♬" in text)) or ("/" in text and bool(_SHORT_LINK.search(text)))
 
 
 def without_furniture(lines: list[str], title: str | None) -> list[str]:
@@ -76,14 +58,27 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
                 continue
             if "20" in line and _is_stamp(line, at_edge=index < 3 or index == last):
                 continue
+            if index < 2 and index < last and len(line) > 150:
+                line = _without_writer(line)
         kept.append(line)
     if title and kept:
         kept = _without_title(kept, title)
-    return _without_tail(_without_head(kept))
+    kept = _without_tail(_without_head(kept))
+    story = without_strays(kept)
+    return kept if len(story) == len(kept) else _without_tail(_without_head(story))
+
+
+def _without_writer(lead: str) -> str:
+    """Some papers put the writer's name after the lead's last full stop."""
+    story, stop, name = lead.rpartition(". ")
+    is_over = (story[-4:].islower() and " " not in story[-4:]) or story[-1:] in ("%", *CLOSERS)
+    return f"{story}." if stop and is_over and " " in name and name[-1].islower() and is_name(name, 3) else lead
 
 
 def _is_noise(line: str) -> bool:
-    """A rule across the page, stray punctuation, or a line of a style sheet."""
+    """A rule across the page, stray punctuation, a count of views or comments, or a line of a style sheet."""
+    if line[0].isdigit() and _COUNTS.fullmatch(line):
+        return True
     if line[0].isalnum():
         return line[-1] == "}" and line.endswith(";}")
     return len(set(line)) <= 3 and (line[0] in ",;.|<" or len(line) > 5) and not any(map(str.isalnum, line))
@@ -136,6 +131,8 @@ def _without_caption(line: str, *, is_inner: bool) -> str:
 
 def _without_title(lines: list[str], title: str) -> list[str]:
     size = len(title)
+    if size > 120 and lines[0] == f"{title}." and ". " not in title and ":" not in title:
+        return lines  # One long sentence is the lead, from which the site has made its title.
     for line in lines[:3]:
         if -25 < len(line) - size < 20 and _is_title(line, title):
             return [other for other in lines if other not in (line, title)] or lines
@@ -176,6 +173,14 @@ def _without_head(lines: list[str]) -> list[str]:
         lines = lines[start:]
     if lines and (byline := _BYLINE.match(lines[0])):
         return [lines[0][byline.end() :], *lines[1:]]
+    if (
+        lines
+        and (author := _AUTHOR.match(lines[0]))
+        and is_name(author[1], 2)
+        and author[1].istitle()
+        and len(lines[0]) > 120
+    ):
+        return [lines[0][author.end() :], *lines[1:]]
     if lines and _YEAR.search(lines[0], 0, 80) and (rest := _after_stamp(lines[0])):
         return [rest, *lines[1:]]
     return lines
@@ -272,12 +277,14 @@ def _without_last_words(line: str) -> str:
     """Without a name after the last full stop, or a few words there that bring in nothing."""
     if not line or line[-1] in _CLOSING or is_unspaced(line[-20:]):
         return line
+    if debris := _DEBRIS.search(line, max(0, len(line) - 20)):
+        return line[: debris.start()]
     stops = list(_LAST_STOP.finditer(line, max(0, len(line) - 110)))
     if not stops:
         return line
     story, rest = line[: stops[-1].end() - 1], line[stops[-1].end() :]
     word = story.rpartition(" ")[2].rstrip(_CLOSING)
-    if story[-1] == "." and len(word) < (3 if word.islower() else 6) and story[-2] not in CLOSERS:  # An abbreviation.
+    if story[-1] == "." and len(word) < (3 if word.islower() else 6) and story[-2] not in f"%{CLOSERS}":  # Shortened.
         return line
     if rest.endswith(":"):
         return line if rest[0].islower() else story

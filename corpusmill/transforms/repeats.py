@@ -19,6 +19,7 @@ from corpusmill.config.languages import Language, load_shared_phrases
 from corpusmill.transforms.boilerplate import words_of
 from corpusmill.transforms.characters import CLOSERS, STOPS
 from corpusmill.transforms.furniture import teasers_in
+from corpusmill.transforms.hyphens import breakable_words, without_breaks
 from corpusmill.transforms.words import count_words, is_unspaced, split_words
 
 _FEWEST_STORIES = 8
@@ -33,6 +34,8 @@ _MOST_CANDIDATES = 300
 
 _GAPS = [(f"{stop} ", f"{stop}\n") for stop in (".", "!", "?", "…", ".”", '."', "।", "።", "؟", "۔")] + [("。", "。\n")]
 _NUMBER = re.compile(r"\d+")
+_NAME = re.compile(r"\b[^\W\d_][\w’'-]*")
+_SLOTS = re.compile(r"N(?:,? N)+")
 _LABEL = re.compile(r"\n([^\n:.,“„\"\d]{3,40}:) ?(?=[^\n]{20})")
 _OF_A_SITE = re.compile(
     r"[©®@|►»]|\w\.[a-z]{2,4}\b|\d{3}[ .-]?\d{3}|(?i:facebook|instagram|whatsapp|youtube|google|cookie)"
@@ -53,6 +56,8 @@ class Repeats:
         self._lines = frozenset(kinds["line"] + kinds["sentence"] + kinds["edge"])
         self._sentences = kinds["sentence"]
         self._numbered = frozenset(kinds["numbered"])
+        self._signed = frozenset(kinds["signed"])
+        self._words = frozenset(kinds["word"])
         self._labels = tuple(kinds["label"])
         self._ends_in_teasers = "teaser" in kinds["habit"]
         self._openings, self._endings = tuple(kinds["opening"]), tuple(kinds["ending"])
@@ -62,6 +67,8 @@ class Repeats:
         return self.cut(body) != body
 
     def cut(self, body: str) -> str:
+        if self._words:
+            body = without_breaks(body, self._words)
         for sentence in self._sentences:
             if sentence in body:
                 body = _without_sentence(body, sentence)
@@ -88,6 +95,8 @@ class Repeats:
             return line.removesuffix(next(filter(line.endswith, self._endings))).rstrip()
         if self._numbered and _numbered(last := _sentences(line)[-1]) in self._numbered:
             return line.removesuffix(last).rstrip()
+        if self._signed and _with_slots(last := _sentences(line[-300:])[-1]) in self._signed:
+            return line.removesuffix(last).rstrip()
         return line
 
     def _without_opening(self, line: str) -> str:
@@ -108,10 +117,12 @@ class Repeats:
 def learn(bodies: list[str], language: Language) -> set[str]:
     """The furniture in some cleaned bodies of one outlet. Their order does not matter, and copies count once."""
     stories = _Stories(bodies)
-    phrases = set(stories.whole_phrases(set(words_of(f"{language.reader_words} {load_shared_phrases().reader_words}"))))
+    reader_words = set(words_of(f"{language.reader_words} {load_shared_phrases().reader_words}"))
+    phrases = set(stories.whole_phrases(reader_words))
     # What is left may begin or end with a fragment, which is no sentence of its own.
     rest = _Stories(map(Repeats(phrases).cut, stories.bodies)) if phrases else stories
-    return phrases | set(rest.fragments())
+    words = (f"word:{word}" for word in breakable_words(rest.bodies))
+    return phrases.union(rest.fragments(), rest.signatures(reader_words), words)
 
 
 class _Stories:
@@ -175,6 +186,24 @@ class _Stories:
             if holders and _are_ends(before, text) and self._are_unrelated(holders, text):
                 yield f"ending:{text}"
 
+    def signatures(self, reader_words: set[str]) -> Iterator[str]:
+        """Last sentences that differ only in names and numbers. Plain prose may be a formula, so it takes more."""
+        lasts = [_sentences(body[-300:])[-1] for body in self.bodies]
+        plain = [" ".join(filter(str.islower, last.split())) if len(last) <= 200 else "" for last in lasts]
+        counts = Counter(plain)  # Finding the names is slow, and the plain words must repeat anyway.
+        shapes = [
+            [_with_slots(last)] if key and counts[key] > 1 else [] for last, key in zip(lasts, plain, strict=True)
+        ]
+        for shape, holders in _holders(shapes, self._least(_INNER_SHARE)).items():
+            texts = {_numbered(lasts[one]) for one in holders}
+            if len(texts) < 3 or shape.count(" ") < 3 or shape.count("0") > 2:
+                continue
+            is_prose = _is_prose(lasts[holders[0]], reader_words)
+            if (is_prose and len(holders) < self._least(_EVERYWHERE)) or _is_quotation(shape):
+                continue
+            if not (shape[0].islower() or shape.endswith(":")) and self._are_unrelated(holders, shape):
+                yield f"signed:{shape}"
+
     def _kind_of(self, sentence: str, holders: list[int]) -> str | None:
         """Whether it is cut only where it opens or closes a story, or anywhere, or not at all."""
         if len(sentence) < 12 or sentence[0].islower():  # After an abbreviation.
@@ -192,8 +221,7 @@ class _Stories:
         return all(map(is_repeated, sentences[:place])) or all(map(is_repeated, sentences[place:]))
 
     def _is_furniture(self, text: str, holders: list[int], reader_words: set[str]) -> bool:
-        is_prose = text[-1] in ".。।።" and not _OF_A_SITE.search(text) and reader_words.isdisjoint(words_of(text))
-        if is_prose and len(holders) < self._least(_PROSE_SHARE):
+        if _is_prose(text, reader_words) and len(holders) < self._least(_PROSE_SHARE):
             return False
         return self._stands_alone(text, holders) and self._are_unrelated(holders)
 
@@ -210,7 +238,7 @@ class _Stories:
     def _own(self, story: int, without: str) -> list[str]:
         own = [sentence for sentence in self._sentences[story] if sentence not in self._repeated]
         if without:
-            own = [text.replace(without, "") for text in own if _numbered(text) != without]
+            own = [text.replace(without, "") for text in own if without not in (_numbered(text), _with_slots(text))]
         return own
 
     def _words(self, story: int) -> set[str]:
@@ -256,6 +284,16 @@ def _long_words(text: str) -> set[str]:
 
 def _numbered(text: str) -> str:
     return _NUMBER.sub("0", text)
+
+
+def _with_slots(sentence: str) -> str:
+    """With N for each name after the first word, and 0 for each number."""
+    named = _NAME.sub(lambda word: "N" if word.start() and word[0][0].isupper() else word[0], _numbered(sentence))
+    return _SLOTS.sub("N", named)
+
+
+def _is_prose(text: str, reader_words: set[str]) -> bool:
+    return text[-1] in ".。।።" and not _OF_A_SITE.search(text) and reader_words.isdisjoint(words_of(text))
 
 
 def _holders(stories: list[list[str]], least: int) -> dict[str, list[int]]:

@@ -18,7 +18,8 @@ from corpusmill.transforms.boilerplate import Boilerplate, Phrases
 from corpusmill.transforms.characters import utf8
 from corpusmill.transforms.datelines import Datelines
 from corpusmill.transforms.dates import parse_date, published_day
-from corpusmill.transforms.furniture import without_embeds, without_furniture
+from corpusmill.transforms.embeds import without_embeds
+from corpusmill.transforms.furniture import without_furniture
 from corpusmill.transforms.language import LanguageTest, choose_language
 from corpusmill.transforms.normalise import (
     count_entities,
