@@ -49,7 +49,7 @@ _LAST_STOP = re.compile(rf"[{STOPS}][{CLOSERS}]? ")
 
 def without_furniture(lines: list[str], title: str | None) -> list[str]:
     last = len(lines) - 1
-    kept = []
+    kept: list[str] = []
     for index, line in enumerate(lines):
         if line[-1] not in '.”“"' or (len(line) < 130 and (":" in line or line[-2:-1].isupper() or len(line) < 9)):
             if ":" in line or "/" in line or line[0] in "FPSs":

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
-_FEWEST_BREAKS = 8  # Different words, before an outlet counts as one that breaks them.
+_FEWEST_BREAKS = 4  # Different words, before an outlet counts as one that breaks them.
 _FEWEST_SURE = 3
 _FEWEST_STORIES = 3
 _TIMES_AS_COMMON = 3

@@ -190,11 +190,11 @@ class _Stories:
         """Last sentences that differ only in names and numbers. Plain prose may be a formula, so it takes more."""
         lasts = [_sentences(body[-300:])[-1] for body in self.bodies]
         plain = [" ".join(filter(str.islower, last.split())) if len(last) <= 200 else "" for last in lasts]
-        counts = Counter(plain)  # Finding the names is slow, and the plain words must repeat anyway.
-        shapes = [
-            [_with_slots(last)] if key and counts[key] > 1 else [] for last, key in zip(lasts, plain, strict=True)
-        ]
-        for shape, holders in _holders(shapes, self._least(_INNER_SHARE)).items():
+        least = self._least(_INNER_SHARE)
+        # Finding the names is slow, and the plain words must repeat anyway.
+        common = {words for words, count in Counter(plain).items() if words and count >= least}
+        shapes = [[_with_slots(last)] if words in common else [] for last, words in zip(lasts, plain, strict=True)]
+        for shape, holders in _holders(shapes, least).items():
             texts = {_numbered(lasts[one]) for one in holders}
             if len(texts) < 3 or shape.count(" ") < 3 or shape.count("0") > 2:
                 continue

@@ -48,8 +48,8 @@ def _is_credit(lines: list[str], index: int) -> bool:
         )
     if len(line) < 130 and "/" in line and _SOURCE.search(line):
         return True
-    team = index == len(lines) - 1 and _TEAM.fullmatch(line)
-    return bool(team) and all(is_name(name.strip(), 5) for name in team[1].split(","))
+    team = _TEAM.fullmatch(line) if index == len(lines) - 1 else None
+    return team is not None and all(is_name(name.strip(), 5) for name in team[1].split(","))
 
 
 def _is_stray(lines: list[str], index: int) -> bool:
