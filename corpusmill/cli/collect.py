@@ -111,7 +111,7 @@ def _log_lines() -> Progress:
 
 @app.command("import")
 def import_(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files, or folders of them.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files, or folders or zips of them.")],
     language: Annotated[str, typer.Option(metavar="L", help="The language of the texts, such as fil or ro.")],
     kind: Annotated[str, kind_option("What the texts are.")] = DEFAULT_KIND,
     outlet: Annotated[str | None, typer.Option(metavar="NAME", help="The outlet that all the texts are from.")] = None,
@@ -137,7 +137,7 @@ def import_(
     ] = False,
     home: HomeOption = None,
 ) -> None:
-    """Curate WARC, JSON, JSON Lines, CSV, Parquet or xlsx files into the warehouse.
+    """Curate tables, text files, saved pages or WARC files into the warehouse.
 
     Example: corpusmill import articles.csv --language ro --map body=story_text
     """
