@@ -28,7 +28,7 @@ from corpusmill.warehouse.storage.table import DocumentTable
 
 Phrases = Mapping[str, frozenset[str]]  # By outlet.
 
-SAMPLE_COLUMNS = ("outlet", "language", "body", "reason")
+SAMPLE_COLUMNS = ("outlet", "language", "body", "reason", "id", "capture")
 _FEWEST = 20
 _SAMPLE = 600
 _SEGMENTS_SAMPLED = 8
@@ -158,10 +158,14 @@ def _kept_by_outlet(rows: pa.Table) -> Counter[str]:
 
 
 def _samples(tables: list[pa.Table], outlets: list[str], rules: Rules) -> Iterable[tuple[str, list[str], Language]]:
-    """Spread evenly over each outlet's kept rows, in each of its languages."""
+    """Spread evenly over each outlet's kept rows, in each of its languages.
+
+    Later versions are left out: a correction that many stories get is no footer, and new stories will show a real one.
+    """
     places: dict[tuple[str, str], list[tuple[pa.Table, int]]] = defaultdict(list)
     for rows in tables if outlets else ():
-        wanted = np.flatnonzero(pc.and_(pc.is_in(rows["outlet"], pa.array(outlets)), rows["reason"].is_null()))
+        is_first = pc.and_(rows["reason"].is_null(), pc.equal(rows["id"], rows["capture"]))
+        wanted = np.flatnonzero(pc.and_(pc.is_in(rows["outlet"], pa.array(outlets)), is_first))
         names = zip(*(rows[name].take(wanted).to_pylist() for name in ("outlet", "language")), strict=True)
         for name, place in zip(names, wanted.tolist(), strict=True):
             places[name].append((rows, place))
