@@ -28,6 +28,7 @@ SHORT_WORDS = 150
 MOST_URLS_NEEDED = 5
 BRIEF_WORDS = 50
 _ECHO_WORDS = 60
+_LONG_CHARACTERS = 1200
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # What a server writes afresh into each answer: times, the path that was asked for, and ids of requests.
@@ -87,6 +88,8 @@ def notice_text(title: str | None, body: str, url: str, evidence: str) -> str:
     """The text without what changes from one answer to the next."""
     if title and (at := body.find(title)) > 0 and body[at - 1] in _QUOTES:  # "... cannot be shown now."
         body = body.replace(title, "")
+    if len(body) > _LONG_CHARACTERS and evidence in ("titled", "declared"):  # Most stories: spare them the search.
+        return body.replace("\n", " ")
     tokens, echoed = (body or title or "").split(), set()
     if len(tokens) < _ECHO_WORDS and evidence in ("none", "repeated", *AGAINST):
         echoed = set(re.findall(r"[\w-]+", url.split("/", 3)[-1]))

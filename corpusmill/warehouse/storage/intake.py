@@ -40,6 +40,7 @@ from corpusmill.warehouse.storage.segments import read_segment
 from corpusmill.warehouse.storage.store import Store, Tally
 
 _CRAWL_BATCH_PAGES = 500
+_FIRST_BATCH_PAGES = 64  # A footer that is learned early has few pages to be cut from afterwards.
 _CRAWL_BATCH_BYTES = 16 << 20
 _CRAWL_BATCH_SECONDS = 30
 _LOCK_PATIENCE_SECONDS = 2
@@ -68,6 +69,7 @@ class CrawlIntake:
         self._waiting: set[Fetched] = set()
         self._finished: list[Entry] = []
         self._records: list[bytes] = []
+        self._batch_pages = _FIRST_BATCH_PAGES
         self._addresses: set[str] = set()  # Of the pages that are finished and not committed.
         self._ids: set[str] = set()  # Of the captures that are not committed.
 
@@ -167,12 +169,14 @@ class CrawlIntake:
         others = (page.canonical_url, response.url) if is_story else ()  # Many requests can end at one consent page.
         self._addresses.update(addresses(lead.requested_url or response.url, *others))
         if (
-            len(self._finished) >= _CRAWL_BATCH_PAGES
+            len(self._finished) >= self._batch_pages
             or self._journal.tell() > _CRAWL_BATCH_BYTES + self._carried_bytes
             or time.monotonic() > self._due
         ):
             with suppress(Timeout):  # During a rebuild, say. The batch waits in the inbox, and the crawl goes on.
                 self._commit(_LOCK_PATIENCE_SECONDS)
+                self._store.learn(timeout=_LOCK_PATIENCE_SECONDS)
+            self._batch_pages = min(2 * self._batch_pages, _CRAWL_BATCH_PAGES)
 
     def flush(self) -> None:
         """Commit every finished page."""

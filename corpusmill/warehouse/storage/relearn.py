@@ -90,7 +90,7 @@ def relearn(table: DocumentTable, archive: Archive, rules: Rules, added: Counter
     for outlet, count in added.items():
         total = counts.total[outlet] = counts.total.get(outlet, 0) + count
         counts.fresh[outlet] = counts.fresh.get(outlet, 0) + count
-        if total >= _FEWEST and counts.fresh[outlet] >= min(total // 4, _SAMPLE // 2):
+        if total >= _FEWEST and counts.fresh[outlet] >= min(total // 2, _SAMPLE):
             due.append(outlet)
             counts.fresh[outlet] = 0
 

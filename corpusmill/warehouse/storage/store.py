@@ -125,9 +125,9 @@ class Store:
                 for segment in self.table.segments.paths():
                     table.copy(read_segment(segment))
 
-    def learn(self, coming: Sequence[pa.Table] = ()) -> None:
+    def learn(self, coming: Sequence[pa.Table] = (), timeout: float = -1) -> None:
         """Find what outlets repeat, in what was stored since the last call and in rows that are about to be."""
-        with self.writing():
+        with self.writing(timeout):
             relearn(self.table, self.archive, self.rules, self._unlearned, list(coming))
             self._unlearned.clear()
 
