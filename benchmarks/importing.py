@@ -56,7 +56,7 @@ def beside_peer(work: Path, data: Path, python: str) -> None:
     peer = float(measure(python, Path(__file__).with_name("datatrove_minhash.py"), file).output)
     print(f"corpusmill import, start-up included: {ours}; {count / ours.cpu:,.0f} articles a CPU-second")
     print(f"datatrove MinHash, start-up left out: {peer:.1f} CPU-s; {count / peer:,.0f} articles a CPU-second")
-    print(f"{peer / ours.cpu:.1f}x (target: 10x), on {ours.cpu / ours.wall:.1f} cores")
+    print(f"{peer / ours.cpu:.1f}x (target: 12x), on {ours.cpu / ours.wall:.1f} cores")
 
 
 def at_scale(work: Path, data: Path, count: str = "500000") -> None:
