@@ -13,7 +13,7 @@ from corpusmill.warehouse.release.manifest import WITHHELD, Manifest
 
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
 _REASONS = {
-    "superseded": "a story of which a later, fuller or cleaner version is kept",
+    "superseded": "an earlier version of a story, or a worse copy of it",
     "notice": "a passing notice, such as an error or consent page, in place of the story",
     "refusal": "the site's answer by which a story in this table was deleted or reserved",
     "truncated": "a page that was cut off",
