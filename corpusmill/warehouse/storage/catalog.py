@@ -17,17 +17,13 @@ from corpusmill.files import allow_many_open_files
 from corpusmill.warehouse.storage.views import (
     COMMITTED,
     TABLES,
-    extra_columns,
     is_upgrade_due,
     refresh_catalog,
     replaced_table,
-    sql_name,
     sql_text,
     table_remedy,
     view_definitions,
 )
-
-__all__ = ["connect", "extra_columns", "sql_name", "sql_text"]
 
 if TYPE_CHECKING:
     import duckdb
