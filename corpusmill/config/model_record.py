@@ -140,15 +140,22 @@ def note_model(release: Path, folder: Path) -> None:
     home = Home(release.parent.parent.parent)
     if home.exists and release.is_relative_to(home.releases):
         with suppress(OSError):  # A host that only trains may have it mounted read-only.
-            write_atomically(_model_notes(home) / digest(ascii(folder)), os.fsencode(folder))
+            write_atomically(_model_notes(home, release) / digest(ascii(folder)), os.fsencode(folder))
+
+
+def model_notes(home: Home, release: Path) -> dict[Path, Path]:
+    """The note of each model that was trained on a release under `releases/`, by the folder that it was written to."""
+    return {Path(os.fsdecode(note.read_bytes())): note for note in sorted(_model_notes(home, release).glob("[!.]*"))}
 
 
 def noted_models(home: Home) -> list[Path]:
-    return sorted(Path(os.fsdecode(note.read_bytes())) for note in _model_notes(home).glob("[!.]*"))
+    """Version 0.1.0 kept its notes in `state/`, without their releases."""
+    notes = (*home.archive.glob("releases/*/*.models/[!.]*"), *home.state.glob("trained/[!.]*"))
+    return sorted({Path(os.fsdecode(note.read_bytes())) for note in notes})
 
 
-def _model_notes(home: Home) -> Path:
-    return home.state / "trained"
+def _model_notes(home: Home, release: Path) -> Path:
+    return home.archive / "releases" / release.parent.name / f"{release.name}.models"
 
 
 def _is_sound(file: Path, size: int) -> bool:
