@@ -25,21 +25,26 @@ class Texts:
     """In UTF-16, with line feeds before and after each text."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        pieces, starts, self.sizes = [_PADDING[1]], [_BLOCK], np.empty(len(texts), np.int64)
-        for place, text in enumerate(texts):
+        pieces, starts, sizes = [_PADDING[1]], [_BLOCK], []
+        for text in texts:
             data = codecs.utf_16_le_encode(text, "surrogatepass")[0]
-            self.sizes[place] = size = len(data) >> 1
+            sizes.append(size := len(data) >> 1)
             pieces += (data, _PADDING[size % _BLOCK + 1])
             starts.append(starts[-1] + size - size % _BLOCK + _BLOCK)
-        self.starts = np.array(starts[:-1], np.int64)
+        self.sizes, self._blocks = np.array(sizes, np.int64), np.array(starts[:-1], np.int64) // _BLOCK
+        self._edges = np.array(starts, np.int64)
         self.units = np.frombuffer(b"".join([*pieces, _PADDING[1]]), "<u2")
 
     def __len__(self) -> int:
-        return len(self.starts)
+        return len(self.sizes)
 
     @cached_property
     def beyond_ascii(self) -> np.ndarray:
         return (self.units > 127).nonzero()[0]
+
+    @cached_property
+    def units_beyond_ascii(self) -> np.ndarray:
+        return self.units.take(self.beyond_ascii).astype(np.intp)
 
     @cached_property
     def facts(self) -> np.ndarray:
@@ -58,17 +63,22 @@ class Texts:
             return table.take(self.units)
         # `translate` is three times as fast as `take`, but knows only bytes.
         found = np.frombuffer(bytearray(self.units.astype(np.uint8)).translate(table[:256].tobytes()), np.uint8)
-        found[self.beyond_ascii] = table.take(self.units.take(self.beyond_ascii))
+        found[self.beyond_ascii] = table.take(self.units_beyond_ascii)
         return found
 
     def count(self, found: np.ndarray) -> np.ndarray:
         """For each text, how many of its places are not zero."""
         blocks = np.bitwise_count(np.packbits(found).view(np.uint64))
-        return np.add.reduceat(blocks, self.starts // _BLOCK, dtype=np.int64)
+        return np.add.reduceat(blocks, self._blocks, dtype=np.int64)
+
+    def have(self, places: np.ndarray) -> np.ndarray:
+        """Whether each text has one of these places, which are in rising order."""
+        edges = places.searchsorted(self._edges)
+        return edges[1:] > edges[:-1]
 
     def owners(self, places: np.ndarray) -> np.ndarray:
         """The text of each of these places, which are in rising order."""
-        edges = np.append(places.searchsorted(self.starts), len(places))
+        edges = places.searchsorted(self._edges)
         return np.arange(len(self)).repeat(edges[1:] - edges[:-1])
 
 

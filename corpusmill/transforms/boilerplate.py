@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from corpusmill.config.languages import Language, load_shared_phrases
-from corpusmill.transforms.characters import fold
+from corpusmill.transforms.characters import fold, has_open_quote
 from corpusmill.transforms.credits import is_credit
 
 _LONGEST_HEADLINE = 260
@@ -18,6 +18,7 @@ _WEAK = 8  # The most that a sign of a sentence's start scores, where it could a
 _HEAD = 4
 _FLAT = 1200  # A longer line is several paragraphs that have lost their breaks.
 _LONGEST_NOTICE = 450
+_LONGEST_KEPT = 3000  # In the cache.
 _BULLETS = " *•►▶>»→-–—([♦➡👉📰\ufe0f"
 _BEFORE_SENTENCE = _BULLETS + "”\"’'"
 _QUOTES = ("„", "“", "”", '"', "«", "‘", "'")
@@ -54,16 +55,17 @@ class Boilerplate:
         self._small_words = set(f"{language.markers} {language.shared_words}".split())
         self._small_words.update(word for phrase in language.continuations for word in phrase.split()[0].split("|"))
         self._reader_words = set(words_of(f"{language.reader_words} {shared.reader_words}"))
+        self._cut_known = lru_cache(maxsize=512)(self._cut_sentences)  # A site's notices come again and again.
 
     def cut(self, paragraphs: list[str]) -> Story:
         kept: list[str] = []
         paywalled = False
-        resume, last, may_open = 0, len(paragraphs) - 1, self._any.may_open
+        resume, last, opened_by = 0, len(paragraphs) - 1, self._any.opened_by
         for index, line in enumerate(paragraphs):
             if index < resume:
                 continue
             text = line.lstrip(_BULLETS) if line[0] in _BULLETS else line
-            opens_with_phrase = may_open(text[:_HEAD]) and self._any.after(text) is not None
+            opens_with_phrase = (phrases := opened_by(text[:_HEAD])) and _any_of(phrases).match(text)
             if opens_with_phrase and self._is_list_label(text):
                 resume = _end_of_headlines(paragraphs, index + 1)
                 continue
@@ -73,7 +75,7 @@ class Boilerplate:
             is_open = line.endswith("..") if line[-1] == "." else ":" in line or _may_end_in_link(line)
             is_suspect = is_open or index == last or ("k" in line and "ookie" in line)
             if opens_with_phrase or len(line) > _FLAT or (is_suspect and self._has_later_phrase(line)):
-                line, met_paywall = self._cut_sentences(line)
+                line, met_paywall = (self._cut_sentences if len(line) > _LONGEST_KEPT else self._cut_known)(line)
                 paywalled |= met_paywall
             if line:
                 kept.append(line)
@@ -88,8 +90,9 @@ class Boilerplate:
     def _has_later_phrase(self, line: str) -> bool:
         """Whether a sentence after the first may open with a phrase."""
         for stop in ".!?…":
-            for rest in line.split(stop)[1:] if stop in line else ():
-                if rest and self._any.may_open(rest[:20].lstrip(_BEFORE_SENTENCE)[:_HEAD]):
+            start = 0
+            while 0 < (start := line.find(stop, start) + 1) < len(line):
+                if self._any.opened_by(line[start : start + 20].lstrip(_BEFORE_SENTENCE)[:_HEAD]):
                     return True
         return False
 
@@ -183,8 +186,9 @@ class Boilerplate:
         """How likely it is that a headline is over before this word; 0 is not at all."""
         previous, word, following = words[place - 1 : place + 2]
         bare = word.lstrip("".join(_QUOTES)).rstrip(",")
-        is_quoted = sum(text.count(mark) for text in words[:place] for mark in '„“”"«»') % 2
-        if not bare[:1].isupper() or (bare.isupper() and word[0] not in _QUOTES) or previous[-1:] in ":;," or is_quoted:
+        if not bare[:1].isupper() or (bare.isupper() and word[0] not in _QUOTES) or previous[-1:] in ":;,":
+            return 0
+        if has_open_quote("".join(words[:place])):
             return 0
         is_link = self._any.after(" ".join(words[place : place + 8])) is not None
         if bare.lower() in self._small_words or is_link or (word[0] in _QUOTES and previous[-1] in _CLOSERS):
@@ -225,7 +229,7 @@ def _names_cookies(text: str) -> bool:
 def _is_site_speaking(sentences: list[str], index: int) -> bool:
     """Not so inside a quotation, where a story may repeat a notice word for word."""
     before = "".join(sentences[max(0, index - 8) : index])
-    return _could_be_notice(sentences[index]) and sum(map(before.count, '„“”"«»')) % 2 == 0
+    return _could_be_notice(sentences[index]) and not has_open_quote(before)
 
 
 def _could_be_notice(sentence: str) -> bool:
@@ -277,42 +281,34 @@ class Phrases:
     """In a phrase, `a|b` is either word and `*` is up to 80 characters. Punctuation between words is ignored."""
 
     def __init__(self, phrases: Iterable[str]) -> None:
-        self._by_opening: dict[str, list[str]] = {}
+        by_head: dict[str, dict[str, None]] = {}
         for phrase in sorted(phrases, key=lambda phrase: -len(phrase.split())):
-            for choice in phrase.split()[0].split("|"):
-                self._by_opening.setdefault(_first_word(choice), []).append(phrase)
-        self._patterns: dict[str, re.Pattern[str]] = {}
-        self._heads = {word[:size] for word in self._by_opening for size in range(1, _HEAD + 1)}
-        self.may_open = lru_cache(maxsize=1 << 15)(self._may_open)
+            for choice in filter(_head, phrase.split()[0].split("|")):
+                by_head.setdefault(_head(choice), {})[phrase] = None
+        self._by_head = {head: tuple(found) for head, found in by_head.items()}
+        # A text's first few characters recur so often that the answer is nearly always cached.
+        self.opened_by = lru_cache(maxsize=1 << 15)(self._opened_by)
 
-    def _may_open(self, head: str) -> bool:
-        """By a text's first few characters, which recur so often that the answer is nearly always cached."""
-        word = _WORD.match(folded := fold(head))
-        if not word:
-            return False
-        return word[0] in (self._heads if word[0] == folded else self._by_opening)
+    def _opened_by(self, start: str) -> tuple[str, ...]:
+        return self._by_head.get(_head(start), ())
 
     def after(self, text: str) -> str | None:
         """What follows the phrase that the text starts with, or None if it starts with none."""
-        if not self.may_open(text[:_HEAD]):
-            return None
-        opening = _first_word(text[:24].partition(" ")[0])
-        if opening not in self._by_opening:
-            return None
-        # Compiled when first needed: most phrases never are, and start-up counts.
-        if opening not in self._patterns:
-            choices = "|".join(map(_pattern, self._by_opening[opening]))
-            self._patterns[opening] = re.compile(rf"(?:{choices})(?![^\W_])", re.IGNORECASE)
-        match = self._patterns[opening].match(text)
+        match = (phrases := self.opened_by(text[:_HEAD])) and _any_of(phrases).match(text)
         return text[match.end() :] if match else None
 
 
-@lru_cache(maxsize=1 << 15)
-def _first_word(token: str) -> str:
-    return next(iter(words_of(token)), "")
+def _head(text: str) -> str:
+    word = _WORD.match(fold(text[:_HEAD]))
+    return word[0] if word else ""
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
+def _any_of(phrases: tuple[str, ...]) -> re.Pattern[str]:
+    """Compiled when first needed: most phrases never are, and start-up counts."""
+    return re.compile(rf"(?:{'|'.join(map(_pattern, phrases))})(?![^\W_])", re.IGNORECASE)
+
+
 def _pattern(phrase: str) -> str:
     pattern = ""
     for token in phrase.split():

@@ -7,6 +7,9 @@ from functools import lru_cache
 STOPS = ".!?…。！？।॥።፧؟۔։။។"  # What ends a sentence, in the scripts that mark it.
 ELLIPSES = ("...", "…")
 CLOSERS = "”“\"»’')」』"
+CLOSING = STOPS + CLOSERS
+DOUBLE_QUOTES = '„“”"«»'
+EMAIL = "[EMAIL]"  # In place of an address. It is here because `masking` is slow to import.
 
 _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -20,6 +23,10 @@ def utf8(text: str) -> bytes:
 def special_characters(data: bytes) -> str:
     """The text without its printable ASCII and line feeds."""
     return data.translate(None, _PLAIN_ASCII).decode("utf-8", "surrogatepass")
+
+
+def has_open_quote(text: str) -> bool:
+    return sum(map(text.count, DOUBLE_QUOTES)) % 2 == 1
 
 
 def fold(text: str) -> str:

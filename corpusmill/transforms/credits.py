@@ -52,7 +52,10 @@ def without_sign_off(paragraph: str, previous: str) -> str:
     tail = paragraph[-_LONGEST_SIGN_OFF:]
     if tail.endswith(" News") and (desk := _INITIALS_AND_DESK.search(tail)):  # Also where the last stop is missing.
         return paragraph.removesuffix(desk[0])
-    if not (tail.endswith((")", "]", ").")) or paragraph.startswith((*_DASHES, "―")) or _DASH_AFTER_STOP.search(tail)):
+    has_dash = "—" in tail or "–" in tail or "―" in tail or "-" in tail
+    if not (
+        tail.endswith((")", "]", ").")) or (has_dash and (paragraph[0] in "—–―-" or _DASH_AFTER_STOP.search(tail)))
+    ):
         return paragraph
     position = max(0, len(paragraph) - _LONGEST_SIGN_OFF)
     while match := _SIGN_OFF.search(paragraph, position):

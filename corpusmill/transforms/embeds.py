@@ -4,9 +4,8 @@ import re
 import string
 
 from corpusmill.config.languages import Language, load_shared_phrases
-from corpusmill.transforms.characters import CLOSERS, STOPS, utf8
+from corpusmill.transforms.characters import CLOSERS, EMAIL, STOPS, utf8
 from corpusmill.transforms.furniture import DATE, TIME
-from corpusmill.transforms.masking import EMAIL
 from corpusmill.transforms.small_words import ENGLISH, lower_words
 
 _LONGEST_POST = 330

@@ -2,7 +2,9 @@
 
 import re
 
-EMAIL, PHONE, CNP, IBAN, ACCOUNT, ID = "[EMAIL]", "[PHONE]", "[CNP]", "[IBAN]", "[ACCOUNT]", "[ID]"
+from corpusmill.transforms.characters import EMAIL
+
+PHONE, CNP, IBAN, ACCOUNT, ID = "[PHONE]", "[CNP]", "[IBAN]", "[ACCOUNT]", "[ID]"
 PLACEHOLDERS = {"email": EMAIL, "phone": PHONE, "cnp": CNP, "iban": IBAN, "account": ACCOUNT, "id": ID}
 
 _SPACES, _DASHES = " \xa0\u2009\u202f", "‐‑‒–—−\\-"

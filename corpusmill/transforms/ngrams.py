@@ -10,7 +10,8 @@ from corpusmill.transforms.words import count_words
 TOP = {size: f"top_{size}_gram" for size in (2, 3, 4)}
 DUPLICATE = {size: f"duplicate_{size}_grams" for size in range(5, 11)}
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MIX, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
+_FEW = 3  # Texts, for which arrays cost more than they save.
 _FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
@@ -29,6 +30,8 @@ class Words:
 
 def count_tidy_words(bodies: Sequence[str]) -> list[int]:
     """`count_words` of many texts in which single spaces and line feeds part the words."""
+    if len(bodies) < _FEW:
+        return list(map(count_words, bodies))
     texts = Texts(bodies)
     units, inside = texts.units, texts.units > 32
     inside[1:] &= ~inside[:-1]
@@ -39,40 +42,50 @@ def count_tidy_words(bodies: Sequence[str]) -> list[int]:
     ]
 
 
-def repeated_ngrams(words: Words, texts: int) -> dict[str, np.ndarray]:
-    """For each text, the characters in its commonest n-gram if that is repeated, and in the repeats of longer ones."""
-    found = {name: np.zeros(texts, np.int64) for name in (TOP | DUPLICATE).values()}
+def repeated_ngrams(words: Words, texts: int) -> np.ndarray:
+    """For each text, the characters in its commonest n-gram if that is repeated, and in the repeats of longer ones.
+
+    There is a row for each of `TOP` and `DUPLICATE`.
+    """
     count, longest = len(words.keys), max(DUPLICATE)
+    found = np.zeros((longest + 1, texts), np.int64)
     keys = np.zeros(count + longest, np.uint64)
     keys[:count] = words.keys + words.owners.view(np.uint64) * _MIX  # No two texts have a word in common.
     letters = np.zeros(count + longest + 1, np.int64)  # Before each word.
     words.lengths.cumsum(out=letters[1 : count + 1])
     # One sort puts equal n-grams together and in the text's order, since their places are in their lowest bits.
     low = np.uint64((1 << count.bit_length()) - 1)
-    places, grams = np.arange(count), keys[:count]
+    high, places, grams = ~low, np.arange(count), keys[:count]
     for size in range(2, longest + 1):
-        grams = (_mixed(grams) + (keys[places + (size - 1)] if size > 2 else keys[1 : count + 1])) * _MIX
-        grams = np.sort(grams & ~low | places.view(np.uint64))
+        grams = _mixed(grams)
+        grams += keys[size - 1 :].take(places) if size > 2 else keys[1 : count + 1]
+        grams *= _MIX
+        grams &= high
+        grams |= places.view(np.uint64)
+        grams.sort()
         again = np.zeros(len(grams) + 1, bool)
-        again[1:-1] = grams[1:] ^ grams[:-1] <= low
+        np.less_equal(grams[1:] ^ grams[:-1], low, out=again[1:-1])
         repeated = (again[1:] | again[:-1]).nonzero()[0]  # Only these can start a longer repeat.
         if not len(repeated):
             break
-        grams, again = grams[repeated], again[repeated]
-        places, grams = (grams & low).view(np.int64), grams & ~low
+        grams, again = grams.take(repeated), again.take(repeated)
+        places, grams = (grams & low).view(np.int64), grams & high
         if size in TOP:
-            groups = np.append((~again).nonzero()[0], len(places))
+            groups = np.concatenate([(~again).nonzero()[0], [len(places)]])
             first, times = places[groups[:-1]], groups[1:] - groups[:-1]
             characters = times * (letters[first + size] - letters[first] + size - 1)
-            np.maximum.at(found[TOP[size]], words.owners[first], times << 32 | characters)
-            found[TOP[size]] &= (1 << 32) - 1
+            np.maximum.at(found[size], words.owners[first], times << 32 | characters)
         else:
-            later = np.sort(places[again])
+            later = places[again]
+            later.sort()
             fresh = later.copy()  # Overlapping repeats count once.
             np.maximum(later[1:], later[:-1] + size, out=fresh[1:])
-            np.add.at(found[DUPLICATE[size]], words.owners[later], letters[later + size] - letters[fresh])
-    return found
+            np.add.at(found[size], words.owners[later], letters[later + size] - letters[fresh])
+    return found[min(TOP) :] & (1 << 32) - 1
 
 
 def _mixed(numbers: np.ndarray) -> np.ndarray:
-    return (numbers ^ numbers >> np.uint64(29)) * _MIX
+    mixed = numbers >> _SHIFT
+    mixed ^= numbers
+    mixed *= _MIX
+    return mixed

@@ -3,6 +3,7 @@
 import html.entities
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
 from corpusmill.config.languages import Language
@@ -43,39 +44,42 @@ def clean_characters(text: str, language: Language | None) -> str:
     return mend_characters(text, language)[0]
 
 
-def mend_characters(text: str, language: Language | None, may_be_unusual: bool = True) -> tuple[str, int]:
+def mend_characters(text: str, language: Language | None) -> tuple[str, int]:
     """`clean_characters`, and about how many characters were mojibake."""
-    unusual, misread = _unusual_characters(text) if may_be_unusual else [], 0
-    if unusual:
-        misread = len(text) - len(text := repair_mojibake(text))
-    if "&" in text and (decoded := ENTITY.sub(_character, text)) != text:
-        text, unusual = decoded, _unusual_characters(decoded)
-        if unusual:
-            text = repair_mojibake(text)
-    for character in _REPLACEMENTS.keys() & _unusual_characters(text) if unusual else ():
-        text = text.replace(character, _REPLACEMENTS[character])
-    for character in _COMMON_DEBRIS:
-        if character in text:
-            text = text.replace(character, _REPLACEMENTS[character])
-    if unusual:
-        if "\u200c" in text or "\u200d" in text:
-            text = _IDLE_JOINERS.sub("", text)
-        text = composed(text)
-    if language:
-        text = respelled(text, language, "" if unusual else USUAL)
-    return text, max(0, misread)
+    found, unusual = text, _unusual_characters(text)
+    text = repair_mojibake(text) if unusual else text
+    misread = max(0, len(found) - len(text))
+    if (decoded := _without_entities(text)) != text:
+        text = repair_mojibake(decoded) if not is_usual(decoded) else decoded
+    if text != found:
+        unusual = _unusual_characters(text)
+    text = _replaced(text, _REPLACEMENTS.keys() & unusual | set(_COMMON_DEBRIS))
+    if "\u200c" in text or "\u200d" in text:
+        text = _IDLE_JOINERS.sub("", text)
+    return respelled(composed(text) if unusual else text, language.respell if language else {}), misread
 
 
-def respelled(text: str, language: Language, only: str = "") -> str:
-    """`only` has all the text's characters beyond ASCII, if those are known."""
-    for old, new in _spellings(only, *language.respell.items()):
-        text = text.replace(old, new)
+def mend_usual_characters(text: str) -> str:
+    """All that `clean_characters` does before respelling, provided that the result has only usual characters."""
+    return _replaced(_without_entities(text), _COMMON_DEBRIS)
+
+
+def respelled(text: str, spellings: Mapping[str, str]) -> str:
+    for old in spellings:
+        if old in text:
+            text = text.replace(old, spellings[old])
     return text
 
 
-@lru_cache(maxsize=64)
-def _spellings(only: str, *pairs: tuple[str, str]) -> list[tuple[str, str]]:
-    return [(old, new) for old, new in pairs if not only or all(letter.isascii() or letter in only for letter in old)]
+def _without_entities(text: str) -> str:
+    return ENTITY.sub(lambda entity: _character(entity[1]), text) if "&" in text else text
+
+
+def _replaced(text: str, characters: Iterable[str]) -> str:
+    for character in characters:
+        if character in text:
+            text = text.replace(character, _REPLACEMENTS[character])
+    return text
 
 
 def tidy_lines(text: str) -> list[str]:
@@ -87,12 +91,16 @@ def is_plain_line(text: str) -> bool:
     return not _NOT_PLAIN.search(text) and "  " not in text and ".," not in text and ",," not in text
 
 
+def is_usual(text: str) -> bool:
+    return not _unusual_characters(text)
+
+
 def _unusual_characters(text: str) -> list[str]:
     return _UNUSUAL.findall(special_characters(utf8(text)))
 
 
-def _character(entity: re.Match[str]) -> str:
-    name = entity[1]
+@lru_cache(maxsize=1024)
+def _character(name: str) -> str:
     return html.unescape(f"&{name}") if name.startswith("#") else html.entities.html5.get(name, f"&{name}")
 
 
@@ -130,6 +138,7 @@ def _has_western_trace(text: str) -> bool:
     return any(lead in text for lead in _WESTERN_LEADS) and bool(_WESTERN_TRACE.search(text))
 
 
+@lru_cache(maxsize=1024)
 def _reread(run: str, encoding: str) -> str:
     """Real text is almost never valid UTF-8 as well, so a run that is not stays as it is."""
     try:

@@ -12,6 +12,7 @@ from corpusmill.config.languages import Language
 from corpusmill.transforms import spacing, suspects
 from corpusmill.transforms.arrays import VOWELS
 from corpusmill.transforms.characters import fold
+from corpusmill.transforms.normalise import is_usual
 
 _QUOTES = '„“”"«»'
 _GLUE = r"""([”"“»’)]{0,2}?)([„“"«‘¿¡]?)(?=([^\W\d_a-z])([^\W\d_]{0,30})(.?))"""
@@ -36,10 +37,12 @@ class Repairs:
             (suspects.SPLIT_HYPHEN, self._spacing.join_hyphens),
             (suspects.GLUED_WORD, self._spacing.part_words),
         )
-        self._always = 0 if set(VOWELS).isdisjoint(language.split_letters) else suspects.LONE_LETTER
         self._small_words = set(f"{language.markers} {language.shared_words}".split())
         self._lookalikes = language.lookalikes
         self._misread = {letter for wrong, right in self._lookalikes.items() for letter in set(wrong) - set(right)}
+        # The signs that a profile's letters would not give.
+        self._always = 0 if set(VOWELS).isdisjoint(language.split_letters) else suspects.LONE_LETTER
+        self._always |= suspects.UNUSUAL_LETTER if any(map(is_usual, self._misread)) else 0
         self._alphabet = set("".join(self._lookalikes.values()).lower() + language.markers) | self._misread
         self._lookalike = re.compile("|".join(map(re.escape, sorted(self._lookalikes, key=len, reverse=True))))
         self._split_letters = set(language.split_letters + language.split_letters.upper())
@@ -67,12 +70,13 @@ class Repairs:
 
     def mend(self, text: str, signs: int = suspects.ANYTHING) -> tuple[str, int]:
         """The repairs of letters and sentences."""
-        count = joined = parted = 0
+        count = restored = joined = parted = 0
         if "\\" in text:
             text, count = _ESCAPES.subn(lambda escape: json.loads(f'"{escape[0]}"'), text)
             text = text.replace('\\"', '"')
-        text, restored = self.restore_letters(text)
-        if (signs | self._always) & suspects.LONE_LETTER or restored:
+        if (signs := signs | self._always) & suspects.UNUSUAL_LETTER:
+            text, restored = self.restore_letters(text)
+        if signs & suspects.LONE_LETTER or restored:
             text, joined = self.join_letters(text)
         if signs & suspects.GLUED_SENTENCE or restored:
             text, parted = self.part_sentences(text)

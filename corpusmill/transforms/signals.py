@@ -54,11 +54,13 @@ class Signals:
         self._numbers = np.zeros(1 << _KEY_BITS, np.uint8)
         is_whole = np.bincount(words.owners)[words.owners] == 1
         self._numbers[_slots(words)[is_whole]] = words.owners[is_whole]
-        self._own, self._english, self._sure = (list(map(listed.index, one)) for one in (own, english, _SURELY_ENGLISH))
+        self._own, self._english, self._sure = (
+            np.array(list(map(listed.index, one)), np.intp) for one in (own, english, _SURELY_ENGLISH)
+        )
 
     def measure(
         self, bodies: Sequence[str], repairs: Sequence[int | None], damaged: Sequence[bool], refer_back: Sequence[bool]
-    ) -> list[dict[str, Any]]:
+    ) -> list[tuple[Any, ...]]:
         """For each text, a value for each of `COLUMNS`.
 
         `repairs` is None for a text whose spaces may be untidy. `refer_back` is whether it needs a sentence before it.
@@ -89,20 +91,18 @@ class Signals:
         ]
         # Each fault takes its share of what is left. A part that is missing costs over a fifth, and a repair less.
         found["quality"] = (1 - np.maximum(faults, 0)).prod(axis=0) * (lines > 0)
-        names = list(found)
-        return [
-            dict(zip(names, row, strict=True)) for row in zip(*(one.tolist() for one in found.values()), strict=True)
-        ]
+        return list(zip(*(found[name].tolist() for name in COLUMNS), strict=True))
 
     def _counted_words(self, texts: Texts) -> Columns:
         words, count = Words(texts), len(texts)
-        found = {name: _share(part, texts.sizes).clip(max=1) for name, part in repeated_ngrams(words, count).items()}
+        shares = np.minimum(_share(repeated_ngrams(words, count), texts.sizes), 1)
+        found = dict(zip((TOP | DUPLICATE).values(), shares, strict=True))
         cells = words.owners * self._listed + self._numbers.take(_slots(words))
         times = np.bincount(cells, minlength=count * self._listed).reshape(count, -1)
         # An estimate from English's small words. It sees phrases and quotations, not single borrowed nouns.
         english = _share(times[:, self._english].sum(axis=1), times.sum(axis=1)) / ENGLISH_RATE
-        found["english_share"] = english.clip(max=1) * times[:, self._sure].any(axis=1)
-        found["stop_words"] = (times[:, self._own] > 0).sum(axis=1) if self._own else np.full(count, None)
+        found["english_share"] = np.minimum(english, 1) * times[:, self._sure].any(axis=1)
+        found["stop_words"] = (times[:, self._own] > 0).sum(axis=1) if len(self._own) else np.full(count, None)
         return found
 
     def _faults_of_shape(self, found: Columns) -> list[np.ndarray]:

@@ -26,11 +26,12 @@ from corpusmill.transforms.furniture import without_furniture
 from corpusmill.transforms.language import LanguageTest, Verdict, choose_language
 from corpusmill.transforms.ngrams import count_tidy_words
 from corpusmill.transforms.normalise import (
-    USUAL,
     count_entities,
     count_tags,
     is_plain_line,
+    is_usual,
     mend_characters,
+    mend_usual_characters,
     respelled,
     split_joined_paragraphs,
     strip_tags,
@@ -113,15 +114,16 @@ class _Cleaned(NamedTuple):
 def _clean_bodies(documents: Sequence[Document], context: Context) -> Sequence[_Cleaned | None]:
     if context.as_found:
         return [None] * len(documents)
-    texts = Texts([document.body for document in documents])
-    unusual, signs = suspects.find_unusual(texts), suspects.find_signs(texts)
-    found = [_without_markup(one.body, context.language, odd) for one, odd in zip(documents, unusual, strict=True)]
-    # Decoding and stripping may bring marks together, so those texts are looked at again.
-    if changed := [
-        place for place, one in enumerate(documents) if unusual[place] or "&" in one.body or "<" in one.body
-    ]:
-        for place, again in zip(changed, suspects.find_signs(Texts([found[one][0] for one in changed])), strict=True):
-            signs[place] = again | suspects.UNTIDY
+    # Most texts have only usual characters and no markup. The others start again, and take the long way.
+    language, bodies = context.language, [mend_usual_characters(document.body) for document in documents]
+    texts, spellings = Texts(bodies), context.tool(_usual_spellings)
+    signs, found = suspects.find_signs(texts), [(respelled(body, spellings), 0, 0) for body in bodies]
+    unusual = [place for place, is_odd in enumerate(suspects.find_unusual(texts)) if is_odd or "<" in bodies[place]]
+    for place in unusual:
+        found[place] = _without_markup(documents[place].body, language)
+    if unusual:
+        for place, again in zip(unusual, suspects.find_signs(Texts([found[one][0] for one in unusual])), strict=True):
+            signs[place] = again | suspects.UNUSUAL_LETTER
     cleaned, repairs = [], context.tool(Repairs)
     for (text, tags, misread), own in zip(found, signs, strict=True):
         body, mended, damage = repairs.mend_all(_paragraphs(text, "\n", own), own)
@@ -195,8 +197,7 @@ def check_length(document: Document, context: Context) -> Reject | None:
 def check_script(document: Document, context: Context) -> Reject | None:
     """The share is of all characters, spaces included."""
     text, language, limit = document.body, context.language, context.language.max_non_latin
-    data = utf8(text)
-    if len(data) - len(text) <= limit * len(text):  # A character beyond ASCII takes two bytes or more.
+    if text.isascii() or len(utf8(text)) - len(text) <= limit * len(text):  # Others take two bytes or more.
         return None
     count = count_foreign(text, language)
     if count <= limit * len(text):
@@ -232,7 +233,7 @@ def _repairs_of(document: Document) -> tuple[int | None, bool]:
     return getattr(document, "repairs", None), bool(getattr(document, "damage", None))
 
 
-def _measure_bodies(documents: Sequence[Document], context: Context) -> list[dict[str, Any]]:
+def _measure_bodies(documents: Sequence[Document], context: Context) -> list[tuple[Any, ...]]:
     bodies, continuations = [document.body for document in documents], context.tool(_continuations)
     repairs, damaged = zip(*map(_repairs_of, documents), strict=True)
     refer_back = [continuations.after(body[:60]) is not None for body in bodies]
@@ -240,8 +241,8 @@ def _measure_bodies(documents: Sequence[Document], context: Context) -> list[dic
 
 
 @step(columns=signals.COLUMNS, sees_rejects=True, measures=True)
-def measure_signals(document: Document, context: Context, measured: dict[str, Any] | None = None) -> None:
-    vars(document).update(measured or _measure_bodies([document], context)[0])
+def measure_signals(document: Document, context: Context, measured: tuple[Any, ...] | None = None) -> None:
+    vars(document).update(zip(signals.COLUMNS, measured or _measure_bodies([document], context)[0], strict=True))
 
 
 # For these steps, a pipeline works out the third argument for many documents at once, which is far faster.
@@ -257,7 +258,7 @@ def clean_line(text: str | None, language: Language) -> str | None:
     if not text:
         return None
     if is_plain_line(text) and "," not in text[-2:]:
-        return respelled(text.strip(), language, USUAL) or None
+        return respelled(text.strip(), language.respell) or None
     return _paragraphs(_without_markup(text, language)[0], " ") or None
 
 
@@ -273,36 +274,44 @@ def _too_much_html(sequences: int, words: int, language: Language) -> Reject | N
     return None
 
 
-def _without_markup(text: str, language: Language | None, may_be_unusual: bool = True) -> tuple[str, int, int]:
+def _without_markup(text: str, language: Language | None) -> tuple[str, int, int]:
     """The text in clean characters, how many tags it had, and how many misread characters."""
-    text, misread = mend_characters(text, language, may_be_unusual)
+    text, misread = mend_characters(text, language)
     tags = count_tags(text)
     return strip_tags(text) if tags else text, tags, misread
 
 
 def _paragraphs(text: str, gap: str, signs: int = suspects.ANYTHING) -> str:
     text = split_joined_paragraphs(text, bool(signs & suspects.ODD_COMMA))
-    lines = tidy_lines(text) if signs & suspects.UNTIDY or "\r" in text else map(str.strip, text.split("\n"))
+    lines = tidy_lines(text) if signs & suspects.UNTIDY else map(str.strip, text.split("\n"))
     return gap.join(filter(None, lines))
 
 
 def _story(document: Document, context: Context) -> tuple[str, str | None, bool]:
     """The body without its furniture, its dateline, and whether it had a paywall notice."""
-    embeds = context.tool(Embeds)
+    embeds, boilerplate, datelines = context.tool(_cutters)
     body, dateline, paywalled = embeds.without_stubs(document.body), None, False
     repeats = context.repeats(document.outlet) if context.settings.learn_repeats else None
     for _ in range(4):  # What an outlet repeats may hide a credit or a dateline, and those may hide more repeats.
-        lines, met_paywall = context.tool(Boilerplate).cut(body.split("\n") if body else [])
+        lines, met_paywall = boilerplate.cut(body.split("\n") if body else [])
         paywalled |= met_paywall
         lines = without_furniture(embeds.without_posts(lines, body), document.title)
         if lines and dateline is None:
-            dateline, lead = context.tool(Datelines).split(lines[0])
+            dateline, lead = datelines.split(lines[0])
             lines[:1] = [lead] if lead else []
         story = "\n".join(lines)
         body = repeats.cut(story) if repeats else story
         if body == story:
             break
     return body, dateline, paywalled
+
+
+def _cutters(language: Language) -> tuple[Embeds, Boilerplate, Datelines]:
+    return Embeds(language), Boilerplate(language), Datelines(language)
+
+
+def _usual_spellings(language: Language) -> dict[str, str]:
+    return {old: new for old, new in language.respell.items() if is_usual(old)}
 
 
 def _continuations(language: Language) -> Phrases:
