@@ -321,6 +321,7 @@ class Corpus:
         """Freeze a dataset. If nothing has changed since the last version of `name`, that one is returned.
 
         Rows must meet the SQL conditions `where` and `hold_out`. The manifest quotes only the first.
+        What an unhealthy outlet has brought since its pages began to be misread is always held out.
         `exclude_overlap` names benchmark files whose text is kept out.
         `exports` names further layouts, such as "jsonl"; `balitanlp=True` is short for one of them.
         """
@@ -382,12 +383,25 @@ class Corpus:
         return results.Restored.of(done, release=results.Released.of(done.release, notes=done.release.notes))
 
     def publish(
-        self, source: PathLike, repo: str, *, public: bool = False, token: str | None = None, dry_run: bool = False
+        self,
+        source: PathLike,
+        repo: str,
+        *,
+        public: bool = False,
+        token: str | None = None,
+        allow_removed: bool = False,
+        dry_run: bool = False,
     ) -> results.Published:
-        """Upload a release (NAME, NAME@v3 or its folder) or a model's folder to the Hugging Face Hub."""
+        """Upload a release (NAME, NAME@v3 or its folder) or a model's folder to the Hugging Face Hub.
+
+        A model that was trained on removed, deleted or opted-out stories is refused, unless `allow_removed` is true.
+        """
         from corpusmill.warehouse.release.publishing import publish
 
-        done = publish(self.home, single(source, "source"), repo, public=public, token=token, dry_run=dry_run)
+        source = single(source, "source")
+        done = publish(
+            self.home, source, repo, public=public, token=token, allow_removed=allow_removed, dry_run=dry_run
+        )
         return results.Published.of(done, repo=repo, public=public)
 
     def withdraw(self, releases: Paths | None = None, *, token: str | None = None) -> "Withdrawal":

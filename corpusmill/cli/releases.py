@@ -101,6 +101,10 @@ def publish(
     public: Annotated[
         bool, typer.Option("--public", help="Make the repository public. By default, it is private.")
     ] = False,
+    allow_removed: Annotated[
+        bool,
+        typer.Option("--allow-removed", help="Upload a model even if it was trained on removed or opted-out stories."),
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the files, and send nothing.")] = False,
     home: HomeOption = None,
 ) -> None:
@@ -111,7 +115,7 @@ def publish(
     Example: corpusmill publish stiri my-lab/stiri
     """
     hide_hub_bars_from_logs()
-    show(open_corpus(home).publish(source, repo, public=public, dry_run=dry_run))
+    show(open_corpus(home).publish(source, repo, public=public, allow_removed=allow_removed, dry_run=dry_run))
 
 
 @group.command("list")

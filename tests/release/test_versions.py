@@ -29,7 +29,7 @@ def test_the_same_rows_give_the_same_bytes(home, tmp_path, monkeypatch):
     other = Home.find(tmp_path / "other [2]")
     store(other, range(7))
     store(other, range(7, 20))
-    monkeypatch.setattr("corpusmill.warehouse.release.job._SQL_THREADS", 1)
+    monkeypatch.setattr("corpusmill.warehouse.release.drafts._SQL_THREADS", 1)
     assert files_of(release(other).folder) == first
     renamed = files_of(release(other, "iba").folder)
     assert {path for path in first if renamed[path] != first[path]} == {"manifest.json", "README.md"}

@@ -19,7 +19,7 @@ from corpusmill.warehouse.release.takedown import undo_imports
 from corpusmill.warehouse.release.withdrawal import to_withdraw, withdraw
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.site_rules import record_rules
-from tests.release.corpus import all_text, by_number, release, row, rows_of, store, take_down, url
+from tests.release.corpus import all_text, by_number, model_folder, release, row, rows_of, store, take_down, url
 from tests.release.test_contents import FOOTER
 from tests.release.test_site_rules import NO_TRAINING, tdm
 from tests.sites import story
@@ -237,3 +237,50 @@ def test_withdraw_takes_releases_with_stories_since_deleted_or_reserved(home, tm
     withdraw(home, to_withdraw(home))
     assert [folder.exists() for folder in (*folders, clean.folder)] == [False, False, True]
     assert to_withdraw(home) == []
+
+
+def bar(home, how, number):
+    if how == "removed":
+        take_down(home, number)
+    elif how == "deleted":
+        crawl(home, page_of(number, "", 410))
+    else:
+        record_rules(home, "https://tala.example/.well-known/tdmrep.json", 200, reserving(number))
+
+
+def reserving(number):
+    return json.dumps([{"location": f"/fil/kuwento-{number}$", "tdm-reservation": 1}]).encode()
+
+
+@pytest.mark.parametrize("how", ["removed", "deleted", "reserved"])
+def test_a_model_is_refused_only_for_text_that_it_was_trained_on(home, hub, tmp_path, how):
+    store(home, range(10))
+    model = model_folder(tmp_path / "model", made := release(home))
+    bar(home, how, 4)  # In the test split.
+    assert publish(home, model, "tester/model", dry_run=True).files
+    with pytest.raises(CorpusmillError, match="Make a new release"):
+        publish(home, "news@v1", "tester/news")
+    bar(home, how, 0)
+    for asked in (home, Home.find(tmp_path / "no-data")):
+        with pytest.raises(CorpusmillError, match=f"trained on text that may no longer be released: 1 {how}"):
+            publish(asked, model, "tester/model")
+    withdraw(home, to_withdraw(home))
+    with pytest.raises(CorpusmillError, match=f"1 {how}"):
+        publish(home, model, "tester/model")
+    assert not hub.repos and not made.folder.exists()
+    assert publish(home, model, "tester/model", allow_removed=True).tag == "v1"
+
+
+def test_a_model_is_refused_for_the_text_of_its_base_and_a_release_has_no_way_round(home, tmp_path):
+    store(home, range(10))
+    first = release(home)
+    take_down(home, 0)
+    model = model_folder(tmp_path / "model", release(home))
+    assert publish(home, model, "tester/model", dry_run=True).files
+    model_folder(tmp_path / "base-model", first)
+    with pytest.raises(CorpusmillError, match=r"The base of .* 1 removed"):
+        publish(home, model, "tester/model")
+    with pytest.raises(CorpusmillError, match="only for models"):
+        publish(home, "news@v1", "tester/news", allow_removed=True)
+    with pytest.raises(CorpusmillError, match="holds removed text"):
+        publish(Home.find(tmp_path / "no-data"), first.folder, "tester/news")

@@ -77,7 +77,8 @@ SYMPTOMS = {
     "same_title": Symptom("have the same title as another"),
     "odd_date": Symptom("have a date far from the outlet's other dates"),
 }
-_HABITS = ("no_photo", "no_author", "no_section")  # Like lengths, these differ in an outlet's old stories.
+# Good articles often lack these. Like lengths, they differ in an outlet's old stories.
+HABITS = frozenset({"no_photo", "no_author", "no_section"})
 _FETCHING = ("blocked", "failed")
 # Pages did not arrive, which casts no doubt on those that did.
 OUTAGES = frozenset({*_FETCHING, "run_blocked", "run_failed", "yield"})
@@ -227,7 +228,7 @@ class OutletChecks(Struct):
             if not (pages := getattr(run, among)):
                 continue
             check = self.shares[name]
-            if run.is_archive and name in _HABITS:
+            if run.is_archive and name in HABITS:
                 check.latest, check.latest_run = getattr(run, name) / pages, run.run
             else:
                 check.see(run, getattr(run, name), pages)

@@ -5,6 +5,7 @@ It is worked out from the tables each time, so a `rebuild` with a mended selecto
 
 import statistics
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,7 +17,7 @@ from msgspec import Struct
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically, writing_to
-from corpusmill.warehouse.health.checks import OUTAGES, Observation, OutletChecks
+from corpusmill.warehouse.health.checks import HABITS, OUTAGES, Observation, OutletChecks
 from corpusmill.warehouse.health.runs import replay_runs
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.removals import load_removals
@@ -79,6 +80,15 @@ def release_condition(unhealthy: Iterable[OutletHealth]) -> str | None:
     return f"(run IS NULL OR batch <= CASE outlet {limits} ELSE batch END)" if limits else None
 
 
+def misread_outlets(home: Home, sql: "DuckDBPyConnection") -> list[OutletHealth]:
+    """Those whose new articles may be wrong, with the faults that show it. Lacking a photo, say, is not wrong."""
+    found = []
+    for health in outlet_health(home, sql):
+        if faults := [fault for fault in health.faults if fault.name not in OUTAGES | HABITS]:
+            found.append(msgspec.structs.replace(health, faults=faults))
+    return found
+
+
 def clear_outlets(home: Home, outlets: Sequence[str]) -> list[OutletHealth]:
     """Accept the outlets' present state as normal. Gives those that were unhealthy, as they were."""
     home.require()
@@ -90,7 +100,7 @@ def clear_outlets(home: Home, outlets: Sequence[str]) -> list[OutletHealth]:
         clearings = _load_clearings(home)
         for health in cleared:
             clearings.setdefault(health.outlet, []).append(health.last_run_at)
-        write_atomically(_clearings_file(home), msgspec.json.encode(clearings))
+        write_atomically(clearings_file(home), msgspec.json.encode(clearings))
     return cleared
 
 
@@ -117,13 +127,18 @@ def _judge(outlet: str, checks: OutletChecks, run: Observation) -> OutletHealth:
     return OutletHealth(outlet, state, faults, checks.runs, run.started_at, readings)
 
 
-def _clearings_file(home: Home) -> Path:
-    return home.state / "cleared-outlets.json"
+def clearings_file(home: Home) -> Path:
+    return home.archive / "cleared-outlets.json"
 
 
 def _load_clearings(home: Home) -> dict[str, list[datetime]]:
     """For each outlet, when the last run began that each clearing covered."""
-    path = _clearings_file(home)
+    path = clearings_file(home)
+    if not path.exists() and (former := home.state / path.name).exists():  # Version 0.1.0 kept it there.
+        with suppress(OSError):  # A read-only folder is read as it is.
+            path.hardlink_to(former)
+            former.unlink()
+        path = path if path.exists() else former
     try:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, list[datetime]]) if path.exists() else {}
     except msgspec.DecodeError as error:

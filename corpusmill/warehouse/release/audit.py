@@ -27,7 +27,7 @@ from corpusmill.warehouse.release.card import render
 from corpusmill.warehouse.release.folders import CARD
 from corpusmill.warehouse.release.ledger import Record, find_folder
 from corpusmill.warehouse.release.manifest import MEND, Manifest, read_manifest
-from corpusmill.warehouse.release.removed import holds_removed
+from corpusmill.warehouse.release.removed import count_removed
 
 DEFECTS = {
     "furniture": "Text that is not the story, such as a caption, a teaser or a footer",
@@ -110,7 +110,7 @@ class Audit:
     def row(self, row_id: str) -> dict[str, Any]:
         """A row of the sample as it was released, with its classes by name."""
         self._require_dealt(row_id)
-        if holds_removed(self.home, self.folder, self.record):
+        if count_removed(self.home, self.folder, self.record):
             raise CorpusmillError(f"{self.manifest.label} holds removed text. Make a new release, and audit that.")
         path, group, offset = self._dealt[row_id]
         try:

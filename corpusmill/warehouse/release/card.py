@@ -23,7 +23,7 @@ _REASONS = {
     "removed": "taken down by the maker of this release",
     "below_standard": "below the standard of this kind of release",
     "not_selected": "outside the maker's selection",
-    "held_out": "from an outlet whose crawl was not healthy",
+    "held_out": "crawled while its outlet was unhealthy, or held back by the maker",
     "crosses_splits": "a near-copy of a row in another split",
     "excerpt": "most of its text is inside a story in another split",
     "benchmark_overlap": "it shares text with a benchmark",

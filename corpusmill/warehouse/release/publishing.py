@@ -1,7 +1,10 @@
 """Publishing a release or a model on the Hugging Face Hub, as one commit with a tag."""
 
+import os
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,13 +19,16 @@ from huggingface_hub.utils import validate_repo_id
 from corpusmill.config.home import Home
 from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
+from corpusmill.records import SPLITS
 from corpusmill.warehouse.release.bundles import Bundle, matches, model_bundle, release_bundle
 from corpusmill.warehouse.release.folders import CARD
 from corpusmill.warehouse.release.hub import TIMEOUT, Repo, content_id, endpoint, taking_turns
 from corpusmill.warehouse.release.ledger import Record, Upload, editing, find_folder, list_releases
-from corpusmill.warehouse.release.manifest import WITHHELD, Manifest
-from corpusmill.warehouse.release.removed import holds_removed
+from corpusmill.warehouse.release.manifest import WITHHELD, Manifest, read_manifest
+from corpusmill.warehouse.release.removed import count_removed
 from corpusmill.warehouse.release.sites import count_withheld
+
+_TRAINING_SPLITS = ("train", "validation")
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ def publish(
     *,
     public: bool = False,
     token: str | None = None,
+    allow_removed: bool = False,
     dry_run: bool = False,
 ) -> Published:
     """`source` is a release (NAME, NAME@v3 or its folder) or a model folder. A dry run makes no request."""
@@ -51,29 +58,72 @@ def publish(
             f"`{repo_id}` cannot name a repository. Give OWNER/NAME, as in my-lab/news-ro."
         ) from error
     if dry_run:
-        bundle, _ = _prepare(home, source)
+        bundle, _ = _prepare(home, source, allow_removed)
         return Published(bundle.sizes, tag=f"v{bundle.version}" if bundle.version else None, public=public)
     with taking_turns(home):
-        bundle, remember = _prepare(home, source)
+        bundle, remember = _prepare(home, source, allow_removed)
         repo = Repo.open(repo_id, bundle.kind, token)
         return repo.persist(partial(_send, repo, bundle, public, remember))
 
 
-def _prepare(home: Home, source: str | Path) -> tuple[Bundle, Callable[[str], None]]:
+def _prepare(home: Home, source: str | Path, allow_removed: bool) -> tuple[Bundle, Callable[[str], None]]:
     """What to send, and how to note in the ledger which repository it goes to."""
     if model := ModelRecord.find(folder := Path(source).expanduser()):
+        if not allow_removed:
+            _check_training_data(home, folder)
         return model_bundle(folder, model), partial(_remember_model, home, model)
+    if allow_removed:
+        raise CorpusmillError("`allow_removed=` is only for models. Make a new release, and publish that.")
     folder, record = find_folder(home, source)
     bundle = release_bundle(home, folder)
-    if (record and record.withdrawn) or holds_removed(home, folder, record):
+    barred = _barred_rows(home, read_manifest(folder).hash, folder, SPLITS)
+    if (record and record.withdrawn) or "removed" in barred:
         raise CorpusmillError(f"{source} was withdrawn, or holds removed text. Make a new release, and publish that.")
-    if withheld := count_withheld(home, folder, record):
-        reasons = ", ".join(f"{count:,} {WITHHELD[reason]}" for reason, count in withheld.items())
+    if barred:
         raise CorpusmillError(
-            f"{source} holds stories that may no longer be released: {reasons}. Nothing was uploaded. "
+            f"{source} holds stories that may no longer be released: {_in_words(barred)}. Nothing was uploaded. "
             "Make a new release, and publish that."
         )
     return bundle, partial(_remember_upload, home, record, bundle)
+
+
+def _check_training_data(home: Home, source: Path) -> None:
+    """A model can repeat what it was trained on, and what its base was trained on."""
+    folder, seen = source.resolve(), set()
+    while folder not in seen and (model := ModelRecord.find(folder)):
+        seen.add(folder)
+        places = ((folder / model.release_from_model).resolve(), Path(model.release))
+        release = next((place for place in places if _hash_in(place) == model.release_hash), None)
+        if barred := _barred_rows(home, model.release_hash, release, _TRAINING_SPLITS):
+            whose = source if len(seen) == 1 else f"The base of {source}"
+            raise CorpusmillError(
+                f"{whose} was trained on text that may no longer be released: {_in_words(barred)}. Nothing was "
+                "uploaded. Train a model on a new release, or give `allow_removed=True` if you may publish this one."
+            )
+        folder = Path(os.path.realpath(model.settings.get("base") or folder))
+
+
+def _hash_in(folder: Path) -> str | None:
+    with suppress(CorpusmillError, OSError):
+        return read_manifest(folder).hash
+    return None
+
+
+def _barred_rows(home: Home, digest: str, folder: Path | None, splits: Sequence[str]) -> Counter[str]:
+    """By reason. The data folder that the release lies in is asked too, since `home=` is easily forgotten."""
+    barred = Counter[str]()
+    for asked in dict.fromkeys([home, *([Home(folder.parent.parent.parent)] if folder else [])]):
+        records = [record for record in list_releases(asked) if record.manifest.hash == digest]
+        if asked.exists and (records or folder):
+            record = max(records, key=lambda one: bool(one.folder), default=None)
+            place = folder or (record.folder if record else None)
+            barred |= Counter(removed=count_removed(asked, place, record, splits))
+            barred |= Counter(count_withheld(asked, place, record, splits))
+    return barred
+
+
+def _in_words(barred: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {WITHHELD.get(reason, reason)}" for reason, count in barred.items())
 
 
 def _remember_upload(home: Home, record: Record | None, bundle: Bundle, repo: str) -> None:

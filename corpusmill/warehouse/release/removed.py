@@ -1,9 +1,9 @@
 """Which releases hold removed text. A new import can change an id, so addresses and texts count too."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 
 import duckdb
@@ -16,6 +16,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.shards import shard_paths
 from corpusmill.errors import CorpusmillError, WriteError
 from corpusmill.files import replacing
+from corpusmill.records import SPLITS
 from corpusmill.transforms.masking import mask
 from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.urls import article_key
@@ -83,10 +84,13 @@ def _still_held(home: Home) -> list[Record]:
     return [record for record in list_releases(home) if record.exists or record.is_lost]
 
 
-def holds_removed(home: Home, folder: Path, record: Record | None) -> bool:
-    removals = load_removals(home)
-    rows = _listed_rows(home, record, [folder]) if record else _rows_in(folder)
-    return bool(removals) and RemovedRows(removals).any_in(rows)
+def count_removed(home: Home, folder: Path | None, record: Record | None, splits: Sequence[str] = SPLITS) -> int:
+    """How many rows of a release, in these splits, have been taken down. One of `folder` and `record` is enough."""
+    if not (removals := load_removals(home)):
+        return 0
+    removed, folders = RemovedRows(removals), [folder] if folder else []
+    batches = _listed_rows(home, record, folders) if record else chain.from_iterable(map(_rows_in, folders))
+    return sum(split in splits for rows in batches for split in rows["split"].filter(removed.among(rows)).to_pylist())
 
 
 def _listed_rows(home: Home, record: Record, folders: list[Path]) -> Iterator[pa.RecordBatch]:
@@ -120,8 +124,8 @@ def _rows_in(folder: Path) -> Iterator[pa.RecordBatch]:
                 addresses = pa.array([[key] if key else [] for key in map(article_key, urls)], pa.list_(pa.string()))
                 if "body" in rows.column_names:  # Masking may have learnt more since.
                     rows = rows.drop_columns("body").append_column("body", masked(rows["body"]))
-                keys = row_keys(rows, addresses)
-                yield pa.record_batch({"stored_id": rows["id"], "stored_outlet": rows["outlet"], "keys": keys})
+                listed = {"stored_id": rows["id"], "stored_outlet": rows["outlet"], "split": rows["split"]}
+                yield pa.record_batch(listed | {"keys": row_keys(rows, addresses)})
 
 
 def released_text_keys(home: Home, bodies: Iterable[str]) -> set[int]:

@@ -22,7 +22,7 @@ from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.steps import too_short
 from corpusmill.transforms.urls import article_key
 from corpusmill.transforms.words import count_words
-from corpusmill.warehouse.release.job import ReleaseResult, drafting, refuse_empty_splits
+from corpusmill.warehouse.release.drafts import ReleaseResult, drafting, refuse_empty_splits
 from corpusmill.warehouse.release.maintenance import require_intact
 from corpusmill.warehouse.release.manifest import Funnel, Manifest, RepeatedLine, read_manifest
 from corpusmill.warehouse.release.rows import Columns, body_hashes, step_of

@@ -1,6 +1,7 @@
 """Deciding which rows a release holds, and which columns they fill."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -22,6 +23,7 @@ from corpusmill.registry import Layout, find_kind
 from corpusmill.text import counted
 from corpusmill.transforms.signals import STRICT_QUALITY
 from corpusmill.transforms.spacing import BROKEN_WORDS
+from corpusmill.warehouse.health.outlets import OutletHealth, release_condition
 from corpusmill.warehouse.release.excerpts import Excerpts
 from corpusmill.warehouse.release.manifest import WITHHELD, Crossing, Excerpt, Funnel, Selection
 from corpusmill.warehouse.release.ngrams import Letters
@@ -88,11 +90,12 @@ class Chooser:
 
     def __post_init__(self) -> None:
         self.funnel = Funnel()
+        self.held_back: list[tuple[OutletHealth, int]] = []  # Each unhealthy outlet, with the rows that it lost.
         self._outlets = self._stored_outlets()
         self.sql.execute(f"CREATE VIEW candidates AS FROM {find_kind(self.selection.kind).view} WHERE {self._scope()}")
         self.sql.execute("CREATE TABLE chosen AS SELECT id, outlet, split, crosses FROM candidates")
 
-    def choose(self, removals: Removals, sites: Sites, hold_out: str | None) -> None:
+    def choose(self, removals: Removals, sites: Sites, misread: Sequence[OutletHealth], hold_out: str | None) -> None:
         # A story that its site has withdrawn is two rejects: the story, which has a split, and the site's answer.
         self.funnel.rejected = dict(
             self._all(
@@ -113,6 +116,7 @@ class Chooser:
         self._keep("not_selected", self.selection.where)
         self.sql.register("reserved", sites.reserved(self.sql, "candidates"))
         self._leave_out("opt_out", "id IN (FROM reserved)")
+        self._hold_back_misread(misread)
         self._keep("held_out", hold_out)
         if self.selection.quality:
             self._require_quality()
@@ -231,6 +235,13 @@ class Chooser:
             )
         return set().union(*names.values())
 
+    def _hold_back_misread(self, misread: Sequence[OutletHealth]) -> None:
+        sizes = "SELECT outlet, count(*) FROM chosen GROUP BY outlet"
+        before = Counter(dict(self._all(sizes)))
+        self._keep("held_out", release_condition(misread))
+        lost = before - Counter(dict(self._all(sizes)))
+        self.held_back = [(health, lost[health.outlet]) for health in misread if health.outlet in lost]
+
     def _require_quality(self) -> None:
         noun = self.layout.noun
         if "quality" not in table_schema(self.selection.kind).names:
@@ -259,7 +270,7 @@ class Chooser:
 
     def _leave_out(self, reason: str, condition: str, parameters: list[object] | None = None) -> None:
         if count := self._all(f"DELETE FROM chosen WHERE {condition}", parameters)[0][0]:
-            self.funnel.left_out[reason] = count
+            self.funnel.left_out[reason] = self.funnel.left_out.get(reason, 0) + count
 
     def _all(self, query: str, parameters: list[object] | None = None) -> list[tuple]:
         return self.sql.execute(query, parameters).fetchall()

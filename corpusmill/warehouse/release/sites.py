@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,13 +14,15 @@ from corpusmill.config.home import Home
 from corpusmill.config.outlets import load_outlets, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.config.shards import shard_paths
+from corpusmill.records import SPLITS
 from corpusmill.registry import kinds
 from corpusmill.warehouse.release.ledger import Record, read_rows
 from corpusmill.warehouse.release.manifest import WITHHELD, read_manifest
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.site_rules import load_rules
+from corpusmill.warehouse.storage.views import sql_text
 
-_OWN_IDS = "SELECT id, id AS stored_id FROM shards"
+_OWN_IDS = "SELECT id, id AS stored_id, split FROM shards"
 # A story that its site has put back is kept again, perhaps under another id.
 _REJECTED_SINCE = """
 WITH dropped AS (FROM released ANTI JOIN {kept} USING (id)),
@@ -64,8 +66,10 @@ class Sites:
         return {name: crawlers for name, crawlers in sorted(barred.items()) if crawlers}
 
 
-def count_withheld(home: Home, folder: Path | None, record: Record | None) -> dict[str, int]:
-    """How many rows of a release their publishers have since deleted or reserved, by reason.
+def count_withheld(
+    home: Home, folder: Path | None, record: Record | None, splits: Sequence[str] = SPLITS
+) -> dict[str, int]:
+    """How many rows of a release, in these splits, their publishers have since deleted or reserved, by reason.
 
     The shards' own addresses count too, since the release may come from elsewhere, or its import may be undone.
     One of `folder` and `record` is enough.
@@ -76,10 +80,11 @@ def count_withheld(home: Home, folder: Path | None, record: Record | None) -> di
     sites, kind = Sites(home, Settings.load(home)), kinds().get(manifest.kind) if manifest else None
     with connect(home) as sql:
         sql.register("shards", _addresses_in(folder))
-        ids = read_rows(home, record.manifest, ["id", "stored_id"]) if record else sql.sql(_OWN_IDS)
+        ids = read_rows(home, record.manifest, ["id", "stored_id", "split"]) if record else sql.sql(_OWN_IDS)
         sql.register("listed", ids)
         sql.sql(
-            "SELECT stored_id AS id, outlet, url, NULL::TEXT AS requested_url FROM listed LEFT JOIN shards USING (id)"
+            f"""SELECT stored_id AS id, outlet, url, NULL::TEXT AS requested_url FROM listed LEFT JOIN shards USING (id)
+            WHERE listed.split IN ({", ".join(map(sql_text, splits))})"""
         ).create_view("released")
         reserved, reasons = [sites.reserved(sql, "released")], {}
         if kind:
@@ -92,7 +97,7 @@ def count_withheld(home: Home, folder: Path | None, record: Record | None) -> di
 
 
 def _addresses_in(folder: Path | None) -> pa.Table:
-    schema = pa.schema(dict.fromkeys(("id", "outlet", "url"), pa.string()))
+    schema = pa.schema(dict.fromkeys(("id", "outlet", "url", "split"), pa.string()))
     tables = [schema.empty_table()]
     for shard in [folder / path for path in shard_paths(folder) if path.startswith("data/")] if folder else ():
         with suppress(pa.ArrowInvalid, OSError):  # A damaged release must still be withdrawn.
