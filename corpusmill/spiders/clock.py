@@ -95,8 +95,9 @@ class HostClock:
 
     def _release(self) -> None:
         # Counting from the answer keeps the gap that the site sees, however late the request left.
-        with self._times() as times:
-            times.last_request, times.busy_until = time.time(), 0
+        if self._gap or self._crawl_delay:
+            with self._times() as times:
+                times.last_request, times.busy_until = time.time(), 0
 
     @contextmanager
     def _times(self) -> Iterator[_Times]:

@@ -15,6 +15,7 @@ A notice shows itself by having the same text at several URLs. How many it takes
 import re
 import sys
 import unicodedata
+from itertools import filterfalse
 from typing import Literal
 from urllib.parse import unquote
 
@@ -34,6 +35,7 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 # What a server writes afresh into each answer: times, the path that was asked for, and ids of requests.
 _CHANGING = re.compile(r"\d:\d\d|://|^\W?/\w|\d{9}|\d\.\d+\.\d+\.\d|(?:\d[a-f]|[a-f]\d)[\da-f-]{5}|[\da-f]{8}")
 _QUOTES = "\"'„“”«»‘’"
+_AROUND = f"#.,:(){_QUOTES}"
 
 
 def evidence_of(page: Page, lead: Lead, url: str) -> Evidence:
@@ -93,11 +95,13 @@ def notice_text(title: str | None, body: str, url: str, evidence: str) -> str:
     tokens, echoed = (body or title or "").split(), set()
     if len(tokens) < _ECHO_WORDS and evidence in ("none", "repeated", *AGAINST):
         echoed = set(re.findall(r"[\w-]+", url.split("/", 3)[-1]))
-    return " ".join(
+    changing = {
         token
-        for token in tokens
-        if token.isalpha() or not (_CHANGING.search(token) or token.strip(f"#.,:(){_QUOTES}") in echoed)
-    )
+        for token in filterfalse(str.isalpha, tokens)
+        # Most of these are a word and its punctuation.
+        if (not token[:-1].isalpha() and _CHANGING.search(token)) or (echoed and token.strip(_AROUND) in echoed)
+    }
+    return " ".join(filterfalse(changing.__contains__, tokens) if changing else tokens)
 
 
 def _words(text: str | None) -> set[str]:

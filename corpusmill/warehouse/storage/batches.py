@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 import pyarrow as pa
 from fastwarc.warc import WarcRecordType
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
@@ -27,7 +27,12 @@ class RowEntry(Struct):
 class PageEntry(Struct):
     id: str
     capture: Capture
-    page: Page | None = None  # Never stored: a crawl that has already extracted the page passes it on.
+    page: Page | None = None  # Once it is extracted. The archive never holds it.
+
+    def without_html(self) -> "PageEntry":
+        """An extracted entry gives the same row without its bytes."""
+        capture = Capture(structs.replace(self.capture.response, body=b""), self.capture.lead)
+        return PageEntry(self.id, capture, self.page)
 
 
 Entry = RowEntry | PageEntry

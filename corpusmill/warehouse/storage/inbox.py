@@ -20,10 +20,18 @@ from numpy.typing import NDArray
 from corpusmill.files import move, write_atomically, writing_to
 from corpusmill.parallel import Executor, Processes
 from corpusmill.progress import Progress, counter, silent
-from corpusmill.records import Page
 from corpusmill.warehouse.storage.admission import compare_ahead
 from corpusmill.warehouse.storage.archive import batch_number
-from corpusmill.warehouse.storage.batches import PAGES, ROWS, Entry, encode, read_batch, read_pages, write_batch
+from corpusmill.warehouse.storage.batches import (
+    PAGES,
+    ROWS,
+    Entry,
+    PageEntry,
+    encode,
+    read_batch,
+    read_pages,
+    write_batch,
+)
 from corpusmill.warehouse.storage.fingerprints import Fingerprints
 from corpusmill.warehouse.storage.prepare import Compared, Prepared
 from corpusmill.warehouse.storage.relearn import Phrases, newer, remade
@@ -133,10 +141,10 @@ def recover_inboxes(store: Store, own_folder: Path | None = None) -> Tally:
 
 def rows_to_disk(rules: Rules, batch: Path, entries: list[Entry] | None = None) -> tuple[Path, NDArray[np.bool_]]:
     """A whole import's rows are made before any is committed, which is too much to hold in memory."""
-    entries, pages = entries or read_batch(batch), dict[str, Page]()
-    rows, confirmed = make_rows(entries, rules, pages)
+    entries = entries or read_batch(batch)
+    rows, confirmed = make_rows(entries, rules)
     _save_rows(batch, rows)
-    if pages:
+    if pages := {one.id: one.without_html() for one in entries if isinstance(one, PageEntry) and one.page}:
         with writing_to(batch.parent):
             batch.with_suffix(_EXTRACTED).write_bytes(pickle.dumps(pages))
     return batch, np.array(confirmed, bool)
@@ -157,7 +165,7 @@ def _rows_on_disk(batch: Path) -> pa.Table:
 def _fingerprints(rules: Rules, learned: Phrases, batch: Path) -> tuple[Fingerprints, Compared]:
     rows = _rows_on_disk(batch)
     extracted = batch.with_suffix(_EXTRACTED)
-    pages = pickle.loads(extracted.read_bytes()) if learned and extracted.exists() else None
+    pages = pickle.loads(extracted.read_bytes()) if learned and extracted.exists() else {}
     extracted.unlink(missing_ok=True)
     if (cut := remade(rows, batch, learned, rules, pages)) is not rows:
         _save_rows(batch, cut)

@@ -73,7 +73,7 @@ class CrawlIntake:
         self._batch_pages = _FIRST_BATCH_PAGES
         self._addresses: set[str] = set()  # Of the pages that are finished and not committed.
         self._ids: set[str] = set()  # Of the captures that are not committed.
-        self._recent: dict[str, Page] = {}  # By capture, for when a footer has to be cut from them.
+        self._recent: dict[str, PageEntry] = {}  # By capture, for when a footer has to be cut from them.
 
     def __enter__(self) -> Self:
         self._inbox = self._cleanup.enter_context(open_inbox(self._store))
@@ -87,7 +87,7 @@ class CrawlIntake:
             try:
                 self.flush()
                 if not error:
-                    self._store.learn(pages=self._recent)
+                    self._store.learn(extracted=self._recent)
             finally:
                 self._journal.close()
             self._inbox.journal.unlink()
@@ -165,10 +165,10 @@ class CrawlIntake:
             capture.lead = lead = structs.replace(lead, image_path=store_photo(self._store.home.root, photo))
         rest = encode_further_pages(fetched.entry) + encode_note(fetched.entry)
         self._write_down(rest)
-        self._finished.append(PageEntry(fetched.entry.id, Capture(structs.replace(response, body=b""), lead), page))
+        self._finished.append(entry := PageEntry(fetched.entry.id, capture, page).without_html())
         self._records.append(fetched.record + rest)
         if len(page.body) < _RECENT_CHARACTERS:
-            self._recent[fetched.entry.id] = page
+            self._recent[entry.id] = entry
         if len(self._recent) > _RECENT_PAGES:
             del self._recent[next(iter(self._recent))]
         is_story = not page.problem and evidence_of(page, lead, response.url) in ("titled", "declared")
@@ -181,7 +181,7 @@ class CrawlIntake:
         ):
             with suppress(Timeout):  # During a rebuild, say. The batch waits in the inbox, and the crawl goes on.
                 self._commit(_LOCK_PATIENCE_SECONDS)
-                self._store.learn(timeout=_LOCK_PATIENCE_SECONDS, pages=self._recent)
+                self._store.learn(timeout=_LOCK_PATIENCE_SECONDS, extracted=self._recent)
             self._batch_pages = min(2 * self._batch_pages, _CRAWL_BATCH_PAGES)
 
     def flush(self) -> None:

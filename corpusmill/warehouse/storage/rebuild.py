@@ -38,7 +38,7 @@ def rebuild(
                 table.apply(prepared)
                 advance(len(prepared.rows))
             recount(home, kind)
-            relearn(table, store.archive, store.rules, Counter(), [])
+            relearn(table, store.archive, store.rules, Counter(), [], {})
             for segment in table.segments.paths():
                 for reason in read_segment(segment, ["reason"])["reason"].to_pylist():
                     tally.count(reason)

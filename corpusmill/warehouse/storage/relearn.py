@@ -17,13 +17,12 @@ from corpusmill.config.languages import Language
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.parallel import parallel_map
-from corpusmill.records import Page
 from corpusmill.registry import find_kind
 from corpusmill.transforms.repeat_learning import learn
 from corpusmill.transforms.repeats import Repeats
 from corpusmill.transforms.sketches import text_key
 from corpusmill.warehouse.storage.archive import Archive, batch_number
-from corpusmill.warehouse.storage.batches import read_batch
+from corpusmill.warehouse.storage.batches import Entry, PageEntry, read_batch
 from corpusmill.warehouse.storage.fingerprints import keys_about
 from corpusmill.warehouse.storage.prepare import with_changes
 from corpusmill.warehouse.storage.rows import Rules, make_rows
@@ -31,13 +30,17 @@ from corpusmill.warehouse.storage.segments import read_segment
 from corpusmill.warehouse.storage.table import DocumentTable
 
 Phrases = Mapping[str, frozenset[str]]  # By outlet.
+Extracted = Mapping[str, PageEntry]  # By capture. These need not be read and extracted again.
 
 SAMPLE_COLUMNS = ("outlet", "language", "body", "reason", "id", "capture")
 _FEWEST = 20
 _SAMPLE = 600
 _SEGMENTS_SAMPLED = 8
 _QUIET_SEGMENTS = 16
-_NOT_REMADE = {"id", "split", "reason", "detail", "duplicate_of", "similar_to", "crosses", "batch", "evidence", "extra"}
+_NOT_REMADE = {
+    "id", "split", "reason", "detail", "duplicate_of", "similar_to", "crosses", "batch", "evidence", "extra",
+    "image_path",
+}  # fmt: skip
 
 
 class _Counts(Struct):
@@ -83,12 +86,11 @@ def relearn(
     rules: Rules,
     added: Counter[str],
     coming: list[pa.Table],
-    pages: Mapping[str, Page] | None = None,
+    extracted: Extracted,
 ) -> None:
     """Learn from the outlets that have grown enough. The caller holds the lock.
 
     `added` counts the rows that have just been stored, and `coming` has those that are about to be.
-    `pages` are captures that need not be extracted again.
     """
     home, kind, segments = rules.home, rules.kind, table.segments.paths()
     if not find_kind(kind).release.boilerplate or rules.curation.filters == "paper" or not rules.curation.learn_repeats:
@@ -121,7 +123,7 @@ def relearn(
         holding = table.index.newest_holding(keys_about(hashes=map(text_key, unapplied)))
         # The rows before a long stretch without the phrase were learned from in their time, and it was not theirs.
         is_just_learned = counts.is_counted and not newer(earlier, counts.applied)
-        remake, quiet = partial(_remade_segment, unapplied, batches, rules, pages or {}), 0
+        remake, quiet = partial(_remade_segment, unapplied, batches, rules, extracted), 0
         with closing(parallel_map(remake, holding)) as found:
             for segment, rows in found:
                 quiet = quiet + 1 if rows is None else 0
@@ -146,19 +148,23 @@ def rows_holding(rows: pa.Table, phrases: Phrases) -> list[int]:
     return [place for place, outlet, body in texts if finders[outlet].found_in(body)]
 
 
-def remade(
-    rows: pa.Table, batch: Path, phrases: Phrases, rules: Rules, pages: dict[str, Page] | None = None
-) -> pa.Table:
+def remade(rows: pa.Table, batch: Path, phrases: Phrases, rules: Rules, extracted: Extracted) -> pa.Table:
     """A batch's rows before they are admitted, with these phrases cut too."""
     if not (places := rows_holding(rows, phrases)):
         return rows
-    entries, order = read_batch(batch), np.arange(len(rows))
+    entries, order = _entries(batch, rows["capture"].take(places).to_pylist(), extracted), np.arange(len(rows))
     order[places] = len(rows) + np.arange(len(places))
-    return pa.concat_tables([rows, make_rows([entries[place] for place in places], rules, pages)[0]]).take(order)
+    return pa.concat_tables([rows, make_rows(entries, rules)[0]]).take(order)
+
+
+def _entries(batch: Path, captures: list[str], extracted: Extracted) -> list[Entry]:
+    """A removal that was interrupted may have taken some of them out of the batch."""
+    stored = {} if extracted.keys() >= set(captures) else {entry.id: entry for entry in reversed(read_batch(batch))}
+    return [entry for capture in captures if (entry := extracted.get(capture) or stored.get(capture))]
 
 
 def _remade_segment(
-    phrases: Phrases, batches: dict[int, Path], rules: Rules, pages: Mapping[str, Page], segment: Path
+    phrases: Phrases, batches: dict[int, Path], rules: Rules, extracted: Extracted, segment: Path
 ) -> tuple[Path, pa.Table | None]:
     """Duplicates are not decided again. A row keeps its place, unless too little of its text is left."""
     if not (places := rows_holding(read_segment(segment, ["outlet", "body"]), phrases)):
@@ -169,8 +175,7 @@ def _remade_segment(
         by_batch[rows["batch"][place].as_py()][rows["capture"][place].as_py()] = place
     changes = {}
     for number in by_batch.keys() & batches.keys():
-        entries = [entry for entry in read_batch(batches[number]) if entry.id in by_batch[number]]
-        for row in make_rows(entries, rules, dict(pages))[0].to_pylist():
+        for row in make_rows(_entries(batches[number], list(by_batch[number]), extracted), rules)[0].to_pylist():
             place = by_batch[number][row["capture"]]
             changes[place] = {name: value for name, value in row.items() if name not in _NOT_REMADE}
             if row["reason"] and not rows["reason"][place].is_valid:

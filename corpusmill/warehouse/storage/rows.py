@@ -97,20 +97,17 @@ def read_page(capture: Capture, rules: Rules) -> Page:
     return page
 
 
-def make_rows(entries: list[Entry], rules: Rules, pages: dict[str, Page] | None = None) -> tuple[pa.Table, list[bool]]:
+def make_rows(entries: list[Entry], rules: Rules) -> tuple[pa.Table, list[bool]]:
     """A row for each entry, and whether nothing speaks against its being in its language.
 
     A document that trips a bug becomes a reject. Its batch is accepted already, and would block all later ones.
-    `pages` has what was extracted before, by capture, and gains what is extracted now.
+    An entry that is extracted here keeps its `page`, so that it need not be again.
     """
     rules.pipeline.load_data(rules.home)
     rules.pipeline.repeats = rules.repeats
-    pages = {} if pages is None else pages
     barred = load_removals(rules.home).outlets
     try:
-        documents = [
-            _from_row(entry) if isinstance(entry, RowEntry) else _from_page(entry, rules, pages) for entry in entries
-        ]
+        documents = [_from_row(entry) if isinstance(entry, RowEntry) else _from_page(entry, rules) for entry in entries]
         for document in documents:
             if document.outlet not in barred:  # What was removed under an alias must not return under the name.
                 document.outlet = rules.aliases.resolve(document.outlet)
@@ -125,7 +122,7 @@ def make_rows(entries: list[Entry], rules: Rules, pages: dict[str, Page] | None 
             document.reason, document.detail = "error", describe(error)
             return _table([document], rules), [True]
     middle = len(entries) // 2
-    first, second = make_rows(entries[:middle], rules, pages), make_rows(entries[middle:], rules, pages)
+    first, second = make_rows(entries[:middle], rules), make_rows(entries[middle:], rules)
     return pa.concat_tables([first[0], second[0]]), first[1] + second[1]
 
 
@@ -145,7 +142,8 @@ def _curate(documents: list[Document], rules: Rules) -> list[bool]:
 
 
 def _table(documents: list[Document], rules: Rules) -> pa.Table:
-    return pa.Table.from_pylist(list(map(vars, documents)), rules.schema)
+    rows = pa.array(list(map(vars, documents)), pa.struct(rules.schema))  # Arrow looks the names up, and not Python.
+    return pa.Table.from_arrays(rows.flatten(), schema=rules.schema)
 
 
 def _from_row(entry: RowEntry) -> Document:
@@ -192,11 +190,11 @@ def _from_response(entry: PageEntry, lead: Lead) -> Document:
     )
 
 
-def _from_page(entry: PageEntry, rules: Rules, pages: dict[str, Page]) -> Document:
-    response, lead = entry.capture.response, _as_registered(entry, rules)
-    page = pages[entry.id] = (
-        entry.page or pages.get(entry.id) or read_page(structs.replace(entry.capture, lead=lead), rules)
-    )
+def _from_page(entry: PageEntry, rules: Rules) -> Document:
+    if not entry.page:
+        entry.capture = structs.replace(entry.capture, lead=_as_registered(entry.capture, rules))
+        entry.page = read_page(entry.capture, rules)
+    response, lead, page = entry.capture.response, entry.capture.lead, entry.page
     document = _from_response(entry, lead)
     document.url = page.canonical_url or document.url
     document.addresses = addresses(page.canonical_url, response.url, lead.requested_url)
@@ -212,10 +210,10 @@ def _from_page(entry: PageEntry, rules: Rules, pages: dict[str, Page]) -> Docume
     return document
 
 
-def _as_registered(entry: PageEntry, rules: Rules) -> Lead:
+def _as_registered(capture: Capture, rules: Rules) -> Lead:
     """A site that was stored under its host, and has become an outlet since, takes the outlet's name and language."""
-    response, lead = entry.capture.response, entry.capture.lead
-    if entry.page or lead.outlet in rules.outlets or lead.outlet != site_name(response.url):
+    response, lead = capture.response, capture.lead
+    if lead.outlet in rules.outlets or lead.outlet != site_name(response.url):
         return lead
     outlet = outlet_for_url(response.url, rules.outlets)
     return structs.replace(lead, outlet=outlet.name, language=outlet.language or lead.language) if outlet else lead

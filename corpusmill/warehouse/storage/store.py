@@ -19,7 +19,6 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import discard_scratch, sync, writing_to
 from corpusmill.parallel import parallel_map
 from corpusmill.progress import Progress, silent
-from corpusmill.records import Page
 from corpusmill.transforms.sketches import text_key
 from corpusmill.warehouse.storage.archive import Archive, batch_number
 from corpusmill.warehouse.storage.batches import ROWS, Origin, rewrite_batch
@@ -27,7 +26,7 @@ from corpusmill.warehouse.storage.fingerprints import Fingerprint, Fingerprints,
 from corpusmill.warehouse.storage.index import INDEX_FOLDER, LATEST
 from corpusmill.warehouse.storage.labelling import classifiers_stamp, finish_labelling, with_predictions
 from corpusmill.warehouse.storage.prepare import Prepared, prepare_batches, with_columns
-from corpusmill.warehouse.storage.relearn import Phrases, load_repeats, newer, relearn, remade
+from corpusmill.warehouse.storage.relearn import Extracted, Phrases, load_repeats, newer, relearn, remade
 from corpusmill.warehouse.storage.removals import is_removed, load_removals
 from corpusmill.warehouse.storage.rows import Rules
 from corpusmill.warehouse.storage.segments import read_segment
@@ -127,12 +126,10 @@ class Store:
                 for segment in self.table.segments.paths():
                     table.copy(read_segment(segment))
 
-    def learn(
-        self, coming: Sequence[pa.Table] = (), timeout: float = -1, pages: Mapping[str, Page] | None = None
-    ) -> None:
+    def learn(self, coming: Sequence[pa.Table] = (), timeout: float = -1, extracted: Extracted | None = None) -> None:
         """Find what outlets repeat, in what was stored since the last call and in rows that are about to be."""
         with self.writing(timeout):
-            relearn(self.table, self.archive, self.rules, self._unlearned, list(coming), pages)
+            relearn(self.table, self.archive, self.rules, self._unlearned, list(coming), extracted or {})
             self._unlearned.clear()
 
     def commit(
@@ -151,9 +148,8 @@ class Store:
         """
         with self.writing(timeout):
             # Another writer may have learned more meanwhile.
-            if (
-                rows := remade(prepared.rows, batch, newer(self.rules.repeats, repeats), self.rules)
-            ) is not prepared.rows:
+            rows = remade(prepared.rows, batch, newer(self.rules.repeats, repeats), self.rules, {})
+            if rows is not prepared.rows:
                 prepared = replace(prepared, rows=rows, fingerprints=Fingerprints.of(rows))
             if classifiers_stamp(self.home, self.kind) != self._classifiers:  # `label` ran since this writer began.
                 prepared = replace(prepared, rows=with_predictions(prepared.rows, self.home, self.kind))

@@ -76,15 +76,8 @@ class DocumentTable:
 
     def rewrite_all(self, rewritten: Iterable[tuple[Path, pa.Table]]) -> None:
         """Replace these files' rows in one commit, with no new decision."""
-        done = []
-
-        def without_parts() -> Iterator[tuple[Path, pa.Table]]:
-            for segment, rows in rewritten:
-                part_path(segment).unlink(missing_ok=True)  # After a crash it would pass for current.
-                done.append(segment)
-                yield segment, rows
-
-        self.segments.rewrite(without_parts())
+        done: list[Path] = []
+        self.segments.rewrite(_unindexed(rewritten, done))
         for segment in done:
             self.index.load(segment)
 
@@ -108,7 +101,8 @@ class DocumentTable:
             revised[self.segments.folder / place.segment][place.row] = fingerprint
         self.index.prepare_to_add()
         # The commit. All before it is repeatable, and all after it derived.
-        segment = self.segments.append(applied.rows, _rewritten(revised, applied.revisions) if revised else None)
+        rewritten = _unindexed(_rewritten(revised, applied.revisions), []) if revised else None
+        segment = self.segments.append(applied.rows, rewritten)
         self.index.add(segment, applied.rows, admitted.fingerprints, revised)
         return applied
 
@@ -131,5 +125,12 @@ def _rewritten(revised: dict[Path, dict[int, Fingerprint]], log: list[Revision])
         after = with_changes(before, {row: fingerprint.changes for row, fingerprint in changed.items()})
         columns = before["batch"], before["outlet"], before["reason"], after["reason"]
         log += (Revision(*(column[row].as_py() for column in columns)) for row in changed)
-        part_path(segment).unlink(missing_ok=True)  # After a crash it would pass for current.
         yield segment, after
+
+
+def _unindexed(rewritten: Iterable[tuple[Path, pa.Table]], done: list[Path]) -> Iterator[tuple[Path, pa.Table]]:
+    """Delete each file's part of the index as it is rewritten: after a crash, the part would pass for current."""
+    for segment, rows in rewritten:
+        part_path(segment).unlink(missing_ok=True)
+        done.append(segment)
+        yield segment, rows
