@@ -12,7 +12,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.progress import Progress, silent
 from corpusmill.spiders.custom import CustomCrawler, load_spider
 from corpusmill.spiders.discovery.site import Discovery
-from corpusmill.spiders.discovery.window import Window
+from corpusmill.spiders.discovery.window import Window, check_dates
 from corpusmill.spiders.engine import OutletCrawler
 from corpusmill.spiders.news import NewsSpider
 from corpusmill.spiders.outcomes import Outcome
@@ -42,15 +42,14 @@ def crawl(
     """
     if limit is not None and limit < 1:
         raise CorpusmillError(f"The limit must be 1 or more, not {limit}.")
-    if (window := Window(None, since, until)).since > window.until:
-        raise CorpusmillError(f"The first date, {since}, is after the last, {until}.")
+    check_dates(since, until)
     options = crawl_settings(settings, delay)
     found = find_targets(settings, targets, language, backfill=since is not None)
     removed = load_removals(home).outlets
     wanted = [target for target in found if target.outlet.name not in removed]
     if not wanted or (targets and len(wanted) < len(found)):
         names = ", ".join(target.outlet.name for target in found if target not in wanted)
-        raise CorpusmillError(f"{names} was taken down with `corpusmill remove`, so it is not crawled.")
+        raise CorpusmillError(f"{names} was removed with `corpusmill remove`, so it is not crawled.")
 
     works: list[tuple[Outlet, Work]] = [
         (target.outlet, partial(crawl_outlet, home, target, limit, since, until)) for target in wanted

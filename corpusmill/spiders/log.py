@@ -6,11 +6,13 @@ from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
 from corpusmill.spiders.discovery.entries import Entry, Route
+from corpusmill.spiders.discovery.window import DAY
 from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.outcomes import Outcome, Outcomes, TempDatabase
 from corpusmill.spiders.render import NoBrowserError
 from corpusmill.spiders.settings import CrawlSettings
 from corpusmill.spiders.state import CrawlState, Failure
+from corpusmill.text import counted
 
 logger = logging.getLogger(__name__)
 
@@ -19,10 +21,11 @@ Status = Literal["ok", "blocked", "failed", "interrupted"]
 _MOST_STRAIN = 40  # Twenty refusals in a row, or ten pages that fail every try.
 _MOST_DEAD = 500  # Old sitemaps do have long stretches of dead links.
 _FAILURES_THAT_TELL = 3
+_RUNS_UNTIL_DEAD = 4  # So many runs or a day after the last new dead link, they no longer suggest an outage.
 _MOST_RETRIES = 200  # Of pages whose back-off is over, in one run.
 _MOST_REMEMBERED = 20_000  # Past it, pages that did not fail are not added.
 _LONGEST_BACKOFF_RUNS = 64
-_LONGEST_BACKOFF_SECONDS = 30 * 24 * 3600
+_LONGEST_BACKOFF_SECONDS = 30 * DAY
 _BARRED = ("disallowed", "reserved")  # Trying these costs no request.
 _UNSURE = ("doubtful", "no_article", "hub")  # These were fetched, but something else may have stood in their place.
 
@@ -164,6 +167,8 @@ class CrawlLog:
         self._remember(key, entry, runs, str(error), kind)
         is_recheck = bool(earlier and earlier.kind in _UNSURE and kind != "notice")
         failures[key].is_isolated = is_isolated = is_recheck or bool(earlier and earlier.is_isolated)
+        if kind == "gone" and not earlier:
+            self.state.dead_link_in, self.state.dead_link_at = self.state.runs, time.time()
         if kind == "unavailable" or not (is_isolated or kind == "refused"):
             self._alarms[kind] += self._stands_for.get(key, 1)
         elif kind == "notice" and runs < limit:
@@ -180,7 +185,7 @@ class CrawlLog:
     def close(self) -> None:
         """Note which of this run's failures were no outage."""
         if count := self._barred["reserved"]:
-            self.warn(f"pages that the site has opted out of AI training were not downloaded: {count:,}")
+            self.warn(f"{counted(count, 'page')} could not be downloaded, because the site opts out of AI training")
         tried = [failure for failure in self.state.failures.values() if failure.tried == self.state.runs]
         doubtful = sum(failure.kind == "doubtful" for failure in tried)
         if not self.stop and (self.served or doubtful >= _FAILURES_THAT_TELL):
@@ -195,7 +200,9 @@ class CrawlLog:
 
     def verdict(self) -> tuple[Status, str | None]:
         """A crawl fails if it was stopped by failures, or has nothing to show for them."""
-        counts, alarms = self.counts, self._alarms
+        counts, alarms, state = self.counts, self._alarms.copy(), self.state
+        if state.runs >= state.dead_link_in + _RUNS_UNTIL_DEAD or time.time() > state.dead_link_at + DAY:
+            del alarms["gone"]
         outside = counts[Outcome.TOO_OLD] + counts[Outcome.TOO_NEW] + self.left_unread
         up_to_date = counts[Outcome.KNOWN] or self.unchanged or (outside and not counts[Outcome.FAILED])
         is_refused = alarms["blocked"] or alarms["unavailable"] or alarms["notice"]

@@ -112,7 +112,8 @@ class NewsSpider(ArticleSpider):
     def _is_wanted(self, entry: Entry, scopes: list[Scope]) -> bool:
         window = self.run.window
         span = window.span(entry)
-        is_outside = span and (span.latest < window.since or span.earliest > window.until)
+        is_later = span and span.earliest > window.until and not window.may_be_older(entry)
+        is_outside = is_later or (span and span.latest < window.since)
         return not is_outside and any(scope.has(entry.url) for scope in scopes)
 
     def _tell_discovery(self, visit: Visit) -> None:

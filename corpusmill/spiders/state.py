@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import msgspec
 from filelock import AsyncFileLock, Timeout
-from msgspec import Struct
+from msgspec import Struct, field
 
 from corpusmill.files import write_atomically
 from corpusmill.spiders.discovery.entries import Entry, Route
@@ -36,9 +36,10 @@ class Settled(Struct):
     etag: str | None
     last_modified: str | None
     stamp: float | None  # The date that its index gave it, if that was long past.
-    oldest: float | None
+    middle: float | None = field(name="oldest")  # The median of its dates.
     route: Route
     asked_at: float = 0
+    asked_in: int = 0  # The number of that run.
 
 
 class Stretch(Struct):
@@ -54,6 +55,8 @@ class CrawlState(Struct):
 
     runs: int = 0
     began: float = 0  # When the last one did.
+    dead_link_in: int = 0  # The last run that met a new dead link,
+    dead_link_at: float = 0  # and when.
     callback: str | None = None  # The method of a user's spider that last yielded an item.
     leads_on: set[int] = set()  # Articles in which a user's spider found further requests, so it reads them again.
     failures: dict[int, Failure] = {}

@@ -14,7 +14,7 @@ from corpusmill.spiders.outcomes import Outcome
 from corpusmill.spiders.settings import CrawlSettings
 from corpusmill.spiders.state import CrawlState
 from tests.sites import Reply, listing, page, redirect, story
-from tests.spiders.pages import as_json, paths, requested
+from tests.spiders.pages import as_json, paginate, paths, requested
 
 BACK_SOON = page(
     "<article><h1>Babalik kami agad</h1><p>Kasalukuyang inaayos ang aming website upang mas mapabuti ang serbisyo para "
@@ -109,6 +109,24 @@ def test_an_old_dead_link_leaves_quiet_runs_ok_and_is_asked_for_ever_more_rarely
     site.pages[dead.path] = Reply(status=404)
     runs = [mill.crawl(site.url) for _ in range(5)]
     assert [(run.status, run.failed) for run in runs] == [("ok", failed) for failed in (1, 0, 0, 1, 0)]
+
+
+def test_dead_links_fail_a_quiet_outlet_only_while_they_are_new(mill, site, crawled):
+    site.pages |= dict.fromkeys(paths(site.publish(3, photos=False)), Reply(status=404))
+    assert [mill.crawl(site.url).status for _ in range(6)] == ["failed"] * 4 + ["ok"] * 2
+    site.pages |= dict.fromkeys(paths(site.publish(1, photos=False)), Reply(status=404))
+    assert mill.crawl(site.url).status == "failed"
+
+
+@pytest.mark.parametrize("outage", ["404", "short notice"])
+def test_a_listing_is_walked_on_once_its_later_pages_are_back(mill, site, outage):
+    some = site.add(map(story, range(9)))
+    paginate(site, some)
+    site.pages["/page/2"] = OUTAGES[outage]
+    mill.crawl(site.url)
+    paginate(site, some)
+    mill.crawl(site.url)
+    assert mill.stored() == paths(some)
 
 
 def test_a_doubtful_page_is_fetched_again_in_the_next_run(mill, site):

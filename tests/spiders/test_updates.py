@@ -163,3 +163,14 @@ def test_a_page_that_was_a_list_is_fetched_again_once_a_feed_has_it(mill, site):
     site.pages |= {"/": listing([], head='<link type="application/rss+xml" href="/feed">'), "/feed": site.feed([late])}
     assert crawl(mill, site, [late]) == [late.path]
     assert mill.stored() == paths([*some, late])
+
+
+def test_an_edit_arrives_though_the_index_keeps_its_sitemaps_old_date(mill, site):
+    some = stories(site, range(0, 40, 10))
+    names = {f"/post-sitemap{number}.xml": one for number, one in enumerate(some)}
+    site.pages |= {name: site.sitemap([one]) for name, one in names.items()}
+    site.pages["/sitemap.xml"] = site.sitemap_index({name: one.published for name, one in names.items()})
+    crawl(mill, site, some)
+    correct(site, some[3])
+    site.pages["/post-sitemap3.xml"] = sitemap(site, {some[3].path: LATER})
+    assert crawl(mill, site, some) + crawl(mill, site, some) == corrected(mill) == [some[3].path]

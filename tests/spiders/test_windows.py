@@ -2,8 +2,8 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from tests.sites import listing, story
-from tests.spiders.pages import paths, requested, stories
+from tests.sites import Reply, listing, story
+from tests.spiders.pages import as_json, paths, requested, stories
 
 
 def test_limit_takes_the_newest_and_loses_none_of_the_rest(mill, site):
@@ -92,17 +92,85 @@ def test_a_run_with_no_limit_ends_in_its_time_and_the_next_goes_on(mill, site, c
 
 
 def test_until_finds_a_story_that_was_edited_long_afterwards(mill, site, monkeypatch, caplog):
-    monkeypatch.setattr("corpusmill.spiders.discovery.reader._MOST_EDITED_LATER", 2)
+    monkeypatch.setattr("corpusmill.spiders.discovery.selection._MANY_EDITED_LATER", 2)
     early, edited, later, undated, in_feed = (story(n) for n in (1, 2, 50, 60, 70))
     site.add([early, edited, later, in_feed])
     site.pages[undated.path] = undated.html().replace("datePublished", "unknown")
     site.pages["/sitemap.xml"] = site.sitemap([early, later, undated, in_feed, story(2, published=story(90).published)])
     site.pages["/feed"] = site.feed([in_feed])
     site.pages["/"] = listing([], head='<link rel="alternate" type="application/rss+xml" href="/feed">')
-    for stored, is_warned in (([early], True), ([early, edited], False), ([early, edited], False)):
+    for is_told in (True, False):
         caplog.clear()
         assert mill.crawl(site.url, until=date(2024, 1, 10)).status == "ok"
-        assert (mill.stored(), "may be missing" in caplog.text) == (paths(stored), is_warned)
+        assert (mill.stored(), "Up to 2 remain" in caplog.text) == (paths([early, edited]), is_told)
     assert [site.count(one.path) for one in (edited, later, undated, in_feed)] == [1, 1, 1, 0]
     mill.crawl(site.url)
     assert mill.stored() == paths([early, edited, later, undated, in_feed])
+
+
+JANUARY = {"since": date(2024, 1, 1), "until": date(2024, 1, 31)}
+EDITED = datetime(2025, 6, 1, tzinfo=UTC)
+
+
+def edited_lately(site, some):
+    return site.sitemap([story(0, path=one.path, published=EDITED) for one in some])
+
+
+def test_one_crawl_checks_every_page_that_was_edited_later_unless_its_url_has_the_month(mill, site):
+    later = site.add(story(n, paragraphs=story(n).paragraphs[:2]) for n in range(40, 245))
+    wanted = site.add([story(1), story(2, path="/2024/01/baha")])
+    filed_later = site.add([story(3, path="/2024/05/lindol")])
+    site.pages["/sitemap.xml"] = edited_lately(site, later + filed_later + wanted)
+    assert mill.crawl(site.url, **JANUARY).status == "ok"
+    assert (mill.stored(), requested(site, filed_later)) == (paths(wanted), [])
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_wordpress_dates_the_posts_that_its_sitemap_shows_as_edited_later(mill, site, is_whole):
+    later, wanted, other_type = stories(site, [50, 60]), stories(site, [1, 2]), stories(site, [3])
+    posts = [{"link": site.url + one.path, "date": str(one.published)} for one in wanted]
+    first_page = as_json(posts, **{"X-WP-TotalPages": 1}) if is_whole else as_json(posts[:1])
+    site.pages |= {
+        "/": listing([], head='<link rel="https://api.w.org/" href="/api/">'),
+        "/api/wp/v2/posts": lambda hit: Reply(status=404) if "&page=" in hit.path else first_page,
+        "/sitemap.xml": site.sitemap_index(dict.fromkeys(["/post-sitemap.xml", "/column-sitemap.xml"])),
+        "/post-sitemap.xml": edited_lately(site, later + wanted),
+        "/column-sitemap.xml": edited_lately(site, other_type),
+    }
+    mill.crawl(site.url, **JANUARY)
+    assert (mill.stored(), requested(site, later)) == (paths(wanted + other_type), [] if is_whole else paths(later))
+
+
+def test_pages_that_were_edited_later_outlast_an_outage(mill, site):
+    mill.options["runs_to_retry"] = 1
+    some = [story(n) for n in range(5)]
+    site.pages["/sitemap.xml"] = edited_lately(site, some)
+    mill.crawl(site.url, **JANUARY)
+    site.add(some)
+    mill.crawl(site.url, **JANUARY)
+    assert mill.stored() == paths(some)
+
+
+def test_a_feeds_impossible_dates_rule_nothing_out(mill, site):
+    some = stories(site, range(3))
+    dates = [datetime(year, 1, 1, tzinfo=UTC) for year in (1970, 2099, 1900)]
+    site.pages["/feed"] = site.feed(
+        [story(0, path=one.path, published=day) for one, day in zip(some, dates, strict=True)]
+    )
+    mill.crawl(site.url, **JANUARY)
+    assert mill.stored() == paths(some)
+
+
+def test_since_looks_behind_an_index_whose_dates_have_stopped(mill, site):
+    months = monthly_site(site, "/post-sitemap{}.xml", True)
+    site.pages["/index.xml"] = site.sitemap_index({f"/post-sitemap{n}.xml": story(2 * n).published for n in months})
+    mill.crawl(site.url, since=date(2024, 11, 1))
+    assert mill.stored() == paths(months[11] + months[12])
+    assert [month for month in months if site.count(f"/post-sitemap{month}.xml")] == [10, 11, 12]
+
+
+def test_one_old_story_in_a_new_sitemap_does_not_end_the_search(mill, site):
+    months = monthly_site(site, "/posts-{}.xml", False)
+    site.pages["/posts-12.xml"] = site.sitemap([*months[12], months[1][0]])
+    mill.crawl(site.url, since=date(2024, 11, 1))
+    assert mill.stored() == paths(months[11] + months[12])

@@ -34,6 +34,7 @@ class Chain:
         self.name, self._stretches = name, log.state.stretches
         self.misses = 0  # Its links in a row that proved not to be articles.
         self.ended = False
+        self.is_cut = False  # It ended at a missing or empty page, as it would in an outage.
         self.needs_rereading = False  # Some of its stamps have yet to be acted on.
         self._pages: list[Place] = []
         self._links = Links(log.database)
@@ -47,7 +48,8 @@ class Chain:
 
     @property
     def is_closed(self) -> bool:
-        return self.ended and not self.needs_rereading and self._links.first_page_not(CLOSED) is None
+        is_read = self.ended and not (self.is_cut or self.needs_rereading)
+        return is_read and self._links.first_page_not(CLOSED) is None
 
     @property
     def is_past_the_window(self) -> bool:
@@ -72,7 +74,7 @@ class Chain:
                 following = None
             elif self._earlier.resume_number > number:
                 following = Place(self._earlier.resume, self._earlier.resume_number)
-        self.ended = following is None
+        self.ended, self.is_cut = following is None, number > 1 and not keys
         return following if len(self._pages) < _MOST_PAGES else None
 
     def remember(self) -> None:
@@ -82,7 +84,7 @@ class Chain:
         done = len(self._pages) if untried is None else untried
         head = set(self._links.outcomes_on(0))
         if self.ended and untried is None:
-            self._stretches[self.name] = Stretch(head, None, 0)
+            self._stretches[self.name] = Stretch(head, *self._pages[-1]) if self.is_cut else Stretch(head, None, 0)
         elif done and (self._earlier is None or (self._joined_at is not None and done > self._joined_at)):
             # The last page that is done is read again, in case deleted stories have pulled others forward.
             self._stretches[self.name] = Stretch(head, *self._pages[done - 1])
@@ -160,6 +162,7 @@ class Source:
     is_section: bool = False  # It was linked like one, but may prove an article.
     stamp: float | None = None
     inward: Iterator[str] | None = None
+    is_said_to_be_old: bool = False  # Its index says so, and it is read only to check that.
     review_of: str | None = None  # Its chain's name, if it is read again only for its stamps.
 
 
@@ -176,8 +179,8 @@ class Frontier:
         self._read_ahead = 0
         self._chains: dict[int, Chain | None] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._heap or self._waiting)
+    def __len__(self) -> int:
+        return len(self._heap) + self._waiting
 
     @property
     def has_source_next(self) -> bool:

@@ -1,11 +1,10 @@
 """Reading one source: its new articles and its further sources go into a frontier."""
 
-import heapq
 import math
 import statistics
 import time
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from corpusmill.records import Response
 from corpusmill.spiders.discovery import addresses
@@ -14,8 +13,8 @@ from corpusmill.spiders.discovery.documents import MAX_BYTES, last_edited_first,
 from corpusmill.spiders.discovery.entries import Document, Entry, Route, key_of
 from corpusmill.spiders.discovery.frontier import Candidate, Chain, Frontier, Source
 from corpusmill.spiders.discovery.listings import Listing
-from corpusmill.spiders.discovery.updates import Update, Updates
-from corpusmill.spiders.discovery.window import Span, Window, order_sitemaps
+from corpusmill.spiders.discovery.selection import Selection
+from corpusmill.spiders.discovery.window import DAY, Child, Window, order_sitemaps
 from corpusmill.spiders.engine import Web
 from corpusmill.spiders.failures import FetchError
 from corpusmill.spiders.log import CrawlLog, Reading, worse
@@ -24,18 +23,17 @@ from corpusmill.spiders.state import Settled
 from corpusmill.transforms.dates import parse_date
 from corpusmill.transforms.extract import extract_page
 from corpusmill.transforms.urls import names_a_story
-from corpusmill.warehouse.storage.intake import CrawlIntake, Known
+from corpusmill.warehouse.storage.intake import CrawlIntake
 
 _MOST_SITEMAPS = 20_000
 _DEEPEST_INDEX = 4
 _MOST_SECTIONS = 60
 _DEEPEST_SECTION = 2
 _MOST_READINGS = 200
-_LOOKUP_BATCH = 5000
 _MOST_REFRESHES = 3
 _MOST_REVIEWED = 8  # Old pages of a feed that one run reads again.
-_MOST_ASKED_AGAIN = 12  # Old sitemaps for which their index gives no date.
-_MOST_EDITED_LATER = 200  # Pages that one run fetches to learn whether they are older than their last edit.
+_MOST_ASKED_AGAIN = 12  # Old sitemaps, in one run.
+_RUNS_BELIEVED = 2  # For so many runs, or a day, an index is believed when it says that a sitemap has not changed.
 
 
 class Reader:
@@ -43,12 +41,17 @@ class Reader:
         self.scope = scope
         self.working: set[Route] = set()
         self._web, self._intake, self._log, self._window = web, intake, log, window
-        self.updates = Updates(log, window)
+        self.selection = Selection(intake, log, window)
         self._queued: set[int] = set()
         self._sections = 0
         self._chains: list[Chain] = []
         self._to_settle: list[tuple[Chain, Settled]] = []
-        self._edited_later: dict[int, tuple[float, Candidate]] = {}
+        self._posts: list[Chain] = []  # Those of the WordPress API.
+
+    @property
+    def has_all_posts(self) -> bool:
+        """Whether the WordPress API has listed all its posts in the window."""
+        return any((chain.ended and not chain.is_cut) or chain.is_past_the_window for chain in self._posts)
 
     def queue(self, source: Source, frontier: Frontier) -> None:
         if (key := key_of(source.url)) not in self._queued:
@@ -68,7 +71,7 @@ class Reader:
             self.note_failure(source, error)
             self._go_inward(source, None, frontier)
             if source.chain and error.kind == "gone":
-                source.chain.ended = True
+                source.chain.ended = source.chain.is_cut = True
 
     async def fetch(self, source: Source, frontier: Frontier) -> Listing | None:
         """Request a source. A feed or sitemap is taken in at once, and an HTML page is given back."""
@@ -89,11 +92,12 @@ class Reader:
                 self.take(source, document, frontier, response)
         elif settled:
             settled.stamp = source.stamp
-            settled.asked_at = time.time() if response else settled.asked_at
+            if response:
+                settled.asked_at, settled.asked_in = time.time(), self._log.state.runs
             self._queue_review(self._name(source.url), settled.route, frontier)
             self._log.unchanged += 1
             self._note(settled.route, source, "unchanged", works=True)
-            self._go_inward(source, settled.oldest, frontier)
+            self._go_inward(source, settled.middle, frontier)
         return None
 
     async def _refreshed(self, listing: Listing) -> Listing:
@@ -117,9 +121,15 @@ class Reader:
 
     def take(self, source: Source, document: Document, frontier: Frontier, response: Response | None = None) -> None:
         route, first_page = document.route, source.chain is None
+        entries = [entry for entry in document.entries if self._is_wanted(entry.url, route)]
+        spans = [self._window.span(entry) for entry in entries]
+        dates = [span.latest for span in spans if span]
+        if source.is_said_to_be_old and max(dates, default=-math.inf) < self._window.since:
+            return
         chain = source.chain or Chain(self._name(source.url), self._log)
         if first_page:
             self._chains.append(chain)
+            self._posts += [chain] if route == "wordpress" else []
             self._log.state.settled.pop(chain.name, None)
             self._queue_review(chain.name, route, frontier)
             if document.next_page and route in ("feed", "wordpress") and any(one.modified for one in document.entries):
@@ -128,86 +138,26 @@ class Reader:
         if document.newest_page:
             self.queue(Source(document.newest_page, route, chain=chain), frontier)
             return
-        entries = [entry for entry in document.entries if self._is_wanted(entry.url, route)]
-        spans = [self._window.span(entry) for entry in entries]
-        dates = [span.latest for span in spans if span]
-        oldest = min(dates, default=None)
-        # A listing has old stories in its sidebars, so its middle date says more than its oldest.
-        usual = statistics.median(dates) if dates else source.rank if route == "listing" else _finite(source.rank)
-        keys = self.offer(entries, spans, route, frontier, chain, usual, source.tier)
+        # A sidebar or one wrong date would spoil the oldest date, so the middle one says more.
+        middle = statistics.median(dates) if dates else None
+        usual = middle if middle is not None else source.rank if route == "listing" else _finite(source.rank)
+        keys = self.selection.offer(entries, spans, route, frontier, chain, usual, source.tier)
         sizes = f"{len(document.sitemaps)} sitemaps" if document.sitemaps else f"{len(entries)} articles"
         self._note(route, source, sizes, works=bool(entries), is_index=bool(document.sitemaps))
 
         if following := chain.advance(source.url, source.number, keys, document.next_page):
-            rank = usual if route == "listing" or oldest is None else oldest
+            rank = usual if route == "listing" else min(dates, default=usual)
             self.queue(Source(following.url, route, rank, source.tier + 1, chain, following.number), frontier)
         if response and first_page and entries and not document.sitemaps:
-            settled = Settled(response.headers.get("etag"), _last_modified(response), source.stamp, oldest, route)
-            settled.asked_at = time.time()
+            settled = Settled(response.headers.get("etag"), _last_modified(response), source.stamp, middle, route)
+            settled.asked_at, settled.asked_in = time.time(), self._log.state.runs
             self._to_settle.append((chain, settled))
         self._queue_sitemaps(source, document.sitemaps, frontier)
         if route == "listing":
             hubs = [entry.url for entry, key in zip(entries, keys, strict=True) if key in self._log.state.hubs]
             sections = [*document.sections, *(url for url in hubs if not addresses.looks_like_article(url))]
             self._queue_sections(source, sections, frontier)
-        self._go_inward(source, oldest, frontier)
-
-    def offer(
-        self,
-        entries: list[Entry],
-        spans: list[Span | None],
-        route: Route,
-        frontier: Frontier,
-        chain: Chain | None = None,
-        usual: float = math.inf,
-        tier: int = 0,
-    ) -> list[int]:
-        """Queue those of the entries that are new or changed, and in the window. Gives the keys of all."""
-        log, state = self._log, self._log.state
-        keys = [key_of(entry.url) for entry in entries]
-        for start in range(0, len(entries), _LOOKUP_BATCH):
-            batch = range(start, min(start + _LOOKUP_BATCH, len(entries)))
-            known = self._intake.lookup(entries[n].url for n in batch)
-            updates: list[Update | None] = []  # One for each stored story that has a stamp.
-            for n in batch:
-                entry, key, span = entries[n], keys[n], spans[n]
-                if key in state.dates:
-                    span = Span(state.dates[key], state.dates[key])
-                if is_first_sight := not (outcome := log.outcomes.get(key)):
-                    log.mark(key, outcome := self._outcome(key, span, known.get(entry.url)))
-                    if outcome is Outcome.WAITING:
-                        position = n if span or route != "sitemap" else -addresses.story_number(entry.url)
-                        rank = span.latest if span else usual
-                        frontier.add(Candidate(entry, key, route, chain), rank, tier, position)
-                if outcome is Outcome.TOO_NEW and span:
-                    if key in state.dates or not self._window.may_be_older(entry):
-                        self._edited_later.pop(key, None)
-                    elif is_first_sight and self._outcome(key, None, known.get(entry.url)) is Outcome.WAITING:
-                        self._edited_later[key] = span.latest, Candidate(entry, key, route)
-                if route != "retry":
-                    candidate = Candidate(entry, key, route, chain)
-                    updates += self.updates.compare(candidate, outcome, known.get(entry.url), is_first_sight, n)
-            if not self.updates.take(updates, frontier) and chain:
-                chain.needs_rereading = True
-            if len(self._edited_later) > _LOOKUP_BATCH:
-                self._edited_later = {one.key: (edited, one) for edited, one in self._first_edited(_LOOKUP_BATCH // 2)}
-        return keys
-
-    def edited_later(self) -> Iterator[Candidate]:
-        """Pages whose only known date is an edit after the window. Each tells its own date, which is remembered."""
-        for _, candidate in self._first_edited(_MOST_EDITED_LATER):
-            if self._log.outcomes.get(candidate.key) is Outcome.TOO_NEW:
-                self._log.mark(candidate.key, Outcome.WAITING)
-                yield candidate
-        if len(self._edited_later) > _MOST_EDITED_LATER:
-            self._log.warn(
-                "some articles of this period may be missing, because the site lists only the date of each last edit. "
-                f"{_MOST_EDITED_LATER} pages that were edited later were checked. Crawl again to check more, "
-                "or leave out `until=` to get them all"
-            )
-
-    def _first_edited(self, count: int) -> list[tuple[float, Candidate]]:
-        return heapq.nsmallest(count, self._edited_later.values(), key=lambda one: one[0])
+        self._go_inward(source, middle, frontier)
 
     def note_failure(self, source: Source, error: FetchError) -> None:
         self._note(source.route, source, str(error), works=False)
@@ -219,7 +169,7 @@ class Reader:
 
     def remember(self) -> None:
         """To be called once this run's articles are committed."""
-        self.updates.save()
+        self.selection.updates.save()
         for chain in self._chains:
             chain.remember()
         for chain, settled in self._to_settle:
@@ -237,10 +187,11 @@ class Reader:
             response = await self._web.fetcher.get(source.url, tries=1)
             document = read_document(response, self.scope.outlet.url) or Document(source.route)
             entries = [entry for entry in document.entries if self._is_wanted(entry.url, source.route)]
-            before = self.updates.found
-            self.offer(entries, [self._window.span(entry) for entry in entries], source.route, frontier, usual=0)
+            before = self.selection.updates.found
+            spans = [self._window.span(entry) for entry in entries]
+            self.selection.offer(entries, spans, source.route, frontier, usual=0)
             # WordPress gives the last edited first, so a page with no edit is the last that matters.
-            if entries and (source.route != "wordpress" or self.updates.found > before):
+            if entries and (source.route != "wordpress" or self.selection.updates.found > before):
                 following = document.next_page
         reviews[name] = reviews[name][0], following or reviews[name][0]
         if following and source.number < _MOST_REVIEWED:
@@ -261,24 +212,6 @@ class Reader:
             listing = await self.with_scripts_run(listing)
         self.take(source, listing.document(source.number), frontier)
 
-    def _outcome(self, key: int, span: Span | None, known: Known | None) -> Outcome:
-        log, status = self._log, known and known.status
-        if span and span.latest < self._window.since:
-            return Outcome.TOO_OLD
-        if span and span.earliest > self._window.until:
-            return Outcome.TOO_NEW
-        if status == "removed":
-            return Outcome.KNOWN
-        if log.is_due(key):
-            return Outcome.WAITING
-        if key in log.state.hubs:
-            return Outcome.NO_ARTICLE
-        # An imported text may be a teaser. The log has the doubtful pages that were crawled.
-        is_teaser = status == "doubtful" and key not in log.state.failures and not self.updates.was_fetched(key)
-        if not is_teaser and (status in ("stored", "doubtful") or key in log.state.passed):
-            return Outcome.KNOWN
-        return Outcome.GIVEN_UP if log.has_given_up(key) else Outcome.WAITING
-
     def _is_wanted(self, url: str, route: Route) -> bool:
         if route == "sitemap" and (addresses.is_category(url) or addresses.is_irrelevant(url)):
             return False
@@ -288,11 +221,7 @@ class Reader:
         if index.tier >= _DEEPEST_INDEX:
             return
         children = sorted(order_sitemaps(listed, self._window), key=lambda one: one.span.latest, reverse=True)
-        # Nothing tells when one of these changes, so a few are asked for in each run, in turn.
-        settled = self._log.state.settled
-        undated = [one for one in children if one.stamp and not one.is_dated and self._name(one.url) in settled]
-        for child in sorted(undated, key=lambda one: settled[self._name(one.url)].asked_at)[:_MOST_ASKED_AGAIN]:
-            settled[self._name(child.url)].stamp = None
+        self._ask_some_again(children)
         for child in children:
             if child.span.latest < self._window.since or child.span.earliest > self._window.until:
                 self._log.left_unread += 1
@@ -303,15 +232,32 @@ class Reader:
                 rank = min(child.span.latest, index.rank)
                 source = Source(child.url, "sitemap", rank, index.tier + 1, stamp=child.stamp, inward=child.inward)
                 self.queue(source, frontier)
+        # An index that shows nothing new may only have stopped keeping its dates.
+        if children and children[0].span.latest < self._window.since:
+            urls = (child.url for child in children if child.span.earliest == -math.inf)
+            if url := next(urls, None):
+                newest = Source(url, "sitemap", index.rank, index.tier + 1, inward=urls, is_said_to_be_old=True)
+                self.queue(newest, frontier)
 
-    def _go_inward(self, source: Source, oldest: float | None, frontier: Frontier) -> None:
+    def _ask_some_again(self, children: list[Child]) -> None:
+        """An index may not show an edit in an old sitemap, so a few are asked for in each run, in turn."""
+        state, due = self._log.state, []
+        for child in children:
+            if child.stamp and (settled := state.settled.get(self._name(child.url))):
+                is_recent = state.runs - settled.asked_in < _RUNS_BELIEVED and time.time() - settled.asked_at < DAY
+                if not (child.is_dated and is_recent):
+                    due.append(settled)
+        for settled in sorted(due, key=lambda one: one.asked_at)[:_MOST_ASKED_AGAIN]:
+            settled.stamp = None
+
+    def _go_inward(self, source: Source, middle: float | None, frontier: Frontier) -> None:
         if not source.inward:
             return
-        if oldest is not None and oldest < self._window.since:
+        if middle is not None and middle < self._window.since:
             self._log.left_unread += 1
         elif url := next(source.inward, None):
-            rank = _finite(source.rank) if oldest is None else oldest
-            self.queue(Source(url, "sitemap", rank, source.tier, inward=source.inward), frontier)
+            rank = _finite(source.rank) if middle is None else middle
+            self.queue(replace(source, url=url, rank=rank), frontier)
 
     def _queue_sections(self, source: Source, links: list[str], frontier: Frontier) -> None:
         if source.number > 1 or source.tier >= _DEEPEST_SECTION:

@@ -55,7 +55,7 @@ class Discovery:
                 if not frontier:
                     await settle()  # A page that is no article may yet add its links.
 
-        for candidate in self.reader.edited_later():
+        for candidate in self.reader.selection.edited_later(self.reader.has_all_posts):
             yield candidate
 
         async def count_changed() -> int:
@@ -63,7 +63,7 @@ class Discovery:
             self._intake.flush()
             return tally.updated if (tally := self._intake.tallies.get(self._log.outlet)) else 0
 
-        async for candidate in self.reader.updates.sample(count_changed):
+        async for candidate in self.reader.selection.updates.sample(count_changed):
             yield candidate
 
     def visited(self, candidate: Candidate, outcome: Outcome, page: Page | None, is_dead_link: bool) -> None:
@@ -75,7 +75,7 @@ class Discovery:
         elif candidate.chain and outcome is Outcome.STORED:
             candidate.chain.misses = 0
         if page and outcome is Outcome.STORED:
-            self.reader.updates.note_publication(candidate, page.date_text)
+            self.reader.selection.updates.note_publication(candidate, page.date_text)
 
     def _is_pointless(self, item: Source | Candidate) -> bool:
         url = item.url if isinstance(item, Source) else item.entry.url
@@ -208,7 +208,7 @@ class Discovery:
 
     def _queue_retries(self) -> None:
         entries = [entry for entry in self._log.due_entries() if self._scope.has(entry.url)]
-        self.reader.offer(entries, [self._window.span(entry) for entry in entries], "retry", self._dated)
+        self.reader.selection.offer(entries, [self._window.span(entry) for entry in entries], "retry", self._dated)
 
     def _frontiers(self) -> list[Frontier]:
         if not self._front:

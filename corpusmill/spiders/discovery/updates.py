@@ -12,7 +12,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from corpusmill.spiders.discovery import addresses
-from corpusmill.spiders.discovery.entries import Entry, Route
+from corpusmill.spiders.discovery.entries import Route
 from corpusmill.spiders.discovery.frontier import Candidate, Frontier
 from corpusmill.spiders.discovery.window import DAY, Span, Window
 from corpusmill.spiders.log import CrawlLog
@@ -126,7 +126,7 @@ class Updates:
             return None
         self.found += 1
         published = self._stamps.get(key ^ _PUBLISHED)
-        if published is None and (span := self._window.span(Entry(entry.url, entry.published))):
+        if published is None and (span := self._window.published(entry)):
             published = span.latest
         recency = published or 0, addresses.story_number(entry.url), -position
         return Update(recency, seen or fetched_at, Candidate(entry, key, route, is_update=True), slot, moment)

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from corpusmill.errors import CorpusmillError
 from corpusmill.spiders.discovery.entries import Entry
 from corpusmill.transforms.dates import parse_date
 
@@ -19,6 +20,8 @@ TIMESTAMP = "%Y%m%d%H%M%S"  # How web archives write a moment, in UTC.
 ALL_TIMESTAMPS = ("0" * 14, "9" * 14)
 _EDITING_TIME = 2 * DAY  # How long after publication a story is taken to be still edited.
 _DAY_IN_ADDRESS = re.compile(r"/((?:19|20)\d\d)[/-](\d\d?)[/-](\d\d?)[/-]")
+_MONTH_IN_ADDRESS = re.compile(r"/((?:19|20)\d\d)/(0[1-9]|1[0-2])/")
+_FIRST_BELIEVED = 2 * DAY
 
 
 class Span(NamedTuple):
@@ -38,6 +41,8 @@ class Window:
         self.since = self._bound(since).earliest if since else -math.inf
         self.until = self._bound(until).latest if until else math.inf
         self.is_bounded = bool(since or until)
+        future = datetime.now(UTC).timestamp() + 2 * DAY
+        self._last_believed = future if self.until < future else math.inf
 
     @cached_property
     def timestamps(self) -> tuple[str, str]:
@@ -61,18 +66,27 @@ class Window:
         return self._bound(moment.replace(tzinfo=None) if self._by_wall_clock else moment)
 
     def span(self, entry: Entry) -> Span | None:
-        if published := self.read(entry.published):
+        if published := self._read_listed(entry.published):
             return published
-        modified = self.read(entry.modified)
+        modified = self._read_listed(entry.modified)
         if found := _DAY_IN_ADDRESS.search(entry.url):
             with suppress(ValueError):
                 day = self._bound(date(*map(int, found.groups())))
                 return Span(day.earliest, modified.latest) if modified and _overlap(day, modified) else day
         return Span(modified.earliest - _EDITING_TIME, modified.latest) if modified else None
 
+    def published(self, entry: Entry) -> Span | None:
+        """None if at most its last edit is known, which may have come years after its publication."""
+        return self.span(Entry(entry.url, entry.published))
+
     def may_be_older(self, entry: Entry) -> bool:
-        """Whether only its last edit is known, which may have come years after its publication."""
-        return not self.span(Entry(entry.url, entry.published))
+        """Whether an entry that was edited after the window may have been published in it."""
+        if self.published(entry):
+            return False
+        if found := _MONTH_IN_ADDRESS.search(entry.url):
+            month = self.days(*_bounds(int(found[1]), int(found[2])))
+            return _overlap(month, Span(self.since - DAY, self.until + DAY))
+        return True
 
     def stamp(self, entry: Entry) -> Span | None:
         """When its source says that the article last changed."""
@@ -84,11 +98,21 @@ class Window:
         is_sure = self._zone_name or (moment and moment.tzinfo and not self._by_wall_clock)
         return 0 if is_sure else DAY / 2
 
+    def _read_listed(self, text: str | None) -> Span | None:
+        """A date in 1970 or in the future is a fault of the site, and must not rule an article out."""
+        span = self.read(text)
+        return span if span and _FIRST_BELIEVED < span.earliest < self._last_believed else None
+
     def _bound(self, bound: date) -> Span:
         if not isinstance(bound, datetime):
             return self.days(bound, bound + timedelta(days=1))
         moment = bound.replace(tzinfo=bound.tzinfo or self._zone).timestamp()
         return Span(moment, moment)
+
+
+def check_dates(since: date | None, until: date | None) -> None:
+    if (window := Window(None, since, until)).since > window.until:
+        raise CorpusmillError(f"The first date, {since}, is after the last, {until}.")
 
 
 def _overlap(one: Span, other: Span) -> bool:

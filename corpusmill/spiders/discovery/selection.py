@@ -1,0 +1,111 @@
+"""Which of the listed articles to fetch: those that are new or changed, and in the window."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from corpusmill.spiders.discovery import addresses
+from corpusmill.spiders.discovery.entries import Entry, Route, key_of
+from corpusmill.spiders.discovery.frontier import Candidate, Chain, Frontier
+from corpusmill.spiders.discovery.updates import Update, Updates
+from corpusmill.spiders.discovery.window import Span, Window
+from corpusmill.spiders.log import CrawlLog
+from corpusmill.spiders.outcomes import Outcome
+from corpusmill.warehouse.storage.intake import CrawlIntake, Known
+
+_LOOKUP_BATCH = 5000
+_MANY_EDITED_LATER = 200  # From here on, the user is told why the crawl takes longer than its period suggests.
+_WORDPRESS_POSTS = re.compile(r"/(?:post-sitemap\d*|wp-sitemap-posts-post-\d+)\.xml")
+
+
+class Selection:
+    def __init__(self, intake: CrawlIntake, log: CrawlLog, window: Window) -> None:
+        self.updates = Updates(log, window)
+        self._intake, self._log, self._window = intake, log, window
+        self._edited_later = Frontier(log.database)
+        self._published_later: set[int] = set()  # Those of them that another source has dated.
+
+    def offer(
+        self,
+        entries: list[Entry],
+        spans: list[Span | None],
+        route: Route,
+        frontier: Frontier,
+        chain: Chain | None = None,
+        usual: float = math.inf,
+        tier: int = 0,
+    ) -> list[int]:
+        """Queue the entries that are wanted. Gives the keys of all."""
+        log, dates = self._log, self._log.state.dates
+        keys = [key_of(entry.url) for entry in entries]
+        for start in range(0, len(entries), _LOOKUP_BATCH):
+            batch = range(start, min(start + _LOOKUP_BATCH, len(entries)))
+            stored = self._intake.lookup(entries[n].url for n in batch)
+            updates: list[Update | None] = []  # One for each stored story that has a stamp.
+            for n in batch:
+                entry, key, span = entries[n], keys[n], spans[n]
+                candidate, known = Candidate(entry, key, route, chain), stored.get(entry.url)
+                outcome = log.outcomes.get(key)
+                if key in dates:
+                    span = Span(dates[key], dates[key])
+                elif outcome in (Outcome.TOO_OLD, Outcome.TOO_NEW) and self._window.published(entry):
+                    outcome = None  # The source that ruled it out may have known only an edit, or a wrong date.
+                    self._published_later.add(key)
+                if is_first_sight := not outcome:
+                    log.mark(key, outcome := self._outcome(key, span, known))
+                    if outcome is Outcome.WAITING:
+                        position = n if span or route != "sitemap" else -addresses.story_number(entry.url)
+                        frontier.add(candidate, span.latest if span else usual, tier, position)
+                    elif outcome is Outcome.TOO_NEW and span and self._needs_checking(candidate, known):
+                        self._edited_later.add(candidate, -span.latest)
+                if route != "retry":
+                    updates += self.updates.compare(candidate, outcome, known, is_first_sight, n)
+            if not self.updates.take(updates, frontier) and chain:
+                chain.needs_rereading = True
+        return keys
+
+    def edited_later(self, has_all_posts: bool) -> Iterator[Candidate]:
+        """Pages whose only known date is an edit after the window. Each tells its own date, which is remembered.
+
+        `has_all_posts` says that WordPress has listed every post of the window, so its other posts need no check.
+        """
+        checked = 0
+        while self._edited_later:
+            candidate = self._edited_later.pop()
+            assert isinstance(candidate, Candidate)
+            key, chain = candidate.key, candidate.chain
+            is_dated = key in self._published_later or (has_all_posts and chain and _WORDPRESS_POSTS.search(chain.name))
+            if is_dated or self._log.outcomes.get(key) is not Outcome.TOO_NEW:
+                continue
+            if (checked := checked + 1) == _MANY_EDITED_LATER:
+                self._log.warn(
+                    "the site lists only the date of each last edit, so every page that was edited after this period "
+                    f"is fetched once to read its date. Up to {len(self._edited_later) + 1:,} remain"
+                )
+            self._log.mark(key, Outcome.WAITING)
+            yield structs.replace(candidate, chain=None)
+
+    def _needs_checking(self, candidate: Candidate, known: Known | None) -> bool:
+        """Whether a page that looks too new may have been published in the window, and is not stored."""
+        is_unsure = candidate.key not in self._log.state.dates and self._window.may_be_older(candidate.entry)
+        return is_unsure and self._outcome(candidate.key, None, known) is Outcome.WAITING
+
+    def _outcome(self, key: int, span: Span | None, known: Known | None) -> Outcome:
+        log, status = self._log, known and known.status
+        if span and span.latest < self._window.since:
+            return Outcome.TOO_OLD
+        if span and span.earliest > self._window.until:
+            return Outcome.TOO_NEW
+        if status == "removed":
+            return Outcome.KNOWN
+        if log.is_due(key):
+            return Outcome.WAITING
+        if key in log.state.hubs:
+            return Outcome.NO_ARTICLE
+        # An imported text may be a teaser. The log has the doubtful pages that were crawled.
+        is_teaser = status == "doubtful" and key not in log.state.failures and not self.updates.was_fetched(key)
+        if not is_teaser and (status in ("stored", "doubtful") or key in log.state.passed):
+            return Outcome.KNOWN
+        return Outcome.GIVEN_UP if log.has_given_up(key) else Outcome.WAITING
