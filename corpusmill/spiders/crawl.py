@@ -49,7 +49,7 @@ def crawl(
     wanted = [target for target in found if target.outlet.name not in removed]
     if not wanted or (targets and len(wanted) < len(found)):
         names = ", ".join(target.outlet.name for target in found if target not in wanted)
-        raise CorpusmillError(f"{names} was removed with `corpusmill remove`, so it is not crawled.")
+        raise CorpusmillError(f"{names} was taken down with `corpusmill remove`, so it is not crawled.")
 
     works: list[tuple[Outlet, Work]] = [
         (target.outlet, partial(crawl_outlet, home, target, limit, since, until)) for target in wanted
