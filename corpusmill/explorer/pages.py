@@ -33,14 +33,14 @@ def _article(snapshot: Snapshot, parameters: QueryParams) -> Page:
     if not (row := snapshot.row(parameters.get("id", ""))):
         raise HTTPException(404, "No article or reject has this id. It may have been removed.")
     article = row["duplicate_of"] or row["id"]
-    batches = snapshot.query("SELECT id, batch FROM places WHERE $1 IN (id, duplicate_of) ORDER BY batch", article)
+    places = [*snapshot.summary.places("id", article), *snapshot.summary.places("duplicate_of", article)]
     return {
         "row": row,
         "is_withheld": row["id"] in snapshot.withheld,
         "query": View.read(parameters).query,
         "photo": (path := row.get("image_path")) and thumbnail(snapshot.home.root / path, _PHOTO, crop=False),
-        "relatives": _relatives(snapshot, batches[:_RELATIVES]) if len(batches) > 1 else [],
-        "more_relatives": max(len(batches) - _RELATIVES, 0),
+        "relatives": _relatives(snapshot, places[:_RELATIVES]) if len(places) > 1 else [],
+        "more_relatives": max(len(places) - _RELATIVES, 0),
         "meaning": REASONS.get(row["reason"]),
         **_beside_its_original(snapshot, row),
         **_cuts(snapshot, row),
@@ -49,13 +49,8 @@ def _article(snapshot: Snapshot, parameters: QueryParams) -> Page:
 
 def _relatives(snapshot: Snapshot, places: list[Row]) -> list[Row]:
     """An article with its versions and copies."""
-    where = f"batch IN ({', '.join(str(place['batch']) for place in places)}) AND id IN $1::VARCHAR[]"
-    return snapshot.query(
-        f"""SELECT id, outlet, fetched_at, words, NULL AS reason FROM articles WHERE {where}
-        UNION ALL SELECT id, outlet, fetched_at, words, reason FROM rejects WHERE {where}
-        ORDER BY reason NULLS FIRST, fetched_at DESC""",
-        [place["id"] for place in places],
-    )
+    rows = snapshot.rows_at(places, "id, outlet, fetched_at, words, reason, epoch(fetched_at) AS moment")
+    return sorted(rows, key=lambda row: (row["reason"] or "", -(row["moment"] or 0)))
 
 
 def _beside_its_original(snapshot: Snapshot, row: Row) -> Page:
@@ -85,13 +80,12 @@ def _outlet(snapshot: Snapshot, parameters: QueryParams) -> Page:
     health = next((one for one in status.health if one.outlet == name), None)
     if not source and not health:
         raise HTTPException(404, "No outlet here has this name.")
-    reasons = "SELECT reason, count(*) AS count FROM rejects WHERE outlet = ? GROUP BY ALL ORDER BY 2 DESC, 1"
     return {
         "outlet_name": name,
         "source": source,
         "health": health,
         "dates": snapshot.overview["dates"].get(name),
-        "reasons": snapshot.query(reasons, name),
+        "reasons": snapshot.summary.reasons(name),
         "meanings": REASONS,
         "runs": snapshot.query(f"FROM runs WHERE outlet = ? ORDER BY started_at DESC LIMIT {_RUNS}", name),
         "quoted": shlex.quote(name),

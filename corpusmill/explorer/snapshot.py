@@ -15,11 +15,13 @@ from corpusmill.config.settings import Settings
 from corpusmill.registry import DEFAULT_KIND
 from corpusmill.warehouse.release.manifest import WITHHELD
 from corpusmill.warehouse.report.overview import overview
+from corpusmill.warehouse.report.summary import Summary
 from corpusmill.warehouse.search import Hit
-from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.catalog import connect, scan
 from corpusmill.warehouse.storage.relearn import repeats_file
 from corpusmill.warehouse.storage.removals import removals_file
 from corpusmill.warehouse.storage.rows import Rules
+from corpusmill.warehouse.storage.views import extra_columns
 
 Row = dict[str, Any]
 
@@ -33,28 +35,23 @@ _NEVER_WITHHELD = {
 class Snapshot:
     """Its files stay open until the last request that uses it has ended."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, earlier: "Snapshot | None" = None) -> None:
         self.home, self.settings = home, Settings.load(home)
         self.languages = load_languages(self.settings)
+        self._extra_columns = extra_columns(home.tables / DEFAULT_KIND)
         with ExitStack() as stack:
             self._sql = stack.enter_context(connect(home))
             self._sql.execute("SET parquet_metadata_cache = true")
             self.columns = self._sql.sql("FROM articles").columns
-            self._sql.execute(
-                """CREATE TABLE places AS SELECT id, batch, reason, duplicate_of FROM rejects
-                UNION ALL SELECT id, batch, NULL, NULL FROM articles"""
-            )
-            # An earlier version or a copy would give the same text away.
-            withheld = """WITH own AS (SELECT id FROM places WHERE reason IN ?::VARCHAR[])
-                SELECT id FROM places WHERE id IN (FROM own) OR duplicate_of IN (FROM own)"""
-            self.withheld = {row["id"] for row in self.query(withheld, list(WITHHELD))}
+            self.summary: Summary = Summary(self._sql, earlier.summary if earlier else None)
+            self.withheld = self.summary.withheld
             weakref.finalize(self, stack.pop_all().close)
 
     @cached_property
     def overview(self) -> dict[str, Any]:
         with self._sql.cursor() as sql:
             sql.execute("SET TimeZone = 'UTC'")
-            return overview(self.home, self.settings, sql)
+            return overview(self.home, self.settings, sql, self.summary)
 
     @cached_property
     def rules(self) -> Rules:
@@ -68,15 +65,22 @@ class Snapshot:
             sql.execute("SET TimeZone = 'UTC'")
             return sql.sql(text, params=parameters).to_arrow_table().to_pylist()
 
-    def row(self, row_id: str | None) -> Row | None:
-        """An article or a reject, without anything that is withheld. Naming its batch spares reading the others."""
-        for place in self.query("FROM places WHERE id = ? LIMIT 1", row_id):
-            view = "rejects" if place["reason"] else "articles"
-            row = place | self.query(f"FROM {view} WHERE batch = ? AND id = ?", place["batch"], row_id)[0]
-            if row_id in self.withheld:
-                return {name: value if name in _NEVER_WITHHELD else None for name, value in row.items()}
-            return row | {"detail": row.get("detail")}
-        return None
+    def rows_at(self, places: list[Row], columns: str) -> list[Row]:
+        """Naming their files and batches spares reading the others."""
+        files = scan(self.summary.files, (place["file_version"] for place in places))
+        batches = ", ".join(str(place["batch"]) for place in places)
+        query = f"SELECT {columns} FROM {files} WHERE batch IN ({batches}) AND id IN ?::VARCHAR[]"
+        return self.query(query, [place["id"] for place in places])
+
+    def row(self, row_id: str) -> Row | None:
+        """An article or a reject, without anything that is withheld."""
+        if not (places := self.summary.places("id", row_id)):
+            return None
+        row = self.rows_at(places, "* EXCLUDE (file_version)")[0]
+        row |= {name: dict(row["extra"] or ()).get(key) for key, name in self._extra_columns.items()}
+        if row_id in self.withheld:
+            return {name: value if name in _NEVER_WITHHELD else None for name, value in row.items()}
+        return row
 
     def offered(self, hit: Hit) -> Hit:
         """The hit, without anything that is withheld."""
@@ -94,12 +98,12 @@ class Snapshots:
         with self._lock:
             stamp = self._stamp()
             if not self._latest or self._latest[0] != stamp:
-                self._latest = stamp, Snapshot(self.home)
+                self._latest = stamp, Snapshot(self.home, self._latest[1] if self._latest else None)
             return self._latest[1]
 
     def _stamp(self) -> list[object]:
         home = self.home
-        watched: list[Path] = [home.settings_file, home.state / "cleared-outlets.json", home.state / "generations"]
+        watched: list[Path] = [home.settings_file, home.archive / "cleared-outlets.json", home.state / "generations"]
         watched += [removals_file(home), repeats_file(home, DEFAULT_KIND)]
         stamp: list[object] = []
         for path in (*watched, *sorted(home.tables.glob("*/*.parquet"))):

@@ -12,6 +12,7 @@ from corpusmill.config.settings import Settings
 from corpusmill.warehouse.report import figures, render_report
 from corpusmill.warehouse.report.figures import count_unique_words, growth, split_sizes
 from corpusmill.warehouse.report.pages import compact
+from corpusmill.warehouse.report.summary import Summary
 from corpusmill.warehouse.report.timeline import timeline
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.generations import keep_generations
@@ -125,6 +126,7 @@ def test_withdrawn_text_and_contact_details_are_never_shown(home, reason):
 
 
 def vocabulary(sql):
+    Summary(sql).register(sql)
     count_unique_words(sql, sizes := split_sizes(sql))
     return sizes
 
@@ -155,7 +157,8 @@ def test_stray_dates_are_counted_but_do_not_stretch_the_chart(home):
     days = [date(1, 1, 1), *(date(2024, 3, 1) + timedelta(n % 10) for n in range(1000)), date(9999, 12, 31), None]
     store(home, [row(published_on=day) for day in days])
     with connect(home) as sql:
-        chart = growth(sql)["ro"].published
+        Summary(sql).register(sql)
+        chart = growth(sql)[0]["ro"].published
     assert (chart.bars[0].first, chart.bars[-1].last) == (date(2024, 3, 1), date(2024, 3, 10))
     assert (chart.period.earlier, [bar.total for bar in chart.bars], chart.period.later) == (1, [100] * 10, 1)
 

@@ -17,8 +17,10 @@ from msgspec import Struct
 
 from corpusmill.config.home import Home
 from corpusmill.files import write_atomically
+from corpusmill.registry import DEFAULT_KIND
 from corpusmill.warehouse.health import checks
 from corpusmill.warehouse.health.checks import Observation, OutletChecks
+from corpusmill.warehouse.storage.catalog import scan, table_files
 from corpusmill.warehouse.storage.views import sql_text
 
 if TYPE_CHECKING:
@@ -65,13 +67,11 @@ FROM (FROM runs WHERE {{runs}} AND {_IS_CRAWL})
 ORDER BY outlet, moment, run
 """
 # Of every column that an observation is made from.
-_FINGERPRINT = f"""
-SELECT (SELECT sum(hash(outlet, run, fetched_at, batch, words, selector_missed, extractor, title, published_at,
-        {_DATE_IS_OPEN}, image_path IS NULL, author IS NULL, category_raw IS NULL)) FROM articles WHERE {{runs}}),
-    (SELECT sum(hash(outlet, run, fetched_at, batch, reason)) FROM rejects WHERE {{runs}}),
-    (SELECT sum(hash(outlet, run, started_at, status, error, fetched, failed, blocked, {_IS_BACKFILL}))
-        FROM runs WHERE {{runs}})
-"""
+_ROW_HASHES = {
+    DEFAULT_KIND: f"""hash(outlet, run, fetched_at, batch, reason, words, selector_missed, extractor, title,
+        published_at, {_DATE_IS_OPEN}, image_path IS NULL, author IS NULL, category_raw IS NULL)""",
+    "runs": f"hash(outlet, run, started_at, status, error, fetched, failed, blocked, {_IS_BACKFILL})",
+}
 # A run's name starts with its time. Those of the last days may still gain rows.
 _LAST_SETTLED_RUN = """
 SELECT max(run) FROM runs
@@ -89,7 +89,8 @@ class Replayed(Struct):
 
 class _Checkpoint(Struct):
     last_run: str = ""
-    fingerprint: str = ""
+    rules: str = ""  # The clearings, and the code that judges the runs.
+    hashes: dict[int, int] = {}  # Of the rows up to `last_run`, for each table file.
     outlets: dict[str, Replayed] = {}
 
 
@@ -133,22 +134,32 @@ def _checkpoint(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> 
     [(settled,)] = sql.execute(_LAST_SETTLED_RUN).fetchall()
     if not settled:
         return _Checkpoint()
-    path, checkpoint = home.state / "health-checkpoint.msgpack", _Checkpoint()
+    code = zlib.crc32(Path(__file__).read_bytes() + Path(checks.__file__).read_bytes())
+    path, checkpoint = home.state / "health-checkpoint.msgpack", _Checkpoint(rules=f"{clearings} {code}")
     with suppress(OSError, msgspec.DecodeError):
         saved = msgspec.msgpack.decode(path.read_bytes(), type=_Checkpoint)
-        if saved.fingerprint == _fingerprint(sql, saved.last_run, clearings):
-            checkpoint = saved
+        if saved.rules == checkpoint.rules:
+            hashes = _hashes(sql, saved.last_run, saved.hashes)
+            if hashes == saved.hashes and saved.last_run >= settled:
+                return saved
+            if (sum(hashes.values()) - sum(saved.hashes.values())) % 2**64 == 0:
+                checkpoint = msgspec.structs.replace(saved, hashes=hashes)
     if checkpoint.last_run < settled:
         runs = f"run > {sql_text(checkpoint.last_run)} AND run <= {sql_text(settled)}"
         outlets = _replay(checkpoint.outlets, sql, clearings, runs)
-        checkpoint = _Checkpoint(settled, _fingerprint(sql, settled, clearings), outlets)
-        with suppress(OSError):  # A read-only folder is only slower.
-            write_atomically(path, msgspec.msgpack.encode(checkpoint))
+        checkpoint = _Checkpoint(settled, checkpoint.rules, _hashes(sql, settled, {}), outlets)
+    with suppress(OSError):  # A read-only folder is only slower.
+        write_atomically(path, msgspec.msgpack.encode(checkpoint))
     return checkpoint
 
 
-def _fingerprint(sql: "DuckDBPyConnection", last_run: str, clearings: Clearings) -> str:
-    """It changes with the rows up to `last_run`, with the clearings, and with the code that judges them."""
-    rows = sql.execute(_FINGERPRINT.format(runs=f"run <= {sql_text(last_run)}")).fetchall()
-    code = zlib.crc32(Path(__file__).read_bytes() + Path(checks.__file__).read_bytes())
-    return f"{rows} {clearings} {code}"
+def _hashes(sql: "DuckDBPyConnection", last_run: str, known: Mapping[int, int]) -> dict[int, int]:
+    """Their sum changes with the rows up to `last_run`, and not with which file holds each."""
+    hashes = {}
+    for table, row_hash in _ROW_HASHES.items():
+        files = table_files(sql, table)
+        hashes |= {version: known.get(version, 0) for version in files}
+        if new := files.keys() - known.keys():
+            query = f"SELECT file_version, sum({row_hash}) FROM {scan(files, new)} WHERE run <= ? GROUP BY ALL"
+            hashes |= {version: total % 2**64 for version, total in sql.execute(query, [last_run]).fetchall()}
+    return hashes

@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from corpusmill.config.home import Home
-from corpusmill.registry import kinds
+from corpusmill.registry import DEFAULT_KIND, kinds
 from corpusmill.warehouse.health.outlets import OutletHealth, outlet_health
-from corpusmill.warehouse.storage.catalog import connect
+from corpusmill.warehouse.storage.catalog import connect, scan, table_files
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+# Of the news table. Version 0.1.0 stored an article with no section as `Other`; until a rebuild, its class here is ''.
+COUNTS = """SELECT file_version, outlet, language, split, reason,
+    if(category = 'Other' AND category_raw IS NULL, '', category) AS class,
+    count(*) AS n, sum(words)::BIGINT AS words, count(image_path) AS photos,
+    min(published_on) AS first_day, max(published_on) AS last_day
+FROM {documents} GROUP BY ALL"""
 
 
 class Collection(Struct):
@@ -50,21 +57,27 @@ class Status(Struct):
 
 def read_status(home: Home) -> Status:
     with connect(home) as sql:
+        files = table_files(sql, DEFAULT_KIND)
+        sql.execute(f"CREATE TEMP TABLE counts AS {COUNTS.format(documents=scan(files, files))}")
         return query_status(home, sql)
 
 
 def query_status(home: Home, sql: "DuckDBPyConnection") -> Status:
+    """`sql` has the table `counts`, as `COUNTS` makes it."""
     return Status(_collections(sql), _sources(sql), outlet_health(home, sql))
 
 
 def _collections(sql: "DuckDBPyConnection") -> list[Collection]:
     collections: list[Collection] = []
-    for kind, views in kinds().items():
+    for kind in kinds():
         by_language: dict[str | None, Collection] = {}
+        counts = "counts"
+        if kind != DEFAULT_KIND:
+            files = table_files(sql, kind)
+            counts = f"(SELECT language, split, reason, 1 AS n FROM {scan(files, files)})"
         for language, split, reason, count in sql.execute(
-            f"""SELECT language, split, NULL AS reason, count(*) AS n FROM {views.view} GROUP BY ALL
-            UNION ALL SELECT language, NULL, reason, count(*) FROM {views.rejects_view} GROUP BY ALL
-            ORDER BY language, n DESC, reason"""
+            f"""SELECT language, if(reason IS NULL, split, NULL), reason, sum(n) AS total FROM {counts}
+            GROUP BY ALL ORDER BY language, total DESC, reason"""
         ).fetchall():
             collection = by_language.setdefault(language, Collection(kind, language))
             if reason:
@@ -80,10 +93,10 @@ def _collections(sql: "DuckDBPyConnection") -> list[Collection]:
 def _sources(sql: "DuckDBPyConnection") -> list[Source]:
     rows = sql.execute(
         """WITH kept AS (
-            SELECT outlet, list_sort(list(DISTINCT language)) AS languages, count(*) AS articles, sum(words) AS words,
-                count(image_path) AS photos, min(published_on) AS first_day, max(published_on) AS last_day
-            FROM articles GROUP BY outlet
-        ), rejected AS (SELECT outlet, count(*) AS rejected FROM rejects GROUP BY outlet)
+            SELECT outlet, list_sort(list(DISTINCT language)) AS languages, sum(n) AS articles, sum(words) AS words,
+                sum(photos) AS photos, min(first_day) AS first_day, max(last_day) AS last_day
+            FROM counts WHERE reason IS NULL GROUP BY outlet
+        ), rejected AS (SELECT outlet, sum(n) AS rejected FROM counts WHERE reason IS NOT NULL GROUP BY outlet)
         SELECT outlet, coalesce(languages, []), coalesce(articles, 0) AS n, coalesce(rejected, 0), coalesce(words, 0),
             coalesce(photos, 0), first_day, last_day
         FROM kept FULL JOIN rejected USING (outlet) ORDER BY n DESC, outlet"""

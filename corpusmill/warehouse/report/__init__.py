@@ -12,6 +12,7 @@ from corpusmill.files import write_atomically
 from corpusmill.warehouse.report.figures import count_unique_words
 from corpusmill.warehouse.report.overview import overview
 from corpusmill.warehouse.report.pages import STYLE, environment
+from corpusmill.warehouse.report.summary import Summary
 from corpusmill.warehouse.storage.catalog import connect
 
 _STYLE_HASH = base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()
@@ -40,7 +41,7 @@ def write_report(home: Home, settings: Settings, out: Path | None = None, *, exa
 def render_report(home: Home, settings: Settings, *, exact: bool = False) -> str:
     """`exact` counts unique words in full, where a large corpus would have them estimated."""
     with connect(home) as sql:
-        facts = overview(home, settings, sql)
+        facts = overview(home, settings, sql, Summary(sql))
         count_unique_words(sql, facts["splits"], exact=exact)
     page = environment().get_template("report.html")
     return page.render(

@@ -1,10 +1,16 @@
-"""The report's numbers: the funnel, classes, lengths, growth over time, and words in each split."""
+"""The report's numbers: the funnel, classes, lengths, growth over time, and words in each split.
 
+The queries name the tables of a `Summary`.
+"""
+
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from itertools import accumulate
 from math import log
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from corpusmill.records import SPLITS
 from corpusmill.registry import DEFAULT_KIND
@@ -66,13 +72,10 @@ def funnel(collections: list[Collection]) -> Funnel:
 
 
 def classes(sql: "DuckDBPyConnection") -> dict[str, dict[str | None, int]]:
-    """Articles by language and class. Those without a class come last, under None.
-
-    Version 0.1.0 stored an article with no section as `Other`. Until a rebuild, those are counted under "".
-    """
+    """Articles by language and class. Those without a class come last, under None, or under "" as `COUNTS` has it."""
     counts: dict[str, dict[str | None, int]] = defaultdict(dict)
-    query = """SELECT language, if(category = 'Other' AND category_raw IS NULL, '', category) AS class, count(*) AS n
-        FROM articles GROUP BY 1, 2 ORDER BY 1, coalesce(class, '') = '', n DESC, 2"""
+    query = """SELECT language, class, sum(n) AS total FROM counts WHERE reason IS NULL
+        GROUP BY 1, 2 ORDER BY 1, coalesce(class, '') = '', total DESC, 2"""
     for language, category, articles in sql.execute(query).fetchall():
         counts[language][category] = articles
     return dict(counts)
@@ -86,14 +89,27 @@ class Lengths:
 
 
 def lengths(sql: "DuckDBPyConnection") -> dict[str, Lengths]:
-    edge = " ".join(f"WHEN words >= {edge} THEN {edge}" for edge in reversed(_LENGTH_EDGES))
+    results = {}
+    for (language,), articles in _totals(sql, "lengths", "language", "words").items():
+        bins, words = dict.fromkeys(_LENGTH_EDGES, 0), sorted(articles)
+        for length, count in articles.items():
+            bins[_LENGTH_EDGES[bisect_right(_LENGTH_EDGES, length) - 1]] += count
+        running = list(accumulate(map(articles.get, words)))
+        results[language] = Lengths(bins, words[bisect_left(running, running[-1] / 2)], words[-1])
+    return results
+
+
+def _totals(sql: "DuckDBPyConnection", table: str, groups: str, column: str) -> dict[tuple[str, ...], dict[Any, int]]:
+    """For each group, the articles with each value of a column."""
     rows = sql.execute(
-        f"""SELECT language, histogram(CASE {edge} END), quantile_disc(words, 0.5), max(words)
-        FROM articles GROUP BY language ORDER BY language"""
+        f"""SELECT {groups}, list({column}), list(total)
+        FROM (SELECT {groups}, {column}, sum(n)::BIGINT AS total FROM {table} GROUP BY ALL)
+        GROUP BY ALL ORDER BY {groups}"""
     ).fetchall()
-    return {language: Lengths(dict.fromkeys(_LENGTH_EDGES, 0) | bins, *rest) for language, bins, *rest in rows}
+    return {tuple(group): dict(zip(values, totals, strict=True)) for *group, values, totals in rows}
 
 
+Days = dict[date, int]
 _COLOURS = 7  # In style.css, beside the grey of the rest.
 
 
@@ -101,33 +117,11 @@ _COLOURS = 7  # In style.css, beside the grey of the rest.
 class Growth:
     """Of one language."""
 
-    published: Timeline | None  # It has a series for each of `outlets`, and one for the `others`.
     collected: Timeline | None
+    undated: int
+    published: Timeline | None  # It has a series for each of `outlets`, and one for the `others`.
     outlets: list[tuple[str, int]]  # With their articles in the chart, the largest first.
     others: list[tuple[str, int]]
-    undated: int
-
-
-def growth(sql: "DuckDBPyConnection") -> dict[str, Growth]:
-    results = {}
-    for language, published, collected, undated in sql.execute(
-        """SELECT language, histogram(published_on), histogram(fetched_at::TIMESTAMP::DATE),
-        count(*) - count(published_on) FROM articles GROUP BY language ORDER BY language"""
-    ).fetchall():
-        results[language] = own = Growth(None, timeline(collected or {}), [], [], undated)
-        if published:
-            period = usual_period(published)
-            outlets = sql.execute(
-                """SELECT outlet, count(*) AS n, histogram(published_on) FROM articles
-                WHERE language = ? AND published_on BETWEEN ? AND ? GROUP BY outlet ORDER BY n DESC, outlet""",
-                [language, period.first, period.last],
-            ).fetchall()
-            rest = Counter[date]()
-            for *_, days in outlets[_COLOURS:]:
-                rest.update(days)
-            own.outlets, own.others = ([one[:2] for one in part] for part in (outlets[:_COLOURS], outlets[_COLOURS:]))
-            own.published = timeline(*(days for *_, days in outlets[:_COLOURS]), rest, period=period)
-    return results
 
 
 @dataclass
@@ -136,12 +130,45 @@ class Dates:
     period: Period | None  # None where most articles have no date, since the rest cannot speak for them.
 
 
-def outlet_dates(sql: "DuckDBPyConnection") -> dict[str, Dates]:
-    query = "SELECT outlet, count(*), count(published_on), histogram(published_on) FROM articles GROUP BY outlet"
-    return {
-        outlet: Dates(dated, usual_period(days) if 2 * dated >= articles else None)
-        for outlet, articles, dated, days in sql.execute(query).fetchall()
+def growth(sql: "DuckDBPyConnection") -> tuple[dict[str, Growth], dict[str, Dates]]:
+    """Each language's charts, and each outlet's dates."""
+    by_language: dict[str, dict[str, Days]] = defaultdict(dict)
+    by_outlet: dict[str, list[Days]] = defaultdict(list)
+    undated_languages, undated_outlets = Counter[str](), Counter[str]()
+    for (language, outlet), days in _totals(sql, "published", "language, outlet", "day").items():
+        undated = days.pop(None, 0)
+        undated_languages[language] += undated
+        undated_outlets[outlet] += undated
+        by_language[language][outlet] = days
+        by_outlet[outlet].append(days)
+    charts, dates = {}, {}
+    for (language,), days in _totals(sql, "collected", "language", "day").items():
+        days.pop(None, None)
+        charts[language] = Growth(timeline(days), undated_languages[language], *_published(by_language[language]))
+    for outlet, each in by_outlet.items():
+        dated = sum((days := _added(each)).values())
+        dates[outlet] = Dates(dated, usual_period(days) if dated >= undated_outlets[outlet] else None)
+    return charts, dates
+
+
+def _published(outlets: dict[str, Days]) -> tuple[Timeline | None, list[tuple[str, int]], list[tuple[str, int]]]:
+    if not (total := _added(outlets.values())):
+        return None, [], []
+    period = usual_period(total)
+    strays = {day for day in total if not period.first <= day <= period.last}
+    drawn = {
+        outlet: sum(days.values()) - sum(days[day] for day in days.keys() & strays) for outlet, days in outlets.items()
     }
+    ranked = (+Counter(drawn)).most_common()
+    series = [outlets[outlet] for outlet, _ in ranked]
+    return timeline(*series[:_COLOURS], _added(series[_COLOURS:]), period=period), ranked[:_COLOURS], ranked[_COLOURS:]
+
+
+def _added(each: Iterable[Days]) -> Days:
+    total = Counter[date]()
+    for days in each:
+        total.update(days)
+    return total
 
 
 _WORDS_READ = 16_000_000  # In a larger corpus, the large splits are sampled.
@@ -181,7 +208,7 @@ class SplitSize:
 
 def split_sizes(sql: "DuckDBPyConnection") -> list[SplitSize]:
     rows = sql.execute(
-        """SELECT language, split, count(*), sum(words) FROM articles
+        """SELECT language, split, sum(n), sum(words) FROM counts WHERE reason IS NULL
         GROUP BY language, split ORDER BY language, list_position(?, split)""",
         [list(SPLITS)],
     ).fetchall()

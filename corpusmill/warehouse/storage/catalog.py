@@ -6,7 +6,7 @@ import re
 import resource
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,7 +78,30 @@ def _snapshot(home: Home, stack: ExitStack) -> tuple[str, dict[str, Path]]:
         refresh_catalog(home)
     pinned = {table: pin_table(home, table, stack) for table in TABLES}
     sources = {table: f"[{', '.join(map(sql_text, files))}]" for table, files in pinned.items()}
-    return view_definitions(home, sources), {alias: path for files in pinned.values() for alias, path in files.items()}
+    macros = "".join(f"CREATE MACRO files_of_{table}() AS {source};" for table, source in sources.items())
+    paths = {alias: path for files in pinned.values() for alias, path in files.items()}
+    return view_definitions(home, sources) + macros, paths
+
+
+def table_files(sql: "duckdb.DuckDBPyConnection", table: str) -> dict[int, str]:
+    """The files behind a connection's views, each under a number that changes whenever its contents do."""
+    from xxhash import xxh3_64_intdigest
+
+    [(sources,)] = sql.execute(f"SELECT files_of_{table}()").fetchall()
+    files = {}
+    for source in sources:
+        facts = Path(re.sub(r"\[(.)\]", r"\1", source)).stat()  # Without what `glob.escape` added.
+        files[xxh3_64_intdigest(f"{facts.st_ino} {facts.st_size} {facts.st_mtime_ns}".encode()) >> 1] = source
+    return files
+
+
+def scan(files: Mapping[int, str], versions: Iterable[int]) -> str:
+    """SQL for the rows, kept or not, in some of the `table_files`. Each has its file's number as `file_version`."""
+    versions = list(dict.fromkeys(versions))
+    sources = f"[{', '.join(sql_text(files[version]) for version in versions)}]"
+    return f"""(SELECT * EXCLUDE ("file name"),
+        ({versions}::BIGINT[])[list_position({sources}, "file name")] AS file_version
+        FROM read_parquet({sources}, hive_partitioning = false, filename = 'file name'))"""
 
 
 def pin_table(home: Home, table: str, stack: ExitStack) -> dict[str, Path]:
