@@ -8,6 +8,7 @@ CHALLENGE = page(
     '<script src="/cdn-cgi/challenge-platform/h/b/orchestrate/chl_page/v1"></script>',
     title="Just a moment...",
 )
+ENGLISH = page("<p>The harbour was closed on Monday after a storm, and the ferries will not sail this week.</p>" * 9)
 
 
 def stories(site, numbers, **changes):

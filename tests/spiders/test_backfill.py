@@ -1,31 +1,22 @@
 """Every site and service here is on loopback."""
 
 import gzip
-import multiprocessing
 import pickle
 import signal
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
-from itertools import accumulate, pairwise
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from corpusmill.config.languages import Language, load_languages
 from corpusmill.config.outlets import Outlet
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.records import Response
 from corpusmill.spiders.archives.backfill import backfill
 from corpusmill.spiders.archives.ccnews import Choice, read_file
 from corpusmill.spiders.archives.limits import Service
-from corpusmill.spiders.archives.service import ArchiveSettings, Client
 from corpusmill.spiders.settings import CrawlSettings
-from corpusmill.transforms.screening import LanguageScreen
 from corpusmill.warehouse.health.status import read_status
 from corpusmill.warehouse.imports.captures import pick_pages
 from corpusmill.warehouse.release.takedown import remove, undo_imports
@@ -33,12 +24,10 @@ from corpusmill.warehouse.storage.rebuild import rebuild
 from corpusmill.warehouse.storage.warc import open_warc
 from tests.sites import Reply, Site, page, photo, redirect, story
 from tests.spiders.archives import Archive, after_faults, cut, ranged, record, wordpress
-from tests.spiders.pages import paths
+from tests.spiders.pages import ENGLISH, paths
 
 ARCHIVES = ["ccnews", "commoncrawl", "wayback"]
 JANUARY = {"since": date(2024, 1, 1), "until": date(2024, 1, 31)}
-ENGLISH = page("<p>The harbour was closed on Monday after a storm, and the ferries will not sail this week.</p>" * 9)
-LANGUAGES = load_languages(Settings())
 
 
 @pytest.fixture
@@ -241,53 +230,6 @@ def test_a_file_that_ends_anywhere_but_between_records_is_noticed(tmp_path, size
     assert bool(reading.error) == (content != records[0])
 
 
-def test_clients_share_the_gaps_the_pauses_and_the_downloads(tmp_path, site):
-    service = Service(site.url, tmp_path, CrawlSettings(), 0.01, index_gap=5, pause_after_429=30)
-    site.pages["/index"] = after_faults("rows", Reply(status=429))
-    reading, most, lock = set(), [0], threading.Lock()
-
-    def ask(number):
-        with Client(service) as client, client.download(site.url):
-            with lock:
-                reading.add(number)
-                most[0] = max(most[0], len(reading))
-            client.get(f"{site.url}/index", "index", bool)
-            reading.remove(number)
-
-    with ThreadPoolExecutor(12) as threads:
-        list(threads.map(ask, range(12)))
-    gaps = [later.time - earlier.time for earlier, later in pairwise(site.log)]
-    assert most[0] <= 10 and min(gaps) >= 0.05 and max(gaps[:2]) >= 0.3
-
-
-def test_the_public_services_are_never_asked_faster(tmp_path):
-    defaults = ArchiveSettings()
-    for url in (defaults.ccnews, defaults.wayback, *defaults.commoncrawl_bases):
-        assert Service(url, tmp_path, CrawlSettings(), 0).scaled(1) == 1
-        assert Service(url, tmp_path, CrawlSettings(), downloads=500).most_downloads == 10
-
-
-def test_separate_processes_share_the_limits_and_a_killed_one_frees_its_place(tmp_path, site):
-    service = Service(site.url, tmp_path, CrawlSettings(), 0.01, downloads=2, index_gap=5, pause_after_429=30)
-    site.pages |= {"/begin": after_faults("ok", Reply(status=429)), "/end": "ok"}
-
-    def ask(number):
-        with Client(service) as client, client.download(site.url):
-            if number is None:
-                signal.raise_signal(signal.SIGKILL)
-            for step in ("begin", "end"):
-                client.get(f"{site.url}/{step}?{number}", "index", bool)
-
-    for numbers, code in (([None, None], -signal.SIGKILL), (range(5), 0)):
-        processes = [multiprocessing.get_context("fork").Process(target=ask, args=[one]) for one in numbers]
-        for process in processes:
-            process.start()
-        assert [process.join() or process.exitcode for process in processes] == [code] * len(processes)
-    gaps = [later.time - earlier.time for earlier, later in pairwise(site.log)]
-    assert len(gaps) == 10 and min(gaps) >= 0.05 and max(gaps[:2]) >= 0.3
-    assert max(accumulate(1 if "begin" in hit.path else -1 for hit in site.log[1:])) <= 2
-
-
 def test_a_backfill_has_a_row_in_runs_that_leaves_health_alone(run, mill, site, other_site, archive):
     mill.outlets["other"] = {"url": other_site.url, "language": "fil"}
     other_site.pages["/robots.txt"] = other_site.robots("Content-Signal: ai-train=no")
@@ -365,27 +307,6 @@ def test_wordpress_stops_where_the_pages_disagree(run, mill, site, change, cause
 def test_mistakes_are_named(run, source, options, message):
     with pytest.raises(CorpusmillError, match=message):
         run(source, **options)
-
-
-def passes(language, body, content_type="text/html"):
-    return LanguageScreen(language).passes(Response("", body, {"content-type": content_type}, datetime.now(UTC)))
-
-
-@given(st.integers(0, 10**6), st.sampled_from(["utf-8", "utf-16", "ascii", "iso-8859-2"]), st.booleans())
-def test_screening_finds_a_story_among_english(number, encoding, has_small_words):
-    language = LANGUAGES["ro"] if has_small_words else Language(code="ro", name="Romanian")
-    text = "<br>".join(story(number, "ro").paragraphs)
-    html = f'<html lang="en"><script>var a = "<p>";</script>{ENGLISH}<div>{text}</div>'
-    assert passes(language, html.encode(encoding, "xmlcharrefreplace"), f"text/html; charset={encoding}")
-    assert not passes(language, (ENGLISH + story(number).html()).replace("<html", '<html lang="ro"').encode())
-
-
-@given(
-    st.lists(st.sampled_from([b"<", b">", b"<script", b" din ", b" pentru ", b"\xff", b"\x00", b"\\ud800", b"a" * 30]))
-)
-def test_screening_takes_any_bytes(parts):
-    assert not passes(Language(code="th", name="Thai"), b"".join(parts))
-    assert passes(LANGUAGES["ro"], b"".join(parts)) in (True, False)
 
 
 def test_a_cut_in_a_page_that_is_passed_over_is_noticed(tmp_path):
