@@ -82,7 +82,7 @@ def local_path(given: str | os.PathLike[str], what: str) -> Path:
     """A path from the user, with `~` expanded. `s3://bucket` would otherwise become a folder named `s3:`."""
     if scheme := re.match(r"\s*([A-Za-z][A-Za-z0-9+.-]+):/", os.fspath(given)):
         raise CorpusmillError(
-            f"{what} must be a path on this machine, not an address ({scheme[1]}://...). "
+            f"{what} must be a path on this machine, not a URL ({scheme[1]}://...). "
             "Use a local or mounted folder, and copy to or from remote storage yourself."
         )
     return Path(os.path.expanduser(given))  # noqa: PTH111 - Path's own raises for a name such as `~draft`.

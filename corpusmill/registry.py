@@ -134,7 +134,7 @@ class Kind:
         return list(steps)
 
 
-def load(reference: str, what: str, remedy: str = "Mend or uninstall its package.") -> Any:
+def load(reference: str, what: str, remedy: str = "Fix or uninstall its package.") -> Any:
     """The object at `module:name`. Only the settings and installed packages may name one, never a release or data."""
     try:
         return resolve_name(reference)
@@ -174,12 +174,12 @@ def kinds() -> dict[str, Kind]:
     for name in sorted(points, key=lambda name: (name != DEFAULT_KIND, _package(points[name]) != "corpusmill")):
         kind, origin = load_registered("kinds", name), f"The kind `{name}` of the package {_package(points[name])}"
         if not isinstance(kind, Kind) or kind.name != name:
-            raise CorpusmillError(f"{origin} must be a corpusmill.Kind of that name. Mend or uninstall the package.")
+            raise CorpusmillError(f"{origin} must be a corpusmill.Kind of that name. Fix or uninstall the package.")
         found[name] = kind = _with_defaults(kind)
         for own, taken in ((name, tables), (kind.view, views), (kind.rejects_view, views)):
             if own in taken or not _PLAIN_NAME.fullmatch(own):
                 fault = "is taken" if own in taken else "is not made of small letters, digits and underscores"
-                raise CorpusmillError(f"{origin} uses the name `{own}`, which {fault}. Mend or uninstall the package.")
+                raise CorpusmillError(f"{origin} uses the name `{own}`, which {fault}. Fix or uninstall the package.")
             taken.add(own)
     return found
 

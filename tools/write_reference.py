@@ -14,8 +14,11 @@ import tomlkit
 import typer
 
 from corpusmill.cli.main import app
+from corpusmill.config.languages import Language
 from corpusmill.config.model_record import CLASSIFIER
+from corpusmill.kinds.poems.recipe import PoemSettings
 from corpusmill.training.recipes import recipe_named, recipe_names
+from corpusmill.training.recipes.pretrain import PretrainSettings
 from corpusmill.training.settings import TrainSettings
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
@@ -31,6 +34,10 @@ SECTIONS = {
     "[llm]": "training.llm.settings:LlmSettings",
 }
 _IN_THE_HEADING = {"NAME]": "name", "CODE]": "code"}
+_FILLED_IN = ("pairs_hash", "rewrites")  # By a recipe, and never by a user.
+_SIZES = ("layers", "width", "vocabulary", "dropout")
+_WORKED_OUT = {Language: ("name", "zone"), PretrainSettings: _SIZES, PoemSettings: _SIZES}
+_IN_EVERY_COMMAND = re.compile(r"^  --(?:help|home DIR) .*\n(?: {6,}\S.*\n)*", re.MULTILINE)
 _FIELD = re.compile(r"((?:^    # .*\n)*)^    (\w+): .*?(?:  # (.*))?$", re.MULTILINE)
 
 
@@ -40,6 +47,7 @@ def page() -> str:
         "This page is generated from the code by `python -m tools.write_reference`.",
         "[Commands](#commands), [settings](#settings) and [training settings](#training-settings).",
         "## Commands",
+        "Every command also takes `--home` and `--help`.",
         *commands(root := typer.main.get_command(app), context(root, "corpusmill", None)),
         "## Settings",
         "These are the sections of [`corpusmill.toml`](settings.md).",
@@ -66,7 +74,10 @@ def context(command, name: str, parent):
 
 def commands(command, own) -> Iterator[str]:
     yield f"### `{own.command_path}`"
-    yield "```text\n" + re.sub(r"\x1b\[\d+m", "", command.get_help(own)).rstrip() + "\n```"
+    text = re.sub(r"\x1b\[\d+m", "", command.get_help(own)) + "\n"
+    if own.parent and own.info_name != "demo":  # The demo has a default folder of its own.
+        text = re.sub(r"\nOptions:\n(?! )", "", _IN_EVERY_COMMAND.sub("", text))
+    yield f"```text\n{text.rstrip()}\n```"
     for name in command.list_commands(own) if hasattr(command, "list_commands") else ():
         if not (child := command.get_command(own, name)).hidden:
             yield from commands(child, context(child, name, own))
@@ -74,7 +85,8 @@ def commands(command, own) -> Iterator[str]:
 
 def table(shape: type, keys) -> str:
     values, meanings = defaults(shape), comments(shape)
-    rows = [f"| `{key}` | {values[key]} | {meanings.get(key, '')} |" for key in keys]
+    values |= {key: "" for base, worked_out in _WORKED_OUT.items() if issubclass(shape, base) for key in worked_out}
+    rows = [f"| `{key}` | {values[key]} | {meanings.get(key, '')} |" for key in keys if key not in _FILLED_IN]
     return "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *rows])
 
 

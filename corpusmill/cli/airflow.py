@@ -21,7 +21,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def airflow(
     port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="The port, on 127.0.0.1.")] = 8080,
     install: Annotated[
-        bool, typer.Option("--install", help="Only add the DAGs and pools to your own Airflow.")
+        bool, typer.Option("--install", help="Add the DAGs and pools to your own Airflow, and start nothing.")
     ] = False,
     home: HomeOption = None,
 ) -> None:

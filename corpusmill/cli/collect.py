@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from corpusmill.api.corpus import Corpus
-from corpusmill.cli.options import ClusterOption, DelayOption, HomeOption, kind_option, open_corpus
+from corpusmill.cli.options import ClusterOption, DelayOption, EncodingOption, HomeOption, kind_option, open_corpus
 from corpusmill.cli.output import note, show
 from corpusmill.progress import Progress, bars
 from corpusmill.registry import DEFAULT_KIND
@@ -72,19 +72,30 @@ def crawl(
 def backfill(
     source: Annotated[
         Literal["ccnews", "commoncrawl", "wayback", "wordpress", "photos"],
-        typer.Option("--from", help="A web archive, the site's WordPress API, or stored articles' photos."),
+        typer.Option(
+            "--from",
+            help="A web archive, the site's WordPress API, or `photos` for the missing photos of stored articles.",
+        ),
     ],
     targets: Annotated[
-        list[str] | None, typer.Argument(metavar="[OUTLET]...", help="An outlet, or the address of a site.")
+        list[str] | None, typer.Argument(metavar="[OUTLET]...", help="An outlet, or a site's URL.")
     ] = None,
     language: Annotated[
         str | None,
-        typer.Option(metavar="L", help="Alone, all of its outlets, and from ccnews every other site in it too."),
+        typer.Option(
+            metavar="L",
+            help="Fetch all outlets in this language. ccnews also takes other sites in it. "
+            "With a URL, this is the site's language.",
+        ),
     ] = None,
     since: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The first day of capture in an archive, or else of publication.")
+        str | None,
+        typer.Option(
+            metavar="DATE",
+            help="The first day. For an archive it is the day of capture, and otherwise the day of publication.",
+        ),
     ] = None,
-    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last such day.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day.")] = None,
     known_only: Annotated[
         bool, typer.Option("--known-only", help="With ccnews and --language, leave out sites that are not outlets.")
     ] = False,
@@ -93,9 +104,9 @@ def backfill(
     cluster: ClusterOption = None,
     home: HomeOption = None,
 ) -> None:
-    """Fetch a back catalogue in bulk, from a web archive or a WordPress site.
+    """Fetch old articles in bulk, from a web archive or a WordPress site.
 
-    If it is stopped, run the same command again, and it goes on from there.
+    If it stops, run the same command again to continue.
 
     Example: corpusmill backfill digi24 --from wayback --since 2020-01-01 --until 2020-12-31
     """
@@ -132,35 +143,45 @@ def _log_lines() -> Progress:
 def import_(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="Files, folders or zips, also at https://, s3:// or hf://."),
+        typer.Argument(
+            metavar="FILE...", help="Files, folders, zip or tar archives, or https://, s3:// or hf:// URLs."
+        ),
     ],
     language: Annotated[str, typer.Option(metavar="L", help="The language of the texts, such as fil or ro.")],
-    kind: Annotated[str, kind_option("What the texts are.")] = DEFAULT_KIND,
+    kind: Annotated[str, kind_option("The kind of document.")] = DEFAULT_KIND,
     outlet: Annotated[str | None, typer.Option(metavar="NAME", help="The outlet that all the texts are from.")] = None,
     mapping: Annotated[
         list[str] | None,
-        typer.Option("--map", metavar="FIELD=COLUMN", help="The column, by name or number, for a field. Repeatable."),
+        typer.Option(
+            "--map",
+            metavar="FIELD=COLUMN",
+            help="Read a field from this column, given by its name or number. Repeatable.",
+        ),
     ] = None,
     keep_splits: Annotated[
         bool, typer.Option("--keep-splits", help="Take splits from a split column, or from names like train.json.")
     ] = False,
     images: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder of the photos; else images/ beside each file.")
+        Path | None, typer.Option(metavar="DIR", help="The folder of photos. The default is images/ beside each file.")
     ] = None,
     date_order: Annotated[
-        Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2024 where the column does not show.")
+        Literal["dmy", "mdy"] | None,
+        typer.Option(help="Whether 01/02/2024 has the day or the month first, if the file does not show it."),
     ] = None,
-    encoding: Annotated[str, typer.Option(metavar="NAME", help="The encoding of CSV and JSON files.")] = "utf-8",
+    encoding: EncodingOption = "utf-8",
     only_outlet: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Leave out all but this outlet or host. Repeatable.")
+        list[str] | None, typer.Option(metavar="NAME", help="Import only this outlet or host. Repeatable.")
     ] = None,
     only_language: Annotated[
-        bool, typer.Option("--only-language", help="Leave out a WARC's pages in other languages, as for CC-NEWS.")
+        bool,
+        typer.Option(
+            "--only-language", help="Skip a WARC file's pages in other languages, instead of storing them as rejects."
+        ),
     ] = False,
     cluster: ClusterOption = None,
     home: HomeOption = None,
 ) -> None:
-    """Curate tables, text files, saved pages or WARC files into the warehouse.
+    """Clean and store tables, text files, saved pages or WARC files.
 
     Example: corpusmill import articles.csv --language ro --map body=story_text
     """

@@ -31,7 +31,9 @@ def demo(
     home: Annotated[
         Path | None,
         typer.Option(
-            "--home", metavar="DIR", help="The data folder; by default $CORPUSMILL_HOME, or else ./corpusmill-demo."
+            "--home",
+            metavar="DIR",
+            help="The data folder. The default is $CORPUSMILL_HOME, or ./corpusmill-demo if that is not set.",
         ),
     ] = None,
 ) -> None:

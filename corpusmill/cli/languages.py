@@ -11,7 +11,7 @@ from corpusmill.files import local_path
 app = typer.Typer(
     name="languages",
     no_args_is_help=True,
-    help="See what is known of a language, or learn it from samples.\n\nExample: corpusmill languages show am",
+    help="Show a language's settings, or learn a language from sample texts.\n\nExample: corpusmill languages show am",
 )
 
 CodeArgument = Annotated[str, typer.Argument(metavar="CODE", help="A language's code, such as am or amh.")]
@@ -41,11 +41,14 @@ def learn(
         typer.Argument(metavar="[FILE]...", help="Tables of articles, or .txt files with a text on each line."),
     ] = None,
     against: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=FILE", help="Samples of a close neighbour. Can be repeated.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE", help="Samples of a closely related language that must be rejected. Repeatable."
+        ),
     ] = None,
     home: HomeOption = None,
 ) -> None:
-    """Learn a language's common words from 20 or more texts or, given none, from its stored articles.
+    """Learn a language's common words from 20 or more texts. Without a file, it reads the stored articles.
 
     Example: corpusmill languages learn ilo ilocano.csv --against Pangasinan=pangasinan.csv
     """

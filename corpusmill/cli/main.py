@@ -1,3 +1,4 @@
+import atexit
 import gc
 import os
 import sys
@@ -43,10 +44,22 @@ def corpusmill(
 
 def main() -> None:
     _use_utf8()
+    ending: list[int] = []
+    atexit.register(_leave_at_once, ending)  # Before any library registers its own, so this one runs last.
     status = _run()
-    if "torch" not in sys.modules:  # Its extensions would report their objects as leaked.
+    if "torch" in sys.modules:
+        ending.append(status)
+    else:
         gc.freeze()  # Python would otherwise walk every object on its way out.
     sys.exit(status)
+
+
+def _leave_at_once(ending: list[int]) -> None:
+    """Taking torch apart takes over a second, and after `gc.freeze` it would report its objects as leaked."""
+    if ending:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(ending[0])
 
 
 def _use_utf8() -> None:

@@ -27,42 +27,60 @@ if TYPE_CHECKING:
 HomeOption = Annotated[
     Path | None,
     typer.Option(
-        "--home", metavar="DIR", help="The data folder; by default $CORPUSMILL_HOME, or else ./corpusmill-data."
+        "--home",
+        metavar="DIR",
+        help="The data folder. The default is $CORPUSMILL_HOME, or ./corpusmill-data if that is not set.",
     ),
 ]
 DelayOption = Annotated[
     float | None,
     typer.Option(
         metavar="SECONDS",
-        help="The wait between requests to one host; 1 by default. A longer Crawl-delay in robots.txt still applies.",
+        help="The wait between requests to one host. The default is 1. A longer Crawl-delay still applies.",
     ),
 ]
 ClusterOption = Annotated[
     str | None,
     typer.Option(
         metavar="local|ADDRESS",
-        help="Work on Ray. `local` starts it here, and the head node's HOST:PORT, or `auto`, joins a running cluster.",
+        help="Run on Ray. Give `local` to start it here, or the head node's HOST:PORT or `auto` to join a cluster.",
     ),
 ]
 YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask first. Without a terminal, this is required.")]
 ReleaseOption = Annotated[Path, typer.Option("--release", metavar="DIR", help="A release's folder, NAME or NAME@v3.")]
 BaseOption = Annotated[
     str | None,
-    typer.Option("--base", metavar="MODEL", help="A name on the Hub, a folder, or `tiny` for a small new model."),
+    typer.Option(
+        "--base",
+        metavar="MODEL",
+        help="The model to start from: a name on the Hub, a folder, or `tiny` for a quick trial.",
+    ),
 ]
 MaxStepsOption = Annotated[int | None, typer.Option(min=1, help="Train for this many steps, whatever the epochs.")]
 SetOption = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any setting of the recipe; may be repeated.")
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change any setting of the recipe. Repeatable.")
 ]
-DeviceOption = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
+DeviceOption = Annotated[str, typer.Option(help="Where the model runs: auto, cpu, mps, cuda or cuda:N.")]
 # Scripts pass --home to every command, also to those that read only the folders named to them.
 UnusedHomeOption = Annotated[Path | None, typer.Option("--home", hidden=True)]
-LimitOption = Annotated[int | None, typer.Option(min=1, help="Score a seeded sample of this many documents.")]
-SeedOption = Annotated[int | None, typer.Option(min=0, help="The random seed; 0 by default.")]
-TemperatureOption = Annotated[float | None, typer.Option(help="0.8 by default; 0 takes the likeliest token.")]
-TopKOption = Annotated[int | None, typer.Option(help="Sample among this many tokens; 50 by default, 0 for all.")]
-TopPOption = Annotated[float | None, typer.Option(help="Sample within this much probability; 0.95 by default.")]
-PenaltyOption = Annotated[float | None, typer.Option(help="1.1 by default; 1 for none.")]
+LimitOption = Annotated[
+    int | None, typer.Option(min=1, help="Score a random sample of this many documents. It is the same each time.")
+]
+SeedOption = Annotated[int | None, typer.Option(min=0, help="The random seed. The default is 0.")]
+TemperatureOption = Annotated[
+    float | None,
+    typer.Option(help="Higher values give more varied text, and 0 takes the likeliest token. The default is 0.8."),
+]
+TopKOption = Annotated[
+    int | None, typer.Option(help="Sample from this many of the likeliest tokens, or 0 for all. The default is 50.")
+]
+TopPOption = Annotated[
+    float | None,
+    typer.Option(help="Sample from the likeliest tokens whose probabilities add up to this. The default is 0.95."),
+]
+PenaltyOption = Annotated[
+    float | None, typer.Option(help="The penalty for repeating a token, or 1 for none. The default is 1.1.")
+]
 MaxTokensOption = Annotated[
     int | None, typer.Option("--max-tokens", "--max-new-tokens", help="Stop after this many new tokens.")
 ]
@@ -71,28 +89,36 @@ MaxWordsOption = Annotated[int | None, typer.Option(min=1, help="Write at most t
 FormatOption = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the result.")]
 OwnReleaseOption = Annotated[
     Path | None,
-    typer.Option("--release", metavar="DIR", help="A folder or NAME; else the one the model was trained on."),
+    typer.Option(
+        "--release", metavar="DIR", help="A release's folder or NAME. The default is the model's own release."
+    ),
 ]
 MetricsOption = Annotated[
     str | None,
     typer.Option(
         metavar="A,B",
-        help="Of perplexity, fertility, category_rank_accuracy, image_rank_accuracy, bleu, rouge1, bertscore, "
-        "bleurt, lengths and copy_rate. By default, all that can be measured.",
+        help="Choose from perplexity, fertility, category_rank_accuracy, image_rank_accuracy, bleu, rouge1, bertscore, "
+        "bleurt, lengths and copy_rate. The default is all that can be measured.",
     ),
 ]
 SaveOption = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="Save the scores, the generations and plots here.")
 ]
 IncludePromptOption = Annotated[
-    bool, typer.Option("--include-prompt", help="Score the prompt too, which flatters any model.")
+    bool, typer.Option("--include-prompt", help="Score the prompt too, which raises any model's scores.")
 ]
-BertScoreOption = Annotated[str | None, typer.Option(metavar="MODEL", help="In place of multilingual BERT.")]
-BleurtOption = Annotated[str | None, typer.Option(metavar="MODEL", help="In place of lucadiliello/BLEURT-20.")]
-EncodingOption = Annotated[str, typer.Option(metavar="NAME", help="Of text files, such as utf-16 or cp932.")]
+BertScoreOption = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="The model for BERTScore. The default is multilingual BERT.")
+]
+BleurtOption = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="The model for BLEURT. The default is lucadiliello/BLEURT-20.")
+]
+EncodingOption = Annotated[
+    str, typer.Option(metavar="NAME", help="The encoding of text files, such as utf-16 or cp932.")
+]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Print the calls and tokens, and send nothing.")]
 
-_llm_option = partial(typer.Option, rich_help_panel="Language model (else [llm] in corpusmill.toml)")
+_llm_option = partial(typer.Option, rich_help_panel="LLM (these override [llm] in corpusmill.toml)")
 
 
 @dataclass(frozen=True)
@@ -101,14 +127,20 @@ class LlmOptions:
     base_url: Annotated[
         str | None,
         _llm_option(
-            "--llm-url", "--base-url", metavar="URL", help="An OpenAI-compatible endpoint; else $OPENAI_BASE_URL."
+            "--llm-url",
+            "--base-url",
+            metavar="URL",
+            help="An OpenAI-compatible endpoint. The default is $OPENAI_BASE_URL.",
         ),
     ] = None
     local: Annotated[bool, _llm_option("--llm-local", help="Run the model here, with transformers.")] = False
     api_key_env: Annotated[
-        str | None, _llm_option("--llm-key-env", metavar="NAME", help="The variable that holds the key.")
+        str | None,
+        _llm_option("--llm-key-env", metavar="NAME", help="The environment variable that holds the API key."),
     ] = None
-    concurrency: Annotated[int | None, _llm_option(min=1, max=256, help="Calls at once; 8 by default.")] = None
+    concurrency: Annotated[
+        int | None, _llm_option(min=1, max=256, help="How many calls to make at once. The default is 8.")
+    ] = None
 
     @property
     def name_a_model(self) -> bool:
@@ -187,7 +219,7 @@ def open_home(given: Path | None) -> tuple[Home, "Settings"]:
 def confirm(question: str, otherwise: str) -> None:
     """Only a person at a terminal can agree. What a pipe holds was not written as an answer to this."""
     if not (sys.stdin and sys.stdin.isatty()):
-        raise CorpusmillError(f"{otherwise} There is no terminal to ask, so give --yes to go ahead.")
+        raise CorpusmillError(f"{otherwise} There is no terminal in which to ask you, so add --yes to confirm.")
     typer.confirm(question, abort=True, err=True)
 
 

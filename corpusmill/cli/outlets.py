@@ -34,7 +34,7 @@ def list_outlets(language: LanguageOption = None, home: HomeOption = None) -> No
     if not (outlets := [outlet for outlet in known if language in (None, outlet.language)]):
         note(f"There are no outlets in `{language}`. Add one with `corpusmill outlets add URL`.")
         return
-    print_table(("outlet", "language", "title", "address"), [(o.name, o.language, o.title, o.url) for o in outlets])
+    print_table(("outlet", "language", "title", "url"), [(o.name, o.language, o.title, o.url) for o in outlets])
 
 
 @app.command()
@@ -89,7 +89,7 @@ def add(
 def _show(check: "Check") -> None:
     outlet = check.outlet
     readings = [(reading.route, reading.url, reading.outcome) for reading in check.readings]
-    print_table(("route", "address", "result"), readings, title=f"{outlet.name}: {check.run.status}")
+    print_table(("route", "url", "result"), readings, title=f"{outlet.name}: {check.run.status}")
     for row in check.rows:
         body = f"{row['words']} words, by the {row['extractor']} extractor"
         if row["extractor"] == "selector":

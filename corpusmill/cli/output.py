@@ -1,5 +1,6 @@
 """What commands print: results on standard output, and notes and progress on standard error."""
 
+import gc
 import os
 import re
 import sys
@@ -199,6 +200,7 @@ def model_work() -> Iterator[Progress]:
     from corpusmill.training.settings import is_first_process
 
     models.require_training()
+    gc.set_threshold(50_000)  # Importing torch makes a million objects, and little garbage.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     hide_hub_bars_from_logs()

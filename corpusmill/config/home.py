@@ -6,6 +6,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import local_path, write_atomically
 
 FORMAT_VERSION = 2
+DEMO_FOLDER = "corpusmill-demo"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,13 @@ class Home:
 
     def require(self) -> None:
         if not self.exists:
-            raise CorpusmillError(f"There is no data in {self.root}. Crawl or import first, or give `home=`.")
+            raise CorpusmillError(f"There is no data in {self.root}. {self.advice}")
+
+    @property
+    def advice(self) -> str:
+        """For a user who has found no data here."""
+        demo = f""" For the demo's data, add `home="{DEMO_FOLDER}"`.""" if Home(Path(DEMO_FOLDER)).exists else ""
+        return f"Crawl or import first, or give `home=`.{demo}"
 
     @property
     def exists(self) -> bool:
@@ -55,7 +62,7 @@ class Home:
             return FORMAT_VERSION
         found = self._format_file.read_text("utf-8", "replace").strip()
         if not found.isdecimal() or not int(found):
-            raise CorpusmillError(f"{self._format_file} is damaged. It should hold the number {FORMAT_VERSION}.")
+            raise CorpusmillError(f"{self._format_file} is damaged. It should contain the number {FORMAT_VERSION}.")
         return int(found)
 
     @property

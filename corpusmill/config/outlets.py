@@ -42,7 +42,7 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
     def __post_init__(self) -> None:
         if not self.url.startswith(("http://", "https://")) or not site_name(self.url):
-            raise ValueError(f"`url` must be an http:// or https:// address, not {self.url!r}")
+            raise ValueError(f"`url` must be an http:// or https:// URL, not {self.url!r}")
         if "@" in urlsplit(self.url).netloc:  # It would end up in the address of every article.
             raise ValueError("`url` cannot hold a user name or password: corpusmill does not log in")
         for address in (*self.hosts, *self.hints):

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from corpusmill.api.corpus import Corpus
 from corpusmill.api.results import Released
-from corpusmill.config.home import Home
+from corpusmill.config.home import DEMO_FOLDER, Home
 from corpusmill.config.settings import Settings
 from corpusmill.demo.papers import Paper, Story, load_papers
 from corpusmill.demo.site import Site
@@ -27,7 +27,6 @@ from corpusmill.warehouse.storage.inbox import recover_inboxes
 from corpusmill.warehouse.storage.removals import load_removals
 from corpusmill.warehouse.storage.store import Store
 
-_OWN_FOLDER = "corpusmill-demo"
 _FIRST_EDITION = 10  # Stories of each paper. The rest come out before a second crawl.
 # A tenth of so few articles could leave a split empty.
 _SETTINGS = {"languages": {"fil": {"splits": [0.6, 0.2, 0.2]}}}
@@ -38,7 +37,7 @@ def choose_home(given: Path | None) -> tuple[Home, Home | None]:
     named = Home.find(given) if given or os.environ.get("CORPUSMILL_HOME") else None
     if named and not _holds_other_data(named):
         return named, None
-    own = (Home.find(_OWN_FOLDER if number == 1 else f"{_OWN_FOLDER}-{number}") for number in count(1))
+    own = (Home.find(DEMO_FOLDER if number == 1 else f"{DEMO_FOLDER}-{number}") for number in count(1))
     return next(home for home in own if not _holds_other_data(home)), named
 
 

@@ -97,4 +97,4 @@ def parse_address(text: str) -> str:
             return str(url.with_fragment(None))
     except ValueError:
         pass
-    raise CorpusmillError(f"`{text}` is neither an outlet nor an http or https address.")
+    raise CorpusmillError(f"`{text}` is neither an outlet nor an http or https URL.")

@@ -97,7 +97,7 @@ class _Cursor:
         self.advance(1)
 
     def invalid(self, reason: str) -> Unreadable:
-        return Unreadable(f"not valid JSON at line {self.line}: {reason}. Mend it, or save it again.")
+        return Unreadable(f"not valid JSON at line {self.line}: {reason}. Correct it, or save it again.")
 
 
 def json_document_records(text: IO[str], columns: Columns) -> Iterator[Record]:
