@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -112,13 +112,9 @@ class Processes(Executor):
         if not self._pool and min(len(first), self._workers) < 2:
             yield from map(function, chain(first, pending))
             return
-        try:
-            waits = (self._submit(function, item).result for item in chain(first, pending))
+        with explaining_lost_workers():
+            waits = (self.submit(function, item).result for item in chain(first, pending))
             yield from in_order(waits, min(self._workers + 2, at_once or sys.maxsize))
-        except BrokenProcessPool as error:
-            raise CorpusmillError(
-                "A worker process was killed, most likely for lack of memory. Run it again."
-            ) from error
 
     def share(self, target: Shared) -> Shared:
         return target
@@ -130,7 +126,7 @@ class Processes(Executor):
             self._pool.shutdown(cancel_futures=True)
             self._pool = None
 
-    def _submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
+    def submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
         if not self._pool:
             # Airflow runs tasks in daemon processes, which may not have children. Ours leave by themselves.
             multiprocessing.current_process().daemon = False
@@ -141,6 +137,14 @@ class Processes(Executor):
         self._running.add(future := self._pool.submit(_work, function, item))
         future.add_done_callback(self._running.discard)
         return future
+
+
+@contextmanager
+def explaining_lost_workers() -> Iterator[None]:
+    try:
+        yield
+    except BrokenProcessPool as error:
+        raise CorpusmillError("A worker process was killed, most likely for lack of memory. Run it again.") from error
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:

@@ -1,4 +1,5 @@
 import itertools
+import multiprocessing
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ from corpusmill.records import Lead
 from corpusmill.transforms import steps
 from corpusmill.warehouse.imports import staging as importing
 from corpusmill.warehouse.release.takedown import remove
+from corpusmill.warehouse.storage import intake as intake_module
 from corpusmill.warehouse.storage import segments
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
@@ -71,6 +73,38 @@ def test_a_killed_crawl_keeps_its_finished_pages_and_forgets_the_rest(home):
         assert list(intake.lookup(urls)) == [urls[1]]
     assert query(home, "SELECT url FROM articles") == [(urls[1],)]
     assert not list(home.archive.glob("news/incoming/*"))
+
+
+@pytest.fixture
+def small_batches_in_a_worker(monkeypatch):
+    for name in ("_FIRST_BATCH_PAGES", "_CRAWL_BATCH_PAGES", "_WORKER_PAGES"):
+        monkeypatch.setattr(intake_module, name, 3)
+    monkeypatch.setattr(intake_module, "worker_count", lambda: 2)
+
+
+def test_a_crawl_knows_its_pages_while_a_worker_curates_them(home, small_batches_in_a_worker):
+    urls = [response(number).url for number in range(10)]
+    with CrawlIntake(home, Settings()) as intake:
+        for number in range(10):
+            intake.finish(intake.read(response(number), Lead("site", "ro")))
+            assert list(intake.lookup(urls)) == urls[: number + 1]
+        [worker] = multiprocessing.active_children()
+    assert (intake.tallies["site"].kept, worker.is_alive()) == (10, False)
+    assert query(home, "SELECT url FROM articles ORDER BY batch, url") == [(url,) for url in urls]
+    crawled = every_row(home)
+    rebuild(home, Settings())
+    assert every_row(home) == crawled
+
+
+def test_a_crawl_whose_worker_is_killed_says_so_and_keeps_its_pages(home, small_batches_in_a_worker):
+    finished = 0
+    with pytest.raises(CorpusmillError, match="worker process was killed"), CrawlIntake(home, Settings()) as intake:
+        for finished in range(1, 20):
+            intake.finish(intake.read(response(finished), Lead("site", "ro")))
+            for worker in multiprocessing.active_children():
+                worker.kill()
+    store(home, [])
+    assert query(home, "SELECT count(*) FROM articles") == [(finished,)]
 
 
 def test_a_file_that_fails_half_way_changes_nothing(home, monkeypatch):

@@ -2,9 +2,12 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
+from pathlib import Path
 from types import TracebackType
 from typing import Literal, NamedTuple, Self
 
@@ -16,6 +19,7 @@ from xxhash import xxh3_64_hexdigest
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.files import writing_to
+from corpusmill.parallel import Processes, explaining_lost_workers, worker_count
 from corpusmill.records import Capture, Lead, Page, Response
 from corpusmill.registry import DEFAULT_KIND
 from corpusmill.transforms.notices import evidence_of
@@ -33,7 +37,8 @@ from corpusmill.warehouse.storage.images import store_photo
 from corpusmill.warehouse.storage.import_log import ImportLog
 from corpusmill.warehouse.storage.inbox import open_inbox, recover_inboxes
 from corpusmill.warehouse.storage.index import LATEST
-from corpusmill.warehouse.storage.prepare import prepare_entries
+from corpusmill.warehouse.storage.prepare import Prepared, prepare_entries
+from corpusmill.warehouse.storage.relearn import Phrases
 from corpusmill.warehouse.storage.removals import load_removals
 from corpusmill.warehouse.storage.rows import addresses, read_page
 from corpusmill.warehouse.storage.segments import read_segment
@@ -43,6 +48,7 @@ _CRAWL_BATCH_PAGES = 500
 _FIRST_BATCH_PAGES = 64  # A footer that is learned early has few pages to be cut from afterwards.
 _CRAWL_BATCH_BYTES = 16 << 20
 _CRAWL_BATCH_SECONDS = 30
+_WORKER_PAGES = 128  # A batch this large is curated on another core, while the crawl goes on.
 _LOCK_PATIENCE_SECONDS = 2
 _RECENT_PAGES, _RECENT_CHARACTERS = 2000, 30_000
 
@@ -54,6 +60,17 @@ class Fetched:
     page: Page
     entry: PageEntry
     record: bytes
+
+
+@dataclass
+class _Batch:
+    """Finished pages that are safe in the inbox, and not committed yet."""
+
+    path: Path
+    entries: list[Entry]
+    addresses: set[str]
+    repeats: Phrases
+    prepared: Future[Prepared] | None = None  # If a worker makes its rows.
 
 
 class Known(NamedTuple):
@@ -71,7 +88,10 @@ class CrawlIntake:
         self._finished: list[Entry] = []
         self._records: list[bytes] = []
         self._batch_pages = _FIRST_BATCH_PAGES
-        self._addresses: set[str] = set()  # Of the pages that are finished and not committed.
+        self._addresses: set[str] = set()  # Of the finished pages.
+        self._batch: _Batch | None = None
+        self._uncommitted: set[str] = set()  # The addresses in the batches of the inbox.
+        self._worker = Processes(1)
         self._ids: set[str] = set()  # Of the captures that are not committed.
         self._recent: dict[str, PageEntry] = {}  # By capture, for when a footer has to be cut from them.
 
@@ -89,6 +109,7 @@ class CrawlIntake:
                 if not error:
                     self._store.learn(extracted=self._recent)
             finally:
+                self._worker.close()
                 self._journal.close()
             self._inbox.journal.unlink()
 
@@ -114,7 +135,7 @@ class CrawlIntake:
         for url, address in addresses.items():
             if removals.has_address([address]):
                 found[url] = Known("removed", 0)
-            elif address in self._addresses:
+            elif address in self._addresses or address in self._uncommitted:
                 found[url] = Known("stored", time.time())
             elif known := _known(keys[url], stored.get(keys[url], ())):
                 found[url] = known
@@ -174,33 +195,56 @@ class CrawlIntake:
         is_story = not page.problem and evidence_of(page, lead, response.url) in ("titled", "declared")
         others = (page.canonical_url, response.url) if is_story else ()  # Many requests can end at one consent page.
         self._addresses.update(addresses(lead.requested_url or response.url, *others))
-        if (
+        is_full = (
             len(self._finished) >= self._batch_pages
             or self._journal.tell() > _CRAWL_BATCH_BYTES + self._carried_bytes
             or time.monotonic() > self._due
-        ):
-            with suppress(Timeout):  # During a rebuild, say. The batch waits in the inbox, and the crawl goes on.
-                self._commit(_LOCK_PATIENCE_SECONDS)
-                self._store.learn(timeout=_LOCK_PATIENCE_SECONDS, extracted=self._recent)
+        )
+        self._advance(wait=is_full)
+        if is_full:
+            self._close_batch(use_worker=len(self._finished) >= _WORKER_PAGES and worker_count() > 1)
             self._batch_pages = min(2 * self._batch_pages, _CRAWL_BATCH_PAGES)
+            self._advance(wait=False)
 
     def flush(self) -> None:
         """Commit every finished page."""
-        self._inbox.commit_all()
         self._commit(timeout=-1)
-        self._addresses.clear()
+        self._worker.close()
+        self._inbox.commit_all()
+        self._close_batch(use_worker=False)
+        self._commit(timeout=-1)
+        self._uncommitted.clear()
 
-    def _commit(self, timeout: float) -> None:
+    def _close_batch(self, use_worker: bool) -> None:
         if not self._finished:
             return
-        batch, entries = self._inbox.add(PAGES, self._records), self._finished
-        self._finished, self._records = [], []
+        rules = self._store.rules
+        path = self._inbox.add(PAGES, self._records)
+        batch = self._batch = _Batch(path, self._finished, self._addresses, rules.repeats)
+        self._uncommitted |= batch.addresses
+        self._finished, self._records, self._addresses = [], [], set()
         self._journal.close()
         self._start_journal()
-        rules = self._store.rules
-        self._store.commit(batch, prepare_entries(rules, entries), rules.repeats, timeout=timeout)
-        self._addresses.clear()
-        self._ids.difference_update(entry.id for entry in entries)
+        if use_worker:
+            with explaining_lost_workers():
+                batch.prepared = self._worker.submit(partial(prepare_entries, replace(rules)), batch.entries)
+
+    def _advance(self, wait: bool) -> None:
+        """Commit the last batch, unless a worker is still at it."""
+        if self._batch and (wait or not self._batch.prepared or self._batch.prepared.done()):
+            with suppress(Timeout):  # During a rebuild, say. The batch waits in the inbox, and the crawl goes on.
+                self._commit(_LOCK_PATIENCE_SECONDS)
+                self._store.learn(timeout=_LOCK_PATIENCE_SECONDS, extracted=self._recent)
+
+    def _commit(self, timeout: float) -> None:
+        batch, self._batch = self._batch, None
+        if not batch:
+            return
+        with explaining_lost_workers():
+            prepared = batch.prepared.result() if batch.prepared else prepare_entries(self._store.rules, batch.entries)
+        self._store.commit(batch.path, prepared, batch.repeats, timeout=timeout)
+        self._uncommitted -= batch.addresses
+        self._ids.difference_update(entry.id for entry in batch.entries)
 
     def _start_journal(self) -> None:
         self._journal = self._inbox.journal.open("wb", buffering=0)
