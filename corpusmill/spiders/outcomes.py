@@ -52,7 +52,7 @@ class TempDatabase:
         self._fault = self._fault or error
         self.close()
         return CorpusmillError(
-            f"Cannot keep the list of addresses in the temporary folder: {self._fault}. "
+            f"Cannot keep the list of URLs in the temporary folder: {self._fault}. "
             "Free some space there, or set TMPDIR to another folder."
         )
 

@@ -20,7 +20,9 @@ def check_cluster(name: str | None) -> None:
             "`cluster=` is `local`, `auto`, or the HOST:PORT of Ray's head node, with no ray:// before it."
         )
     if not find_spec("ray"):
-        raise CorpusmillError("`cluster=` needs Ray, which is in the extra `cluster`: install corpusmill[cluster].")
+        raise CorpusmillError(
+            '`cluster=` needs the `cluster` extra. In corpusmill\'s folder, run: pip install ".[cluster]"'
+        )
 
 
 def open_cluster(name: str | None, home: Home, settings: Settings) -> AbstractContextManager[Executor | None]:

@@ -22,7 +22,7 @@ _ADVICE = {
     "error": "made a step fail. Mend the step that `detail` names, and run `corpusmill rebuild`",
     "duplicate": _COPIES,
     "near_duplicate": _COPIES,
-    "superseded": "share an address with a later row, which replaced them. Check the column of the address",
+    "superseded": "share a URL with a later row, which replaced them. Check the column of the URL",
     "notice": "hold one text under many addresses, as an error page does. Collect those articles again",
     "not_article": "are pages without an article, such as listings. If not, give their outlet a `body` selector",
 }

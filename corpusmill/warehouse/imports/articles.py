@@ -138,7 +138,7 @@ class ArticleFiles:
         response.url = url = own_address(response) or (response.url if is_url(response.url) else "")
         label, wanted = self._options.outlet or listed.get("outlet"), self._options.only_outlets
         label = label or (None if url else place.outlet)
-        outlet = self._names.of_label(label, url) if label else self._names.of_url(url)
+        outlet = self._names.of_document(label, url)
         if wanted and not (self._names.is_among(url, wanted) or outlet in map(self._names.of_label, wanted)):
             self._findings.counts["other_outlets"] += 1
             return

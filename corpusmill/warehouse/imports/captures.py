@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from fastwarc.warc import ArchiveIterator, WarcRecordType
+from fastwarc.warc import ArchiveIterator
 
 from corpusmill.config.languages import find_language, load_languages
 from corpusmill.config.outlets import load_outlets, site_name
@@ -19,7 +19,7 @@ from corpusmill.transforms.screening import LanguageScreen
 from corpusmill.transforms.urls import names_a_story, url_key
 from corpusmill.warehouse.imports.naming import OutletNames, source_name
 from corpusmill.warehouse.imports.options import ImportOptions
-from corpusmill.warehouse.storage.warc import MAX_RECORD_BYTES, READ_ERRORS, open_warc, read_responses, to_response
+from corpusmill.warehouse.storage import warc
 
 _WINDOW = 100  # A story's next page is looked for among this many records.
 _LONGEST_NUMBERING = len("&page_number=100")
@@ -32,23 +32,20 @@ def read_captures(
     path: Path, options: ImportOptions, names: OutletNames, counts: Counter[str], settings: Settings
 ) -> Iterator[Capture]:
     """`counts` gets the pages that are passed over, as `other_outlets` and `other_languages`."""
-    try:
+    with warc.naming_damage(path):
         yield from with_further_pages(_captures(path, options, names, counts, settings))
-    except READ_ERRORS as error:
-        raise CorpusmillError(f"{path} is damaged, cut short or not a WARC file: {error}") from error
 
 
 def pick_pages(stream: BinaryIO, is_wanted: Callable[[str], object], counts: Counter[str]) -> Iterator[Response]:
     """The HTML pages, answered with 200, at the wanted addresses. Raises one of `READ_ERRORS` at any damage."""
     for record in ArchiveIterator(stream, parse_http=False):
-        is_response = record.record_type == WarcRecordType.response and record.is_http
+        is_response = warc.is_response(record)
         wanted = is_response and is_wanted((record.headers.get("WARC-Target-URI") or "").strip("<>"))
-        block = record.reader.read(min(record.content_length, MAX_RECORD_BYTES if wanted else _HEAD_BYTES))
+        block = record.reader.read(min(record.content_length, warc.MAX_RECORD_BYTES if wanted else _HEAD_BYTES))
         if not record.headers.get("Content-Length") or len(block) + record.consume() < record.content_length:
             raise EOFError("it ends in the middle of a record")
         if wanted:
-            response = to_response(record, block)
-            if response.status == 200 and "html" in response.headers.get("content-type", "html").lower():
+            if warc.is_page(response := warc.to_response(record, block)):
                 yield response
         elif is_response and _PAGE_HEAD.match(block.partition(b"\r\n\r\n")[0]):
             counts["other_outlets"] += 1
@@ -109,16 +106,16 @@ def _captures(
     def is_wanted(url: str) -> object:
         return not wanted or (may_be_wanted(url) and names.is_among(url, wanted))
 
-    with open_warc(path) as stream:
+    with warc.open_warc(path) as stream:
         for response in pick_pages(stream, is_wanted, counts):
             if screen and not screen.passes(response):
                 counts["other_languages"] += 1
                 continue
-            outlet = names.of_label(label, response.url) if label else names.of_url(response.url)
+            outlet = names.of_document(label, response.url)
             yield Capture(response, Lead(outlet, options.language, source=source))
 
 
 def _has_several_sites(path: Path) -> bool:
-    sites = (site_name(response.url) for response in read_responses(path))
+    sites = (site_name(response.url) for response in warc.read_responses(path))
     first = next(sites, None)
     return any(site != first for site in sites)

@@ -34,6 +34,9 @@ class OutletNames:
     def __reduce__(self) -> tuple[object, ...]:
         return OutletNames, (self._outlets,)  # Without the cache, which can hold a million sites.
 
+    def of_document(self, label: str | None, url: str | None) -> str:
+        return self.of_label(label, url) if label else self.of_url(url)
+
     def of_url(self, url: str | None) -> str:
         if not url or not is_address(url):
             return UNKNOWN_OUTLET

@@ -54,12 +54,12 @@ class Remote:
         assert match
         scheme, rest = match[1].lower(), match[2]
         if scheme not in (*_WEB, "s3", "hf"):
-            raise CorpusmillError(f"{scheme}:// addresses cannot be read. Give a path, https://, s3:// or hf://.")
+            raise CorpusmillError(f"{scheme}:// URLs cannot be read. Give a path, https://, s3:// or hf://.")
         login = _LOGIN.match(rest)
         user, _, password = map(unquote, (login[1] if login else "").partition(":"))
         place, _, query = rest[login.end() if login else 0 :].partition("?")
         if not place.strip("/"):
-            raise CorpusmillError(f"An address needs a host or a bucket after {scheme}://.")
+            raise CorpusmillError(f"A URL needs a host or a bucket after {scheme}://.")
         options: dict[str, Any]
         if scheme in _WEB:
             return cls(scheme, place.partition("#")[0], query.partition("#")[0], {"login": login and (user, password)})
@@ -138,7 +138,9 @@ class Remote:
                 import botocore.session
                 import s3fs  # noqa: F401
             except ImportError:
-                raise CorpusmillError("An s3:// address needs an extra: install corpusmill[cluster].") from None
+                raise CorpusmillError(
+                    'An s3:// URL needs the `cluster` extra. In corpusmill\'s folder, run: pip install ".[cluster]"'
+                ) from None
             options["anon"] = "key" not in options and not botocore.session.get_session().get_credentials()
         return fsspec.filesystem(self.scheme, skip_instance_cache=True, **options)
 
@@ -153,12 +155,12 @@ class Remote:
             answer = getattr(error, "response", error)
             status = getattr(answer, "status", None) or getattr(answer, "status_code", None)
             if isinstance(error, FileNotFoundError) or status in (404, 410):
-                raise CorpusmillError(f"There is nothing at {self}. Check the address and the credentials.") from None
+                raise CorpusmillError(f"There is nothing at {self}. Check the URL and the credentials.") from None
             if isinstance(error, PermissionError) or status in (401, 403):
                 raise CorpusmillError(f"Access to {self} was refused. Check the credentials.") from None
             message = f"{self} could not be read ({f'HTTP {status}' if status else type(error).__name__})."
             if isinstance(error, ValueError) or "ParamValidation" in message or 400 <= (status or 0) < 408:
-                raise CorpusmillError(f"{message} Check the address.") from None
+                raise CorpusmillError(f"{message} Check the URL.") from None
             busy = _Busy(f"{message} Try again later.")
             asked = (getattr(answer, "headers", None) or {}).get("Retry-After", "")
             busy.seconds = int(asked) if asked.isdecimal() else 0

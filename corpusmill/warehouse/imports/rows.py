@@ -47,7 +47,7 @@ def split_of_row(value: str | None, fallback: Split | None, place: str) -> Split
     if split := SPLIT_NAMES.get(value.lower().rstrip(".")) if value else fallback:
         return split
     if value:
-        raise CorpusmillError(f"{place}: the split {value[:40]!r} is none of train, validation (or dev) and test.")
+        raise CorpusmillError(f"{place}: the split {value[:40]!r} is not train, validation (or dev) or test.")
     raise CorpusmillError(
         f"{place}: `keep_splits=True` finds no split for this row. Name the file like train.csv, dev.csv or test.csv, "
         'or give it a `split` column (`mapping={"split": "COLUMN"}`).'
@@ -238,7 +238,7 @@ class TableImport:
                 url = values.pop(name)
         label = self._options.outlet or _take(values, "outlet") or _take(values, "source")
         document.url = url
-        document.outlet = self._names.of_label(label, url) if label else self._names.of_url(url)
+        document.outlet = self._names.of_document(label, url)
 
     def _set_problem(self, document: ImportedRow, row: Row) -> None:
         document.problem = row.problem or "no body"

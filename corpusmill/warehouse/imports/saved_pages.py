@@ -29,7 +29,7 @@ def extract_files(settings: Settings, paths: Sequence[Path], *, selectors: bool 
     """JSON Lines for every page in the files, in order, several lines at a time."""
     for path in paths:
         if str(path).startswith(("http:", "https:")):
-            raise CorpusmillError("`extract` reads saved files. To fetch from an address, use `corpusmill crawl`.")
+            raise CorpusmillError("`extract` reads saved files. To fetch a URL, use `corpusmill crawl`.")
         if not path.is_file():
             cause = "is a folder: name the files in it" if path.is_dir() else "is not a file: check the path"
             raise CorpusmillError(f"{path} {cause}.")

@@ -104,7 +104,7 @@ def read_batch(path: Path) -> list[Entry]:
     except _DAMAGE as error:
         raise CorpusmillError(
             f"The archive file {path} is damaged ({error}). Restore it from a backup, "
-            "or delete it to give up its documents, and run `corpusmill rebuild`."
+            "or delete it and lose its documents, and run `corpusmill rebuild`."
         ) from error
 
 

@@ -58,7 +58,7 @@ def load_repeats(home: Home, kind: str) -> dict[str, frozenset[str]]:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, frozenset[str]]) if path.exists() else {}
     except msgspec.DecodeError as error:
         raise CorpusmillError(
-            f"{path} is damaged ({error}). Mend or delete it, and run `corpusmill rebuild`."
+            f"{path} is damaged ({error}). Correct or delete it, and run `corpusmill rebuild`."
         ) from error
 
 

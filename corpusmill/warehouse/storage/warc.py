@@ -4,7 +4,7 @@ import io
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
@@ -28,15 +28,26 @@ READ_ERRORS = (OSError, EOFError, ValueError, cast(type[Exception], isal_zlib.er
 
 def read_responses(path: Path) -> Iterator[Response]:
     """The HTML pages of any WARC file that were answered with 200."""
+    with naming_damage(path), open_warc(path) as stream:
+        for record, block in read_records(stream):
+            if is_response(record) and is_page(response := to_response(record, block)):
+                yield response
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
     try:
-        with open_warc(path) as stream:
-            for record, block in read_records(stream):
-                if record.record_type == WarcRecordType.response and record.is_http:
-                    response = to_response(record, block)
-                    if response.status == 200 and "html" in response.headers.get("content-type", "html").lower():
-                        yield response
+        yield
     except READ_ERRORS as error:
         raise CorpusmillError(f"{path} is damaged, cut short or not a WARC file: {error}") from error
+
+
+def is_response(record: WarcRecord) -> bool:
+    return record.record_type == WarcRecordType.response and record.is_http
+
+
+def is_page(response: Response) -> bool:
+    return response.status == 200 and "html" in response.headers.get("content-type", "html").lower()
 
 
 def open_warc(path: Path) -> BinaryIO:
