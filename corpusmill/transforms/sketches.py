@@ -91,7 +91,10 @@ def without_numbers(words: Words) -> Words:
 
 def shingles(words: Words) -> NDArray[np.uint32]:
     """A hash of each run of five words."""
-    hashes = np.convolve(words.astype(np.uint32), _ODD_32[-SHINGLE_WORDS:], "valid")
+    codes, count = words.astype(np.uint32), len(words) - SHINGLE_WORDS + 1
+    hashes = codes[:count] * _ODD_32[-1]
+    for place in range(1, SHINGLE_WORDS):
+        hashes += codes[place : place + count] * _ODD_32[-1 - place]
     hashes ^= hashes >> 15
     return hashes
 
@@ -136,7 +139,8 @@ def _word_codes(texts: Sequence[str]) -> tuple[Words, NDArray[np.bool_], NDArray
     starts = np.flatnonzero(opens_word) + 1
     powers, inverse_powers = _powers(len(letters).bit_length())
     letters *= powers[: len(letters)]
-    codes = ((np.add.reduceat(letters, starts, dtype=np.uint32) * inverse_powers[starts]) >> 17).astype(np.uint16)
+    sums = np.add.accumulate(letters, dtype=np.uint32, out=letters)  # Quicker than `reduceat` over short runs.
+    codes = ((np.diff(sums.take(starts - 1), append=sums[-1:]) * inverse_powers.take(starts)) >> 17).astype(np.uint16)
     digits = np.flatnonzero(units - np.uint16(ord("0")) < 10)
     codes[np.searchsorted(starts, digits, "right") - 1] |= _NUMBER
 
