@@ -14,3 +14,8 @@ class WriteError(CorpusmillError, OSError):
     """The disk is full, or refuses to be written to."""
 
     may_pass = True
+
+
+def missing_extra(extra: str, subject: str = "This", otherwise: str = "") -> CorpusmillError:
+    remedy = f'In corpusmill\'s folder, run: pip install ".[{extra}]"'
+    return CorpusmillError(f"{subject} needs the `{extra}` extra. {remedy}" + (f". {otherwise}" if otherwise else ""))

@@ -7,7 +7,7 @@ import typer
 
 from corpusmill.cli.options import HomeOption
 from corpusmill.cli.output import note
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import missing_extra
 
 if TYPE_CHECKING:
     from corpusmill.orchestration.launcher import Login
@@ -52,7 +52,7 @@ def airflow(
 
 def _load(home: Path | None) -> "Pipeline":
     if not find_spec("airflow"):
-        raise CorpusmillError('This needs the `airflow` extra. In corpusmill\'s folder, run: pip install ".[airflow]"')
+        raise missing_extra("airflow")
     from corpusmill.config.home import Home
     from corpusmill.orchestration.settings import Pipeline, check_training
 

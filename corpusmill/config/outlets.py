@@ -72,7 +72,8 @@ class Outlet(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
 
 def _longest_folder(path: str, folders: tuple[str, ...]) -> int:
-    prefixes = (f"/{folder.strip('/').lower()}/" for folder in folders)
+    paths = (_path(folder) if "://" in folder else folder for folder in folders)  # A section's URL may be pasted whole.
+    prefixes = (f"/{folder.strip('/').lower()}/" for folder in paths)
     return max((len(prefix) for prefix in prefixes if path.startswith(prefix)), default=0)
 
 

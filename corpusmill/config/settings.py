@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -33,9 +34,12 @@ class Settings:
     def load(cls, home: Home) -> "Settings":
         path = home.settings_file
         try:
-            tables = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise CorpusmillError(f"{path} is not valid TOML: {error}.") from error
+            text = path.read_text("utf-8-sig") if path.is_file() else ""
+            tables = tomllib.loads(text)
+        except UnicodeDecodeError as error:
+            raise CorpusmillError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        except tomllib.TOMLDecodeError as error:
+            raise CorpusmillError(f"{path} is not valid TOML: {error}.{_hint(text, str(error))}") from error
         return cls.checked(tables, str(path))
 
     @classmethod
@@ -63,6 +67,20 @@ class Settings:
             return msgspec.convert(table, shape)
         except msgspec.ValidationError as error:
             raise CorpusmillError(f"{self.origin}, [{place}]: {_explained(str(error), shape)}.") from error
+
+
+def _hint(text: str, complaint: str) -> str:
+    """Text that is copied from a page has spaces and quotation marks that look right, and are not."""
+    if not (place := re.search(r"at line (\d+), column (\d+)", complaint)):
+        return ""
+    line, column = text.split("\n")[int(place[1]) - 1], int(place[2])
+    character = line[column - 1 : column]
+    if not character.isascii() and unicodedata.category(character)[0] in "ZPSC":
+        name = unicodedata.name(character, "special character").lower()
+        return f" There is a {name} there. Type the line again, with plain spaces and straight quotation marks."
+    if complaint.startswith("Invalid value") and character.isalpha():
+        return " Put text in quotation marks, and write true and false in lower case."
+    return ""
 
 
 def _explained(complaint: str, shape: type) -> str:

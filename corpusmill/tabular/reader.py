@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from corpusmill.batching import batches_by_bytes
+from corpusmill.errors import CorpusmillError
 from corpusmill.tabular.cells import as_lines, as_text
 from corpusmill.tabular.columns import Columns, snake_case
 from corpusmill.tabular.formats import read_blocks
@@ -66,6 +67,14 @@ def read_table(
                 yield found
             else:
                 yield from map(builder.build, [found] if isinstance(found, Record) else found)
+
+
+def whole_rows(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
+    """For a caller whose result would be wrong if a row were left out."""
+    for row in rows:
+        if row.problem:
+            raise CorpusmillError(f"{path}: line {row.line} cannot be read ({row.problem}). Correct it, or delete it.")
+        yield row
 
 
 @dataclass(frozen=True)

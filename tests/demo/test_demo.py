@@ -140,3 +140,10 @@ def test_it_trains_evaluates_and_generates_with_no_download(copy, tmp_path):
     assert len(result.stdout.split("expect nonsense.")[1].split("== Report")[0].split()) > 3
     assert "perplexity" in (copy.root / "report.html").read_text("utf-8")
     assert not list(nowhere.rglob("*.safetensors"))
+
+
+def test_a_user_who_left_out_the_demos_folder_is_told_of_it(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "demo" not in home.advice
+    Home.find("corpusmill-demo").create()
+    assert 'add `home="corpusmill-demo"`' in home.advice

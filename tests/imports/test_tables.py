@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.tabular import json_document, read_table, write_csv
+from corpusmill.tabular import json_document, read_table, whole_rows, write_csv
 from corpusmill.tabular.source import MAX_ROW_CHARACTERS
 from tests.imports.samples import ARTICLES, BODIES, as_csv, as_grid, as_json_lines, as_parquet, as_xlsx, save
 
@@ -265,3 +265,9 @@ def test_json_that_never_completes_a_row_is_refused_before_it_fills_memory(read,
     assert len(read(json.dumps(ARTICLES * 200))) == 600
     with pytest.raises(CorpusmillError, match="JSON Lines"):
         read(json.dumps({"body": ["text"] * 100_000}))
+
+
+def test_a_caller_that_needs_every_row_is_told_of_a_bad_one(read):
+    assert len(list(whole_rows("file.json", read(LINES)))) == len(ARTICLES)
+    with pytest.raises(CorpusmillError, match=r"file\.json: line 1 cannot be read \(not valid JSON"):
+        list(whole_rows("file.json", read("// Exported today\n" + LINES)))

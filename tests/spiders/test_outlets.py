@@ -109,6 +109,30 @@ def test_a_mistaken_entry_is_named_before_a_crawl(entry, message):
         find_targets(Settings({"outlets": {"mine": {"url": "https://example.org/"} | entry}}), [], "ro", False)
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("[crawl]\ndelay =\xa02".encode(), "line 2.* a no-break space"),
+        ("[crawl]\r\ncontact = “me”".encode(), "line 2.* a left double quotation mark"),
+        (b"[outlets.mine]\nlanguage = ro", "Put text in quotation marks"),
+        (b"[crawl]\nphotos =\n", r"line 2, column 9\)\.$"),
+        ("[crawl]".encode("utf-16"), "Save it as UTF-8"),
+    ],
+)
+def test_a_mistyped_settings_file_names_the_cause(home, content, message):
+    home.create()
+    home.settings_file.write_bytes(content)
+    with pytest.raises(CorpusmillError, match=message):
+        Settings.load(home)
+
+
+def test_paths_may_be_given_as_urls():
+    site = "https://example.org"
+    entry = {"url": site, "paths": [f"{site}/news/"], "skip": [f"{site}/news/english"]}
+    outlet = load_outlets(Settings({"outlets": {"mine": entry}}))["mine"]
+    assert [bool(outlet.claim(site + path)) for path in ("/news/a", "/news/english/a", "/a")] == [True, False, False]
+
+
 def test_add_list_check_and_crawl(corpusmill, home, site):
     newest = site.publish(5, "ro")[0]
     home.create()

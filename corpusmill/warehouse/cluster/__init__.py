@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import CorpusmillError, missing_extra
 from corpusmill.parallel import Executor
 
 _NAME = re.compile(r"local|auto|(?:[\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}")
@@ -20,9 +20,7 @@ def check_cluster(name: str | None) -> None:
             "`cluster=` is `local`, `auto`, or the HOST:PORT of Ray's head node, with no ray:// before it."
         )
     if not find_spec("ray"):
-        raise CorpusmillError(
-            '`cluster=` needs the `cluster` extra. In corpusmill\'s folder, run: pip install ".[cluster]"'
-        )
+        raise missing_extra("cluster", "`cluster=`")
 
 
 def open_cluster(name: str | None, home: Home, settings: Settings) -> AbstractContextManager[Executor | None]:

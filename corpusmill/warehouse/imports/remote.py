@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from corpusmill.errors import CorpusmillError, PassingError
+from corpusmill.errors import CorpusmillError, PassingError, missing_extra
 from corpusmill.files import writing_to
 
 _ADDRESS = re.compile(r"\s*([A-Za-z][A-Za-z0-9+.-]+):/+(.*?)\s*", re.DOTALL)
@@ -138,9 +138,7 @@ class Remote:
                 import botocore.session
                 import s3fs  # noqa: F401
             except ImportError:
-                raise CorpusmillError(
-                    'An s3:// URL needs the `cluster` extra. In corpusmill\'s folder, run: pip install ".[cluster]"'
-                ) from None
+                raise missing_extra("cluster", "An s3:// URL") from None
             options["anon"] = "key" not in options and not botocore.session.get_session().get_credentials()
         return fsspec.filesystem(self.scheme, skip_instance_cache=True, **options)
 
