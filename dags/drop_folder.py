@@ -1,7 +1,8 @@
 """Imports what is placed in `drop/KIND/LANGUAGE/` in the data folder, such as `drop/news/ro/articles.csv`.
 
-A file is imported once it has stopped changing, and is then moved to `drop/imported/`. One that cannot be read, or
-whose rows are all rejected, goes to `drop/rejected/`, beside a file that says why, and the run turns red.
+A file is imported once it has stopped changing, and is then moved to `drop/imported/`. One that may end in the middle
+of a row waits longer. One that cannot be read, or whose rows are all rejected, goes to `drop/rejected/`, beside a file
+that says why, and the run turns red.
 """
 
 from airflow.sdk import DAG

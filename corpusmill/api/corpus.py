@@ -247,9 +247,12 @@ class Corpus:
 
     def report(self, out: PathLike | None = None, *, exact: bool = False) -> Path:
         """Write one self-contained HTML page about the corpus, by default report.html in the data folder."""
+        from corpusmill.warehouse.release.reports import note_report
         from corpusmill.warehouse.report import write_report
 
-        return write_report(self.home, self.settings, optional_path(out, "out"), exact=exact)
+        written = write_report(self.home, self.settings, optional_path(out, "out"), exact=exact)
+        note_report(self.home, written)
+        return written
 
     def rebuild(self, *, cluster: str | None = None) -> results.Rebuilt:
         """Make the tables again from the archive, offline, with today's settings and steps."""

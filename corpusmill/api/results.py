@@ -151,6 +151,8 @@ class Removed(Result):
     photos: int
     look_alikes: Sequence[tuple[str, str | None, str | None]]  # The id, address and title of similar ones that stay.
     releases: list[str]  # Those that hold removed text, and should be withdrawn.
+    reports: list[Path]  # Those written with `out=` that quoted a removed document, and were deleted.
+    stuck_reports: list[Path]  # Those that could not be read or deleted.
     for_good: bool
     dry_run: bool
 
@@ -162,6 +164,8 @@ class Removed(Result):
             yield f"Removed {documents}{copies} and {counted(self.photos, 'photo')}."
             if self.for_good and not self.documents:
                 yield Note("No stored document matched. Later crawls and imports will still leave out what you named.")
+        yield from (f"Deleted the report {report}, which quoted removed text." for report in self.reports)
+        yield from (f"Could not delete the report {report}. Delete it yourself." for report in self.stuck_reports)
         if self.look_alikes:
             yield "These similar articles were not removed. To remove them too, give their ids:"
             yield from ("  ".join(["", *filter(None, one)]) for one in self.look_alikes)

@@ -13,9 +13,25 @@ _WORDING = {
     r"Use a token that may write there": (
         "Under Admin > Connections, give a token that may write there. For another repository, clear `approve`"
     ),
-    r"Give `public=True` if you mean it, or another name": "Clear `approve`, and switch on Public or give another name",
+    r"To upload there, give `public=True`\. Otherwise choose another repository": (
+        "Clear `approve`, and switch on Public or give another name"
+    ),
+    r"Train a model on a new release, or give `allow_removed=True`[^.]*": (
+        "Trigger the DAG with the version of a model that was trained on a later release"
+    ),
+    r"Make a new release, and publish that": "Trigger the DAG again after the next release",
     r"Choose another (?:release or )?repository": "Clear `approve`, and give another repository",
     r"(?<=\. )clear this task": "Clear this task",
+}
+# Commands that have a DAG or a page.
+_COMMANDS = {
+    r"run `corpusmill rebuild`": "trigger the DAG `rebuild`",
+    r"Run `corpusmill rebuild`": "Trigger the DAG `rebuild`",
+    r"(?:^|(?<=\. ))`corpusmill rebuild`": "The DAG `rebuild`",
+    r"`corpusmill rebuild`": "the DAG `rebuild`",
+    r"with `corpusmill status --clear [^`]*`": "under “Accept outlets” in the release DAG's form",
+    r"`corpusmill status` lists": "Corpus, in the menu, lists",
+    r"`corpusmill crawl`": "the crawl DAG",
 }
 _PLACES = {"language": "the language's folder", "kind": "the kind's folder"}
 # A dropped file takes no options, so the remedy is in the file.
@@ -33,8 +49,7 @@ def sentences(message: str) -> list[str]:
 
 def for_task(message: str, fields: Mapping[str, str], section: str) -> str:
     """`fields` are the titles in the DAG's form, by name. Any other option is a setting in `section`."""
-    for pattern, wording in _WORDING.items():
-        message = re.sub(pattern, wording, message)
+    message = _reworded(message, _WORDING | _COMMANDS)
 
     def named(option: re.Match[str]) -> str:
         name = _name(option)
@@ -48,7 +63,7 @@ def for_task(message: str, fields: Mapping[str, str], section: str) -> str:
 def for_dropped_file(message: str) -> str:
     kept: list[str] = []
     remedies: dict[str, None] = {}
-    for sentence in sentences(message):
+    for sentence in sentences(_reworded(message, _COMMANDS)):
         if options := [option for option in _OPTION.finditer(sentence) if _name(option) in _FILE_REMEDIES]:
             remedies |= {_FILE_REMEDIES[_name(option)]: None for option in options}
             opening = sentence[: options[0].start()]
@@ -60,6 +75,12 @@ def for_dropped_file(message: str) -> str:
             continue
         kept.append(_OPTION.sub(lambda option: _PLACES.get(_name(option), option[0]), sentence))
     return " ".join([*kept, *remedies])
+
+
+def _reworded(message: str, wordings: Mapping[str, str]) -> str:
+    for pattern, wording in wordings.items():
+        message = re.sub(pattern, wording, message)
+    return message
 
 
 def _name(option: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """The drop folder: what is placed in `drop/KIND/LANGUAGE/` is imported once it is complete, and then moved aside."""
 
+import json
 import logging
 import os
 import time
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -19,6 +21,7 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.orchestration.advice import for_dropped_file
+from corpusmill.orchestration.endings import Ending, ending_of
 from corpusmill.progress import Progress, silent
 from corpusmill.registry import DEFAULT_KIND, Kind, kinds
 
@@ -28,6 +31,10 @@ IMPORTED, REJECTED = "imported", "rejected"
 _PHOTOS = "images"  # Beside a file, this folder holds its photos, so it stays where it is.
 _IN_CORPUS = {"kept", "duplicate", "near_duplicate", "superseded"}
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".crdownload", ".download")
+_REASON = ".reason.txt"
+_MOVED = ".moved.json"
+_PATIENCE = 40  # Times the quiet seconds: ten minutes, by default.
+_WATCHED_SECONDS = 24 * 3600
 
 
 def drop_folder(home: Home) -> Path:
@@ -42,13 +49,27 @@ class Delivery:
     changed_at: float
 
 
+class _Moved(NamedTuple):
+    """A delivery that was moved aside. A writer that has it open goes on writing there."""
+
+    name: str  # Where it was dropped.
+    size: int
+    written_at: float
+    moved_at: float
+
+
 def complete_deliveries(drop: Path, quiet_seconds: float) -> list[Delivery]:
-    """Those that nothing has touched for a while, and that no process in sight still has open for writing."""
-    quiet_since, photos_changed = time.time() - quiet_seconds, cache(_last_photo)
+    """Those that nothing has touched for a while, and that no process in sight still has open for writing.
+
+    One that may end in the middle must be quiet for much longer. One that has grown since it was moved is due again.
+    """
+    now, photos_changed = time.time(), cache(_last_photo)
     quiet = [
         Delivery(path, changed_at)
-        for path in _placed(drop, depth=3)
-        if (changed_at := _last_change(path)) and max(changed_at, photos_changed(path.parent)) <= quiet_since
+        for path in (*_placed(drop, depth=3), *_grown(drop))
+        if (changed_at := _last_change(path))
+        and now - max(changed_at, photos_changed(path.parent)) >= quiet_seconds
+        and (now - changed_at >= _PATIENCE * quiet_seconds or _ending(path, changed_at) == "whole")
     ]
     writing = _open_for_writing(drop.resolve()) if quiet else []
     return [one for one in quiet if not any(file.is_relative_to(one.path.resolve()) for file in writing)]
@@ -76,6 +97,55 @@ def _last_change(path: Path) -> float | None:
     return None
 
 
+def _ending(path: Path, changed_at: float) -> Ending:
+    """Of a folder, that of the file which was written last."""
+    with suppress(FileNotFoundError):
+        return ending_of(max(_files(path), key=lambda file: file.lstat().st_ctime, default=path), changed_at)
+    return "doubtful"
+
+
+def _files(path: Path) -> list[Path]:
+    return list(filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]))
+
+
+def _written(path: Path) -> tuple[int, float]:
+    """The bytes, and the time of the last write. Moving changes neither."""
+    with suppress(FileNotFoundError):
+        stats = [file.stat() for file in _files(path)]
+        return sum(stat.st_size for stat in stats), max((stat.st_mtime for stat in stats), default=0)
+    return 0, 0
+
+
+def _recently_moved(drop: Path) -> dict[str, _Moved]:
+    """By where each lies now."""
+    with suppress(FileNotFoundError, ValueError):
+        moved = {place: _Moved(*facts) for place, facts in json.loads((drop / _MOVED).read_bytes()).items()}
+        return {place: one for place, one in moved.items() if one.moved_at > time.time() - _WATCHED_SECONDS}
+    return {}
+
+
+def _grown(drop: Path) -> Iterator[Path]:
+    for place, moved in _recently_moved(drop).items():
+        size, written_at = _written(drop / place)
+        if size > moved.size or written_at > moved.written_at:
+            yield drop / place
+
+
+def _move_aside(drop: Path, name: Path, target: Path, written: tuple[int, float]) -> None:
+    moved = _recently_moved(drop) | {str(target.relative_to(drop)): _Moved(str(name), *written, time.time())}
+    write_atomically(drop / _MOVED, json.dumps(moved).encode())
+    (drop / name).rename(target)
+
+
+def _taken_back(drop: Path, delivery: Delivery) -> Delivery:
+    """One that has grown since it was moved aside returns to where it was dropped."""
+    if not (moved := _recently_moved(drop).get(str(delivery.path.relative_to(drop)))):
+        return delivery
+    Path(f"{delivery.path}{_REASON}").unlink(missing_ok=True)
+    path = delivery.path.rename(_free_place(drop / moved.name))
+    return Delivery(path, _last_change(path) or 0)
+
+
 def _last_photo(folder: Path) -> float:
     try:
         return max((photo.lstat().st_ctime for photo in (folder / _PHOTOS).rglob("*")), default=0)
@@ -96,6 +166,7 @@ class Outcome:
     rejected: int = 0
     bad_files: int = 0
     reasons: list[str] = field(default_factory=list, compare=False)  # One for each bad file.
+    subjects: set[tuple[str, str]] = field(default_factory=set, compare=False)  # Each kind and language.
 
 
 def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, progress: Progress = silent) -> Outcome:
@@ -104,13 +175,19 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
 
     corpus, drop, outcome = Corpus(home, settings=settings, progress=progress), drop_folder(home), Outcome()
     for delivery in complete_deliveries(drop, quiet_seconds):
-        name, reason = delivery.path.relative_to(drop), None
+        if _last_change(delivery.path) != delivery.changed_at:  # Its upload went on while another was imported.
+            continue
+        delivery = _taken_back(drop, delivery)
+        name, written, reason = delivery.path.relative_to(drop), _written(delivery.path), None
         if name.parts[0] in kinds():
             Rules.load(home, settings, name.parts[0])  # A mistake in the settings is not the file's fault.
         try:
             kind, language = _kind_and_language(name)
             if not (delivery.path.is_file() or delivery.path.is_dir()) or not os.access(delivery.path, os.R_OK):
                 raise CorpusmillError("It is not a file or a folder that Airflow's user can read.")
+            if _ending(delivery.path, delivery.changed_at) == "cut":
+                raise CorpusmillError("It ends in the middle of a row, so its upload may have failed. Send all of it.")
+            outcome.subjects.add((kind, language))
             result = corpus.import_files([delivery.path], language=language, kind=kind)
         except OSError:  # Such as a full disk, which is not the file's fault either.
             raise
@@ -130,11 +207,11 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
             logger.error("%s: %s", name, reason)
             outcome.reasons.append(reason if name.name in reason else f"{name}: {reason}")
             target = _free_place(drop / REJECTED / name)
-            write_atomically(Path(f"{target}.reason.txt"), f"{reason}\n".encode())
-            delivery.path.rename(target)
+            write_atomically(Path(f"{target}{_REASON}"), f"{reason}\n".encode())
+            _move_aside(drop, name, target, written)
             outcome.bad_files += 1
         else:
-            delivery.path.rename(_free_place(drop / IMPORTED / name))
+            _move_aside(drop, name, _free_place(drop / IMPORTED / name), written)
             outcome.files += 1
     return outcome
 

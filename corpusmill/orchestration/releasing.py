@@ -42,6 +42,7 @@ class Growth:
     hold_out: str | None
     wait: timedelta  # What is left of the interval.
     state: str  # It changes with any of the documents.
+    is_empty: bool
 
     @property
     def is_due(self) -> bool:
@@ -83,7 +84,16 @@ def measure_growth(home: Home, corpus: CorpusSettings, now: datetime | None = No
     if last and withdrawn and wait > timedelta(0) and _must_be_replaced(home, last):
         wait = timedelta(0)
     return Growth(
-        corpus, max(new - dropped, 0), held, corrected, withdrawn, sorted(outlets or ()), hold_out, wait, state
+        corpus,
+        max(new - dropped, 0),
+        held,
+        corrected,
+        withdrawn,
+        sorted(outlets or ()),
+        hold_out,
+        wait,
+        state,
+        not (free or held or last),
     )
 
 

@@ -49,6 +49,10 @@ class Retries(RetryPolicy):
         return RetryDecision.retry(reason=f"{reason} It will be tried again.")
 
 
+class QuietSkip(AirflowSkipException):
+    """The task had nothing to do with this run, so the run's note leaves it out."""
+
+
 @contextmanager
 def explained(settings: str = "") -> Iterator[None]:
     """Around a task's work, or as its decorator.
@@ -57,6 +61,9 @@ def explained(settings: str = "") -> Iterator[None]:
     """
     try:
         yield
+    except QuietSkip as skip:
+        logger.info("Skipped. %s", skip)
+        raise
     except AirflowSkipException as skip:
         tell(f"Skipped. {skip}")  # Airflow's own line is in a folded group.
         raise

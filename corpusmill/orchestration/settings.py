@@ -105,7 +105,8 @@ class AirflowSettings(Struct, frozen=True, forbid_unknown_fields=True):
     retries: Annotated[int, Meta(ge=0)] = 2
     retry_seconds: Amount = 120  # A failed task waits this many seconds before it is retried.
     catch_up_minutes: PositiveAmount = 60  # The DAG `catch_up` waits this many minutes between runs.
-    # A file in the drop folder is imported when it has not changed for this many seconds.
+    # A file in the drop folder is imported when it has not changed for this many seconds, or 40 times as
+    # long if it may end in the middle of a row.
     drop_quiet_seconds: Amount = 15
     keep_logs_days: PositiveAmount = 30  # `clean_up` deletes logs in the data folder after this many days.
     hub_connection: str = "huggingface"  # The Hub token is the password of the Airflow connection with this name.

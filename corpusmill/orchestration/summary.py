@@ -25,6 +25,7 @@ class Summary(Struct):
     columns: list[str] = []
     rows: dict[str, list[Cell]] = {}  # By their first cell.
     lines: dict[str, str] = {}  # By task.
+    subjects: set[tuple[str, str]] = set()  # The kinds and languages that the run has worked on, if it has said.
 
     def add_row(self, columns: Sequence[str], name: str, *cells: Cell) -> None:
         self.columns, self.rows[name] = list(columns), list(cells)

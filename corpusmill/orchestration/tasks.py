@@ -27,8 +27,9 @@ from corpusmill.orchestration.crawling import COUNTS, CrawlFailedError, HostBusy
 from corpusmill.orchestration.dropfolder import REJECTED, drop_folder, import_deliveries
 from corpusmill.orchestration.operators import ProgressLog, pinned_version, show_scores
 from corpusmill.orchestration.publishing import CATCH_UP
-from corpusmill.orchestration.reporting import explained, in_words, run_summary, task, tell
+from corpusmill.orchestration.reporting import QuietSkip, explained, in_words, run_summary, task, tell
 from corpusmill.orchestration.settings import CRAWL, CorpusSettings, Pipeline
+from corpusmill.registry import DEFAULT_KIND
 from corpusmill.text import counted
 
 logger = logging.getLogger(__name__)
@@ -105,7 +106,8 @@ def backfill() -> None:
     """One task for all outlets, since an archive's files must be read only once."""
     logging.getLogger("scrapy").setLevel(logging.WARNING)
     with forms.submitted() as form:
-        outlets = form.choices("outlets", list(load_outlets(Pipeline.load().settings)))
+        known = load_outlets(Pipeline.load().settings)
+        outlets = form.choices("outlets", list(known))
         source: Any = form.choice("source", BACKFILL_SOURCES)
         if not source:
             raise CorpusmillError(f"Trigger the DAG again with `source=`: one of {', '.join(BACKFILL_SOURCES)}.")
@@ -113,6 +115,9 @@ def backfill() -> None:
             "since": form.day("since"),
             "until": form.day("until"),
         }
+    languages = filter(None, [options["language"], *(known[name].language for name in outlets)])
+    with run_summary() as run:
+        run.subjects = {(DEFAULT_KIND, language) for language in languages}
     done = Corpus(progress=ProgressLog()).backfill(outlets or None, source=source, **options)
     tell(in_words(repr(done)))
     if done.failures:
@@ -124,6 +129,8 @@ def backfill() -> None:
 def import_files() -> dict[str, int]:
     pipeline = Pipeline.load()
     outcome = import_deliveries(pipeline.home, pipeline.settings, pipeline.options.drop_quiet_seconds, ProgressLog())
+    with run_summary() as run:
+        run.subjects |= outcome.subjects
     done = f"Imported {counted(outcome.files, 'file')}: kept {outcome.kept:,}, rejected {outcome.rejected:,}."
     if outcome.bad_files:
         raise CorpusmillError(
@@ -132,6 +139,15 @@ def import_files() -> dict[str, int]:
         )
     tell(done)
     return {name: getattr(outcome, name) for name in ("files", "kept", "rejected", "bad_files")}
+
+
+@task
+@explained()
+def rebuild() -> None:
+    with forms.submitted() as form:
+        cluster = form["cluster"]
+    tallies = Corpus(progress=ProgressLog()).rebuild(cluster=cluster).values()
+    tell(f"Rebuilt: kept {sum(one.kept for one in tallies):,}, rejected {sum(one.rejected for one in tallies):,}.")
 
 
 def check_growth(corpus: CorpusSettings) -> Any:
@@ -144,7 +160,9 @@ def check_growth(corpus: CorpusSettings) -> Any:
 
         growth = measure_growth(Home.find(), corpus)
         if not growth.is_due:
-            raise AirflowSkipException(str(growth))
+            with run_summary() as run:
+                is_concerned = (corpus.kind, corpus.language) in run.subjects if run.subjects else not growth.is_empty
+            raise (AirflowSkipException if is_concerned else QuietSkip)(str(growth))
         tell(str(growth))
         _describe_event(
             assets.grown(corpus), new=growth.new, changed=growth.corrected + growth.withdrawn, held_out=growth.held
@@ -169,7 +187,7 @@ def release(corpus: CorpusSettings) -> dict[str, Any]:
         raise AirflowSkipException(f"{growth} To release now, trigger the DAG with “Release now”.")
     made = release_growth(pipeline.home, pipeline.settings, growth, ProgressLog())
     for note in made.notes:
-        logger.info("%s", note)
+        logger.info("%s", in_words(note))
     if not made.is_new:
         raise AirflowSkipException(f"Nothing has changed since {made.label}.")
     with run_summary() as run:

@@ -1,9 +1,21 @@
+import csv
+import gzip
+import io
+import json
 import os
+import random
+import time
+import zipfile
+from types import SimpleNamespace
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from corpusmill.api.corpus import Corpus
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.orchestration import dropfolder
 from corpusmill.orchestration.dropfolder import Outcome, complete_deliveries, drop_folder, import_deliveries
 from corpusmill.warehouse import imports
 from tests.pipeline.samples import write_stories
@@ -119,3 +131,72 @@ def test_a_file_that_grows_during_its_import_is_imported_again(home, drop, monke
         patch.setattr(imports, "import_files", import_and_grow)
         assert import_deliveries(home, Settings(), 0) == Outcome(kept=2)
     assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=3)
+
+
+ROWS = [{"title": one.title, "body": "\n".join(one.paragraphs)} for one in (story(n, "ro") for n in range(6))]
+
+
+def content(name):
+    text, binary = io.StringIO(), io.BytesIO()
+    csv.writer(text).writerows([ROWS[0].keys(), *(row.values() for row in ROWS)])
+    if name.endswith(".parquet"):
+        pq.write_table(pa.Table.from_pylist(ROWS), binary)
+    elif name.endswith(".zip"):
+        with zipfile.ZipFile(binary, "w") as archive:
+            archive.writestr("a.csv", text.getvalue())
+    forms = {
+        "a.csv": text.getvalue().encode(),
+        "a.csv.gz": gzip.compress(text.getvalue().encode()),
+        "a.tsv": "\n".join(["title\tbody", *("\t".join(row.values()).replace("\n", " ") for row in ROWS), ""]).encode(),
+        "a.json": json.dumps(ROWS, indent=1).encode(),
+        "a.jsonl": "\n".join(map(json.dumps, ROWS)).encode(),
+    }
+    return binary.getvalue() or forms[name]
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Sets the drop folder's clock ahead."""
+    return lambda seconds: monkeypatch.setattr(dropfolder, "time", SimpleNamespace(time=lambda: time.time() + seconds))
+
+
+def bodies(home):
+    return {body for (body,) in Corpus(home).sql("SELECT body FROM articles").fetchall()}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz", "a.json", "a.jsonl", "a.parquet", "a.zip"])
+def test_an_upload_that_stalls_inside_a_row_is_waited_for(drop, wait, monkeypatch, name):
+    monkeypatch.setattr(dropfolder, "_open_for_writing", lambda _: [])
+    whole, file = content(name), drop / "news/ro" / name
+    wait(300)
+    for size in random.Random(0).sample(range(200, len(whole)), 30):
+        if whole[size - 1] not in b"}\r\n":
+            (folder := drop / "news/ro" / str(size)).mkdir()
+            (folder / name).write_bytes(whole[:size])
+    file.write_bytes(whole)
+    assert ready(drop, 15) == [name]
+
+
+def test_a_table_that_stays_cut_gives_no_row_until_the_rest_arrives(home, drop, wait, monkeypatch):
+    monkeypatch.setattr(dropfolder, "_open_for_writing", lambda _: [])  # The writer is on another machine.
+    whole = content("a.csv")
+    with (drop / "news/ro/a.csv").open("wb", buffering=0) as upload:
+        upload.write(whole[:-40])
+        wait(601)
+        assert "ends in the middle of a row" in import_deliveries(home, Settings(), 15).reasons[0]
+        assert ready(drop) == []
+        upload.write(whole[-40:])
+    assert import_deliveries(home, Settings(), 15) == Outcome(files=1, kept=6)
+    assert bodies(home) == {row["body"] for row in ROWS}
+    assert list((drop / "rejected/news/ro").iterdir()) == [] and ready(drop) == []
+
+
+def test_rows_that_arrive_after_the_import_are_not_lost(home, drop, monkeypatch):
+    monkeypatch.setattr(dropfolder, "_open_for_writing", lambda _: [])
+    lines = content("a.jsonl").splitlines(keepends=True)
+    with (drop / "news/ro/a.jsonl").open("wb", buffering=0) as upload:
+        upload.writelines(lines[:2])
+        assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=2)
+        upload.writelines(lines[2:])
+    assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=4)
+    assert [file.name for file in (drop / "imported/news/ro").iterdir()] == ["a.jsonl"] and ready(drop) == []

@@ -23,6 +23,9 @@ from tests.sites import story
         ('Use `device="cpu"`, or lower `batch_size=`.', 'Use `device = "cpu"` here, or lower `batch_size` here.'),
         ("It is full. Free some, and run the command again.", "It is full. Free some, and clear this task."),
         ("No answer. Run the same command again later.", "No answer. Clear this task later."),
+        ("It is damaged. Run `corpusmill rebuild`.", "It is damaged. Trigger the DAG `rebuild`."),
+        ("Delete it, and run `corpusmill rebuild`.", "Delete it, and trigger the DAG `rebuild`."),
+        ("It is new. `corpusmill rebuild` applies it.", "It is new. The DAG `rebuild` applies it."),
         ("https://a.example/b--c answered 403.", "https://a.example/b--c answered 403."),
     ],
 )

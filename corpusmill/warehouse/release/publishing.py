@@ -165,7 +165,8 @@ def _send(repo: Repo, bundle: Bundle, public: bool, remember: Callable[[str], No
     is_private = api.repo_info(repo.name, repo_type=repo.kind, timeout=TIMEOUT).private
     if not is_private and not public:
         raise CorpusmillError(
-            f"{repo.name} is public, so nothing was uploaded. Give `public=True` if you mean it, or another name."
+            f"{repo.name} is public, so nothing was uploaded. To upload there, give `public=True`. "
+            "Otherwise choose another repository."
         )
     if is_private and public:
         _refuse_exposing_history(repo, bundle)

@@ -18,12 +18,14 @@ from corpusmill.files import writing_to
 from corpusmill.parallel import parallel_map
 from corpusmill.registry import DEFAULT_KIND, find_kind, kinds, load
 from corpusmill.transforms.sketches import Keys, text_key
+from corpusmill.warehouse.release.reports import delete_reports
 from corpusmill.warehouse.release.targets import LookAlike, add_targets
 from corpusmill.warehouse.search import purge_index
 from corpusmill.warehouse.storage.batches import Origin
 from corpusmill.warehouse.storage.fingerprints import id_key, id_text, keys_about
 from corpusmill.warehouse.storage.import_log import ImportLog, find_imports
 from corpusmill.warehouse.storage.inbox import recover_inboxes
+from corpusmill.warehouse.storage.late_photos import finish_photos
 from corpusmill.warehouse.storage.prepare import Prepared, undecided, with_changes
 from corpusmill.warehouse.storage.relearn import forget_repeats
 from corpusmill.warehouse.storage.removals import Removals, is_removed, load_removals, save_removals
@@ -38,6 +40,8 @@ class Takedown:
     documents: int = 0
     photos: int = 0
     look_alikes: list[LookAlike] = field(default_factory=list)  # Articles that resemble a removed one, and stay.
+    reports: list[Path] = field(default_factory=list)  # Those outside the data folder that quoted one, and are deleted.
+    stuck_reports: list[Path] = field(default_factory=list)  # Those that could not be deleted.
 
 
 def remove(home: Home, settings: Settings, targets: Sequence[str], *, dry_run: bool = False) -> Takedown:
@@ -55,11 +59,15 @@ def remove(home: Home, settings: Settings, targets: Sequence[str], *, dry_run: b
             save_removals(home, removals)
         for store in stores:
             with store.writing():
+                finish_photos(store)
                 purge = find_kind(store.kind).purge
                 search = partial(_removed_rows, removals, _purge_columns(store), bool(purge))
                 gone = pa.concat_tables(parallel_map(search, _files_with(store, keys)))
                 result.documents += len(gone)
                 if len(gone) and not dry_run:
+                    deleted, stuck = delete_reports(home, gone["id"].to_pylist())
+                    result.reports += deleted
+                    result.stuck_reports += stuck
                     forget_repeats(home, store.kind, removals.outlets)
                     if purge:
                         load(purge, f"The purge of the kind `{store.kind}`")(home, gone["body"].drop_null().to_pylist())
@@ -76,6 +84,7 @@ def undo_imports(home: Home, settings: Settings, files: Sequence[str], *, dry_ru
     paths, result = {path for file in files for path in find_imports(file, imported)}, Takedown()
     for store in stores:
         with store.writing():
+            finish_photos(store)
             gone, moved = _undone_rows(store, paths)
             result.documents += len(gone)
             if not dry_run:

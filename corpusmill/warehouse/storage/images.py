@@ -15,14 +15,23 @@ _SUFFIXES = {"JPEG": "jpg", "PNG": "png", "WEBP": "webp", "GIF": "gif", "AVIF": 
 
 def store_photo(root: Path, data: bytes) -> str | None:
     """The photo's path relative to `root`, or None if it is unreadable or too large."""
+    if path := photo_path(data):
+        write_photo(root / path, data)
+    return path
+
+
+def photo_path(data: bytes) -> str | None:
+    """What `store_photo` would give."""
     suffix = _check(data)
     if not suffix:
         return None
     digest = hashlib.sha256(data).hexdigest()
-    path = f"images/{digest[:2]}/{digest}.{suffix}"
-    if not (root / path).exists():
-        write_atomically(root / path, data)
-    return path
+    return f"images/{digest[:2]}/{digest}.{suffix}"
+
+
+def write_photo(file: Path, data: bytes) -> None:
+    if not file.exists():
+        write_atomically(file, data)
 
 
 def _check(data: bytes) -> str | None:
