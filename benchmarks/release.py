@@ -1,8 +1,8 @@
 """The time and memory of `release`, and of the commands that read a release.
 
 The articles have about 320 made-up words. Half end in their outlet's footer, one in eight has a date and a sum, and one
-in fifty has a phone number and an e-mail address. `--set articles=N` is their number.
-With `--set photos=1`, each has a photo, padded with noise to 100 kB so that no two are the same.
+in fifty has a phone number and an e-mail address. They were crawled, so the outlets' health is checked.
+`--set articles=N` is their number. With `--set photos=1`, each has a photo, padded with noise to 100 kB so that no two are the same.
 """
 
 from collections.abc import Iterator
@@ -21,13 +21,20 @@ from corpusmill.records import CATEGORIES, SPLITS
 from corpusmill.warehouse.release.manifest import read_manifest
 from corpusmill.warehouse.storage import schemas
 from corpusmill.warehouse.storage.images import store_photo
+from corpusmill.warehouse.storage.removals import Removals, save_removals
 from corpusmill.warehouse.storage.rows import table_schema
 from corpusmill.warehouse.storage.segments import Segments
 from corpusmill.warehouse.storage.setup import prepare_home
+from corpusmill.warehouse.storage.site_rules import record_rules
 from tests.sites import photo
 
 USUAL_ARTICLES, PARAGRAPHS, OUTLETS = 350_000, 8, 26
 PHOTO_BYTES = 100_000
+READERS = (
+    "releases verify news", "publish news lab/news --dry-run", "releases list", "releases withdraw --dry-run",
+    "releases prune",
+)  # fmt: skip
+RESERVATION = b'[{"location": "/abonati/", "tdm-reservation": 1}]'
 
 
 def run(bench: Bench) -> Iterator[Figure]:
@@ -44,8 +51,16 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield Figure(f"A release of {rows:,} articles", made.wall, "s", at_most=30 if has_target else None)
     yield Figure("  CPU time", made.cpu, "CPU-s")
     yield Figure("  Memory", made.peak_mb, "MB", at_most=1000)
-    for command in ("releases verify news", "publish news lab/news --dry-run", "releases prune")[: bench.size(3, 1)]:
+    if bench.toy:
+        yield Figure(READERS[0], corpusmill(home.root, *READERS[0].split()).cpu, "CPU-s")
+        return
+    for command in READERS:
         yield Figure(command, corpusmill(home.root, *command.split()).cpu, "CPU-s")
+    # The usual state of a live corpus: something was removed, and a site reserves a part of itself.
+    save_removals(home, Removals(ids={"0" * 16}))
+    record_rules(home, "https://outlet-0.example/.well-known/tdmrep.json", 200, RESERVATION)
+    for command in READERS[1:4]:
+        yield Figure(f"{command}, after an opt-out", corpusmill(home.root, *command.split()).cpu, "CPU-s")
 
 
 def stored_photos(home: Home) -> Iterator[str | None]:
@@ -80,5 +95,8 @@ def articles(words: pa.Array, numbers: range, photos: Iterator[str | None]) -> p
         published_on=moments.cast(pa.date32()),
         category=chance.choice(CATEGORIES, size),
         words=pc.list_value_length(pc.ascii_split_whitespace(bodies)),
+        run=np.char.zfill((np.array(numbers) // 240).astype(str), 5),
+        batch=np.array(numbers) // 240 + 1,
+        fetched_at=moments,
         split=chance.choice(SPLITS, size, p=(0.8, 0.1, 0.1)),
     )

@@ -243,9 +243,8 @@ class Released(Result):
 
     def _remarks(self) -> Iterator[str]:
         manifest = self.manifest
-        counts = ", ".join(f"{count:,} {split}" for split, count in self.counts.items())
         photos = f"; {sum(manifest.image_counts.values()):,} with a photo" if manifest.image_counts else ""
-        yield f"{self.label}{'' if self.is_new else ' is unchanged'}: {counts}{photos}."
+        yield f"{self.label}{'' if self.is_new else ' is unchanged'}: {manifest.counts_in_words}{photos}."
         if manifest.boilerplate:
             yield f"Repeated lines dropped: {len(manifest.boilerplate):,}. manifest.json lists them."
         if left_out := {why: count for why, count in manifest.funnel.left_out.items() if why not in self.withheld}:

@@ -45,14 +45,22 @@ def release(
     ] = None,
     where: Annotated[str | None, typer.Option(metavar="SQL", help="Only rows that meet this SQL condition.")] = None,
     quality: Annotated[
-        Literal["strict"] | None, typer.Option(help="Only rows with a high `quality` score.", show_default=False)
+        Literal["strict"] | None,
+        typer.Option(metavar="strict", help="Only rows with a `quality` of 0.8 or more.", show_default=False),
     ] = None,
     max_outlet_share: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="The largest share of rows from one outlet, such as 0.3.")
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="The largest share of rows from one outlet, such as 0.3. It is applied last."
+        ),
     ] = None,
     exclude_overlap: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="Leave out rows that share text with this benchmark. Repeatable."),
+        typer.Option(
+            metavar="FILE",
+            help="Leave out rows that share text with this benchmark: a table, or a file with one text on each line. "
+            "Repeatable.",
+        ),
     ] = None,
     links_only: Annotated[
         bool, typer.Option("--links-only", help="Release only URLs, hashes, labels and splits, without text or photos.")
@@ -66,7 +74,7 @@ def release(
     ] = None,
     home: HomeOption = None,
 ) -> None:
-    """Make a versioned dataset with Parquet shards, a manifest and a card. Prints its folder.
+    """Make a versioned dataset with Parquet shards, a manifest and a card, and print its folder.
 
     Example: corpusmill release stiri --language ro --since 2024-01-01 --where "words >= 100"
     """
@@ -108,7 +116,7 @@ def publish(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the files, and send nothing.")] = False,
     home: HomeOption = None,
 ) -> None:
-    """Upload a release or a trained model to the Hugging Face Hub, tagged with its version. Prints its URL.
+    """Upload a release or a trained model to the Hugging Face Hub with a version tag, and print its URL.
 
     The token comes from HF_TOKEN or `hf auth login`. After an interruption, run it again.
 
@@ -120,19 +128,22 @@ def publish(
 
 @group.command("list")
 def list_(home: HomeOption = None) -> None:
-    """Show every release, where it is, and whether it contains removed text.
+    """Show every release, where it is, and whether it contains removed, deleted or opted-out stories.
 
     Example: corpusmill releases list
     """
-    from corpusmill.warehouse.release import list_releases, releases_holding_removed
+    from corpusmill.warehouse.release import list_releases
+    from corpusmill.warehouse.release.removed import barred_releases
 
     found = open_corpus(home).home
-    tainted = {record.label for record in releases_holding_removed(found)}
+    barred = barred_releases(found)
     rows = []
     for record in list_releases(found):
         places = [*map(str, record.folders), *(f"Hub: {upload.repo}" for upload in record.uploads)]
         states = {
-            "holds removed text": record.label in tainted,
+            "holds removed text": "removed" in barred.get(record.label, ()),
+            "holds opted-out stories": "opt_out" in barred.get(record.label, ()),
+            "holds deleted stories": "gone" in barred.get(record.label, ()),
             "withdrawn": record.withdrawn,
             "moved or deleted": record.is_lost,
             "pruned": not places,
@@ -173,6 +184,9 @@ def prune(
         list[Path] | None,
         typer.Option(metavar="DIR", help="Another folder with models, whose releases must be kept. Repeatable."),
     ] = None,
+    forget_models: Annotated[
+        bool, typer.Option("--forget-models", help="Also delete the releases of models that can no longer be found.")
+    ] = False,
     dry_run: DryRunOption = False,
     home: HomeOption = None,
 ) -> None:
@@ -182,7 +196,9 @@ def prune(
     """
     from corpusmill.warehouse.release.maintenance import prune
 
-    pruned = prune(open_corpus(home).home, name, keep=keep, models=models or (), dry_run=dry_run)
+    pruned = prune(
+        open_corpus(home).home, name, keep=keep, models=models or (), forget_models=forget_models, dry_run=dry_run
+    )
     for label, why in pruned.kept.items():
         note(f"Kept {label}: {why}.")
     deleted = f"{'Would delete' if dry_run else 'Deleted'} {', '.join(pruned.deleted)}"
@@ -193,9 +209,7 @@ def prune(
 def withdraw(
     releases: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[RELEASE]...", help="By default, all releases with removed, deleted or opted-out stories."
-        ),
+        typer.Argument(metavar="[RELEASE]...", help="The default is all with removed, deleted or opted-out stories."),
     ] = None,
     yes: YesOption = False,
     dry_run: DryRunOption = False,
@@ -205,6 +219,7 @@ def withdraw(
 
     Example: corpusmill releases withdraw --dry-run
     """
+    from corpusmill.warehouse.release.removed import count_barred, in_words
     from corpusmill.warehouse.release.withdrawal import to_withdraw, withdraw
 
     found = open_corpus(home).home
@@ -215,7 +230,10 @@ def withdraw(
     for record in records:
         places = [*map(str, record.folders), *(f"{upload.repo} on the Hub" for upload in record.uploads)]
         typer.echo(f"{record.label}: {', '.join(places) or 'no copy is known'}", err=not dry_run)
+        if not releases and (barred := count_barred(found, record.folder, record)):
+            note(f"  Stories that may no longer be released: {in_words(barred)}.")
     if dry_run:
+        note("Nothing was deleted. Without --dry-run, these would be.")
         return
     if not yes:
         confirm("Withdraw these? It cannot be undone.", "Nothing was withdrawn.")

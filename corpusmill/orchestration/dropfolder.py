@@ -186,7 +186,10 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
             if not (delivery.path.is_file() or delivery.path.is_dir()) or not os.access(delivery.path, os.R_OK):
                 raise CorpusmillError("It is not a file or a folder that Airflow's user can read.")
             if _ending(delivery.path, delivery.changed_at) == "cut":
-                raise CorpusmillError("It ends in the middle of a row, so its upload may have failed. Send all of it.")
+                raise CorpusmillError(
+                    "It ends in the middle of a row, so its upload may have failed. "
+                    "Send it again. If it is whole, end it with a line break."
+                )
             outcome.subjects.add((kind, language))
             result = corpus.import_files([delivery.path], language=language, kind=kind)
         except OSError:  # Such as a full disk, which is not the file's fault either.

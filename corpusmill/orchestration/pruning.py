@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from corpusmill.config.home import Home
+from corpusmill.config.model_record import model_notes
 from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.promotion import read_comparison
 from corpusmill.orchestration.settings import logs_folder
@@ -45,7 +46,11 @@ def prune_models(artifacts: Artifacts) -> list[str]:
     needed = {*versions[-keep:], artifacts.latest("model"), *offered[-1:]}  # The last offer may still await its answer.
     old = [one for one in versions if one not in needed and (end := read_comparison(artifacts, one)) and end.settled]
     for version in old:  # Renamed first, so that a crash leaves no half model.
-        artifacts.model(version).rename(artifacts.model(f"{_DELETING}-{version}"))
+        model = artifacts.model(version)
+        notes = model_notes(artifacts.home, artifacts.release(version))
+        if not model.is_symlink() and (note := notes.get(model.resolve())):
+            note.unlink()  # Or `releases prune` would take the model for moved, and keep its release.
+        model.rename(artifacts.model(f"{_DELETING}-{version}"))
     for leftover in artifacts.model(_DELETING).parent.glob(f"{_DELETING}-*"):
         if leftover.is_symlink():  # The model was moved elsewhere, and there it stays.
             leftover.unlink()

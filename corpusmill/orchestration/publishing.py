@@ -97,8 +97,7 @@ def _dataset_facts(artifacts: Artifacts, version: str) -> list[str]:
     from corpusmill.warehouse.release.manifest import read_manifest
 
     manifest = read_manifest(artifacts.release(version))
-    splits = ", ".join(f"{count:,} {split}" for split, count in manifest.counts.items())
-    facts = [f"{manifest.rows:,} documents ({splits}); sources: {len(manifest.sources):,}"]
+    facts = [f"{manifest.rows:,} documents ({manifest.counts_in_words}); sources: {len(manifest.sources):,}"]
     if changes := manifest.changes:
         facts.append(f"Since v{changes.since_version}: {changes.added:,} added, {changes.removed:,} removed")
     if held := manifest.funnel.left_out.get("held_out"):

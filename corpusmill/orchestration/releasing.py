@@ -12,9 +12,10 @@ from corpusmill.orchestration.settings import CorpusSettings
 from corpusmill.progress import Progress, silent
 from corpusmill.registry import DEFAULT_KIND, find_kind
 from corpusmill.warehouse.health import outlet_health, release_condition
-from corpusmill.warehouse.release import Record, last_release, releases_holding_removed
-from corpusmill.warehouse.release.ledger import rows_file
-from corpusmill.warehouse.release.sites import Sites, count_withheld
+from corpusmill.warehouse.release import Record, last_release
+from corpusmill.warehouse.release.ledger import read_rows
+from corpusmill.warehouse.release.removed import count_barred
+from corpusmill.warehouse.release.sites import Sites
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.views import sql_text
 
@@ -71,7 +72,7 @@ def measure_growth(home: Home, corpus: CorpusSettings, now: datetime | None = No
         ).create_view("stored")
         released = sql.sql("SELECT id AS stored_id, capture FROM stored LIMIT 0")
         if last:
-            released = sql.read_parquet(str(rows_file(home, last.manifest)))
+            released = sql.from_arrow(read_rows(home, last.manifest))
             dropped = sum(n for reason, n in last.manifest.funnel.left_out.items() if reason not in _NOT_FOR_GOOD)
             wait = last.created_at + timedelta(hours=corpus.interval_hours) - (now or datetime.now(UTC))
         # In data format 1, a document's only capture went by its id.
@@ -99,8 +100,7 @@ def measure_growth(home: Home, corpus: CorpusSettings, now: datetime | None = No
 
 def _must_be_replaced(home: Home, last: Record) -> bool:
     """Whether it has text that may no longer be released. A row that only lost to a better copy can wait."""
-    removed = {record.label for record in releases_holding_removed(home)}
-    return last.withdrawn or last.label in removed or bool(count_withheld(home, last.folder, last))
+    return last.withdrawn or bool(count_barred(home, last.folder, last))
 
 
 def release_growth(home: Home, settings: Settings, growth: Growth, progress: Progress = silent) -> Released:

@@ -193,7 +193,7 @@ def release(corpus: CorpusSettings) -> dict[str, Any]:
     with run_summary() as run:
         for source in made.manifest.sources:
             run.add_row(["Outlet", "Documents"], source.outlet, source.rows)
-    tell(f"Released {made.label}: {', '.join(f'{count:,} {split}' for split, count in made.counts.items())}.")
+    tell(f"Released {made.label}: {made.manifest.counts_in_words}.")
     return _describe_event(assets.made(corpus, "dataset"), release=made.label, folder=str(made.folder), **made.counts)
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from corpusmill.api.corpus import Corpus
 from corpusmill.config.home import Home
+from corpusmill.config.model_record import noted_models
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.orchestration.artifacts import Artifacts
@@ -189,4 +190,5 @@ def test_only_a_better_model_becomes_current(home, corpusmill):
     assert prune_models(thrifty) == ["v2"]
     artifacts.note("offered", "model", "v3", value="the next run")
     assert prune_models(thrifty) == ["v1"]
+    assert [model.name for model in noted_models(home)] == ["v3", "v4"]
     assert sorted(one.name for one in artifacts.model("v0").parent.iterdir()) == ["current", "v0", "v3", "v4"]

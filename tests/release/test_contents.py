@@ -197,3 +197,14 @@ def test_the_card_says_when_no_section_has_a_class(home):
     store(home, [row(n, category_raw="ጤና") for n in range(10)])
     card = (release(home).folder / "README.md").read_text()
     assert "No section was mapped to a class" in card and "[CNP]" not in card
+
+
+def test_the_card_tells_what_was_chosen_and_how_full_each_column_is(home):
+    store(home, [*range(10), row(10, title=None), row(11, body="Maikli.")])
+    made = release(home, selection=Selection("fil", outlets=("tala",), since=date(2024, 1, 1)))
+    card, words = (made.folder / "README.md").read_text("utf-8"), sum(one["words"] for one in rows_of(made.folder))
+    assert f"have {words:,} words" in card and "chosen: tala." in card and "published from 2024-01-01 were" in card
+    assert "| title | string | 10 |" in card and "| author | string | 0 |" in card
+    assert "| Rejected: too_short | −1 | too few words |" in card and "were not left out" not in card
+    loose = release(home, "loose", settings={"release": {"drop_crossing": False}})
+    assert "were not left out" in (loose.folder / "README.md").read_text("utf-8")

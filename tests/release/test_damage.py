@@ -55,8 +55,11 @@ def test_prune_spares_the_release_of_a_model_that_lies_elsewhere(home, tmp_path)
     store(home, range(10, 15))
     release(home)
     assert str(model) in prune(home).kept["news@v1"]
-    shutil.rmtree(model)
-    assert prune(home).deleted == ["news@v1"]
+    moved = model.rename(tmp_path / "moved")
+    shutil.rmtree(home.state)
+    assert "--forget-models" in prune(home).kept["news@v1"]
+    assert str(moved) in prune(home, models=[moved], forget_models=True).kept["news@v1"]
+    assert prune(home, forget_models=True).deleted == ["news@v1"]
     take_down(home, 0)
     assert [record.label for record in releases_holding_removed(home)] == ["news@v2"]
 

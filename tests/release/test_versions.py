@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
 from corpusmill.config.home import Home
@@ -84,6 +85,8 @@ def test_no_file_of_the_users_own_folder_is_shared(home, tmp_path):
 def test_a_manifest_keeps_the_fields_of_an_older_one_unless_it_has_more_to_say(home):
     store(home, range(10))
     assert list(json.loads(release(home).manifest.encode()))[-3:] == ["export", "boilerplate", "crossing"]
+    older = msgspec.structs.replace(release(home).manifest, words=0, filled={})
+    assert json.loads(older.encode()).keys().isdisjoint({"words", "filled"})
 
 
 def test_damage_is_found_never_shared_and_mended(home):

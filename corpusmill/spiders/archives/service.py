@@ -37,15 +37,15 @@ _RANGE = re.compile(r"bytes (\d+)-\d+/(\d*)")
 
 
 class ArchiveSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    # The URL that holds `crawl-data/CC-NEWS/`.
+    # The base URL of the CC-NEWS files, which contains `crawl-data/CC-NEWS/`.
     ccnews: Address = _COMMON_CRAWL_DATA
-    # The URL that holds Common Crawl's `collinfo.json` and its indexes.
+    # The base URL of Common Crawl's indexes, which contains `collinfo.json`.
     commoncrawl: Address = _COMMON_CRAWL_INDEX
     # The URL of Common Crawl's WARC files, if a mirror keeps them apart from its indexes.
     commoncrawl_data: Address | None = None
-    # The URL that holds the Wayback Machine's `cdx/search/cdx` and `web/`.
+    # The base URL of the Wayback Machine, which contains `cdx/search/cdx` and `web/`.
     wayback: Address = "https://web.archive.org"
-    # It multiplies the gaps and pauses between requests, and can be under 1 only for a mirror.
+    # The waits between requests are multiplied by this. It can be under 1 only for a mirror.
     wait_factor: Annotated[float, Meta(ge=0, le=1000)] = 1
     # How many CC-NEWS files may be read at once, which can be over 10 only for a mirror.
     downloads: Annotated[int, Meta(ge=1, le=10_000)] = PUBLIC_DOWNLOADS

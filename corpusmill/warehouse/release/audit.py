@@ -221,5 +221,5 @@ def _damaged(shard: Path) -> CorpusmillError:
 def _checked_name(marker: str) -> str:
     name = " ".join(marker.split())
     if not name or len(name) > _LONGEST_NAME or not re.sub("[\u200c\u200d]", "", name).isprintable():
-        raise CorpusmillError(f"Say who is marking, in 1 to {_LONGEST_NAME} printable characters. It goes on the card.")
+        raise CorpusmillError(f"Give your name, in 1 to {_LONGEST_NAME} printable characters. It appears on the card.")
     return name

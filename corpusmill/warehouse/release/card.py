@@ -18,6 +18,14 @@ _REASONS = {
     "truncated": "a page that was cut off",
     "duplicate": "a copy of another row, or the same page fetched again",
     "near_duplicate": "nearly a copy of another row",
+    "too_short": "too few words",
+    "boilerplate": "too few words once cookie banners, footers and the like were cut",
+    "non_latin": "too much of it is in another script",
+    "html": "full of HTML tags or entities",
+    "not_article": "a page that is not a story, such as a section's front page",
+    "too_large": "a page that was too large to read",
+    "bad_row": "a row of an imported file that could not be read",
+    "error": "a fault in corpusmill or in a step",
     "paywalled": "behind a paywall",
     "language": "in another language",
     "removed": "taken down by the maker of this release",
@@ -31,6 +39,24 @@ _REASONS = {
     "damaged": "it has words with lost letters or with spaces inside, which could not be repaired",
     "outlet_cap": "past the share that one source may have",
     **WITHHELD,
+}
+_COLUMNS = {
+    "id": "Stays the same in later versions, even if the text is corrected",
+    "outlet": "The source, or `imported` if a file named none",
+    "body": "The cleaned text, with one paragraph or verse on each line",
+    "body_sha256": "The SHA-256 of the body that a full release would have",
+    "published_at": "As the source gives it, in UTC",
+    "published_on": "The day in the source's time zone",
+    "fetched_at": "When the page was fetched; null for an imported row",
+    "category_raw": "The source's own section",
+    "category": "A class, mapped from that section by rule",
+    "words": "The length of the body",
+    "dateline": "The place and date that were cut from the start of the body",
+    "language_score": "The estimated share of the text that is in its language",
+    "english_share": "The estimated share that is in English",
+    "diacritic_rate": "The share of Latin letters with a diacritic",
+    "repetition": "The share of the text that is in repeated sentences",
+    "quality": "A score by rule, from 0 to 1; repetition and damage lower it",
 }
 
 
@@ -49,7 +75,10 @@ def render(template: str, **values: object) -> str:
 def _tasks_header(manifest: Manifest) -> dict[str, list[str]]:
     if manifest.links_only:
         return {}
-    filled = (sum(any(counts.values()) for counts in classes.values()) for classes in manifest.classes.values())
+    filled = (
+        sum(any(counts.values()) for name, counts in classes.items() if name != "Other")
+        for classes in manifest.classes.values()
+    )
     return {"task_categories": ["text-generation", *["text-classification"] * (max(filled, default=0) > 1)]}
 
 
@@ -82,7 +111,7 @@ def dataset_card(manifest: Manifest) -> str:
     profile = tomlkit.dumps({"languages": manifest.own_profiles})
     layout = find_kind(manifest.kind).release
     unlabelled = tuple(f"`{name}`" for name in layout.classes if name not in manifest.classes)
-    values = {"span": span, "profile": profile, "reasons": _REASONS, "overlap_size": overlap.SIZE}
+    values = {"span": span, "profile": profile, "reasons": _REASONS, "meanings": _COLUMNS, "overlap_size": overlap.SIZE}
     limits = [limit for limit in layout.limits if not limit.startswith(unlabelled)]
     labelled = {name: sum(sum(one.values()) for one in classes.values()) for name, classes in manifest.classes.items()}
     text = render("card.md.jinja", release=manifest, layout=layout, limits=limits, labelled=labelled, **values)

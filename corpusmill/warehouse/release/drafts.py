@@ -78,7 +78,7 @@ class ReleaseResult:
     def notes(self) -> list[str]:
         """What its maker should know of what is left out and of the steps, a sentence each."""
         manifest = self.manifest
-        notes = [f"Withheld: {count:,} {reason} ({WITHHELD[reason]})." for reason, count in self.withheld.items()]
+        notes = [f"Left out: {count:,} {reason} ({WITHHELD[reason]})." for reason, count in self.withheld.items()]
         notes += self.held_back
         through = {step.name: step.rows for step in manifest.steps}
         for step in self.steps:
@@ -98,13 +98,12 @@ def refuse_empty_splits(manifest: Manifest, remedy: str) -> None:
     if empty := [split for split, count in manifest.counts.items() if not count]:
         funnel = manifest.funnel
         losses = "".join(f", {count:,} {reason}" for reason, count in (funnel.rejected | funnel.left_out).items())
-        kept = ", ".join(f"{count:,} {split}" for split, count in manifest.counts.items())
         which = (
             "Every split" if len(empty) == len(SPLITS) else f"The {' and '.join(empty)} split{'s' * (len(empty) > 1)}"
         )
         raise CorpusmillError(
             f"{which} would be empty, so nothing was released "
-            f"({funnel.stored:,} stored in this selection{losses}; leaving {kept}). {remedy}"
+            f"({funnel.stored:,} stored in this selection{losses}; leaving {manifest.counts_in_words}). {remedy}"
         )
 
 

@@ -71,7 +71,7 @@ def check_target(out: Path, manifest: Manifest | None = None) -> None:
         raise CorpusmillError(f"{file} is a file, so it cannot hold a release. Give another folder.")
     if is_free(out):
         if out.is_mount() or out == Path.cwd():
-            raise CorpusmillError(f"A release cannot take the place of {out} itself. Give a new folder inside it.")
+            raise CorpusmillError(f"A release cannot replace the folder {out}. Give a new folder inside it.")
     elif not (holds(out, manifest) if manifest else (out / MANIFEST).is_file() or shard_paths(out)):
         raise CorpusmillError(f"{out} already holds something else, and is never overwritten. Give another folder.")
 

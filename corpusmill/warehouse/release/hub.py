@@ -81,7 +81,7 @@ class Repo:
                 if "license" in said
                 else "Correct the lines at the top of its README.md."
             )
-            raise CorpusmillError(f"The Hub refuses the card, so nothing was made there: {said[:150]}. {remedy}")
+            raise CorpusmillError(f"The Hub refuses the card, so nothing was uploaded: {said[:150]}. {remedy}")
         hf_raise_for_status(answer)
 
     def persist(self, work: Callable[[], Result]) -> Result:

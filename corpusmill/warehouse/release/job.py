@@ -92,7 +92,7 @@ def make_release(
         Store(home, settings, selection.kind).learn()
     with drafting(home, settings, name, out) as draft:
         chooser = Chooser(draft.sql, selection, layout, Aliases(load_outlets(settings)))
-        misread = misread_outlets(home, draft.sql) if selection.kind == DEFAULT_KIND else []
+        misread = misread_outlets(home, draft.sql) if selection.kind == DEFAULT_KIND and chooser.any_crawled() else []
         chooser.choose(load_removals(home), draft.sites, misread, hold_out)
         held_back = [_held_back(health, count) for health, count in chooser.held_back]
         manifest.funnel = chooser.funnel

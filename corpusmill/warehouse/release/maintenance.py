@@ -7,7 +7,7 @@ from pathlib import Path
 
 from corpusmill.config.cache import forget_release
 from corpusmill.config.home import Home
-from corpusmill.config.model_record import RECORD_FILE, ModelRecord, noted_models
+from corpusmill.config.model_record import RECORD_FILE, ModelRecord, model_notes, noted_models
 from corpusmill.config.shards import combined_hash, file_hash, shard_paths
 from corpusmill.errors import CorpusmillError
 from corpusmill.warehouse.release import folders
@@ -56,9 +56,18 @@ class Pruned:
 
 
 def prune(
-    home: Home, name: str | None = None, *, keep: int = 1, models: Sequence[Path] = (), dry_run: bool = False
+    home: Home,
+    name: str | None = None,
+    *,
+    keep: int = 1,
+    models: Sequence[Path] = (),
+    forget_models: bool = False,
+    dry_run: bool = False,
 ) -> Pruned:
-    """Delete all but each name's newest `keep` versions from `releases/`, unless a model or an upload uses them."""
+    """Delete all but each name's newest `keep` versions from `releases/`, unless a model or an upload uses them.
+
+    A model that is gone from its folder may have been moved, so it counts too, unless `forget_models` is true.
+    """
     if missing := [folder for folder in models if not folder.is_dir()]:
         raise CorpusmillError(f"There is no folder {missing[0]} to look for models in. Nothing was pruned.")
     result = Pruned()
@@ -74,6 +83,8 @@ def prune(
         for versions in series.values():
             for record in versions[: -keep or None]:
                 folder, use = default_folder(home, record.manifest), _use_of(record, trained)
+                if not (use or forget_models) and (lost := next(iter(model_notes(home, folder)), None)):
+                    use = f"the model that was in {lost} was trained on it. If you deleted it, give --forget-models"
                 if use or folder not in record.folders:
                     result.kept[record.label] = use or "it was written to a folder of your own"
                 else:

@@ -14,7 +14,10 @@ from corpusmill.registry import DEFAULT_KIND
 
 WITHHELD = {"gone": "deleted by the publisher", "opt_out": "reserved from AI training by the publisher"}
 # Written only when they say something, so that an older manifest keeps the bytes by which the Hub knows it.
-_LATER_FIELDS = ("steps", "withheld", "barred_ai_crawlers", "language_counts", "profiles", "excerpts", "benchmarks")
+_LATER_FIELDS = (
+    "steps", "withheld", "barred_ai_crawlers", "language_counts", "profiles", "excerpts", "benchmarks",
+    "words", "filled",
+)  # fmt: skip
 _LATER_CHOICES = ("quality", "max_outlet_share")
 MEND = "Copy it again, or repeat the `release` command that made it."
 
@@ -135,6 +138,8 @@ class Manifest(Struct, kw_only=True):
     counts: dict[str, int] = {}
     image_counts: dict[str, int] = {}
     columns: dict[str, str] = {}
+    words: int = 0  # In all bodies, if the kind counts them.
+    filled: dict[str, int] = {}  # By column, the rows that have a value.
     classes: dict[str, dict[str, dict[str, int]]] = {}  # By column, class and split.
     sources: list[Source] = []
     undated: int = 0
@@ -173,6 +178,10 @@ class Manifest(Struct, kw_only=True):
     @property
     def rows(self) -> int:
         return sum(self.counts.values())
+
+    @property
+    def counts_in_words(self) -> str:
+        return ", ".join(f"{count:,} {split}" for split, count in self.counts.items())
 
     @property
     def subject(self) -> tuple[str, str]:

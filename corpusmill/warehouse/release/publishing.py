@@ -24,9 +24,8 @@ from corpusmill.warehouse.release.bundles import Bundle, matches, model_bundle, 
 from corpusmill.warehouse.release.folders import CARD
 from corpusmill.warehouse.release.hub import TIMEOUT, Repo, content_id, endpoint, taking_turns
 from corpusmill.warehouse.release.ledger import Record, Upload, editing, find_folder, list_releases
-from corpusmill.warehouse.release.manifest import WITHHELD, Manifest, read_manifest
-from corpusmill.warehouse.release.removed import count_removed
-from corpusmill.warehouse.release.sites import count_withheld
+from corpusmill.warehouse.release.manifest import Manifest, read_manifest
+from corpusmill.warehouse.release.removed import count_barred, in_words
 
 _TRAINING_SPLITS = ("train", "validation")
 
@@ -81,7 +80,7 @@ def _prepare(home: Home, source: str | Path, allow_removed: bool) -> tuple[Bundl
         raise CorpusmillError(f"{source} was withdrawn, or holds removed text. Make a new release, and publish that.")
     if barred:
         raise CorpusmillError(
-            f"{source} holds stories that may no longer be released: {_in_words(barred)}. Nothing was uploaded. "
+            f"{source} holds stories that may no longer be released: {in_words(barred)}. Nothing was uploaded. "
             "Make a new release, and publish that."
         )
     return bundle, partial(_remember_upload, home, record, bundle)
@@ -97,7 +96,7 @@ def _check_training_data(home: Home, source: Path) -> None:
         if barred := _barred_rows(home, model.release_hash, release, _TRAINING_SPLITS):
             whose = source if len(seen) == 1 else f"The base of {source}"
             raise CorpusmillError(
-                f"{whose} was trained on text that may no longer be released: {_in_words(barred)}. Nothing was "
+                f"{whose} was trained on text that may no longer be released: {in_words(barred)}. Nothing was "
                 "uploaded. Train a model on a new release, or give `allow_removed=True` if you may publish this one."
             )
         folder = Path(os.path.realpath(model.settings.get("base") or folder))
@@ -117,13 +116,8 @@ def _barred_rows(home: Home, digest: str, folder: Path | None, splits: Sequence[
         if asked.exists and (records or folder):
             record = max(records, key=lambda one: bool(one.folder), default=None)
             place = folder or (record.folder if record else None)
-            barred |= Counter(removed=count_removed(asked, place, record, splits))
-            barred |= Counter(count_withheld(asked, place, record, splits))
+            barred |= count_barred(asked, place, record, splits)
     return barred
-
-
-def _in_words(barred: Counter[str]) -> str:
-    return ", ".join(f"{count:,} {WITHHELD.get(reason, reason)}" for reason, count in barred.items())
 
 
 def _remember_upload(home: Home, record: Record | None, bundle: Bundle, repo: str) -> None:

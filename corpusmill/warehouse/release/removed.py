@@ -1,6 +1,6 @@
-"""Which releases hold removed text. A new import can change an id, so addresses and texts count too."""
+"""Which releases hold removed or withheld text. A new import can change an id, so addresses and texts count too."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, compress
@@ -21,7 +21,9 @@ from corpusmill.transforms.masking import mask
 from corpusmill.transforms.sketches import text_key
 from corpusmill.transforms.urls import article_key
 from corpusmill.warehouse.release.ledger import Record, list_releases, read_rows, rows_file
+from corpusmill.warehouse.release.manifest import WITHHELD
 from corpusmill.warehouse.release.rows import masked, text_hashes
+from corpusmill.warehouse.release.sites import count_withheld
 from corpusmill.warehouse.storage.removals import Removals, load_removals
 
 _LONG_TEXT = 100  # Bytes. A shorter value in another column is not taken for an article's text.
@@ -91,6 +93,24 @@ def count_removed(home: Home, folder: Path | None, record: Record | None, splits
     removed, folders = RemovedRows(removals), [folder] if folder else []
     batches = _listed_rows(home, record, folders) if record else chain.from_iterable(map(_rows_in, folders))
     return sum(split in splits for rows in batches for split in rows["split"].filter(removed.among(rows)).to_pylist())
+
+
+def count_barred(
+    home: Home, folder: Path | None, record: Record | None, splits: Sequence[str] = SPLITS
+) -> Counter[str]:
+    """The rows that may no longer be released, by reason: `removed`, `gone` or `opt_out`."""
+    removed = Counter(removed=count_removed(home, folder, record, splits))
+    return removed + Counter(count_withheld(home, folder, record, splits))
+
+
+def barred_releases(home: Home) -> dict[str, Counter[str]]:
+    """By label, the releases that are still held anywhere and have such rows."""
+    counts = {record.label: count_barred(home, record.folder, record) for record in _still_held(home)}
+    return {label: barred for label, barred in counts.items() if barred}
+
+
+def in_words(barred: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {WITHHELD.get(reason, reason)}" for reason, count in barred.items())
 
 
 def _listed_rows(home: Home, record: Record, folders: list[Path]) -> Iterator[pa.RecordBatch]:

@@ -122,6 +122,9 @@ class Chooser:
             self._require_quality()
             self._keep("low_quality", f"quality >= {STRICT_QUALITY}::FLOAT")
 
+    def any_crawled(self) -> bool:
+        return bool(self._all("SELECT 1 FROM candidates WHERE run IS NOT NULL LIMIT 1"))
+
     def count(self) -> int:
         return self._all("SELECT count(*) FROM chosen")[0][0]
 

@@ -199,7 +199,7 @@ def write_contents(
     """Fill `folder`, and note in `manifest` what it holds. Gives the stored photos that are missing or damaged."""
     removed, advance = RemovedRows(load_removals(home)), counter(progress, "Releasing")
     left_out, steps = Counter(manifest.funnel.left_out), Counter[str]()
-    masker = Masker(mask)
+    masker, filled = Masker(mask), Counter[str]()
     with ExitStack() as stack:
         nothing = pa.RecordBatch.from_pylist([], columns.stored)
         schema = _listed(nothing, nothing, columns).schema
@@ -217,6 +217,9 @@ def write_contents(
                 left_out["removed"] += int(is_removed.sum())
                 rows, listed = rows.filter(~is_removed), listed.filter(~is_removed)
             released = columns.released(rows)
+            filled.update({name: len(released) - released[name].null_count for name in released.column_names})
+            if "words" in rows.column_names and pa.types.is_integer(rows["words"].type):
+                manifest.words += pc.sum(rows["words"]).as_py() or 0
             for split, writer in text.items():
                 writer.add(released.filter(pc.equal(released["split"], split)))
             if columns.photos:
@@ -242,6 +245,7 @@ def write_contents(
         for column, names in columns.classes.items()
         if column in manifest.columns
     }
+    manifest.filled = dict(filled)
     manifest.masked = dict(masker.counts) if masker.counts else None
     manifest.funnel.left_out = dict(left_out)
     manifest.steps = [Step(name, count, columns.of_step(name)) for name, count in steps.items()]

@@ -41,6 +41,10 @@ class Sites:
         self._reserving = {site: rules for site, rules in self._rules.items() if rules.reserves_any}
         self._outlets = load_outlets(settings) if self._rules else {}
 
+    @property
+    def reserves_any(self) -> bool:
+        return bool(self._reserving)
+
     def reserved(self, sql: duckdb.DuckDBPyConnection, view: str) -> pa.Table:
         """The ids of the rows that may not be used for training. Only rows of sites that reserve anything are read."""
         ids = []
@@ -79,6 +83,9 @@ def count_withheld(
     manifest = record.manifest if record else folder and read_manifest(folder)
     sites, kind = Sites(home, Settings.load(home)), kinds().get(manifest.kind) if manifest else None
     with connect(home) as sql:
+        any_withheld = f"FROM {kind and kind.rejects_view} WHERE reason IN ?::VARCHAR[] LIMIT 1"
+        if not (sites.reserves_any or (kind and sql.execute(f"SELECT 1 {any_withheld}", [list(WITHHELD)]).fetchall())):
+            return {}
         sql.register("shards", _addresses_in(folder))
         ids = read_rows(home, record.manifest, ["id", "stored_id", "split"]) if record else sql.sql(_OWN_IDS)
         sql.register("listed", ids)

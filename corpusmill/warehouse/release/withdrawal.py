@@ -22,8 +22,7 @@ from corpusmill.warehouse.release.hub import Repo, content_id, endpoint, taking_
 from corpusmill.warehouse.release.ledger import Record, editing, find_record, list_releases
 from corpusmill.warehouse.release.maintenance import models_by_release
 from corpusmill.warehouse.release.manifest import holds
-from corpusmill.warehouse.release.removed import releases_holding_removed
-from corpusmill.warehouse.release.sites import count_withheld
+from corpusmill.warehouse.release.removed import barred_releases
 
 _NOTICE = b"# Withdrawn\n\nThe maker of this dataset has withdrawn its latest version.\n"
 _DATA = (*SHARDS, MANIFEST)
@@ -40,14 +39,8 @@ class Withdrawal:
 def to_withdraw(home: Home, references: Sequence[str] = ()) -> list[Record]:
     """Those named, or else those with removed, deleted or opted-out stories, and unfinished withdrawals."""
     if not references:
-        removed = {record.label for record in releases_holding_removed(home)}
-        return [
-            record
-            for record in list_releases(home)
-            if record.label in removed
-            or (record.withdrawn and record.exists)
-            or ((record.exists or record.is_lost) and count_withheld(home, record.folder, record))
-        ]
+        barred = barred_releases(home)
+        return [one for one in list_releases(home) if one.label in barred or (one.withdrawn and one.exists)]
     records = []
     for reference in references:
         if not (record := find_record(home, reference)):

@@ -49,7 +49,7 @@ def load_removals(home: Home) -> Removals:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Removals) if path.exists() else Removals()
     except msgspec.DecodeError as error:
-        raise CorpusmillError(f"{path} is damaged ({error}). Mend it, or restore it from a backup.") from error
+        raise CorpusmillError(f"{path} is damaged ({error}). Correct it, or restore it from a backup.") from error
 
 
 def save_removals(home: Home, removals: Removals) -> None:
