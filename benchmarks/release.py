@@ -2,7 +2,8 @@
 
 The articles have about 320 made-up words. Half end in their outlet's footer, one in eight has a date and a sum, and one
 in fifty has a phone number and an e-mail address. They were crawled, so the outlets' health is checked.
-`--set articles=N` is their number. With `--set photos=1`, each has a photo, padded with noise to 100 kB so that no two are the same.
+`--set articles=N` is their number.
+With `--set photos=1`, each has a photo, padded with noise to 100 kB so that no two are the same.
 """
 
 from collections.abc import Iterator

@@ -51,9 +51,9 @@ def list_outlets(language: str) -> list[str]:
 
 
 def _crawl_options(form: forms.Form) -> dict[str, Any]:
-    since, until = form.day("since"), form.day("until")
-    if since and until and since > until:
-        raise CorpusmillError(f"The first date, {since}, is after the last, {until}.")
+    from corpusmill.spiders.discovery.window import check_dates
+
+    check_dates(since := form.day("since"), until := form.day("until"))
     return {"since": since, "until": until, "limit": form.number("limit", least=1)}
 
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pyarrow.parquet as pq
 import pytest
 
+from corpusmill.api.corpus import Corpus
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
@@ -14,6 +15,7 @@ from corpusmill.records import Lead, Response
 from corpusmill.warehouse.release import Selection, releases_holding_removed
 from corpusmill.warehouse.release.ledger import rows_file
 from corpusmill.warehouse.release.publishing import publish
+from corpusmill.warehouse.release.removed import barred_releases, in_words
 from corpusmill.warehouse.release.restore import Links, restore_text
 from corpusmill.warehouse.release.takedown import undo_imports
 from corpusmill.warehouse.release.withdrawal import to_withdraw, withdraw
@@ -257,6 +259,7 @@ def test_a_model_is_refused_only_for_text_that_it_was_trained_on(home, hub, tmp_
     store(home, range(10))
     model = model_folder(tmp_path / "model", made := release(home))
     bar(home, how, 4)  # In the test split.
+    assert in_words(barred_releases(home)["news@v1"]).startswith(f"1 {how}")
     assert publish(home, model, "tester/model", dry_run=True).files
     with pytest.raises(CorpusmillError, match="Make a new release"):
         publish(home, "news@v1", "tester/news")
@@ -284,3 +287,15 @@ def test_a_model_is_refused_for_the_text_of_its_base_and_a_release_has_no_way_ro
         publish(home, "news@v1", "tester/news", allow_removed=True)
     with pytest.raises(CorpusmillError, match="holds removed text"):
         publish(Home.find(tmp_path / "no-data"), first.folder, "tester/news")
+
+
+def test_a_removal_deletes_only_the_reports_that_quote_the_article(home, tmp_path):
+    corpus = Corpus(home)
+    store(home, range(1, 3))
+    earlier = corpus.report(tmp_path / "earlier.html")
+    store(home, [0])
+    later = corpus.report(tmp_path / "later.html")
+    assert row(0).title in later.read_text("utf-8")
+    assert corpus.remove(url(0), dry_run=True).reports == [] and later.exists()
+    assert f"Deleted the report {later}" in repr(corpus.remove(url(0)))
+    assert earlier.exists() and not later.exists()

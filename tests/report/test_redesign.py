@@ -140,3 +140,8 @@ def test_notices_hold_nothing_back_once_the_site_is_well(site, home):
     assert release_condition(unhealthy_outlets(home)) is None
     site.pages |= {one.path: one.html() for one in stories}
     assert faults_after_a_crawl(home) == set()
+
+
+def test_a_few_dead_links_do_not_keep_a_quiet_outlet_unhealthy(site, home):
+    site.pages |= {story.path: Reply("no", 404) for story in site.publish(3, "ro")}
+    assert [faults_after_a_crawl(home) for _ in range(6)] == [{"run_failed"}] * 4 + [set()] * 2

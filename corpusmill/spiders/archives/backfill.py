@@ -22,7 +22,7 @@ from corpusmill.spiders.archives.photos import backfill_photos
 from corpusmill.spiders.archives.service import ArchiveSettings
 from corpusmill.spiders.archives.wordpress import backfill_wordpress
 from corpusmill.spiders.discovery.addresses import is_front_page
-from corpusmill.spiders.discovery.window import Window
+from corpusmill.spiders.discovery.window import check_dates
 from corpusmill.spiders.runs import crawl_settings
 from corpusmill.spiders.targets import find_targets
 from corpusmill.warehouse.cluster import check_cluster
@@ -61,8 +61,7 @@ def backfill(
     """
     if source not in SOURCES:
         raise CorpusmillError(f"There is no source `{source}`. Choose from {', '.join(SOURCES)}.")
-    if (window := Window(None, since, until)).since > window.until:
-        raise CorpusmillError(f"The first date, {since}, is after the last, {until}.")
+    check_dates(since, until)
     if source == "ccnews" and not since:
         raise CorpusmillError("CC-NEWS has about 15 GB for each day since 2016. Give the first day with `since=`.")
     check_cluster(cluster)

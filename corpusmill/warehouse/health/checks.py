@@ -134,23 +134,23 @@ class ShareCheck(Struct):
             self._mending.add(bad, pages)
             if not self._is_mended():
                 return
-            self._forget_suspects()
+            self.forget_suspects()
         elif self.since:
             self.usual.remember(self.suspect.total, self.suspect.count)
-            self._forget_suspects()
+            self.forget_suspects()
         self.usual.remember(bad - retried, pages - retried)
 
     def accept(self) -> None:
         if self.alarmed:
             self.usual = Mean()
             self.usual.remember(self.suspect.total, self.suspect.count)
-            self._forget_suspects()
+            self.forget_suspects()
 
     def describe(self) -> str:
         usually = f" (usually {self.usual.value:.0%})" if self.usual.count else ""
         return f"{self.suspect.total:,.0f} of {self.suspect.count:,.0f} pages {SYMPTOMS[self.name].phrase}{usually}"
 
-    def _forget_suspects(self) -> None:
+    def forget_suspects(self) -> None:
         self.suspect, self._mending, self.since, self.alarmed = Mean(), Mean(), None, False
 
     def _looks_wrong(self, share: float) -> bool:
@@ -216,7 +216,10 @@ class OutletChecks(Struct):
 
     def see(self, run: Observation) -> None:
         self.runs += 1
+        was_failing = self._trouble and self._trouble[0] == "run_failed"
         self._see_whole(run)
+        if was_failing and run.status == "ok" and not run.pages and run.failed <= self._failed:
+            self.shares["failed"].forget_suspects()  # They were dead links, and a quiet outlet has no page to show it.
         if not (run.tried or run.pages):
             return
         self._reason = run.commonest_reason or self._reason
