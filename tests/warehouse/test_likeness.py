@@ -2,12 +2,14 @@ import random
 import re
 import unicodedata
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.transforms.likeness import Shingled, compare
+from corpusmill.transforms.signatures import Signature, are_copies, signature
 from corpusmill.transforms.sketches import COPY_BANDS, sketch
 from corpusmill.transforms.urls import article_key, url_key
 
@@ -105,3 +107,32 @@ def test_any_text_has_a_key(text):
 def test_text_without_spaces_is_compared_by_its_characters():
     assert len(sketch(["古池や 蛙飛びこむ水の音 abc"]).words) == 3 + 8 + 1
     assert not likeness("朝顔や垣根の向こう子の笑う", "夕立や傘を忘れて駅の隅").is_alike
+
+
+@pytest.mark.parametrize("length", [40, 400, 6000])
+def test_a_signature_knows_the_copies_that_a_comparison_does(length):
+    chance, verdicts = random.Random(length), set()
+    for seed in range(30):
+        text, edited = words(seed, length), words(seed, length)
+        for place in chance.sample(range(length), chance.choice([0, length // 100, length // 10])):
+            edited[place] = "altceva"
+        signed = signature(sketch([" ".join(text)]), 0, outlet=1)
+        [is_copy] = are_copies(sketch([" ".join(edited)]), [2], [signed])
+        assert is_copy == likeness(" ".join(text), " ".join(edited)).is_copy
+        verdicts.add(is_copy)
+    assert verdicts == {True, False}
+
+
+def test_another_name_makes_another_story_only_at_the_same_outlet():
+    cluj, iasi = (" ".join([*words(1, 100), name, *words(2, 100)]) for name in ("Cluj", "Iași"))
+    assert are_copies(sketch([iasi, iasi]), [1, 2], [signature(sketch([cluj]), 0, outlet=1)]).tolist() == [False, True]
+
+
+def test_a_stored_signature_keeps_its_meaning():
+    text = "Podul peste râul Olt se redeschide luni, după 14 luni de lucrări, a anunțat primăria din oraș."
+    stored = (
+        '{"outlet":1,"bands":"T38cCYZVjKsFe0AFihvjHcd+pSsgm5Zu6V18JbSC87YnSSXQxlCgGW4xeHv62XCjGIbtnp41K1obx9+IpS3X'
+        'xuNE4suJ5e7UtYeNbDUtQZHr6A1ZGlo3y2ShVNS35buK","below":65536,"sample":"6AbND8Mc9yT/R36Cxo37l0mzbttj3Ibh+uk'
+        '=","numbers":"836CTGQAAADz6AYLkQEAAA==","names":"xh/PAoQBAADi9yTM8wEAAA=="}'
+    )
+    assert signature(sketch([text]), 0, outlet=1) == msgspec.json.decode(stored, type=Signature)

@@ -62,6 +62,20 @@ def test_an_article_goes_with_its_copies_and_stays_gone(corpus, by):
     assert len(list(corpus.root.glob("images/*/*"))) == 2
 
 
+def test_an_edited_copy_that_arrives_later_stays_out_and_another_days_figures_do_not(home):
+    def rates(euro):
+        return f"{text(1)}\nBanca a anunțat că un euro costă azi {euro} lei la toate ghișeele din țară.\n{text(2)}"
+
+    store(home, [row(1, body=rates("4,97"))])
+    remove(home, Settings(), [row(1).url])
+    edited = "Preluăm știrea de mai jos.\n" + rates("4,97").replace(" și ", " precum și ", 1).upper()
+    assert store(home, [row(2, outlet="altul", body=edited)]).removed == 1
+    assert text(1)[:40].upper().encode() not in stored_bytes(home)
+    assert store(home, [row(3, body=rates("5,08"))]).kept == 1
+    rebuild(home, Settings())
+    assert query(home, "SELECT line FROM articles") == [(3,)]
+
+
 def test_an_outlet_goes_and_the_copy_of_another_takes_its_place_and_split(corpus):
     [(split,)] = query(corpus, f"SELECT split FROM articles WHERE url = '{response(2).url}'")
     assert remove(corpus, Settings(), ["site"]).documents == 3

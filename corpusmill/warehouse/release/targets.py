@@ -11,7 +11,8 @@ from corpusmill.config.home import Home
 from corpusmill.config.outlets import Aliases, load_outlets, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.transforms.sketches import text_key
+from corpusmill.transforms.signatures import signature
+from corpusmill.transforms.sketches import sketch, text_key
 from corpusmill.transforms.urls import article_key, names_a_story
 from corpusmill.warehouse.release.removed import former_ids, released_text_keys
 from corpusmill.warehouse.storage.catalog import connect
@@ -74,7 +75,7 @@ def add_targets(
                 SELECT article FROM documents WHERE id IN ?::VARCHAR[] OR list_has_any(addresses, ?::VARCHAR[]))""",
             [ids, addresses],
         )
-        family = sql.execute("SELECT id, capture, body, is_story FROM family").fetchall()
+        family = sql.execute("SELECT id, capture, outlet, body, is_story FROM family ORDER BY id").fetchall()
         # A notice may have been at an address of the whole site, and a section's address has other articles.
         own_addresses = sql.execute(
             """SELECT unnest(addresses) FROM family WHERE reason IS DISTINCT FROM 'notice'
@@ -91,7 +92,11 @@ def add_targets(
         ).fetchall()
     removals.addresses.update(map(text_key, [*addresses, *(address for (address,) in own_addresses)]))
     removals.ids.update(name for document, capture, *_ in family for name in (document, capture))
-    texts = [body for *_, body, is_story in family if is_story]  # A reject's may be a notice that other pages share.
+    # A reject's text may be a notice that other pages share.
+    texts = {body: outlet for *_, outlet, body, is_story in family if is_story}
+    sketches = sketch(list(texts))
+    signatures = (signature(sketches, row, text_key(outlet)) for row, outlet in enumerate(texts.values()))
+    removals.signatures = list(dict.fromkeys([*removals.signatures, *signatures]))
     removals.texts |= {*map(text_key, texts), *released_text_keys(home, texts)}
     return [LookAlike(*row) for row in look_alikes]
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.transforms.signatures import Signature
 from corpusmill.transforms.sketches import text_key
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class Removals(Struct):
     # Hashes, since an address often spells out the headline that was to be removed.
     addresses: set[int] = set()
     texts: set[int] = set()
+    signatures: list[Signature] = []  # Of those texts, by which an edited copy is known when it arrives.
 
     def __bool__(self) -> bool:
         return bool(self.outlets or self.ids or self.addresses)

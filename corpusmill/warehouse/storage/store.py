@@ -19,6 +19,7 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import discard_scratch, sync, writing_to
 from corpusmill.parallel import parallel_map
 from corpusmill.progress import Progress, silent
+from corpusmill.transforms.signatures import are_copies
 from corpusmill.transforms.sketches import text_key
 from corpusmill.warehouse.storage.archive import Archive, batch_number
 from corpusmill.warehouse.storage.batches import ROWS, Origin, rewrite_batch
@@ -154,7 +155,9 @@ class Store:
             if classifiers_stamp(self.home, self.kind) != self._classifiers:  # `label` ran since this writer began.
                 prepared = replace(prepared, rows=with_predictions(prepared.rows, self.home, self.kind))
             known = self._known(prepared)
-            removed = is_removed(prepared.rows, load_removals(self.home)) & ~known
+            removals, prints = load_removals(self.home), prepared.fingerprints
+            copies = are_copies(prints.sketches, prints.records["outlet"].tolist(), removals.signatures)
+            removed = (is_removed(prepared.rows, removals) | copies) & ~known
             skipped = ~prepared.language_confirmed & only_language & ~(known | removed)
             for dropped, one in ((known, Tally(known=1)), (removed, Tally(removed=1)), (skipped, Tally(skipped=1))):
                 for outlet in prepared.rows["outlet"].filter(dropped).to_pylist():
