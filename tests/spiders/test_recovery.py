@@ -118,7 +118,7 @@ def test_dead_links_fail_a_quiet_outlet_only_while_they_are_new(mill, site, craw
     assert mill.crawl(site.url).status == "failed"
 
 
-@pytest.mark.parametrize("outage", ["404", "short notice"])
+@pytest.mark.parametrize("outage", ["404", "short notice", "front page"])
 def test_a_listing_is_walked_on_once_its_later_pages_are_back(mill, site, outage):
     some = site.add(map(story, range(9)))
     paginate(site, some)

@@ -174,3 +174,11 @@ def test_one_old_story_in_a_new_sitemap_does_not_end_the_search(mill, site):
     site.pages["/posts-12.xml"] = site.sitemap([*months[12], months[1][0]])
     mill.crawl(site.url, since=date(2024, 11, 1))
     assert mill.stored() == paths(months[11] + months[12])
+
+
+def test_since_finds_new_stories_after_the_site_has_abandoned_its_sitemaps(mill, site):
+    months = monthly_site(site, "/sitemap-2024-{:02}.xml", False)
+    mill.crawl(site.url, since=date(2024, 12, 1))
+    site.pages["/"] = listing(new := stories(site, [400, 401]))
+    mill.crawl(site.url, since=date(2024, 12, 1))
+    assert mill.stored() == paths(months[12] + new)

@@ -20,6 +20,7 @@ _MOST_PAGES = 5000  # In one run; the next goes on from there.
 _MOST_MISSES = 50
 _MOST_EMPTY_ALIKE = 12
 _SHORTEST = 120  # Characters of a story.
+_NO_STORY = frozenset({Outcome.NO_ARTICLE, Outcome.FAILED, Outcome.GIVEN_UP})
 
 
 class Place(NamedTuple):
@@ -34,7 +35,7 @@ class Chain:
         self.name, self._stretches = name, log.state.stretches
         self.misses = 0  # Its links in a row that proved not to be articles.
         self.ended = False
-        self.is_cut = False  # It ended at a missing or empty page, as it would in an outage.
+        self.lacks_a_page = False  # Its next one was not there.
         self.needs_rereading = False  # Some of its stamps have yet to be acted on.
         self._pages: list[Place] = []
         self._links = Links(log.database)
@@ -45,6 +46,13 @@ class Chain:
     @property
     def is_barren(self) -> bool:
         return self.misses >= _MOST_MISSES
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it stops at a page that is missing or has no stories of its own, as it would in an outage."""
+        if self.lacks_a_page or len(self._pages) < 2:
+            return self.lacks_a_page
+        return _NO_STORY.issuperset(self._links.outcomes_on(len(self._pages) - 1).values())
 
     @property
     def is_closed(self) -> bool:
@@ -74,7 +82,7 @@ class Chain:
                 following = None
             elif self._earlier.resume_number > number:
                 following = Place(self._earlier.resume, self._earlier.resume_number)
-        self.ended, self.is_cut = following is None, number > 1 and not keys
+        self.ended = following is None
         return following if len(self._pages) < _MOST_PAGES else None
 
     def remember(self) -> None:

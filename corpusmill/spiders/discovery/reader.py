@@ -71,7 +71,7 @@ class Reader:
             self.note_failure(source, error)
             self._go_inward(source, None, frontier)
             if source.chain and error.kind == "gone":
-                source.chain.ended = source.chain.is_cut = True
+                source.chain.ended = source.chain.lacks_a_page = True
 
     async def fetch(self, source: Source, frontier: Frontier) -> Listing | None:
         """Request a source. A feed or sitemap is taken in at once, and an HTML page is given back."""

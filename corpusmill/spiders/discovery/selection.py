@@ -66,6 +66,16 @@ class Selection:
                 chain.needs_rereading = True
         return keys
 
+    def has_any_new(self, urls: list[str]) -> bool:
+        """Whether one of these looks like an article, and no crawl has met it."""
+        dates, stored = self._log.state.dates, self._intake.lookup(urls)
+        keys = {key_of(url): url for url in urls if addresses.looks_like_article(url)}
+        return any(
+            self._outcome(key, None, stored.get(url)) is Outcome.WAITING
+            for key, url in keys.items()
+            if key not in dates
+        )
+
     def edited_later(self, has_all_posts: bool) -> Iterator[Candidate]:
         """Pages whose only known date is an edit after the window. Each tells its own date, which is remembered.
 

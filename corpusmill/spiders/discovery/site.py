@@ -218,7 +218,7 @@ class Discovery:
         listed = [outcome for url in links if (outcome := outcomes.get(key_of(url)))]
         # If the dated sources are up to date and reach beyond the window, listings could add only undated guesses.
         reaches_beyond = self._log.left_unread or counts[Outcome.TOO_OLD]
-        if reaches_beyond and (listed or counts[Outcome.WAITING] or counts[Outcome.KNOWN] or self._log.unchanged):
+        if reaches_beyond and (listed or counts[Outcome.WAITING] or self._is_quiet(links)):
             return [self._dated]
         self.reader.take(Source(self._start, "listing"), self._front, self._listings)
         for path in self._scope.outlet.listings if self._is_outlet else ():
@@ -226,6 +226,11 @@ class Discovery:
         # They are behind the times if the front page has new stories, and they list none of them.
         is_stale = Outcome.WAITING not in listed and any(outcomes.get(key_of(url)) is Outcome.WAITING for url in links)
         return [self._listings, self._dated, self._listings] if is_stale else [self._dated, self._listings]
+
+    def _is_quiet(self, front_links: list[str]) -> bool:
+        """A feed that the site has abandoned has nothing new either, so the front page must agree."""
+        has_nothing_new = self._log.counts[Outcome.KNOWN] or self._log.unchanged
+        return bool(has_nothing_new) and not self.reader.selection.has_any_new(front_links)
 
     def _is_article(self, listing: Listing) -> bool:
         url, page = listing.response.url, extract_page(listing.response)
