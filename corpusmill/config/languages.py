@@ -25,49 +25,59 @@ _USUAL_CLASSES = ("News", "Sports", "Entertainment", "Crime", "Other")
 class BoilerplatePhrases(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """How the text around a story begins. `transforms.boilerplate.Phrases` explains `|` and `*`."""
 
-    read_also: tuple[Phrase, ...] = ()  # Labels before one headline, or above a list of them.
-    pointers: tuple[Phrase, ...] = ()  # Verbs that send the reader elsewhere, in a last line that is no sentence.
-    adverts: tuple[Phrase, ...] = ()  # Labels that run straight into a headline.
-    credits: tuple[Phrase, ...] = ()  # Labels before a colon and names.
-    buttons: tuple[Phrase, ...] = ()  # Whole lines.
-    notices: tuple[Phrase, ...] = ()  # Sentences in which the site speaks to its reader.
-    paywalls: tuple[Phrase, ...] = ()  # The same, where it asks for payment.
-    reader_words: str = ""  # "You", "we" and the like, which show that a notice goes on.
+    # Labels such as "Read also", which come before a link's headline or a list of headlines.
+    read_also: tuple[Phrase, ...] = ()
+    # Verbs such as "watch". A last line that starts with one, and is not a sentence, is cut.
+    pointers: tuple[Phrase, ...] = ()
+    adverts: tuple[Phrase, ...] = ()  # Labels such as "Advertisement", which are followed directly by a headline.
+    credits: tuple[Phrase, ...] = ()  # Labels such as "Photo" or "Source", which are followed by a colon and names.
+    buttons: tuple[Phrase, ...] = ()  # The texts of buttons, such as "Share". A line that has nothing else is cut.
+    notices: tuple[Phrase, ...] = ()  # Phrases of cookie banners and other messages from the site to its readers.
+    paywalls: tuple[Phrase, ...] = ()  # Phrases of messages that ask the reader to pay or subscribe.
+    reader_words: str = ""  # Words such as "you" and "we". They show that the next sentence is still part of a notice.
 
 
 class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
     code: str  # The name of its table.
-    name: str  # Its English name, which is required where CLDR has none.
+    name: str  # The language's English name. It is needed only if CLDR does not know the language.
     zone: str = "UTC"  # The time zone of dates without an offset. The default is that of its main country.
-    months: tuple[str, ...] = ()  # January first. Spellings of one month are separated by spaces.
-    date_order: cldr.DateOrder | None = None  # Of 03/04/2024, where it is not CLDR's.
-    scripts: tuple[str, ...] = ()  # Where they are not CLDR's.
+    # The twelve month names, January first. Separate the spellings of one month with spaces.
+    months: tuple[str, ...] = ()
+    # The order in a date such as 03/04/2024, such as "dmy". The default comes from CLDR.
+    date_order: cldr.DateOrder | None = None
+    scripts: tuple[str, ...] = ()  # The language's scripts, such as "Ethiopic". The default comes from CLDR.
     splits: tuple[Weight, Weight, Weight] = (0.8, 0.1, 0.1)  # The shares of train, validation and test.
 
     min_words: Annotated[int, Meta(ge=1)] = 15  # A text with fewer words is rejected.
-    max_non_latin: Share = 0.25  # The largest share of characters in a foreign script.
-    max_html: Share = 0.10  # The most HTML tags and entities for each word.
+    # A text is rejected if more than this share of its characters are neither Latin nor in its own script.
+    max_non_latin: Share = 0.25
+    max_html: Share = 0.10  # A text is rejected if it has more than this many HTML tags and entities for each word.
 
-    detected_as: str | None = None  # The detectors' code for the language, where it is not `code`.
-    markers: str = ""  # Common small words that its neighbours lack.
-    shared_words: str = ""  # Those that it has in common with them.
-    neighbours: dict[str, str] = {}  # Markers of each language that is mistaken for this one.
-    mistaken_for: tuple[str, ...] = ()  # The detector's codes for the languages that it takes this one for.
-    vocabulary: str = ""  # Its commonest words, as learnt from samples.
-    min_vocabulary: Share = 0.0  # The share of a text's words that must be among them.
+    detected_as: str | None = None  # The code that the language detector gives this language, if it differs from yours.
+    markers: str = ""  # Common short words that related languages do not have.
+    shared_words: str = ""  # Common short words that related languages also have.
+    neighbours: dict[str, str] = {}  # For each related language, the common words that identify it.
+    mistaken_for: tuple[str, ...] = ()  # The codes that the detector wrongly gives to texts in this language.
+    vocabulary: str = ""  # The language's commonest words. `languages learn` writes them.
+    min_vocabulary: Share = 0.0  # At least this share of a text's words must be in `vocabulary`.
 
-    respell: dict[Annotated[str, Meta(min_length=1)], str] = {}  # Letters to replace, and their replacements.
-    lookalikes: dict[Annotated[str, Meta(min_length=1)], str] = {}  # What a wrong code page makes of its letters.
-    split_letters: str = ""  # Letters that are never a word, and that a change of font parts from theirs.
-    word_pieces: str = ""  # Words, `starts-` and `-middles` that show where such a letter belongs.
-    one_letter_words: str = ""  # Where these are given, any other lone consonant is a piece of a split word.
-    continuations: tuple[Phrase, ...] = ()  # Words that refer back, so that no story begins with them.
-    places: tuple[str, ...] = ()  # What a dateline may end with.
-    capitals_are_datelines: bool = True  # Whether any name in capitals before a dash is one.
+    respell: dict[Annotated[str, Meta(min_length=1)], str] = {}  # Old letters and their replacements, such as ş and ș.
+    # Letters that come from a wrong encoding, and their replacements, such as ã and ă.
+    lookalikes: dict[Annotated[str, Meta(min_length=1)], str] = {}
+    # Letters that are never a word alone. They are joined to their word again, as in "Pia ț a".
+    split_letters: str = ""
+    word_pieces: str = ""  # Words, `prefixes-` and `-middles` that show which word a split letter belongs to.
+    # The language's words of one letter. If you list them, split words and words glued to a name are repaired.
+    one_letter_words: str = ""
+    # Words such as "however". A text that begins with one has probably lost its start.
+    continuations: tuple[Phrase, ...] = ()
+    places: tuple[str, ...] = ()  # Place names that can end a dateline.
+    # If this is true, any name in capitals before a dash at the start is a dateline.
+    capitals_are_datelines: bool = True
 
-    # Each class, and the outlets' sections that belong to it. Any name beyond the usual five replaces them all.
+    # Each class, with its sections. If you name a class besides the usual five, only your classes are used.
     categories: dict[ClassName, tuple[str, ...]] = {}
-    url_brands: tuple[str, ...] = ()  # Parts of an address that name the paper; its section comes after them.
+    url_brands: tuple[str, ...] = ()  # Parts of a URL's path that name the newspaper and not a section.
 
     def __post_init__(self) -> None:
         check_zone(self.zone)

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from corpusmill.config.languages import Language, load_shared_phrases
-from corpusmill.transforms.characters import fold, has_open_quote
+from corpusmill.transforms.characters import ends_in_full_stop, fold, has_open_quote
 from corpusmill.transforms.credits import is_credit
 
 _LONGEST_HEADLINE = 260
@@ -133,7 +133,8 @@ class Boilerplate:
                 if not (_ends_sentence(rest) or _SIGNED_OFF.search(rest)) and self._is_labelled(rest):
                     del sentences[index:]
                     break
-            if _ABBREVIATED.search(text[-6:]) and index + 1 < len(sentences) and self._read_also.after(text):
+            may_go_on = len(text) <= _LONGEST_HEADLINE and index + 1 < len(sentences) and _ABBREVIATED.search(text[-6:])
+            if may_go_on and self._read_also.after(text):
                 sentences[index + 1] = f"{sentence} {sentences[index + 1]}"  # The headline goes on.
                 sentences[index] = ""
                 continue
@@ -238,7 +239,7 @@ def _could_be_notice(sentence: str) -> bool:
 
 def _ends_sentence(text: str) -> bool:
     text = text.rstrip(_CLOSERS)
-    return text.endswith(".") and not text.endswith("..") and not text[-2:-1].isupper()
+    return ends_in_full_stop(text) and not text.endswith("..") and not text[-2:-1].isupper()
 
 
 def _is_one_headline(text: str) -> bool:
@@ -257,12 +258,17 @@ def _is_bare_headline(text: str | None) -> bool:
 
 def _end_of_headlines(paragraphs: list[str], start: int) -> int:
     """Where the story resumes after a label on a line of its own. Headlines are short and have no full stop."""
-    end = start
+    end, nearby = start, paragraphs[max(0, start - 10) : start + 10]
+    has_stops = any(ends_in_full_stop(line.rstrip(_CLOSERS)) for line in nearby)
     for index, line in enumerate(paragraphs[start : start + 10], start):
-        if len(line) > _LONGEST_HEADLINE or line.rstrip(_CLOSERS).endswith((".", ":", ",")) or line.startswith(_QUOTES):
+        text = line.rstrip(_CLOSERS)
+        is_prose = ends_in_full_stop(text) or text.endswith((":", ",")) or line.startswith(_QUOTES)
+        if is_prose or len(line) > _LONGEST_HEADLINE:
+            break
+        if index > start and not has_stops:  # In Thai, paragraphs look the same as headlines.
             break
         # A question or exclamation may be the story's own, unless the label or another headline vouches for it.
-        if index == start or not line.rstrip(_CLOSERS).endswith(("?", "!", "…")):
+        if index == start or not text.endswith(("?", "!", "…")):
             end = index + 1
     return end
 

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
-STOPS = ".!?…。！？।॥።፧؟۔։။។"  # What ends a sentence, in the scripts that mark it.
+FULL_STOPS = ".。।॥።۔։။។"
+STOPS = FULL_STOPS + "!?…！？፧؟"  # What ends a sentence, in the scripts that mark it.
 ELLIPSES = ("...", "…")
 CLOSERS = "”“\"»’')」』"
 CLOSING = STOPS + CLOSERS
@@ -23,6 +24,20 @@ def utf8(text: str) -> bytes:
 def special_characters(data: bytes) -> str:
     """The text without its printable ASCII and line feeds."""
     return data.translate(None, _PLAIN_ASCII).decode("utf-8", "surrogatepass")
+
+
+def ends_in_full_stop(text: str) -> bool:
+    """Ethiopic's is often typed as two colons."""
+    return text.endswith((*FULL_STOPS, "::", "፡፡"))
+
+
+def ends_in_colon(text: str) -> bool:
+    return text.endswith(":") and not text.endswith("::")
+
+
+def starts_small(text: str) -> bool:
+    """Whether it lacks the capital of a sentence. Georgian letters count as lower case, but have no such capital."""
+    return text[:1].islower() and text[0] != text[0].title()
 
 
 def has_open_quote(text: str) -> bool:

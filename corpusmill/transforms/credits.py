@@ -2,9 +2,14 @@
 
 import re
 
+from corpusmill.transforms.characters import DOUBLE_QUOTES
+
+PLATFORM = "(?i:Facebook|Instagram|YouTube|Twitter|TikTok|Reddit|LinkedIn|WhatsApp|Pinterest|Telegram)"
+PICTURE_AGENCY = "(?i:Getty Images|Shutterstock|Profimedia|Alamy|Dreamstime|Pixabay|Unsplash|iStock|Inquam(?: Photos)?)"
+
 _LONGEST_SIGN_OFF = 170
 _DASHES = ("-", "—", "–")
-_DOUBLE_QUOTES = ("„", "“", "”", '"', "«", "»")
+_DOUBLE_QUOTES = tuple(DOUBLE_QUOTES)
 _DASH_AFTER_STOP = re.compile(r"""[.!?][”"’']?[ ,]{0,2}[—–―-]""")
 _INITIALS_AND_DESK = re.compile(r"(?<=\w) ?(?:[—–]|--) ?[A-Z]{2,4}(?:/ ?[A-Z]{2,4})*, [A-Z]+(?: [A-Z]\w+){0,2} News$")
 _ONE_NAME = re.compile(r"[A-Z][\w.]+(?: [\w.]+){0,2}")
@@ -23,7 +28,8 @@ _REPORTED_BY = re.compile(
 )
 _ROLE = re.compile(r"\b(?:auth?or|editor|redactor)(?: online| web)?: ", re.I)
 _NAME_WORD = re.compile(r"[^\W\d_][\w.’'-]*")
-_PARTICLES = {"and", "at", "de", "del", "dela", "delos", "intern", "ng", "și", "si", "van", "von", "with"}
+NAME_PARTICLES = {"de", "del", "dela", "delos", "la", "las", "los", "ng", "of", "van", "von"}
+_PARTICLES = NAME_PARTICLES | {"and", "at", "intern", "și", "si", "with"}  # With what joins the names in a credit.
 _OF_A_REPORT = {"may", "ulat", "mula", "ni", "nina", "kay", "sa", "report", "reports", "from"}
 _SENTENCE_END = re.compile(r"[a-zăâîșțñ]{3}\.$")
 
@@ -53,9 +59,8 @@ def without_sign_off(paragraph: str, previous: str) -> str:
     if tail.endswith(" News") and (desk := _INITIALS_AND_DESK.search(tail)):  # Also where the last stop is missing.
         return paragraph.removesuffix(desk[0])
     has_dash = "—" in tail or "–" in tail or "―" in tail or "-" in tail
-    if not (
-        tail.endswith((")", "]", ").")) or (has_dash and (paragraph[0] in "—–―-" or _DASH_AFTER_STOP.search(tail)))
-    ):
+    is_dashed = has_dash and (paragraph[0] in "—–―-" or _DASH_AFTER_STOP.search(tail))
+    if not (is_dashed or tail.endswith((")", "]", ")."))):
         return paragraph
     position = max(0, len(paragraph) - _LONGEST_SIGN_OFF)
     while match := _SIGN_OFF.search(paragraph, position):
@@ -71,7 +76,9 @@ def without_sign_off(paragraph: str, previous: str) -> str:
                 and story.endswith(_DOUBLE_QUOTES)
                 and _ONE_NAME.fullmatch(match["dashed"])
             )
-            signed = not (is_list_item or is_speaker or _ends_in_initials(story)) and _names_only(match["dashed"])
+            is_pair = 0 < len(story.split()) < 4 and story[-1] == "." and story.istitle()  # "Leeds Utd. - Hull"
+            is_text = is_list_item or is_speaker or is_pair or _ends_in_initials(story)
+            signed = not is_text and _names_only(match["dashed"])
         if signed:
             return story
         position = match.start() + 1

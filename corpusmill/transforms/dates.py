@@ -70,19 +70,18 @@ def parse_date(
     months: Sequence[str] = (),
     *,
     language: Language | str | None = None,
-    order: cldr.DateOrder | None = None,
 ) -> datetime | None:
     """The first date in `text`, or None unless it has an unambiguous year, month and day.
 
     The result is aware if the text gives an offset or `zone` is given. `months` adds a language's month names to
     the English and built-in ones: January first, with the spellings of one month separated by spaces. `language` is
-    a profile, or a code such as a page's `lang`. It gives month names, the calendar, and the `order` of 03/04/2024.
+    a profile, or a code such as a page's `lang`. It gives month names, the calendar, and the order of 03/04/2024.
     """
     home = ZoneInfo(zone) if zone else None
     try:
         if not (moment := _read_iso(text)):
             profile = _profile(language) if isinstance(language, str) else language
-            moment = _read_printed(text, home, tuple(months or (profile.months if profile else ())), profile, order)
+            moment = _read_printed(text, home, tuple(months or (profile.months if profile else ())), profile)
     except (ValueError, OverflowError):
         return None
     if moment is None or not 1000 <= moment.year < 3000:  # Content systems print year 1 or 9999 for "never".
@@ -150,7 +149,10 @@ def _read_iso(text: str) -> datetime | None:
 
 
 def _read_printed(
-    text: str, home: tzinfo | None, months: tuple[str, ...], language: Language | None, order: cldr.DateOrder | None
+    text: str,
+    home: tzinfo | None,
+    months: tuple[str, ...],
+    language: Language | None,
 ) -> datetime | None:
     text = ascii_digits(" ".join(text[:_LONGEST_TEXT].lower().split()))
     if compact := _COMPACT.fullmatch(text):
@@ -171,7 +173,7 @@ def _read_printed(
     if not dates:
         return None
     first = min(dates, key=re.Match.start)
-    day = _calendar_day(first.groupdict(), names, language, order)
+    day = _calendar_day(first.groupdict(), names, language)
     # The clock after a second date, such as that of an update, is not this one's.
     end = min((match.start() for match in dates if match.start() >= first.end()), default=len(text))
     inside = first[0] if ":" in first[0] else ""
@@ -198,9 +200,7 @@ def _month_numbers(months: tuple[str, ...]) -> dict[str, int]:
     }
 
 
-def _calendar_day(
-    parts: dict[str, str], names: dict[str, int], language: Language | None, order: cldr.DateOrder | None
-) -> datetime | None:
+def _calendar_day(parts: dict[str, str], names: dict[str, int], language: Language | None) -> datetime | None:
     year = int(parts["year"])
     if "name" in parts:
         return _gregorian(full_year(year, language), names[parts["name"]], int(parts["day"]), None)
@@ -208,8 +208,7 @@ def _calendar_day(
         return _gregorian(year, int(parts["month"]), int(parts["day"]), language)
     day, month = int(parts["either"]), int(parts["other"])
     is_open = day != month and max(day, month) <= 12
-    if (is_open or year < 100) and language and not order:
-        order = date_order(language)
+    order = date_order(language) if (is_open or year < 100) and language else None
     if order == "ymd" and len(parts["year"]) == 2 and len(parts["either"]) == 2 and month <= 12:
         year, day = day, year
     elif is_open and parts.get("mark") != ".":  # Countries that write dots put the day first.

@@ -2,14 +2,16 @@
 
 import re
 import string
+from itertools import islice
 
 from corpusmill.config.languages import Language, load_shared_phrases
-from corpusmill.transforms.characters import CLOSERS, EMAIL, STOPS, utf8
+from corpusmill.transforms.characters import CLOSING, DOUBLE_QUOTES, EMAIL, utf8
 from corpusmill.transforms.furniture import DATE, TIME
 from corpusmill.transforms.small_words import ENGLISH, lower_words
 
 _LONGEST_POST = 330
 _LONGEST_HEADLINE = 130
+_MOST_LABELS = 300  # In a line. Each cut copies the line.
 _EMBED = re.compile(
     rf" ?(?:(?:https?://)?pic\.(?:twitter|x)\.com/ ?[A-Za-z0-9]{{1,10}}|https?://t\.co/[A-Za-z0-9]{{1,10}}"
     rf"|[—–] ?[^—–\n]{{1,70}}\(@\w{{1,30}}\) {DATE}"
@@ -26,8 +28,7 @@ _FLASH = re.compile(
 _HANDLES = re.compile(r"(?<=\.)(?:(?: @\w{2,30})+|(?: [#@]\w{2,40}){2,})(?= [A-Z][a-z]+,? [a-zA-Z]|$)", re.MULTILINE)
 _LOST_EMOJI = re.compile(r"(?<=\S) \?{4,}(?= |$)|(?<=\w\.)\?{4,}(?= |$)", re.MULTILINE)
 _TAG_OR_PICTOGRAPH = re.compile(r"(?<![\w/])[#@][^\W\d]\w\w|[\U0001f1e6-\U0001faff]")
-_QUOTATION_MARK = re.compile('[„“”"«»]')
-_CLOSING = STOPS + CLOSERS
+_QUOTATION_MARK = re.compile(f"[{DOUBLE_QUOTES}]")
 
 _FLASH_LABELS = ("JUST IN", "BREAKING", "BREAKING NEWS", "FLASH", "FLASH REPORT", "LOOK", "MORE", "NOW", "ICYMI")
 _AFTER_CAPITALS = re.compile(r":(?<=[A-Z]{2}:) ")
@@ -36,7 +37,8 @@ _ABBREVIATED = r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\b[A-Z][a-z]{2})(?<!\b(?:Brgy|
 _END_OF_FLASH = (
     rf"(?:{_SIGNED}| [|I])(?= [A-Z][a-z]+ [a-z]|$)|{_ABBREVIATED}[.!?](?:{_SIGNED})?(?= [A-Z“\"]|$)|$"
     # Its line break is lost, and the story goes on.
-    r"|(?<=[ a-z][a-z][a-z'’]|[A-Z]{3})(?=[A-Z][a-z]+ [a-z]|[“\"][A-Z])|(?<=[a-z])(?= “[A-Z][a-z]+ [a-z])"
+    r"|(?<=[ a-z][a-z][a-z'’]|[A-Z]{3})(?=[A-Z][a-z]+ [a-z]|[“\"][A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2,} [a-z])"
+    r"|(?<=[a-z])(?= “[A-Z][a-z]+ [a-z])"
 )
 _NAME_IN_POST = re.compile(r"[#@]\w+$")
 
@@ -44,7 +46,9 @@ _NAME_IN_POST = re.compile(r"[#@]\w+$")
 class Embeds:
     def __init__(self, language: Language) -> None:
         small_words = f"{language.markers} {language.shared_words}".split()
-        self._own = frozenset(map(utf8, small_words)) - ENGLISH
+        # A learnt list has only the words that tell the language from its neighbours, so its own lines may lack them.
+        is_listed = not language.vocabulary and language.code != "en"
+        self._own = frozenset(map(utf8, small_words if is_listed else ())) - ENGLISH
         links = (phrase for phrase in language.read_also + load_shared_phrases().read_also if " " not in phrase)
         self._labels = (*_FLASH_LABELS, *(word.upper() for phrase in links for word in phrase.split("|")))
         openers = "|".join(re.escape(word.capitalize()) for word in small_words) or "(?!)"
@@ -85,7 +89,7 @@ class Embeds:
             if not line:
                 continue
             if len(lines) > 2 and (is_marked or (line[-1] not in '.”"“:;,' and len(line) > 30)):
-                follows_sentence = bool(kept) and kept[-1][-1] in _CLOSING  # It is no item of a list.
+                follows_sentence = bool(kept) and kept[-1][-1] in CLOSING  # It is no item of a list.
                 if (is_marked or follows_sentence) and self._is_post(line, is_known=False):
                     continue
             kept.append(line)
@@ -104,11 +108,11 @@ class Embeds:
 
     def _without_flashes(self, line: str, *, is_first: bool) -> str:
         """A label in capitals after a sentence, and its headline. At the start of a story it may be the lead."""
-        for colon in reversed(list(_AFTER_CAPITALS.finditer(line))):
+        for colon in reversed(list(islice(_AFTER_CAPITALS.finditer(line), _MOST_LABELS))):
             head = line[max(0, colon.start() - 30) : colon.start()]
             label = max(filter(head.endswith, self._labels), key=len, default="")
             start, before = colon.start() - len(label), head.removesuffix(label).rstrip(" ")
-            if label and (before[-1] in _CLOSING if before else not is_first):
+            if label and (before[-1] in CLOSING if before else not is_first):
                 ends = self._end_of_flash.finditer(line, colon.end(), colon.end() + _LONGEST_POST + 50)
                 end = next((one for one in ends if one[0] or not _is_inside_name(line, one.end())), None)
                 # Where a link's headline has run into a sentence unseen, the story's words would go with it.

@@ -5,13 +5,23 @@ Each rule first asks something cheap, such as a line's length or its last charac
 
 import re
 
-from corpusmill.transforms.characters import CLOSERS, ELLIPSES, STOPS, fold
-from corpusmill.transforms.credits import is_credit, is_name, without_sign_off
-from corpusmill.transforms.strays import without_strays
-from corpusmill.transforms.words import count_words, is_unspaced
+from corpusmill.transforms.characters import (
+    CLOSERS,
+    CLOSING,
+    ELLIPSES,
+    FULL_STOPS,
+    STOPS,
+    ends_in_colon,
+    ends_in_full_stop,
+    fold,
+    has_open_quote,
+    starts_small,
+)
+from corpusmill.transforms.credits import PICTURE_AGENCY, PLATFORM, is_credit, is_name, without_sign_off
+from corpusmill.transforms.unrelated_lines import without_unrelated_lines
+from corpusmill.transforms.words import count_words, is_unspaced, split_words
 
-_CLOSING = STOPS + CLOSERS
-_PUNCTUATED = _CLOSING + ":;,—–-"
+_PUNCTUATED = CLOSING + ":;,—–-"
 _OPENING_QUOTES = tuple('„“”"«‘')
 _WORD = re.compile(r"[^\W_]+")
 
@@ -35,23 +45,20 @@ _PHOTO_LINE = re.compile(rf"(?:(?i:surs[aă]|cr[eé]dit|captur[aă]|file) )?{_PH
 _LABEL = rf"(?:(?i:surs[aă]|cr[eé]dit|file) )?{_PHOTO}s?(?: [a-z][a-z ]{{2,22}})? ?: ?"
 _BRACKETED_CREDIT = re.compile(rf" ?[(\[]{_LABEL}[^()\[\]]{{2,80}}[)\]]")
 _OPENS_WITH_LABEL = re.compile(rf"{_LABEL}|Fig(?:ur[ae]|\.) \d\d?[.:] [A-Z]")
-_PLATFORM = "(?i:Facebook|Instagram|YouTube|Twitter|TikTok|Reddit|LinkedIn|WhatsApp|Pinterest|Telegram)"
-_SHARE_BUTTONS = re.compile(rf"(?:(?:^| )(?:{_PLATFORM}|Share|Tweet|E-?mail|Print|X)){{3,}}$")
+_SHARE_BUTTONS = re.compile(rf"(?:(?:^| )(?:{PLATFORM}|Share|Tweet|E-?mail|Print|X)){{3,}}$")
 _AGENCY_CREDIT = re.compile(r"(?<=[.”\"]) ([A-Z]{4,12}) ?/ ?\([^()]{5,200}\)$")
 _SLIDE = re.compile(rf"\W{{0,3}}(?:{_PHOTO}|Poza)\w{{0,2}} \d\d? ?/ ?\d\d?\b")
 _BYLINE = re.compile(r"(?:By|BY|Ni|NI|Nina|Por|Par|Von|De):?(?: [A-ZÀ-Þ.-]{2,20}){2,4} (?=[A-Z“\"][a-z])")
 _AUTHOR = re.compile(r"(?:Auth?or|Autore|Auteur): (\S+ \S+) (?=[^\W\d_]+,? [a-zà-ž]|[„“\"])")
 _COUNTS = re.compile(r"\d\d?/\w{3,9}\.?/20\d\d(?: [^\W\d_a-z][\w-]*,?){1,8} \d+|\d+ (?i:comm?ent\w{1,6})")
-_PICTURE_AGENCY = re.compile(r"Getty Images|Shutterstock|Profimedia|Alamy|Dreamstime|Pixabay|Unsplash|iStock|Inquam")
-_ONLY_SOURCE = re.compile(rf"(?:{_PLATFORM}|(?i:{_PICTURE_AGENCY.pattern}))(?: ?[:/] ?(.{{3,60}}))?")
+_PICTURE_AGENCY = re.compile(PICTURE_AGENCY)
+_ONLY_SOURCE = re.compile(rf"(?:{PLATFORM}|{PICTURE_AGENCY})(?: ?[:/] ?(.{{3,60}}))?")
 
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[\w.-]{1,60}@[\w.-]{1,60}")
 _ENDS_IN_SITE = re.compile(r" (?:www\.[\w.-]{3,60}|[\w-]{2,40}\.(?:com|net|org|info|[a-z]{2})(?:\.[a-z]{2})?)/?$")
-_LINK_ENDS = tuple(
-    f" {word}{stop}" for word in ("HERE", "AICI", "DITO", "AQUÍ", "ICI", "HIER") for stop in ("", ".", "!")
-)
+_LINK_ENDS = tuple(f" {word}{stop}" for word in ("HERE", "AICI", "AQUÍ", "ICI", "HIER") for stop in ("", ".", "!"))
 _ELLIPSIS_GAP = re.compile(r"(?:\.\.\.|…) (?![a-z])")
-_DEBRIS = re.compile(rf"(?<=[{_CLOSING}])(?:[ ,(*|–—-]{{1,12}}| 1 (?:of|/) \d\d?)$")  # Or a gallery's counter.
+_DEBRIS = re.compile(rf"(?<=[{CLOSING}])(?:[ ,(*|–—-]{{1,12}}| 1 (?:of|/) \d\d?)$")  # Or a gallery's counter.
 _LAST_STOP = re.compile(rf"[{STOPS}][{CLOSERS}]? ")
 
 
@@ -59,7 +66,7 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
     last = len(lines) - 1
     kept: list[str] = []
     for index, line in enumerate(lines):
-        if line[-1] == "." and 130 <= len(line) <= 600:
+        if line[-1] in FULL_STOPS and 130 <= len(line) <= 600:
             kept.append(line)
             continue
         if len(line) > 600 and ":" in line and ("oto" in line or "OTO" in line):  # Several paragraphs in one.
@@ -79,19 +86,27 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
     if title and kept:
         kept = _without_title(kept, title)
     kept = _without_tail(_without_head(_without_summary(kept)))
-    story = without_strays(kept)
+    story = without_unrelated_lines(kept)
     return _with_whole_sentences(kept if len(story) == len(kept) else _without_tail(_without_head(story)))
 
 
 def _with_whole_sentences(lines: list[str]) -> list[str]:
     """A sentence is joined where a picture or a box has broken it into two lines."""
-    for index in range(len(lines) - 1, 0, -1):
-        rest = lines[index]
-        if rest[0].islower() and (start := lines[index - 1])[-1].isalnum() and len(start) > 60:
-            word = rest.partition(" ")[0].rstrip(".,").replace("-", "")
-            if word.isalpha() and word.islower() and len(word) > 1 and rest[-1] in _CLOSING and start[0] not in "-–•":
-                lines = [*lines[: index - 1], f"{start} {rest}", *lines[index + 1 :]]
-    return lines
+    if not any(line[0].islower() for line in lines):
+        return lines
+    pieces = [lines[-1:]]  # Of each line, and all from the end.
+    for start in reversed(lines[:-1]):
+        if pieces[-1][0][-1] in CLOSING and _runs_on(start, pieces[-1][-1]):
+            pieces[-1].append(start)
+        else:
+            pieces.append([start])
+    return [" ".join(reversed(parts)) for parts in reversed(pieces)]
+
+
+def _runs_on(start: str, rest: str) -> bool:
+    word = rest.partition(" ")[0].rstrip(".,").replace("-", "")
+    goes_on = starts_small(word) and word.isalpha() and word.islower() and len(word) > 1
+    return goes_on and len(start) > 60 and start[-1].isalnum() and start[0] not in "-–•"
 
 
 def _without_summary(lines: list[str]) -> list[str]:
@@ -102,18 +117,18 @@ def _without_summary(lines: list[str]) -> list[str]:
     points = [
         line
         for index, line in enumerate(lines[:4])
-        if 30 < len(line) < 400 and line[-1] in _CLOSING and story.count(line) == 1 + (index > 1)
+        if 30 < len(line) < 400 and line[-1] in CLOSING and story.count(line) == 1 + (index > 1)
     ]
     rest = [line for index, line in enumerate(lines) if index > 3 or line not in points or line in lines[:index]]
     return rest if points and len(points) * 2 < len(lines) and len(set(rest)) == len(rest) else lines
 
 
 def _is_source(lines: list[str], index: int) -> bool:
-    """The name of a platform or a picture agency where a picture was. In a list, it is an item."""
+    """The name of a platform or a picture agency where a picture was. Not so in a list, or as a heading."""
     if not (source := _ONLY_SOURCE.fullmatch(lines[index])) or (source[1] and not is_name(source[1], 4)):
         return False
     before, after = lines[index - 1] if index else ".", "".join(lines[index + 1 : index + 2])
-    return before[-1] != ":" and (not after or len(after) > 60) and not after.startswith(lines[index])
+    return before[-1] != ":" and (not after or len(after) > 60) and lines[index] not in after
 
 
 def _without_writer(lead: str) -> str:
@@ -135,24 +150,28 @@ def _is_noise(line: str) -> bool:
 def _is_link(line: str, previous: str) -> bool:
     """A bare address that nothing brings in, a headline in square brackets, or words that end in a link's "HERE"."""
     if line[0] in "hw":
-        return " " not in line and previous[-1] in _CLOSING and line.startswith(("http://", "https://", "www."))
+        return " " not in line and previous[-1] in CLOSING and line.startswith(("http://", "https://", "www."))
     if line[0] == "[":
-        is_headline = line[1:2].isupper() and line.count(" ") >= 5 and line[-2] not in _CLOSING
+        is_headline = line[1:2].isupper() and line.count(" ") >= 5 and line[-2] not in CLOSING
         return is_headline and line.find("]") == len(line) - 1
-    return len(line) < 170 and line.endswith(_LINK_ENDS) and line[0] not in _OPENING_QUOTES
+    if len(line) >= 170 or not line.endswith(_LINK_ENDS) or line[0] in _OPENING_QUOTES or _LAST_STOP.search(line):
+        return False
+    return not line.isupper() or " " not in line.rpartition(" ")[0]  # Among capitals, the word does not stand out.
 
 
 def _is_stamp(line: str, at_edge: bool) -> bool:
     """When the page was published. Times within a story, as in a live blog or a warning, are its own."""
     if len(line) > 150 or not (at_edge or _STAMP_LABEL.match(line)) or not _DAY.search(line):
         return False
-    words = [word for word in _WORD.findall(_DAY.sub(" ", line)) if word.isalpha() and len(word) > 3]
-    plain = sum(map(str.islower, words))
+    if line[-1] == ":" or line[0] in "-–•" or (line[-1] != "." and line[-1] in STOPS):
+        return False
+    words = [word for word in split_words(_DAY.sub(" ", line)) if len(word) > 3 or not word.isascii()]
+    plain = sum(not word[0].isupper() for word in words)  # In a script without capitals, no word is known as a name.
     if at_edge and line[-1].isdigit() and _STAMP_LABEL.search(line) and _MOMENT.search(line):  # After a byline.
         return len(words) <= 10 and plain <= 3
     if _STAMP_LABEL.match(line) and (at_edge or not line.startswith("UPDATE")):
         return len(words) <= 8 and plain <= 3 and (":" in line or line[-1] != ".")
-    if not at_edge or line[-1] in ".:;" or plain > 1 or ": " in line or _RANGE.search(line):
+    if not at_edge or line[-1] in ".;" or plain > 1 or ": " in line or _RANGE.search(line):
         return False
     return len(words) <= 5 and bool(_MOMENT.search(line) or any(bar in _DAY.sub("", line) for bar in _BARS))
 
@@ -164,9 +183,9 @@ def _without_caption(line: str, *, is_inner: bool) -> str:
     tail = max(0, len(line) - 150)
     if line.find(":", tail) > 0 and _PHOTO_WORD.search(line, tail) and (label := _PHOTO_CREDIT.search(line, tail)):
         caption, credit = line[: label.end() - len(label[0].lstrip("."))].rstrip(" "), line[label.end() :]
-        is_brief = len(credit) <= 90 and credit[:1].isupper() and credit[-1] not in _CLOSING and ". " not in credit
+        is_brief = len(credit) <= 90 and credit[:1].isupper() and credit[-1] not in CLOSING and ". " not in credit
         if (is_brief or is_credit(credit)) and not (label[0][0] == "(" and not line.endswith(")")):
-            is_marked = label[0][0] in _BARS or caption[-1:] not in _CLOSING
+            is_marked = label[0][0] in _BARS or caption[-1:] not in CLOSING
             longest = 300 if is_marked else 240 if is_inner else 100
             return caption.rstrip(" |/") if len(caption) > longest else ""
     if len(line) < 100 and line[-1] not in _PUNCTUATED:
@@ -211,7 +230,8 @@ def _is_title(line: str, title: str) -> bool:
     if own == other:
         return bool(own)
     shorter, longer = sorted((own, other), key=len)
-    return line[-1] not in ".:" and len(shorter) >= 25 and (longer.startswith(shorter) or longer.endswith(shorter))
+    is_part = len(shorter) >= 25 and (longer.startswith(shorter) or longer.endswith(shorter))
+    return is_part and line[-1] != ":" and not ends_in_full_stop(line)
 
 
 def _without_head(lines: list[str]) -> list[str]:
@@ -248,12 +268,14 @@ def _after_stamp(line: str) -> str:
         return ""
     before, rest = line[: stamp.start()].rstrip(), line[stamp.end() :]
     names = before.rstrip(f" ,–—-{_BARS}")
-    is_signed = is_name(names.removeprefix("By ").removeprefix("de "), 4) and (" " in names or names != before)
-    has_time = stamp.re is _MOMENT
+    has_time, writer = stamp.re is _MOMENT, names.removeprefix("By ").removeprefix("De ").removeprefix("de ")
+    is_marked = writer != names or names != before.rstrip(",") or (has_time and names != before)
+    # "On Monday, March 4, 2024" is the start of a sentence.
+    is_full_name = " " in names and (has_time or names[-1].isupper() or (names == before and " " not in names[:3]))
+    is_signed = (is_marked or is_full_name) and is_name(writer, 4)
     words = _WORD.findall(before)
-    is_short = (
-        has_time and len(words) <= 5 and sum(map(str.islower, words)) <= (before.endswith(",") or len(words) == 1)
-    )
+    plain = sum(word == word.lower() and not word.isdigit() for word in words)
+    is_short = has_time and len(words) <= 5 and plain <= (before.endswith(",") or len(words) == 1)
     if not (is_signed or is_short or not before or _STAMP_LABEL.match(before)):
         return ""
     story = rest.lstrip(f" –—-{_BARS}")
@@ -288,9 +310,9 @@ def _count_tags(lines: list[str]) -> int:
         if len(line) > 45 or line[-1] in _PUNCTUATED or line.count(" ") > 4 or not line[0].isalnum() or ":" in line:
             break
         count += 1
-    if not 0 < count < len(lines) or lines[-count - 1][-1] not in _CLOSING:
+    if not 0 < count < len(lines) or lines[-count - 1][-1] not in CLOSING:
         return 0
-    small = sum(line[0].islower() for line in lines[-count:])
+    small = sum(map(starts_small, lines[-count:]))
     return count if small * 3 >= count and (count > 1 or lines[-1].count(" ") < 2) else 0
 
 
@@ -310,7 +332,7 @@ def teasers_in(line: str) -> int:
     headlines = _ELLIPSIS_GAP.split(line)
     if sum(len(text) < 20 for text in headlines) * 3 > len(headlines) or max(map(len, headlines)) > 220:
         return 0
-    is_quotation = sum(map(line.count, '„“”"«»')) % 2 == 1 and (len(headlines) == 1 or line[0] in _OPENING_QUOTES)
+    is_quotation = has_open_quote(line) and (len(headlines) == 1 or line[0] in _OPENING_QUOTES)
     return 0 if is_quotation else len(headlines)
 
 
@@ -319,10 +341,10 @@ def _is_leftover(line: str, previous: str) -> bool:
     if line[-1] in STOPS or len(line) > 120 or previous[-1] == ":":
         return False
     if line[-1] == ":":
-        return not _LAST_STOP.search(line) and count_words(line) <= 16
+        return ends_in_colon(line) and not _LAST_STOP.search(line) and count_words(line) <= 16
     if _ADDRESS.fullmatch(line) or (line[0] == "#" and line.count("#") > line.count(" ")):
         return True
-    if previous[-1] not in _CLOSING or previous.startswith(("-", "–", "—", "•")):
+    if previous[-1] not in CLOSING or previous.startswith(("-", "–", "—", "•")):
         return False
     if _ENDS_IN_SITE.search(line):
         return "," not in line and line.count(" ") < 12
@@ -331,7 +353,7 @@ def _is_leftover(line: str, previous: str) -> bool:
 
 def _without_last_words(line: str) -> str:
     """Without a name after the last full stop, or a few words there that bring in nothing."""
-    if not line or line[-1] in _CLOSING or is_unspaced(line[-20:]):
+    if not line or line[-1] in CLOSING or is_unspaced(line[-20:]):
         return line
     if debris := _DEBRIS.search(line, max(0, len(line) - 20)) or _SHARE_BUTTONS.search(line, max(0, len(line) - 80)):
         return line[: debris.start()]
@@ -339,13 +361,14 @@ def _without_last_words(line: str) -> str:
     if not stops:
         return line
     story, rest = line[: stops[-1].end() - 1], line[stops[-1].end() :]
-    word = story.rpartition(" ")[2].rstrip(_CLOSING)
-    if story[-1] == "." and len(word) < (3 if word.islower() else 6) and story[-2] not in f"%{CLOSERS}":  # Shortened.
+    head, _, word = story.rstrip(CLOSING).rpartition(" ")
+    is_unit = head[-1:].isdigit() or head.endswith(".")
+    longest = 5 if not word.islower() else 2 if is_unit else 4
+    is_shortened = len(word) <= longest and story[-2:-1] not in ("%", *CLOSERS)
+    if story[-1] == "." and is_shortened:  # As in "jud. Cluj".
         return line
-    if rest.endswith(":"):
+    if ends_in_colon(rest):
         return line if rest[0].islower() else story
-    return (
-        story
-        if story[-1] == "." and word not in ("str", "prof", "gen") and is_name(rest.removeprefix("("), 3)
-        else line
-    )
+    # One word may be a sentence that has lost its stop.
+    is_writer = (" " in rest or "." in rest or len(rest) == 1) and is_name(rest.removeprefix("("), 3)
+    return story if story[-1] == "." and is_writer else line

@@ -8,13 +8,13 @@ from functools import cache, lru_cache
 
 from corpusmill.config.languages import Language
 from corpusmill.text import composed
-from corpusmill.transforms.characters import special_characters, utf8
+from corpusmill.transforms.characters import is_non_latin, special_characters, utf8
 
 # The semicolon is required, or `?a=1&copy=2` would become `?a=1©=2`.
 ENTITY = re.compile(r"&(?:amp;){0,8}(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,30};|nbsp\b)")
 
 _INVISIBLE = [
-    *range(0x09), *range(0x0E, 0x1C), 0x1F, *range(0x7F, 0x85), *range(0x86, 0xA0), 0xAD, 0x34F, 0x180E, 0x200B, 0x200E,
+    *range(0x09), *range(0x0E, 0x1C), 0x1F, *range(0x7F, 0x85), *range(0x86, 0xA0), 0xAD, 0x34F, 0x200B, 0x200E,
     0x200F, *range(0x202A, 0x202F), *range(0x2060, 0x2070), *range(0xD800, 0xE000), 0xFEFF, 0xFFFC, 0xFFFE, 0xFFFF,
 ]  # fmt: skip
 _SPACES = [0x09, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F]  # Not U+3000: it parts a haiku's phrases.
@@ -30,6 +30,7 @@ _UNUSUAL = re.compile(f"[^{USUAL}\r{_COMMON_DEBRIS}]")
 _NOT_PLAIN = re.compile(f"[^ -%'-;=-~{USUAL}]")
 # Joiners carry meaning in emoji and in Persian and Indic scripts, and none after Latin letters or punctuation.
 _IDLE_JOINERS = re.compile("(?<![\u0600-\u0dff\u2190-\U0010ffff\u200c\u200d])[\u200c\u200d]+")
+_TERMINAL_ESCAPE = re.compile(r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]")
 _SPACE_RUN = re.compile("  +")
 
 
@@ -46,6 +47,8 @@ def clean_characters(text: str, language: Language | None) -> str:
 
 def mend_characters(text: str, language: Language | None) -> tuple[str, int]:
     """`clean_characters`, and about how many characters were mojibake."""
+    if "\x1b" in text:
+        text = _TERMINAL_ESCAPE.sub("", text)
     found, unusual = text, _unusual_characters(text)
     text = repair_mojibake(text) if unusual else text
     misread = max(0, len(found) - len(text))
@@ -122,16 +125,28 @@ _WESTERN_LEADS = "ÃÂ€ðïÐ¬"
 def repair_mojibake(text: str) -> str:
     votes: Counter[str] = Counter()
     misreadings = _misreadings()
-    for run in set(_RUN.findall(text)):
-        votes.update(misreadings.get(run[:2]) or misreadings.get(run[:3]) or ())
-    if votes or _has_western_trace(text):
+    starts = Counter(run[:2] if run[:2] in misreadings else run[:3] for run in set(_RUN.findall(text)))
+    for start in starts.keys() & misreadings.keys():
+        if not _may_be_word(start, text):
+            votes.update(dict.fromkeys(misreadings[start], starts[start]))
+    if votes:
         encoding = max(_ENCODINGS, key=votes.__getitem__)
         text = _RUN.sub(lambda run: _reread(run[0], encoding), text)
-        if _has_western_trace(text):
-            import ftfy  # Slow to import, and seldom needed.
+    if _has_western_trace(text):
+        import ftfy  # Slow to import, and seldom needed.
 
-            text = ftfy.fix_encoding(text)
+        text = ftfy.fix_encoding(text)
     return text
+
+
+def _may_be_word(start: str, text: str) -> bool:
+    """ "УБ" is a misread "ñ" only beside Latin letters."""
+    return all(map(is_non_latin, start)) and start.isalpha() and not _beside_latin(start).search(text)
+
+
+@cache
+def _beside_latin(letters: str) -> re.Pattern[str]:
+    return re.compile(f"{letters}(?:[a-z]|(?<=[a-z]{letters}))")
 
 
 def _has_western_trace(text: str) -> bool:

@@ -9,16 +9,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from corpusmill.config.languages import Language
-from corpusmill.transforms import spacing, suspects
+from corpusmill.transforms import repair_hints, spacing
 from corpusmill.transforms.arrays import VOWELS
-from corpusmill.transforms.characters import fold
+from corpusmill.transforms.characters import DOUBLE_QUOTES, fold, has_open_quote, utf8
 from corpusmill.transforms.normalise import is_usual
+from corpusmill.transforms.small_words import ENGLISH
 
-_QUOTES = '„“”"«»'
 _GLUE = r"""([”"“»’)]{0,2}?)([„“"«‘¿¡]?)(?=([^\W\d_a-z])([^\W\d_]{0,30})(.?))"""
 _GLUED = {stop: re.compile(rf"\{stop}(?![ \n\d]){_GLUE}") for stop in ".?!"}
 _ADDRESS = re.compile(r"://|www\.|@|\w\.(?:com|net|org|gov|ro|ph)\b(?:/|\.[a-z])|[\\_=]", re.IGNORECASE)
+_CODE = re.compile(r"[{}]| =>? |\(\)|\);")
 _DOMAINS = {"com", "net", "org", "gov", "edu", "info", "ro", "ph", "io", "js", "tv", "eu", "pdf", "jpg", "exe"}
+_WORDS_AS_DOMAINS = {"app", "club", "live", "media", "news", "online", "press", "shop", "tech", "today"}
 _ESCAPES = re.compile(r"(?:\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})+")
 _LETTERS = re.compile(r"[^\W\d_]*")
 
@@ -33,16 +35,16 @@ class Repairs:
     def __init__(self, language: Language) -> None:
         self._spacing = spacing.Spacing(language)
         self._spacings = (
-            (suspects.ODD_COMMA | suspects.ODD_SPACE, self._spacing.tidy_marks),
-            (suspects.SPLIT_HYPHEN, self._spacing.join_hyphens),
-            (suspects.GLUED_WORD, self._spacing.part_words),
+            (repair_hints.ODD_COMMA | repair_hints.ODD_SPACE, self._spacing.tidy_marks),
+            (repair_hints.SPLIT_HYPHEN, self._spacing.join_hyphens),
+            (repair_hints.GLUED_WORD, self._spacing.part_words),
         )
         self._small_words = set(f"{language.markers} {language.shared_words}".split())
         self._lookalikes = language.lookalikes
         self._misread = {letter for wrong, right in self._lookalikes.items() for letter in set(wrong) - set(right)}
         # The signs that a profile's letters would not give.
-        self._always = 0 if set(VOWELS).isdisjoint(language.split_letters) else suspects.LONE_LETTER
-        self._always |= suspects.UNUSUAL_LETTER if any(map(is_usual, self._misread)) else 0
+        self._always = 0 if set(VOWELS).isdisjoint(language.split_letters) else repair_hints.LONE_LETTER
+        self._always |= repair_hints.UNUSUAL_LETTER if any(map(is_usual, self._misread)) else 0
         self._alphabet = set("".join(self._lookalikes.values()).lower() + language.markers) | self._misread
         self._lookalike = re.compile("|".join(map(re.escape, sorted(self._lookalikes, key=len, reverse=True))))
         self._split_letters = set(language.split_letters + language.split_letters.upper())
@@ -53,13 +55,13 @@ class Repairs:
         self._middles = tuple(piece[1:] for piece in pieces if piece.startswith("-"))
         self._words = self._small_words | {piece for piece in pieces if piece == piece.strip("-")}
 
-    def mend_all(self, text: str, signs: int = suspects.ANYTHING) -> Mended:
+    def mend_all(self, text: str, signs: int = repair_hints.ANYTHING) -> Mended:
         """Only the repairs that `signs` call for are tried."""
         text, count = self.mend(text, signs)
         mends, damage = self._spacing, None
-        if signs & suspects.ODD_COMMA and spacing.has_lost_words(text):
+        if signs & repair_hints.ODD_COMMA and spacing.has_lost_words(text):
             damage = spacing.LOST_WORDS
-        if signs & suspects.LONE_LETTER:
+        if signs & repair_hints.LONE_LETTER:
             text, joined, is_split = mends.join_letters(text)
             count, damage = count + joined, spacing.SPLIT_WORDS if is_split else damage
         for wanted, repair in self._spacings if signs else ():
@@ -68,17 +70,17 @@ class Repairs:
                 count += mended
         return Mended(text, count, spacing.LOST_LETTERS if mends.has_lost_letters(text) else damage)
 
-    def mend(self, text: str, signs: int = suspects.ANYTHING) -> tuple[str, int]:
+    def mend(self, text: str, signs: int = repair_hints.ANYTHING) -> tuple[str, int]:
         """The repairs of letters and sentences."""
         count = restored = joined = parted = 0
         if "\\" in text:
             text, count = _ESCAPES.subn(lambda escape: json.loads(f'"{escape[0]}"'), text)
             text = text.replace('\\"', '"')
-        if (signs := signs | self._always) & suspects.UNUSUAL_LETTER:
+        if (signs := signs | self._always) & repair_hints.UNUSUAL_LETTER:
             text, restored = self.restore_letters(text)
-        if signs & suspects.LONE_LETTER or restored:
+        if signs & repair_hints.LONE_LETTER or restored:
             text, joined = self.join_letters(text)
-        if signs & suspects.GLUED_SENTENCE or restored:
+        if signs & repair_hints.GLUED_SENTENCE or restored:
             text, parted = self.part_sentences(text)
         return text, count + restored + joined + parted
 
@@ -103,23 +105,26 @@ class Repairs:
         word = (initial + rest).lower()
         if not head or head[-1] == "." or _ADDRESS.search(head + tail):
             return None
+        if _CODE.search(text[max(0, stop - 60) : stop].rpartition("\n")[2] + text[stop : stop + 60].partition("\n")[0]):
+            return None
         if closer or opener:
             return True if before or head[-1].isalnum() or head[-1] in ")%" else None
-        if word in _DOMAINS or (after == "." and len(word) < 5) or after == "/" or len(before) == 1:
+        goes_on = after == "." and (len(word) < 5 or tail[len(word) + 2 :][:1].isalpha())
+        if word in _DOMAINS or goes_on or after in ("/", "(") or len(before) == 1:
             return None
         is_capitalised = rest.islower() or (not rest and after in " -")
-        if is_capitalised and rest and word in self._small_words:
+        if is_capitalised and rest and (word in self._small_words or utf8(word) in ENGLISH):
             return True
         if not before:
             return bool(rest) and head[-1] in ')%”"’' if is_capitalised else None
         if not is_capitalised:
             return False if before.islower() and len(before) > 2 else None
-        if len(before) >= (4 if before.islower() else 5) and not before.isupper():
+        if len(before) >= (4 if before.islower() else 5) and before[1:].islower() and word not in _WORDS_AS_DOMAINS:
             return True
         return False if rest else None
 
     def restore_letters(self, text: str) -> tuple[str, int]:
-        """A name may be foreign, so it takes a small word with such a letter, or one in the middle of the name."""
+        """A name may be foreign. It shows damage only by a letter in its middle, in a text that lacks the right one."""
         if not any(map(text.__contains__, self._misread)):
             return text, 0
         changes = {}
@@ -129,7 +134,9 @@ class Repairs:
             is_own = all(letter.isascii() or letter in self._alphabet for letter in word.lower())
             if is_own and (right := self._lookalike.sub(lambda found: self._lookalikes[found[0]], word)) != word:
                 changes[word] = right
-        if not any(word[0].islower() or not self._misread.isdisjoint(word[1:-1]) for word in changes):
+        pairs = (zip(word[1:-1], right[1:], strict=False) for word, right in changes.items())
+        inner = {new for letters in pairs for old, new in letters if old != new}
+        if not any(word[0].islower() for word in changes) and all(letter in text for letter in inner):
             return text, 0
         return re.sub(r"[^\W_]+", lambda word: changes.get(word[0], word[0]), text), len(changes)
 
@@ -207,7 +214,7 @@ def _gap(text: str, match: re.Match[str]) -> int:
 def _is_open(text: str, position: int) -> bool:
     """By the last mark before it: one that opens has no letter or punctuation before it, or a word straight after."""
     start = max(0, position - 2000)
-    last = max(text.rfind(mark, start, position) for mark in _QUOTES)
+    last = max(text.rfind(mark, start, position) for mark in DOUBLE_QUOTES)
     if last < 0 or text[last] == "»":
         return False
     before, after = text[last - 1 : last], text[last + 1]
@@ -215,4 +222,4 @@ def _is_open(text: str, position: int) -> bool:
         return True
     if not after.isalnum():
         return False
-    return sum(text.count(mark, start, position) for mark in _QUOTES) % 2 == 1  # That mark is glued too.
+    return has_open_quote(text[start:position])  # That mark is glued too.

@@ -10,7 +10,7 @@ from corpusmill.config.languages import Language
 from corpusmill.config.relatives import with_relatives
 from corpusmill.transforms import arrays
 from corpusmill.transforms.arrays import Texts, runs
-from corpusmill.transforms.characters import utf8
+from corpusmill.transforms.characters import starts_small, utf8
 from corpusmill.transforms.ngrams import DUPLICATE, TOP, Words, repeated_ngrams
 from corpusmill.transforms.small_words import ENGLISH, ENGLISH_RATE
 from corpusmill.transforms.words import split_words
@@ -78,7 +78,7 @@ class Signals:
         found["repetition"] = np.zeros(len(bodies))
         for place in (found[DUPLICATE[5]] > 0).nonzero()[0].tolist():
             found["repetition"][place] = repetition(utf8(bodies[place]))
-        opens_badly = [(body[:1].islower() and body[:4].islower()) or body[:1] == "," for body in bodies]
+        opens_badly = [(starts_small(body) and body[:4].islower()) or body[:1] == "," for body in bodies]
         found["missing_lead"] = np.logical_or(refer_back, opens_badly)
         found["no_paragraphs"] = (lines == 1) & (texts.sizes > _LONGEST_PARAGRAPH)
         mended = np.array([count or 0 for count in repairs])

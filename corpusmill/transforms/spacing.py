@@ -1,6 +1,8 @@
 """Mending the spaces and commas that a scraper leaves where it joins a page's pieces, and telling what it has lost."""
 
 import re
+from collections import Counter
+from itertools import islice
 
 from corpusmill.config.languages import Language
 
@@ -17,12 +19,15 @@ _LOW_QUOTE = re.compile(rf",,(?<![^ \n(],,)(?={_LETTER})")
 _COMMA_BEFORE_STOP = re.compile(r",(?<=[\w)”\"] ,),*(?=[.,](?: |$))|,(?<=[\w)],)(?=\.(?: |$))", re.MULTILINE)
 _DOUBLE_COMMA = re.compile(r",(?<=[^\W\d_],),(?=[ A-Z])")
 _SPACED_MARKS = {mark: re.compile(rf"\{mark}(?<=[\w)%”\"’»] .)(?= (?![.,])|$)", re.MULTILINE) for mark in ",.;"}
-_GLUED_MARKS = [re.compile(rf"{mark}(?=[^\W\d_\u0e00-\uffff]{{2}})(?<=[\w)”’]{mark})") for mark in ",;"]
+_GLUED_MARKS = [
+    re.compile(rf"{mark}(?=[^\W\d_\u0e00-\uffff]{{2}})(?<=[\w)”’]{mark})(?!(?<=TL;)DR|(?<=tl;)dr)") for mark in ",;"
+]
 _GAP = re.compile(r",(?<=[\w,.] ,)[.,](?= |$)", re.MULTILINE)
 _SPLIT_HYPHEN = re.compile(rf"- (?<={_LETTER}{{2}}- )([{_SMALL}]+)")
-_GLUED_WORD = re.compile(rf" [{_SMALL}]{{4,25}}+(?=[A-ZĂÎȘȚ][{_SMALL}]{{2,}}+(?:[ ,]|\.(?!\w)|$))")
+_BEFORE_NAME = rf"(?=[A-ZĂÎȘȚ][{_SMALL}]{{2,}}+(?:[ ,]|\.(?!\w)|$))"
 _LOST = re.compile(rf"\?(?:(?<=[ (]\?)(?=[{_SMALL}\d])|(?<={_LETTER}\?)([{_SMALL}]+))")
 _REPLACED = re.compile(r"\ufffd(?:(?<=\w.)|(?=\w))")
+_MOST_SEARCHES = 300  # Each reads the whole text, so more would take quadratic time.
 _UNITS = "ghlmtvx"  # And "v" and "x" between two names.
 
 
@@ -34,6 +39,8 @@ class Spacing:
         others = "".join(sorted(set("bcdfghjklmnpqrstvwxzâî") - set(language.one_letter_words)))
         self._lone = re.compile(rf" ([{others}])(?<={_LETTER} .)(?= {_LETTER}|, |\.$)", re.MULTILINE)
         self._knows_letters = bool(language.one_letter_words)
+        short = "".join(f"|{re.escape(word)}" for word in sorted(self._small_words) if len(word) == 4)
+        self._glued_word = re.compile(rf" (?=[{_SMALL}]++[^ ])(?:[{_SMALL}]{{5,25}}+{short}){_BEFORE_NAME}")
         self._unspaced_marks = ",." if language.code.split("-")[0] in ("fr", "fra") else ",.;"
 
     def tidy_marks(self, text: str) -> tuple[str, int]:
@@ -50,15 +57,18 @@ class Spacing:
         return text, count + len(places)
 
     def part_words(self, text: str) -> tuple[str, int]:
-        """A small word that runs into a name. Brands such as eMAG and iPhone have fewer small letters."""
-        return _with_spaces(text, _GLUED_WORD)
+        """A word that runs into a name. Brands such as iPhone and easyJet have fewer small letters.
+
+        Zulu, Shona and many others write prefixes so, as in "vemuHarare". The profile must know the spelling.
+        """
+        return _with_spaces(text, self._glued_word) if self._knows_letters else (text, 0)
 
     def join_hyphens(self, text: str) -> tuple[str, int]:
         """A hyphen before a space may be a dash, so the text must have the joined word too."""
         places = []
-        for found in _SPLIT_HYPHEN.finditer(text):
+        for found in islice(_SPLIT_HYPHEN.finditer(text), _MOST_SEARCHES):
             left, right, place = _token_before(text, found.start()), found[1], found.start()
-            if f"{left}-{right}" in text or left.lower() == right:
+            if f"{left}-{right}" in text or (left.lower() == right and len(right) > 3):  # Not a stammer.
                 places.append(place + 1)
             elif len(right) > 2 and right not in self._small_words and f" {left}{right} " in text:
                 places += (place, place + 1)
@@ -68,20 +78,24 @@ class Spacing:
         """A lone consonant joins a neighbour if the text has that word. Also gives whether words are still split."""
         if not self._knows_letters or not (lone := list(self._lone.finditer(text))):
             return text, 0, False
-        words = _WORD.findall(text.lower())
-        known, places, unexplained = self._small_words.union(words), [], 0
+        words = Counter(_WORD.findall(text.lower()))
+        known, places, unexplained = self._small_words.union(words), [], set()
         for found in lone:
             left, letter = _token_before(text, found.start()).lower(), found[1]
             right = following[0] if (following := _WORD.match(text, found.end() + 1)) else ""
             joins_left = left + letter in known and left not in self._small_words
-            if right.islower() and letter + right in known and right not in self._small_words and not joins_left:
+            is_piece = right.islower() and (words[right] == 1 or len(right) < 3) and right not in self._small_words
+            if is_piece and letter + right in known and not joins_left:
                 places.append(found.end())
             elif joins_left:
                 places.append(found.start())
-            elif letter not in _UNITS and len(right) > 4 and right.islower() and right not in self._small_words:
-                unexplained += words.count(right) == 1
+            elif is_piece and letter not in _UNITS and len(right) > 4:
+                # A letter after a noun may be its name, as in "vitamina d ajută", unless it starts as words do.
+                unexplained.add("" if len(left) < 3 or left in self._small_words else letter + right[:2])
+        starts = ["", *(word[:3] for word in known)] if unexplained else []
         # Whatever split two words has split others, which show no lone letter.
-        return without_places(text, places), len(places), len(places) > 1 or unexplained > 0
+        is_split = len(places) > 1 or not unexplained.isdisjoint(starts)
+        return without_places(text, places), len(places), is_split
 
     def has_lost_letters(self, text: str) -> bool:
         """An encoding that lacks a character puts "?" or U+FFFD in its place."""
@@ -89,7 +103,9 @@ class Spacing:
             return True
         doubtful = 0
         for found in _LOST.finditer(text) if "?" in text else ():
-            if not _ADDRESS.search(_token_before(text, found.start())):
+            if doubtful >= 3:
+                break
+            if not _ADDRESS.search(_token_before(text, found.start()) + text[found.end() : found.end() + 1]):
                 rest = found[1] or ""
                 is_word = rest in self._small_words or len(rest) > 4 or (len(rest) > 1 and f" {rest} " in text)
                 doubtful += 1 if is_word else 3  # A question may have lost its space.

@@ -14,7 +14,7 @@ from msgspec import Struct
 from corpusmill.config.languages import Language
 from corpusmill.records import Document, Reject
 from corpusmill.registry import step
-from corpusmill.transforms import signals, suspects
+from corpusmill.transforms import repair_hints, signals
 from corpusmill.transforms.arrays import Texts
 from corpusmill.transforms.boilerplate import Boilerplate, Phrases
 from corpusmill.transforms.bulk import Bulk
@@ -47,8 +47,8 @@ Tool = TypeVar("Tool")
 class CurationSettings(Struct, frozen=True, forbid_unknown_fields=True):
     # With "paper", only the BalitaNLP paper's three filters apply, and the text stays as found.
     filters: Literal["standard", "paper"] = "standard"
-    steps: tuple[str, ...] = ()  # The user's own, as `module:function` or the name of an entry point.
-    learn_repeats: bool = True  # Whether what an outlet repeats is learned and cut.
+    steps: tuple[str, ...] = ()  # Your own steps, each as `module:function` or the name of an entry point.
+    learn_repeats: bool = True  # If this is true, the lines and footers that an outlet repeats are learned and cut.
 
 
 @dataclass(frozen=True)
@@ -117,13 +117,13 @@ def _clean_bodies(documents: Sequence[Document], context: Context) -> Sequence[_
     # Most texts have only usual characters and no markup. The others start again, and take the long way.
     language, bodies = context.language, [mend_usual_characters(document.body) for document in documents]
     texts, spellings = Texts(bodies), context.tool(_usual_spellings)
-    signs, found = suspects.find_signs(texts), [(respelled(body, spellings), 0, 0) for body in bodies]
-    unusual = [place for place, is_odd in enumerate(suspects.find_unusual(texts)) if is_odd or "<" in bodies[place]]
+    signs, found = repair_hints.find_signs(texts), [(respelled(body, spellings), 0, 0) for body in bodies]
+    unusual = [place for place, is_odd in enumerate(repair_hints.find_unusual(texts)) if is_odd or "<" in bodies[place]]
     for place in unusual:
         found[place] = _without_markup(documents[place].body, language)
-    if unusual:
-        for place, again in zip(unusual, suspects.find_signs(Texts([found[one][0] for one in unusual])), strict=True):
-            signs[place] = again | suspects.UNUSUAL_LETTER
+    again = repair_hints.find_signs(Texts([found[place][0] for place in unusual])) if unusual else []
+    for place, own in zip(unusual, again, strict=True):
+        signs[place] = own | repair_hints.UNUSUAL_LETTER
     cleaned, repairs = [], context.tool(Repairs)
     for (text, tags, misread), own in zip(found, signs, strict=True):
         body, mended, damage = repairs.mend_all(_paragraphs(text, "\n", own), own)
@@ -264,7 +264,7 @@ def clean_line(text: str | None, language: Language) -> str | None:
 
 def too_short(words: int, language: Language) -> Reject | None:
     if words < language.min_words:
-        return Reject("too_short", f"{words} words; the least is {language.min_words}")
+        return Reject("too_short", f"{words} words; the minimum is {language.min_words}")
     return None
 
 
@@ -281,9 +281,9 @@ def _without_markup(text: str, language: Language | None) -> tuple[str, int, int
     return strip_tags(text) if tags else text, tags, misread
 
 
-def _paragraphs(text: str, gap: str, signs: int = suspects.ANYTHING) -> str:
-    text = split_joined_paragraphs(text, bool(signs & suspects.ODD_COMMA))
-    lines = tidy_lines(text) if signs & suspects.UNTIDY else map(str.strip, text.split("\n"))
+def _paragraphs(text: str, gap: str, signs: int = repair_hints.ANYTHING) -> str:
+    text = split_joined_paragraphs(text, bool(signs & repair_hints.ODD_COMMA))
+    lines = tidy_lines(text) if signs & repair_hints.UNTIDY else map(str.strip, text.split("\n"))
     return gap.join(filter(None, lines))
 
 

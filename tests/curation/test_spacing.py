@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from corpusmill.transforms import suspects
+from corpusmill.transforms import repair_hints
 from corpusmill.transforms.arrays import Texts
 from corpusmill.transforms.repairs import Repairs
 from corpusmill.transforms.signals import STRICT_QUALITY
@@ -63,6 +63,6 @@ def test_no_repair_is_missed_for_want_of_a_sign():
     chance, repairs = random.Random(0), Repairs(LANGUAGES["ro"])
     pieces = ["podul", "Satul", "din", "di", "n", "ă", "ș", " ", " ", " ", ".", ",", ";", "?", "”", "„", "-", "\n", ")"]
     texts = ["".join(chance.choices(pieces, k=chance.randint(0, 7))) for _ in range(5000)]
-    for text, signs in zip(texts, suspects.find_signs(Texts(texts)), strict=True):
+    for text, signs in zip(texts, repair_hints.find_signs(Texts(texts)), strict=True):
         if signs == 0:
             assert repairs.mend_all(text) == repairs.mend_all(text, signs)

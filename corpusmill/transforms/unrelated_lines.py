@@ -6,15 +6,15 @@ credit, or it shares few words with the story, whereas a subheading announces th
 
 import re
 
-from corpusmill.transforms.characters import CLOSERS, ELLIPSES, STOPS
-from corpusmill.transforms.credits import is_name
+from corpusmill.transforms.characters import CLOSERS, CLOSING, DOUBLE_QUOTES, ELLIPSES, STOPS, has_open_quote
+from corpusmill.transforms.credits import PICTURE_AGENCY, PLATFORM, is_name
 
 _LONGEST = 240
 _LONGEST_HEADLINE = 170
 _SUBHEADING = 80  # Few are longer.
 _PARAGRAPH = 60
 _LEAST_STORY = 400  # A shorter story has too few words to compare a line with.
-_CLOSING = STOPS + CLOSERS
+_REACH, _LONGEST_STORY = 100, 50_000  # In lines and characters. Comparing with all of a book would take quadratic time.
 _OPENS_SPEECH_OR_ITEM = "„“”\"«‘'-–—•♦*("
 _STEM = re.compile(r"\b[^\W\d_]([^\W\d_]{4})")  # Without the first letter, whose case varies, and the ending.
 _TWO_PARTS = re.compile(r"[^\W\d_]{3}[”“\"]?[.?!:] [„“\"]?[^\W\d_a-z]|\b(?:VIDEO|FOTO|PHOTOS?)\b")
@@ -24,22 +24,22 @@ _BIOGRAPHY = re.compile(
     r"(?:[A-ZÀ-ÞȘȚ][^\W\d_]+[ -]){1,2}([A-ZÀ-ÞȘȚ][^\W\d_]+) (?:este|is|ay|est|es|ist) [^\d.:„“”\"]{15,110}"
 )
 _OF_A_POST = re.compile(r"(?:^| )[#@][^\W\d]\w\w")
-_PLATFORM = r"(?:Facebook|Instagram|YouTube|Twitter|TikTok|Getty Images|Shutterstock|Profimedia|Alamy|Inquam Photos)"
-_SOURCE = re.compile(rf"/ ?{_PLATFORM}(?: [\w.]+)?$")
+_SOURCE = re.compile(rf"/ ?(?:{PLATFORM}|{PICTURE_AGENCY})(?: [\w.]+)?$")
+_ENDS_IN_PLATFORM = re.compile(rf" {PLATFORM} ?$")
 _SITE = re.compile(r"[\w-]{4,40}\.[a-z]{2,3}")
 _ROLE = re.compile(r", | [–—-] ")
 _TEAM = re.compile(r"(?i:report|redact|edit|a[uú]t[h]?or|corespond|operator)\w{0,6}: (.+)")
 
 
-def without_strays(lines: list[str]) -> list[str]:
+def without_unrelated_lines(lines: list[str]) -> list[str]:
     unclosed = [index for index, line in enumerate(lines) if line[-1] != "." and len(line) <= _LONGEST]
     if len(lines) > 1 and lines[-1].endswith("..") and len(lines[-1]) <= _LONGEST:
         unclosed.append(len(lines) - 1)
     if not unclosed or len(lines) < 2:
         return lines
     is_prose = len(unclosed) * 2 <= len(lines)  # Not a list, a table or a poem.
-    strays = {index for index in unclosed if _is_credit(lines, index) or (is_prose and _is_stray(lines, index))}
-    return [line for index, line in enumerate(lines) if index not in strays] if strays else lines
+    cut = {index for index in unclosed if _is_credit(lines, index) or (is_prose and _is_unrelated(lines, index))}
+    return [line for index, line in enumerate(lines) if index not in cut] if cut else lines
 
 
 def _is_credit(lines: list[str], index: int) -> bool:
@@ -50,13 +50,13 @@ def _is_credit(lines: list[str], index: int) -> bool:
         return bool(_SITE.fullmatch(line)) and all(
             len(other) > _PARAGRAPH for other in lines[index - 1 : index + 2 : 2]
         )
-    if len(line) < 130 and "/" in line and _SOURCE.search(line):
-        return True
+    if len(line) < 130 and "/" in line and (source := _SOURCE.search(line)):
+        return not _ENDS_IN_PLATFORM.search(line, 0, source.start())  # "It spread on Facebook/Instagram"
     team = _TEAM.fullmatch(line) if index == len(lines) - 1 else None
     return team is not None and all(is_name(name.strip(), 5) for name in team[1].split(","))
 
 
-def _is_stray(lines: list[str], index: int) -> bool:
+def _is_unrelated(lines: list[str], index: int) -> bool:
     line, is_last = lines[index], index == len(lines) - 1
     if not index or (len(line) < _PARAGRAPH and not is_last) or line[-1] in ":;," or line[0] in _OPENS_SPEECH_OR_ITEM:
         return False
@@ -65,7 +65,7 @@ def _is_stray(lines: list[str], index: int) -> bool:
         return False
     if ("#" in line or "@" in line) and line[-1] not in CLOSERS and _OF_A_POST.search(line):
         return _shares_at_most(lines, index, 0.4)
-    if previous[-1] not in _CLOSING or len(previous) < _PARAGRAPH or not line[0].isupper():
+    if previous[-1] not in CLOSING or len(previous) < _PARAGRAPH or not line[0].isupper():
         return False
     if is_last and _is_biography(lines):
         return True
@@ -77,23 +77,18 @@ def _is_stray(lines: list[str], index: int) -> bool:
         return True
     if len(line) <= _LONGEST_HEADLINE and line.endswith(_OF_A_GALLERY[:3]) and _POINTS_TO_GALLERY.search(line):
         return _shares_at_most(lines, index, 0.85)
-    if len(line) > _LONGEST_HEADLINE:
+    if len(line) > _LONGEST_HEADLINE or not _TWO_PARTS.search(line):  # It may be a sentence that has lost its stop.
         return False
-    if not _TWO_PARTS.search(line):  # It may be a sentence that has lost its stop.
-        return is_last and len(line) <= 100 and "," not in line and _shares_at_most(lines, index, 0.2)
     if line.endswith(_OF_A_GALLERY):
         return _shares_at_most(lines, index, 0.7)
     if is_last:
-        return _shares_at_most(lines, index, 0.5)
-    if len(line) < _SUBHEADING or "%" in line:
+        is_cut_speech = has_open_quote(line) and not line.endswith(ELLIPSES)
+        return not is_cut_speech and _shares_at_most(lines, index, 0.5)
+    if len(line) < _SUBHEADING or "%" in line or any(mark in line for mark in DOUBLE_QUOTES):
         return False
     following = lines[index + 1]
-    is_speech = line[-1] in CLOSERS and line.partition(": ")[0].count(" ") < 2
-    return (
-        len(following) >= _PARAGRAPH
-        and not (following[0].islower() or is_speech)
-        and _shares_at_most(lines, index, 0.4)
-    )
+    runs_on = following[0].islower() or following[0].isdigit()
+    return len(following) >= _PARAGRAPH and not runs_on and _shares_at_most(lines, index, 0.3)
 
 
 def _is_biography(lines: list[str]) -> bool:
@@ -116,7 +111,7 @@ def _shares_at_most(lines: list[str], index: int, share: float) -> bool:
     stems = set(_STEM.findall(lines[index].lower()))
     if len(stems) < 5 or lines[index].isupper():
         return False
-    story = " ".join(lines[index + 1 :] + lines[:index])
+    story = " ".join(lines[index + 1 : index + _REACH] + lines[max(0, index - _REACH) : index])[:_LONGEST_STORY]
     spare = share * len(stems)
     for stem in stems:
         spare -= stem in story
