@@ -1,6 +1,7 @@
 """From rows to the documents that the warehouse is offered."""
 
 import json
+import unicodedata
 from datetime import date, datetime
 
 import pytest
@@ -16,7 +17,9 @@ from corpusmill.warehouse.imports import ImportOptions, import_files
 from corpusmill.warehouse.imports.dates import DateColumn
 from corpusmill.warehouse.imports.naming import OutletNames
 from corpusmill.warehouse.imports.rows import Findings, TableImport
+from corpusmill.warehouse.storage.rebuild import rebuild
 from tests.imports.samples import as_csv, as_json_lines, as_xlsx, save
+from tests.warehouse.documents import query, text
 
 ROMANIAN = load_languages(Settings())["ro"]
 NAMES = OutletNames(load_outlets(Settings()))
@@ -154,3 +157,13 @@ def test_a_pile_of_accents_takes_linear_time(home, tmp_path):
     file = tmp_path / "pile.jsonl"
     file.write_text(json.dumps({"body": pile, "title": pile, "note": pile, "outlet": pile, pile: 1}))
     assert import_files(home, Settings(), [file], ImportOptions("ro")).tally.rejected == 1
+
+
+def test_an_outlet_in_several_spellings_is_named_and_an_alias_joins_them(home, tmp_path):
+    labels = ["Gazeta Țării", unicodedata.normalize("NFD", "Gazeta Țării"), "GAZETA ȚĂRII", "a-b.example", "ab.example"]
+    rows = [{"body": text(number), "source": label} for number, label in enumerate(labels)]
+    done = import_files(home, Settings(), [save(tmp_path / "rows.jsonl", as_json_lines(rows))], ImportOptions("ro"))
+    [warning] = done.warnings
+    assert "different outlets: 'GAZETA ȚĂRII', 'Gazeta Țării'. " in warning
+    rebuild(home, Settings({"outlets": {"gazeta": {"url": "https://gazeta.example/", "aliases": ["Gazeta Țării"]}}}))
+    assert query(home, "SELECT count(*) FROM articles WHERE outlet = 'gazeta'") == [(3,)]

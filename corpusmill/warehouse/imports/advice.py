@@ -18,12 +18,12 @@ _ADVICE = {
     "corpusmill.toml, and run `corpusmill rebuild`",
     "boilerplate": f"hold little but notices and links. {_BODY}",
     "paywalled": "hold a paywall notice in place of the story. Collect them from a source that has the whole text",
-    "bad_row": "could not be read. Check `encoding=`, and mend the lines that `detail` names",
-    "error": "made a step fail. Mend the step that `detail` names, and run `corpusmill rebuild`",
+    "bad_row": "could not be read. Check `encoding=`, and correct the lines that `detail` names",
+    "error": "made a step fail. Correct the step that `detail` names, and run `corpusmill rebuild`",
     "duplicate": _COPIES,
     "near_duplicate": _COPIES,
     "superseded": "share a URL with a later row, which replaced them. Check the column of the URL",
-    "notice": "hold one text under many addresses, as an error page does. Collect those articles again",
+    "notice": "hold one text under many URLs, as an error page does. Collect those articles again",
     "not_article": "are pages without an article, such as listings. If not, give their outlet a `body` selector",
 }
 _OTHERWISE = "were rejected as `{reason}`. Check that the files hold {noun}, and that `kind=` is right"

@@ -21,7 +21,7 @@ from corpusmill.warehouse.cluster import open_cluster
 from corpusmill.warehouse.imports.advice import why_rejected
 from corpusmill.warehouse.imports.articles import ArticleFiles
 from corpusmill.warehouse.imports.inputs import WEB_DOWNLOADS, Input, Inputs
-from corpusmill.warehouse.imports.naming import OutletNames
+from corpusmill.warehouse.imports.naming import OutletNames, spellings_of_one
 from corpusmill.warehouse.imports.options import ImportOptions, fields_of
 from corpusmill.warehouse.imports.packing import Packed, Read, pack
 from corpusmill.warehouse.imports.remote import Remote, as_text, is_remote
@@ -87,6 +87,12 @@ def import_files(
         f"{_WARNINGS[what]}: {findings.counts[what]:,}. First: {inputs.as_given(first)}"
         for what, first in findings.first.items()
     ]
+    if spellings := spellings_of_one(store.tallies):
+        warnings.append(
+            f"These names are stored as different outlets: {', '.join(map(repr, spellings[:_COLUMNS_SHOWN]))}. "
+            "To join them, give an outlet in corpusmill.toml one of them as an alias (`aliases`), "
+            "and run `corpusmill rebuild`."
+        )
     warnings += (advice := why_rejected(tally, language, options.kind))
     doubts = _doubts(tally, findings, options)
     if doubts or (advice and tally.reasons.keys() & {"language", "non_latin", "too_short", "bad_row"}):

@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from corpusmill.config.outlets import Aliases, Outlet, outlet_for_url, site_name
 from corpusmill.errors import CorpusmillError
 from corpusmill.tabular import snake_case
+from corpusmill.text import composed
 
 UNKNOWN_OUTLET = "imported"
 _ADDRESS = re.compile(r"https?://\S+|(?:[\w-]++\.)++[a-z]{2,}(?:/\S*)?", re.IGNORECASE)
@@ -52,7 +54,7 @@ class OutletNames:
 
     def _look_up(self, label: str) -> tuple[str, str | None]:
         if label in self._outlets or not is_address(label):
-            return self._by_spelling.get(_spelling(label), " ".join(label.split())), None
+            return self._by_spelling.get(_spelling(label), composed(" ".join(label.split()))), None
         site = site_name(label)
         return self._of_address(label), site if site in self._shared_sites else None
 
@@ -77,6 +79,15 @@ class OutletNames:
         return any(
             label.lower().removeprefix("www.") == site or self.resolve(self.of_label(label)) == name for label in labels
         )
+
+
+def spellings_of_one(outlets: Iterable[str]) -> list[str]:
+    """The first of these names that differ only in case, accents or punctuation. Such hosts are different sites."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(outlets):
+        if not is_address(name) and (spelling := _spelling(name)):
+            groups[spelling].append(name)
+    return next((names for names in groups.values() if len(names) > 1), [])
 
 
 def _spelling(name: str) -> str:
