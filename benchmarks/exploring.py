@@ -1,98 +1,154 @@
-"""`search`, the explorer's pages and `report`, on 350,000 articles of made-up words.
+"""`sql`, `status`, `report`, `search` and the explorer's pages, on 350,000 articles.
 
-A search is the median of five calls for the count and the first 20 articles. Its peer is a DuckDB scan that selects the
-same rows. Each page is timed on its first request. The folder has no archive and no release, so the figures leave out
-an article's original and the audit. `--set articles=N` changes the size.
+By default the articles have made-up words and a year of hourly crawls, but no archive and no release. With
+`--set text=real`, they are imported from real sentences and released, so an article's original and the audit count too.
+`--set articles=N` changes the size. `--set folder=DIR` keeps the data folder, and uses it again if it is there.
+`--set parts=report,search,explorer` chooses what to time. `--set exact=1` also counts unique words in full.
+
+The queries are chosen from the texts, by their rank. A search is the median of five calls for the count and the first
+20 articles. Its peer is a DuckDB scan that selects the same rows. Each page is timed on its first request.
 """
 
+import os
 import re
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from html import unescape
+from itertools import islice, pairwise
+from pathlib import Path
 from urllib.parse import urlencode
 
 from starlette.testclient import TestClient
 
 from benchmarks.harness import Bench, Figure
+from benchmarks.importing import GROUP_BY
+from benchmarks.support.articles import synthetic_articles, write
 from benchmarks.support.measure import corpusmill
 from benchmarks.support.warehouse import VOCABULARY, fill
+from benchmarks.warehouse_commands import write_warc
 from corpusmill import Corpus
-from corpusmill.config.home import Home
 from corpusmill.explorer.app import Explorer
-from corpusmill.explorer.snapshot import Snapshot
 from corpusmill.progress import silent
 from corpusmill.warehouse.report.figures import count_unique_words, split_sizes
-from corpusmill.warehouse.search import Query
-
-# The commonest word, a common and a rare one; phrases of such words; a prefix; and an exclusion.
-QUERIES = ("babe", "baca", "godeta", '"babe bebe"', '"baca babe"', '"dobe mubi"', "bac*", "baca -ceca")
-SCANNED = ("baca", '"dobe mubi"')
-BROWSED = ("baca", "babe", '"babe baca"', "baca*")
+from corpusmill.warehouse.report.summary import Summary
+from corpusmill.warehouse.search import BLIND, Query
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    home, hours = Home.find(bench.work / "data"), bench.size(24 * 365, 24)
-    fill(home, bench.count("articles", 350_000, 100), 26, hours, bench.size(VOCABULARY, 2000))
-    corpus = Corpus(home, progress=silent)
-    yield from report(bench, corpus)  # First, so that it also pays for judging every run.
-    yield from search(bench, corpus)
-    yield from explorer(bench, home)
+    corpus = Corpus(Path(bench.options.get("folder", bench.work / "data")), progress=silent)
+    if not corpus.home.exists:
+        articles = bench.count("articles", 350_000, 100)
+        if bench.options.get("text") == "real":
+            import_and_release(bench, corpus, articles)
+        else:
+            fill(corpus.home, articles, 26, bench.size(24 * 365, 24), bench.size(VOCABULARY, 2000))
+    queries = chosen_queries(corpus)
+    parts = {"report": report, "search": partial(search, queries), "explorer": partial(explorer, queries)}
+    for name in bench.options.get("parts", ",".join(parts)).split(","):
+        yield from parts[name](bench, corpus)
+
+
+def import_and_release(bench: Bench, corpus: Corpus, articles: int) -> None:
+    """A sixth are Filipino, and a few are web pages. There are some more, since one in twenty is a copy."""
+    romanian, file = synthetic_articles(bench, "ro"), bench.work / "articles.jsonl"
+    filipino = (one | {"url": one["url"].replace("ziar", "balita")} for one in synthetic_articles(bench, "fil"))
+    write_warc(list(islice(romanian, 5000)), bench.work / "pages.warc.gz")
+    corpus.import_files([bench.work / "pages.warc.gz", write(romanian, articles * 88 // 100, file)], language="ro")
+    corpus.import_files([write(filipino, articles * 17 // 100, file)], language="fil")
+    corpus.release("all", language=["ro", "fil"])
+
+
+def chosen_queries(corpus: Corpus) -> dict[str, str]:
+    batch = "SELECT min(batch) FROM articles WHERE language = (SELECT mode(language) FROM articles)"
+    sample = f"SELECT body FROM articles WHERE batch >= ({batch}) ORDER BY batch, id LIMIT 200"
+    texts = [BLIND.words(body) for (body,) in corpus.sql(sample).fetchall()]
+    words = [word for word, _ in Counter(word for text in texts for word in text).most_common()]
+    phrases = [f'"{a} {b}"' for (a, b), _ in Counter(pair for text in texts for pair in pairwise(text)).most_common()]
+    return {
+        "The commonest word": words[0],
+        "A common word": words[50],
+        "A rare word": words[len(words) // 2],
+        "The commonest phrase": phrases[0],
+        "A common phrase": phrases[50],
+        "A rare phrase": phrases[len(phrases) // 2],
+        "A prefix": f"{words[100][:3]}*",
+        "An exclusion": f"{words[50]} -{words[60]}",
+    }
 
 
 def report(bench: Bench, corpus: Corpus) -> Iterator[Figure]:
-    done = corpusmill(corpus.path, "report")
-    yield Figure("`report`", done.wall, "s", at_most=5)
-    yield Figure("Its CPU time", done.cpu, "CPU-s")
-    yield Figure("Its memory", done.peak_mb, "MB")
+    (corpus.home.state / "health-checkpoint.msgpack").unlink(missing_ok=True)
+    commands = {"The first `report`, which judges every run": (("report",), 5)}
     if not bench.toy:
-        yield Figure("`report --exact`", corpusmill(corpus.path, "report", "--exact").cpu, "CPU-s")
-    with corpus.connect() as sql:
-        estimates, counts = split_sizes(sql), split_sizes(sql)
-        count_unique_words(sql, estimates)
-        count_unique_words(sql, counts, exact=True)
-    errors = [abs(one.unique_words / exact.unique_words - 1) for one, exact in zip(estimates, counts, strict=True)]
-    yield Figure("The largest error in a split's unique words", max(errors), "%")
+        commands["A later `report`"] = ("report",), 5
+        commands["`status`"] = ("status",), None
+        commands["`sql`, a GROUP BY"] = ("sql", GROUP_BY), None
+    for name, (words, target) in commands.items():
+        done = corpusmill(corpus.path, *words)
+        yield Figure(f"{name} ({done.cpu:.1f} CPU-s, {done.peak_mb:,.0f} MB)", done.wall, "s", at_most=target)
+    if bench.toy or "exact" in bench.options:
+        with corpus.connect() as sql:
+            Summary(sql).register(sql)
+            estimates, counts = split_sizes(sql), split_sizes(sql)
+            count_unique_words(sql, estimates)
+            _, cpu = timed(partial(count_unique_words, sql, counts, exact=True))
+        yield Figure("Counting unique words exactly", cpu, "CPU-s")
+        errors = [abs(one.unique_words / other.unique_words - 1) for one, other in zip(estimates, counts, strict=True)]
+        yield Figure("The largest error in a split's estimate", max(errors), "%")
 
 
-def search(bench: Bench, corpus: Corpus) -> Iterator[Figure]:
-    if not bench.toy:
-        yield Figure("The first `search`, which builds the index", corpusmill(corpus.path, "search", "a").cpu, "CPU-s")
-    yield Figure("The whole `search` command", corpusmill(corpus.path, "search", "baca").wall, "s", at_most=1)
-    yield Figure("Disk for the index", sum(one.stat().st_size for one in corpus.home.state.rglob("*")) / 1e6, "MB")
-    for query in QUERIES:
+def search(queries: dict[str, str], bench: Bench, corpus: Corpus) -> Iterator[Figure]:
+    index = corpus.home.state / "search"
+    if not bench.toy and not index.exists():
+        done = corpusmill(corpus.path, "search", "a")
+        yield Figure(f"The first `search`, which builds the index ({done.cpu:.0f} CPU-s)", done.wall, "s")
+    done = corpusmill(corpus.path, "search", queries["A common word"])
+    yield Figure("The whole `search` command", done.wall, "s", at_most=1)
+    yield Figure("Disk for the index", sum(one.stat().st_size for one in index.rglob("*")) / 1e6, "MB")
+    for name, query in queries.items():
         total, (wall, cpu) = corpus.search(query).total, timed(partial(corpus.search, query), bench.size(5, 1))
-        yield Figure(f"`{query}`, in {total:,} articles", wall * 1000, "ms", at_most=100)
-        if query in SCANNED:
+        yield Figure(f"{name}, `{query}`, in {total:,} ({cpu * 1000:.0f} CPU-ms)", wall * 1000, "ms", at_most=100)
+        if name == "A common word":
             scan, start = corpus.sql(f"SELECT count(*) FROM articles WHERE {Query(query).sql()}"), time.process_time()
             assert scan.fetchall() == [(total,)]
             yield Figure("Speed against a scan, in CPU time", (time.process_time() - start) / cpu, "×", at_least=100)
 
 
-def explorer(bench: Bench, home: Home) -> Iterator[Figure]:
-    start, app = time.process_time(), Explorer(home)
-    app.prepare(silent)
-    yield Figure("Starting the explorer", time.process_time() - start, "CPU-s")
+def explorer(queries: dict[str, str], bench: Bench, corpus: Corpus) -> Iterator[Figure]:
+    app = Explorer(corpus.home)
+    yield Figure("Starting the explorer", timed(partial(app.prepare, silent))[1], "CPU-s")
     with TestClient(app) as client:
 
-        def seconds(page: str) -> float:
-            return timed(lambda: client.get(f"/{page}").raise_for_status())[1]
+        def figure(name: str, *pages: str) -> Figure:
+            times = [timed(lambda page=page: client.get(f"/{page}").raise_for_status()) for page in pages]
+            wall, cpu = map(max, zip(*times, strict=True))
+            return Figure(f"{name}{', at worst' * (len(pages) > 1)} ({cpu:.2f} CPU-s)", wall, "s", at_most=0.3)
 
-        links = re.findall(r'href="((?:outlet\?name|article\?id)=[^"]+)', client.get("/").text)
-        groups = {
-            "The overview and the lists": ["", "outlets", "models", "audit", "articles", "articles?rows=rejects"],
-            "An outlet": [link for link in links if link.startswith("outlet")][:1],
-            "An article": [link for link in links if link.startswith("article")][:3],
-            "A late page of all articles": [f"articles?page={bench.size(500, 2)}"],
-        }
+        def links(page: str, target: str) -> list[str]:
+            return list(map(unescape, re.findall(rf'href="({target}\?[^"]+)', client.get(f"/{page}").text)))
+
+        yield figure("The overview and the lists", "", "outlets", "models", "articles", "articles?rows=rejects")
+        yield figure("An outlet", *links("", "outlet")[:2])
+        articles = [*links("articles?order=random", "article")[:3], *links("articles?rows=rejects", "article")[:2]]
+        for (row_id,) in corpus.sql("SELECT id FROM articles WHERE requested_url IS NOT NULL LIMIT 2").fetchall():
+            articles.append(f"article?id={row_id}")
+        yield figure("An article, with its original", *articles)
+        yield figure("A late page of all articles", f"articles?page={bench.size(500, 2)}")
+        browsed = [queries[name] for name in ("A common word", "The commonest word", "A common phrase", "A prefix")]
         for tab in ("articles", "concordance", "frequency", "collocates"):
-            groups[f"A search's {tab}"] = [f"{tab}?{urlencode({'q': query})}" for query in BROWSED[: bench.size(4, 1)]]
-        for name, pages in groups.items():
-            yield Figure(f"{name}, at worst", max(map(seconds, pages)), "CPU-s", at_most=0.3)
-    start, snapshot = time.process_time(), Snapshot(home)
-    yield Figure("Added to the first page after the tables change", time.process_time() - start, "CPU-s", at_most=0.3)
-    _ = snapshot.overview
-    yield Figure("The same, if that page is the overview", time.process_time() - start, "CPU-s", at_most=0.3)
+            yield figure(f"A search's {tab}", *(f"{tab}?{urlencode({'q': q})}" for q in browsed[: bench.size(4, 1)]))
+        for release in corpus.releases()[-1:]:
+            audit = f"audit?{urlencode({'release': release.label, 'marker': 'benchmark'})}"
+            yield figure("The list of audits", "audit")
+            yield figure("An audit's first row", audit)
+            yield figure("Its later rows", *(f"{audit}&at={place}" for place in (2, 3, 4)))
+        for name, page in {"overview": "", "search": f"articles?{urlencode({'q': browsed[0]})}"}.items():
+            for table in ("news", "runs"):  # As a commit does, this changes each table's last file.
+                os.utime(max((corpus.home.tables / table).glob("[0-9]*.parquet")))
+            yield figure(f"The first {name} after the tables change", page)
 
 
 def timed(work: Callable[[], object], times: int = 1) -> tuple[float, float]:

@@ -91,7 +91,7 @@ def status(
     clear: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="OUTLET", help="Accept this outlet's changes as normal, which ends its faults. Repeatable."
+            metavar="OUTLET", help="Accept this outlet's changes as normal, so that it is healthy again. Repeatable."
         ),
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with status 1 if an outlet is unhealthy.")] = False,
@@ -163,7 +163,7 @@ def remove(
         bool,
         typer.Option(
             "--undo-import",
-            help="Treat the targets as imported files, and delete their rows. You can import them again.",
+            help="The targets are imported files. Delete their rows, but allow them to be imported again.",
         ),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the documents, and remove nothing.")] = False,

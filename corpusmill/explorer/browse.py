@@ -124,7 +124,7 @@ class Results:
     @cached_property
     def collocates(self) -> list[words.Collocate]:
         # The index counts a word's articles in the whole corpus, so the query's are counted there too.
-        matching = self._index.search(self.query, Filters(rejects=None), limit=0).count
+        matching = self._index.search(self.query, Filters(rejects=None), limit=0, order="random").count
         return words.collocates(self.view, self.sample, matching, self._index.articles_with)
 
     @property

@@ -1,6 +1,7 @@
 """A search's matches as a reader meets them: in an excerpt, in a concordance, and beside their collocates."""
 
 import re
+from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -132,12 +133,23 @@ def collocates(
                 spellings[key][word] += 1
                 examples.setdefault(key, Line(hit, match))
         together.update(near.keys())
-    found = []
-    for key, count in together.items():
+
+    def log_dice(count: int, articles: float) -> float:
+        both = min(count / len(sample) * matching, articles)
+        return 14 + log2(2 * both / (matching + articles))
+
+    found: list[Collocate] = []
+    for key, count in together.most_common():
+        # A word scores best if it stands nowhere else. Asking the index about every word is slow.
+        is_hopeless = (
+            len(found) >= _MOST_COLLOCATES
+            and log_dice(count, count / len(sample) * matching) < found[_MOST_COLLOCATES - 1].log_dice
+        )
+        if count < (3 if len(sample) >= 30 else 2) or is_hopeless:
+            break
         # A run of an unspaced script folds to several characters, and is no word.
-        if count >= (3 if len(sample) >= 30 else 2) and key not in own and " " not in key and not key.isdigit():
-            articles = max(articles_with(key), count)
-            both = min(count / len(sample) * matching, articles)
-            log_dice = 14 + log2(2 * both / (matching + articles))
-            found.append(Collocate(spellings[key].most_common(1)[0][0], count, articles, log_dice, examples[key]))
-    return sorted(found, key=lambda one: (-one.log_dice, one.word))[:_MOST_COLLOCATES]
+        if key not in own and " " not in key and not key.isdigit():
+            articles, word = max(articles_with(key), count), spellings[key].most_common(1)[0][0]
+            collocate = Collocate(word, count, articles, log_dice(count, articles), examples[key])
+            insort(found, collocate, key=lambda one: (-one.log_dice, one.word))
+    return found[:_MOST_COLLOCATES]

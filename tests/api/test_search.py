@@ -4,6 +4,7 @@ import random
 import re
 import signal
 import time
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
@@ -205,3 +206,19 @@ def test_the_sql_recipes_find_romanian_words(scripts):
     with_word = [query for query in re.findall(r"```sql\n(.*?)```", page, re.DOTALL) if re.search("oraș|oras", query)]
     with_word = [query.replace("oraș", "țară").replace("oras", "tara") for query in with_word]
     assert [len(scripts.sql(query).fetchall()) for query in with_word] == [2, 1]
+
+
+@pytest.mark.parametrize("order", ["relevance", "newest", "random"])
+def test_a_late_page_is_right_when_a_few_files_hold_the_best_rows(home, order):
+    for file in range(6):
+        rows = [
+            {"id": f"{file}-{n}", "body": "pod " * (1 + n % 3) + "nou", "published_on": date(2020 + file, 1, 1 + n % 9)}
+            for n in range(150)
+        ]
+        store(home, rows, file_bytes=1)
+    index, query = open_index(home), Query("pod")
+    every = [hit.id for hit in index.hits(query, Filters(), order=order)]
+    assert len(set(every)) == 900
+    for offset in (0, 30, 140, 440, 890):
+        page = index.search(query, Filters(), offset=offset, order=order)
+        assert (page.count, [hit.id for hit in page.hits]) == (900, every[offset : offset + 20])

@@ -5,12 +5,11 @@ unchanged, and gives just what replaying every run gives.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -47,12 +46,12 @@ WITH kept AS (
         list(hash(title)) FILTER (title IS NOT NULL) AS titles,
         list(epoch(published_at)) FILTER (published_at IS NOT NULL AND {_DATE_IS_OPEN}) AS dates,
         avg(epoch(published_at)) AS mean_date
-    FROM articles WHERE {{runs}} GROUP BY outlet, run
+    FROM {{news}} WHERE {{runs}} AND reason IS NULL GROUP BY outlet, run
 ), rejected AS (
     SELECT outlet, run, min(fetched_at) AS first_fetch, max(batch) AS batch,
         count(*) FILTER (reason = 'notice') AS notices, count(*) - notices AS pages,
         mode(reason) FILTER (reason <> 'notice') AS commonest
-    FROM rejects WHERE {{runs}} AND {_JUDGED} GROUP BY outlet, run
+    FROM {{news}} WHERE {{runs}} AND {_JUDGED} GROUP BY outlet, run
 )
 SELECT outlet, greatest(kept.batch, rejected.batch, 0),
     run, epoch(coalesce(started_at, least(kept.first_fetch, rejected.first_fetch))) AS moment, status, error,
@@ -87,11 +86,23 @@ class Replayed(Struct):
     last_batch: int = 0
 
 
+class _File(NamedTuple):
+    """A table file, as a checkpoint knows it."""
+
+    hash: int  # Of its rows up to the checkpoint's last run.
+    has_later_runs: bool
+
+
 class _Checkpoint(Struct):
+    rules: str  # The clearings, and the code that judges the runs.
     last_run: str = ""
-    rules: str = ""  # The clearings, and the code that judges the runs.
-    hashes: dict[int, int] = {}  # Of the rows up to `last_run`, for each table file.
+    files: dict[int, _File] = {}
     outlets: dict[str, Replayed] = {}
+
+    @property
+    def hash(self) -> int:
+        """It changes with the rows up to `last_run`, and not with which file holds each."""
+        return sum(file.hash for file in self.files.values()) % 2**64
 
 
 class _OutOfOrder(Exception):
@@ -100,10 +111,9 @@ class _OutOfOrder(Exception):
 
 def replay_runs(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> dict[str, Replayed]:
     try:
-        checkpoint = _checkpoint(home, sql, clearings)
-        outlets = _replay(checkpoint.outlets, sql, clearings, f"run > {sql_text(checkpoint.last_run)}")
+        outlets = _replay(_checkpoint(home, sql, clearings), sql, clearings)
     except _OutOfOrder:
-        outlets = _replay({}, sql, clearings, "run IS NOT NULL")
+        outlets = _replay(_Checkpoint(""), sql, clearings)
     for name, outlet in outlets.items():
         if any(cleared >= outlet.latest.started_at for cleared in clearings.get(name, ())):
             outlet.checks.accept()
@@ -111,10 +121,14 @@ def replay_runs(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> 
 
 
 def _replay(
-    outlets: dict[str, Replayed], sql: "DuckDBPyConnection", clearings: Clearings, runs: str
+    checkpoint: _Checkpoint, sql: "DuckDBPyConnection", clearings: Clearings, until: str | None = None
 ) -> dict[str, Replayed]:
-    result = sql.execute(_OBSERVATIONS.format(runs=runs))
-    for name, batch, *facts in chain.from_iterable(iter(lambda: result.fetchmany(10_000), [])):
+    """Take the checkpoint's outlets through the runs that follow it."""
+    outlets, files = checkpoint.outlets, table_files(sql, DEFAULT_KIND)
+    later = [one for one in files if one not in checkpoint.files or checkpoint.files[one].has_later_runs]
+    runs = f"run > {sql_text(checkpoint.last_run)}" + (f" AND run <= {sql_text(until)}" if until else "")
+    query = _OBSERVATIONS.format(news=scan(files, later or list(files)[-1:]), runs=runs)
+    for name, batch, *facts in _rows(sql, query):
         if outlet := outlets.get(name):
             run, before = Observation(outlet.last_batch, *facts), outlet.latest
             if (run.at, run.run) < (before.at, before.run):
@@ -129,37 +143,43 @@ def _replay(
     return outlets
 
 
+def _rows(sql: "DuckDBPyConnection", query: str) -> Iterator[tuple[Any, ...]]:
+    """By way of Arrow, this takes a tenth of the time of `fetchall`."""
+    for batch in sql.sql(query).to_arrow_reader(10_000):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
 def _checkpoint(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> _Checkpoint:
     """The saved one if it still holds, brought up to the last settled run."""
-    [(settled,)] = sql.execute(_LAST_SETTLED_RUN).fetchall()
-    if not settled:
-        return _Checkpoint()
+    settled = sql.execute(_LAST_SETTLED_RUN).fetchall()[0][0] or ""
     code = zlib.crc32(Path(__file__).read_bytes() + Path(checks.__file__).read_bytes())
-    path, checkpoint = home.state / "health-checkpoint.msgpack", _Checkpoint(rules=f"{clearings} {code}")
+    path, checkpoint = home.state / "health-checkpoint.msgpack", _Checkpoint(f"{clearings} {code}")
     with suppress(OSError, msgspec.DecodeError):
         saved = msgspec.msgpack.decode(path.read_bytes(), type=_Checkpoint)
-        if saved.rules == checkpoint.rules:
-            hashes = _hashes(sql, saved.last_run, saved.hashes)
-            if hashes == saved.hashes and saved.last_run >= settled:
+        if saved.rules == checkpoint.rules and saved.last_run <= settled:
+            current = msgspec.structs.replace(saved, files=_files(sql, saved.last_run, saved.files))
+            if current.files == saved.files and saved.last_run == settled:
                 return saved
-            if (sum(hashes.values()) - sum(saved.hashes.values())) % 2**64 == 0:
-                checkpoint = msgspec.structs.replace(saved, hashes=hashes)
-    if checkpoint.last_run < settled:
-        runs = f"run > {sql_text(checkpoint.last_run)} AND run <= {sql_text(settled)}"
-        outlets = _replay(checkpoint.outlets, sql, clearings, runs)
-        checkpoint = _Checkpoint(settled, checkpoint.rules, _hashes(sql, settled, {}), outlets)
-    with suppress(OSError):  # A read-only folder is only slower.
-        write_atomically(path, msgspec.msgpack.encode(checkpoint))
+            if current.hash == saved.hash:
+                checkpoint = current
+    if checkpoint.last_run < settled or not checkpoint.files:
+        outlets = _replay(checkpoint, sql, clearings, settled) if settled else {}
+        checkpoint = _Checkpoint(checkpoint.rules, settled, _files(sql, settled, {}), outlets)
+    if home.exists:
+        with suppress(OSError):  # A read-only folder is only slower.
+            write_atomically(path, msgspec.msgpack.encode(checkpoint))
     return checkpoint
 
 
-def _hashes(sql: "DuckDBPyConnection", last_run: str, known: Mapping[int, int]) -> dict[int, int]:
-    """Their sum changes with the rows up to `last_run`, and not with which file holds each."""
-    hashes = {}
+def _files(sql: "DuckDBPyConnection", last_run: str, known: Mapping[int, _File]) -> dict[int, _File]:
+    """Only those that are not `known` are read."""
+    found = {}
     for table, row_hash in _ROW_HASHES.items():
         files = table_files(sql, table)
-        hashes |= {version: known.get(version, 0) for version in files}
+        found |= {version: known.get(version, _File(0, False)) for version in files}
         if new := files.keys() - known.keys():
-            query = f"SELECT file_version, sum({row_hash}) FROM {scan(files, new)} WHERE run <= ? GROUP BY ALL"
-            hashes |= {version: total % 2**64 for version, total in sql.execute(query, [last_run]).fetchall()}
-    return hashes
+            query = f"""SELECT file_version, coalesce(sum({row_hash}) FILTER (run <= $1), 0), bool_or(run > $1)
+                FROM {scan(files, new)} WHERE run IS NOT NULL GROUP BY ALL"""
+            for version, total, has_later_runs in sql.execute(query, [last_run]).fetchall():
+                found[version] = _File(total % 2**64, has_later_runs)
+    return found

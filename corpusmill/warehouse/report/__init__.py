@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
-from corpusmill.warehouse.report.figures import count_unique_words
+from corpusmill.warehouse.report.figures import count_unique_words, split_sizes
 from corpusmill.warehouse.report.overview import overview
 from corpusmill.warehouse.report.pages import STYLE, environment
 from corpusmill.warehouse.report.summary import Summary
@@ -40,9 +41,16 @@ def write_report(home: Home, settings: Settings, out: Path | None = None, *, exa
 
 def render_report(home: Home, settings: Settings, *, exact: bool = False) -> str:
     """`exact` counts unique words in full, where a large corpus would have them estimated."""
-    with connect(home) as sql:
-        facts = overview(home, settings, sql, Summary(sql))
-        count_unique_words(sql, facts["splits"], exact=exact)
+    with connect(home) as sql, sql.cursor() as second, ThreadPoolExecutor(1) as pool:
+        summary = Summary(sql)
+        summary.register(second)
+        # DuckDB reads the texts while Python judges the outlets' runs.
+        counting = pool.submit(count_unique_words, second, sizes := split_sizes(second), exact=exact)
+        try:
+            facts = overview(home, settings, sql, summary) | {"splits": sizes}
+            counting.result()
+        finally:
+            second.interrupt()  # After an error or Ctrl-C, nobody waits for the count.
     page = environment().get_template("report.html")
     return page.render(
         **facts,

@@ -5,6 +5,7 @@ They are counted for each table file apart. So after a commit, only the files th
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -38,20 +39,13 @@ class Summary:
         self.files = table_files(sql, DEFAULT_KIND)
         # The samples that have been read, by their file and id.
         self.samples: dict[tuple[int, str], samples.Sample] = {}
-        self._tables: dict[str, pa.Table] = {}
+        self._by_file: dict[int, dict[str, pa.Table]] = {}
         if earlier:
             self.samples = {key: sample for key, sample in earlier.samples.copy().items() if key[0] in self.files}
-            versions = pa.array(self.files, pa.int64())
-            self._tables = {
-                name: table.filter(pc.is_in(table["file_version"], versions)) for name, table in earlier._tables.items()
-            }
-        if new := [version for version in self.files if not earlier or version not in earlier.files]:
-            sql.execute(f"CREATE TEMP TABLE documents AS {_DOCUMENTS.format(scan=scan(self.files, new))}")
-            for name, query in _TABLES.items():
-                table = sql.sql(query).to_arrow_table()
-                self._tables[name] = pa.concat_tables([self._tables[name], table]) if earlier else table
-            sql.execute("DROP TABLE documents")
-        self._tables = {name: table.combine_chunks() for name, table in self._tables.items()}
+            self._by_file = {file: tables for file, tables in earlier._by_file.items() if file in self.files}
+        if new := [file for file in self.files if file not in self._by_file]:
+            self._by_file |= _summarised(sql, self.files, new)
+        self._tables = {name: pa.concat_tables(one[name] for one in self._by_file.values()) for name in _TABLES}
         own = self._places("reason", list(WITHHELD))["id"].to_pylist()
         # An earlier version or a copy would give the same text away.
         self.withheld: set[str] = {*own, *self._places("duplicate_of", own)["id"].to_pylist()}
@@ -59,7 +53,7 @@ class Summary:
     def register(self, sql: "DuckDBPyConnection") -> None:
         """Let the queries of this connection name the tables."""
         for name in _TABLES.keys() - {"places"}:
-            sql.register(name, self._tables[name])
+            sql.register(name, self._tables[name].combine_chunks())
 
     def places(self, column: str, value: str) -> list[dict[str, Any]]:
         """The `file_version`, `id` and `batch` of the rows with this `id`, or with this `duplicate_of`."""
@@ -74,3 +68,16 @@ class Summary:
     def _places(self, column: str, values: list[str]) -> pa.Table:
         places = self._tables["places"]
         return places.filter(pc.is_in(places[column], pa.array(values, pa.string()))) if values else places[:0]
+
+
+def _summarised(sql: "DuckDBPyConnection", files: dict[int, str], new: list[int]) -> dict[int, dict[str, pa.Table]]:
+    by_file: dict[int, dict[str, pa.Table]] = {file: {} for file in new}
+    sql.execute(f"CREATE TEMP TABLE documents AS {_DOCUMENTS.format(scan=scan(files, new))}")
+    for name, query in _TABLES.items():
+        table = sql.sql(query).to_arrow_table()
+        table = table.take(pc.sort_indices(table["file_version"]))
+        for file in new:
+            first, end = (np.searchsorted(table["file_version"].to_numpy(), file, side) for side in ("left", "right"))
+            by_file[file][name] = table[first:end]
+    sql.execute("DROP TABLE documents")
+    return by_file

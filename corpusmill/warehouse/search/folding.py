@@ -28,7 +28,7 @@ JOINER = "_"  # Ties a mark to the unspaced character before it. In a text, this
 
 _IS_DIACRITIC = re.compile(f"[{DIACRITICS}]").match
 _IS_INVISIBLE = re.compile(f"[{INVISIBLE}\U000e0100-\U000e01ef]").match
-_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 _APOSTROPHES = "ʻʼ"  # Unicode calls these letters.
 _OWN_LETTERS = "йЙїЇўЎ"  # To their readers, these are not и, і and у with an accent.
 SPELLINGS = dict(zip("şţŞŢ", "șțȘȚ", strict=True))  # Romanian is typed both ways.
@@ -102,7 +102,7 @@ def _spaced(character: str) -> str:
     category = unicodedata.category(character)[0]
     if category not in "LMN" or character in _APOSTROPHES:
         return " "
-    if _IS_UNSPACED(character):
+    if IS_UNSPACED(character):
         return f"{JOINER}{character} " if category == "M" else f" {character} "
     return character
 

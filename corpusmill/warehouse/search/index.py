@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import tantivy
@@ -21,6 +23,7 @@ Answer = TypeVar("Answer")
 _MOST_VALUES = 60_000  # Of one facet in one part. tantivy allows an aggregation 65,000 buckets.
 _MOST_WORDS = 1 << 40
 _PARTS_A_THREAD = 8
+_LEAST_ASKED = 20  # Hits, of each part.
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,6 @@ class Filters:
 class Page(NamedTuple):
     count: int  # type: ignore[assignment]
     hits: list[Hit]
-
-
-class Frequency(NamedTuple):
-    matching: int
-    total: int
 
 
 class SearchIndex:
@@ -65,19 +63,13 @@ class SearchIndex:
         compiled = _compiled(query, filters)
         request = {_facet(name): {"terms": {"field": name, "size": _MOST_VALUES}} for name in names}
         counts: dict[str, Counter[str]] = {name: Counter() for name in names}
-        for answer in self._each(lambda part: part.aggregate(compiled, request)) if names else ():
+        for answer in self._each(lambda part: part.aggregate(compiled, request), self._parts if names else []):
             for name in request:
                 counts[name].update({bucket["key"]: bucket["doc_count"] for bucket in answer[name]["buckets"]})
         return {
             name: {value or None: count for value, count in sorted(found.items(), key=lambda it: (-it[1], it[0]))}
             for name, found in counts.items()
         }
-
-    def frequency(self, query: Query, filters: Filters, by: str) -> dict[str | None, Frequency]:
-        """For each value of a facet, in order, the rows that match and all the rows."""
-        matching, total = (self.facets(one, filters, [by])[by] for one in (query, Query("")))
-        values = sorted(total, key=lambda value: (value is None, value))
-        return {value: Frequency(matching.get(value, 0), total[value]) for value in values}
 
     def articles_with(self, word: str) -> int:
         """About how many rows hold a folded word. Rejects count too."""
@@ -91,22 +83,30 @@ class SearchIndex:
         compiled = _compiled(query, filters)
         by = order if order != "relevance" else None if query.required else "newest"
 
-        def best(part: tantivy.Searcher) -> Any:
-            most = part.num_docs if limit is None else max(1, min(limit, part.num_docs))
-            return part.search(compiled, most, order_by_field=by)
+        def best(part: tantivy.Searcher, most: int) -> Any:
+            return part.search(compiled, max(1, min(most, part.num_docs)), order_by_field=by)
 
-        answers = self._each(best)
-        found = [(key, part, at) for part, one in zip(self._parts, answers, strict=True) for key, at in one.hits]
-        found.sort(key=lambda hit: -hit[0])
-        return sum(answer.count for answer in answers), [(part, at) for _, part, at in found[:limit]]
+        # A late page seldom needs `limit` hits of every part. A part is asked for more if all that it gave may be used.
+        limit = sum(part.num_docs for part in self._parts) if limit is None else limit
+        most, asked = min(limit, _LEAST_ASKED + 2 * limit // (len(self._parts) or 1)), self._parts
+        answers: dict[tantivy.Searcher, Any] = {}
+        found: list[tuple[float, tantivy.Searcher, tantivy.DocAddress]] = []
+        while asked:
+            answers.update(zip(asked, self._each(partial(best, most=most), asked), strict=True))
+            found = [(key, part, at) for part, answer in answers.items() for key, at in answer.hits]
+            found = sorted(found, key=itemgetter(0), reverse=True)[:limit]
+            used = Counter(part for _, part, _ in found)
+            asked = [part for part in asked if used[part] == most < min(limit, answers[part].count)]
+            most = min(limit, 8 * most)
+        return sum(answer.count for answer in answers.values()), [(part, at) for _, part, at in found]
 
-    def _each(self, ask: Callable[[tantivy.Searcher], Answer]) -> list[Answer]:
+    def _each(self, ask: Callable[[tantivy.Searcher], Answer], parts: Sequence[tantivy.Searcher]) -> list[Answer]:
         """tantivy releases the interpreter's lock while it searches."""
         try:
-            if len(self._parts) <= _PARTS_A_THREAD:
-                return list(map(ask, self._parts))
-            with ThreadPoolExecutor(min(core_count(), len(self._parts) // _PARTS_A_THREAD + 1)) as pool:
-                return list(pool.map(ask, self._parts))
+            if len(parts) <= _PARTS_A_THREAD:
+                return list(map(ask, parts))
+            with ThreadPoolExecutor(min(core_count(), len(parts) // _PARTS_A_THREAD + 1)) as pool:
+                return list(pool.map(ask, parts))
         except ValueError as error:
             if "max expansions" in str(error):
                 raise CorpusmillError("The `*` in this phrase matches too many words. Give more letters.") from error

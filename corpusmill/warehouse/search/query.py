@@ -6,13 +6,12 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from corpusmill.warehouse.search.folding import JOINER, PAUSE, UNSPACED, Folding
+from corpusmill.warehouse.search.folding import IS_UNSPACED, JOINER, PAUSE, Folding
 
 _QUOTES = '"“”„«»「」『』＂'
 _TERM = re.compile(
     rf"(?P<minus>(?<!\S)-)?(?:[{_QUOTES}](?P<phrase>[^{_QUOTES}]*)[{_QUOTES}]?(?P<star>\*)?|(?P<word>[^\s{_QUOTES}]+))"
 )
-_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match  # Such a word is found inside longer ones anyway.
 _LONGEST_PREFIX = 100  # In bytes. It keeps a prefix within what tantivy's automata can hold.
 
 
@@ -62,7 +61,8 @@ class Query:
         if not words:
             return None
         is_prefix = bool(match["star"]) or typed.endswith("*")
-        is_suffix = typed.startswith("*") and words[0][0].isalnum() and not _IS_UNSPACED(words[0])
+        # A word of an unspaced script is found inside longer ones anyway.
+        is_suffix = typed.startswith("*") and words[0][0].isalnum() and not IS_UNSPACED(words[0])
         first_fits, last_fits = (len(word.encode()) <= _LONGEST_PREFIX for word in (words[0], words[-1]))
         return Term(words, is_prefix and last_fits, is_suffix and first_fits)
 

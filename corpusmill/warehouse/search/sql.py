@@ -8,6 +8,7 @@ from functools import cache
 from corpusmill.warehouse.search.folding import (
     DIACRITICS,
     INVISIBLE,
+    IS_UNSPACED,
     JOINER,
     PAUSE,
     PAUSES,
@@ -18,7 +19,6 @@ from corpusmill.warehouse.search.query import Query, Term
 from corpusmill.warehouse.storage.views import sql_text
 
 _WORD = r"\pL\pN\pM"
-_IS_ALONE = re.compile(f"[{UNSPACED}]").match
 
 
 def condition(query: Query) -> str:
@@ -58,7 +58,7 @@ def _edge(character: str) -> str:
 
 
 def _stands_alone(word: str) -> bool:
-    return bool(_IS_ALONE(word)) or unicodedata.category(word[0]) == "So"
+    return bool(IS_UNSPACED(word)) or unicodedata.category(word[0]) == "So"
 
 
 def _spelt(word: str, spellings: dict[str, str], marks: str) -> str:
