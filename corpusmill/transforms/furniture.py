@@ -144,7 +144,11 @@ def _is_noise(line: str) -> bool:
         return True
     if line[0].isalnum():
         return line[-1] == "}" and line.endswith(";}")
-    return len(set(line)) <= 3 and (line[0] in ",;.|<" or len(line) > 5) and not any(map(str.isalnum, line))
+    return (
+        len(set(line)) <= 3
+        and (line[0] in ",;.|<" or len(line) > 5 or line == "-->")
+        and not any(map(str.isalnum, line))
+    )
 
 
 def _is_link(line: str, previous: str) -> bool:

@@ -5,6 +5,7 @@ The three limits (length, script, markup) are those of the BalitaNLP paper. Each
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -115,15 +116,17 @@ def _clean_bodies(documents: Sequence[Document], context: Context) -> Sequence[_
     if context.as_found:
         return [None] * len(documents)
     # Most texts have only usual characters and no markup. The others start again, and take the long way.
-    language, bodies = context.language, [mend_usual_characters(document.body) for document in documents]
+    bodies = [mend_usual_characters(document.body) for document in documents]
     texts, spellings = Texts(bodies), context.tool(_usual_spellings)
-    signs, found = repair_hints.find_signs(texts), [(respelled(body, spellings), 0, 0) for body in bodies]
-    unusual = [place for place, is_odd in enumerate(repair_hints.find_unusual(texts)) if is_odd or "<" in bodies[place]]
-    for place in unusual:
-        found[place] = _without_markup(documents[place].body, language)
-    again = repair_hints.find_signs(Texts([found[place][0] for place in unusual])) if unusual else []
-    for place, own in zip(unusual, again, strict=True):
-        signs[place] = own | repair_hints.UNUSUAL_LETTER
+    is_unusual = [odd or "<" in body for odd, body in zip(repair_hints.find_unusual(texts), bodies, strict=True)]
+    found = [
+        _without_markup(document.body, context.language) if odd else (respelled(body, spellings), 0, 0)
+        for document, body, odd in zip(documents, bodies, is_unusual, strict=True)
+    ]
+    signs = [0] * len(bodies) if all(is_unusual) else repair_hints.find_signs(texts)
+    if places := list(compress(range(len(bodies)), is_unusual)):
+        for place, own in zip(places, repair_hints.find_signs(Texts([found[one][0] for one in places])), strict=True):
+            signs[place] = own | repair_hints.UNUSUAL_LETTER
     cleaned, repairs = [], context.tool(Repairs)
     for (text, tags, misread), own in zip(found, signs, strict=True):
         body, mended, damage = repairs.mend_all(_paragraphs(text, "\n", own), own)
@@ -248,7 +251,7 @@ def measure_signals(document: Document, context: Context, measured: tuple[Any, .
 # For these steps, a pipeline works out the third argument for many documents at once, which is far faster.
 IN_BULK = {
     clean_text.function: Bulk(_clean_bodies, attrgetter("body")),
-    cut_boilerplate.function: Bulk(_cut_bodies, attrgetter("body", "title", "outlet")),
+    cut_boilerplate.function: Bulk(_cut_bodies, attrgetter("body", "title", "outlet", "category_raw", "author")),
     check_language.function: Bulk(_judge_bodies, attrgetter("body", "reason")),
     measure_signals.function: Bulk(_measure_bodies, lambda one: (one.body, *_repairs_of(one))),
 }
@@ -295,6 +298,8 @@ def _story(document: Document, context: Context) -> tuple[str, str | None, bool]
     for _ in range(4):  # What an outlet repeats may hide a credit or a dateline, and those may hide more repeats.
         lines, met_paywall = boilerplate.cut(body.split("\n") if body else [])
         paywalled |= met_paywall
+        while len(lines) > 1 and lines[0] in (document.category_raw, document.author):
+            del lines[0]
         lines = without_furniture(embeds.without_posts(lines, body), document.title)
         if lines and dateline is None:
             dateline, lead = datelines.split(lines[0])

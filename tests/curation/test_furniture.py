@@ -114,3 +114,10 @@ def test_an_embedded_posts_words_stay_and_a_hidden_address_is_masked():
 def test_the_papers_filters_keep_it_all():
     body = f"{TITLE}\nFoto: Ana Pop\n{ROMANIAN[0]}{ROMANIAN[1]} totalã\npod\napa"
     assert curated(body, "ro", "paper", title=TITLE).body == body
+
+
+def test_the_rows_own_section_and_author_go_from_above_the_lead():
+    found = curated(
+        ["Bănci și asigurări", "redacția", *ROMANIAN], "ro", category_raw="Bănci și asigurări", author="redacția"
+    )
+    assert found.body == BODY

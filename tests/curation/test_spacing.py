@@ -6,7 +6,7 @@ from corpusmill.transforms import repair_hints
 from corpusmill.transforms.arrays import Texts
 from corpusmill.transforms.repairs import Repairs
 from corpusmill.transforms.signals import STRICT_QUALITY
-from tests.curation.samples import FILIPINO, LANGUAGES, ROMANIAN, curated
+from tests.curation.samples import FILIPINO, LANGUAGES, ROMANIAN, curated, curated_together
 
 
 def with_line(line, language):
@@ -66,3 +66,32 @@ def test_no_repair_is_missed_for_want_of_a_sign():
     for text, signs in zip(texts, repair_hints.find_signs(Texts(texts)), strict=True):
         if signs == 0:
             assert repairs.mend_all(text) == repairs.mend_all(text, signs)
+
+
+def test_a_usual_text_is_cleaned_as_it_would_be_with_an_unusual_character():
+    chance = random.Random(1)
+    pieces = [
+        "podul",
+        "Satul",
+        "şi",
+        "ţ",
+        " ",
+        " ",
+        ".",
+        ",",
+        "”",
+        "-",
+        "\n",
+        "\r",
+        "\t",
+        "\xad",
+        "\xa0",
+        "&amp;",
+        "&#351;",
+    ]
+    texts = ["".join(chance.choices(pieces, k=chance.randint(0, 12))) for _ in range(1500)]
+    plain, marked = (
+        curated_together([{"body": mark + text, "language": "ro"} for text in texts], "standard")
+        for mark in ("", "\ufeff")
+    )
+    assert [(one.body, one.repairs) for one in plain] == [(one.body, one.repairs) for one in marked]
