@@ -10,11 +10,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from heapq import nsmallest
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
@@ -202,16 +203,22 @@ class Audit:
 @lru_cache(8)
 def _deal(folder: Path, shards: tuple[str, ...], seed: int) -> dict[str, tuple[str, int, int]]:
     """The largest sample, in order: each id with its shard, its row group and its place there."""
-    rows = []
+    rows: list[tuple[int, str, str, int, int]] = []
+    bound = 2**64 - 1  # No row with a higher rank can be dealt.
     for path in shards:
         try:
             with pq.ParquetFile(folder / path) as shard:
                 for group in range(shard.num_row_groups):
-                    ids = shard.read_row_group(group, ["id"])["id"].to_pylist()
-                    rows += [(xxh3_64_intdigest(one.encode(), seed), one, path, group, n) for n, one in enumerate(ids)]
+                    ids = shard.read_row_group(group, ["id"])["id"].cast(pa.binary()).to_numpy()
+                    ranks = np.fromiter(map(xxh3_64_intdigest, ids, repeat(seed)), np.uint64, len(ids))
+                    places = np.flatnonzero(ranks <= bound).tolist()
+                    rows += [(int(ranks[n]), ids[n].decode(), path, group, n) for n in places]
+                    if len(rows) >= 2 * LARGEST_SIZE:
+                        rows = sorted(rows)[:LARGEST_SIZE]
+                        bound = rows[-1][0]
         except (pa.ArrowInvalid, OSError) as error:
             raise _damaged(folder / path) from error
-    return {row_id: (path, group, offset) for _, row_id, path, group, offset in nsmallest(LARGEST_SIZE, rows)}
+    return {row_id: (path, group, offset) for _, row_id, path, group, offset in sorted(rows)[:LARGEST_SIZE]}
 
 
 def _damaged(shard: Path) -> CorpusmillError:
