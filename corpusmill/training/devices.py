@@ -18,6 +18,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.parallel import core_count
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ require_versions("torch", "transformers")
 
 
 def pick_device(wanted: str = "auto") -> torch.device:
+    _keep_to_cpu_quota()
     under_torchrun = "LOCAL_RANK" in os.environ
     if (wanted == "auto" or wanted.startswith("cuda")) and (fault := _driver_fault()):
         if wanted != "auto":
@@ -73,6 +75,13 @@ def pick_device(wanted: str = "auto") -> torch.device:
     # cuDNN attention plans anew for each shape, and nearly every batch here has a shape of its own.
     torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.device("cuda", int(number))
+
+
+@cache
+def _keep_to_cpu_quota() -> None:
+    """torch starts a thread for each core of the host, however few of them a container may use."""
+    if "OMP_NUM_THREADS" not in os.environ and (cores := core_count()) < torch.get_num_threads():
+        torch.set_num_threads(cores)
 
 
 def _driver_fault() -> str | None:
@@ -143,11 +152,11 @@ def compiling_pays(device: torch.device, parameters: int, tokens: float) -> bool
     )
 
 
-def default_pass_tokens(device: torch.device, training_bytes_a_token: int) -> int:
-    """A GPU wants passes as large as fit; a CPU is quickest when a pass stays near its caches."""
+def default_pass_tokens(device: torch.device, training_bytes_a_token: int, held_bytes: int) -> int:
+    """A GPU wants passes as large as fit beside the `held_bytes`. A CPU is quickest when one stays near its caches."""
     if device.type != "cuda":
         return 1024 if device.type == "cpu" else 4096
-    return int(np.clip(total_memory(device) // 3 // training_bytes_a_token, 512, 32768))
+    return int(np.clip((total_memory(device) - held_bytes) // 2 // training_bytes_a_token, 512, 32768))
 
 
 def total_memory(device: torch.device) -> int:

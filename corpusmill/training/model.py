@@ -141,10 +141,14 @@ class LanguageModel(nn.Module):
     def is_quantised(self) -> bool:
         return getattr(self.network, "is_quantized", False)
 
-    @property
-    def pass_tokens(self) -> int:
+    def held_bytes(self, training: bool) -> int:
+        """The weights and, in training, the gradients and the optimiser's two averages."""
+        return sum(weight.nbytes * (4 if training and weight.requires_grad else 1) for weight in self.parameters())
+
+    def pass_tokens(self, training: bool = False) -> int:
         activations = 80 * self.config.hidden_size * self.config.num_hidden_layers
-        return default_pass_tokens(self.device, activations + (0 if self.packed else 16 * self.config.vocab_size))
+        logits = 0 if self.packed else 16 * self.config.vocab_size
+        return default_pass_tokens(self.device, activations + logits, self.held_bytes(training))
 
     @property
     def image_encoder(self) -> str | None:
@@ -176,7 +180,7 @@ class LanguageModel(nn.Module):
         """The summed loss of each piece, in nats."""
         self.eval()
         totals, done = np.empty(len(pieces)), 0
-        for group in passes(pieces["length"] - 1, pass_tokens or self.pass_tokens):
+        for group in passes(pieces["length"] - 1, pass_tokens or self.pass_tokens()):
             batch = make_batch(data, pieces[group], self.device)
             if self.packed:
                 losses = loss.token_losses(self._packed_hidden_states(batch), self._head, batch.targets)

@@ -169,7 +169,7 @@ def start_token(tokenizer: Any) -> int:
 
 
 _INT8_CAPABILITY = (7, 5)  # Turing, the first with 8-bit tensor cores.
-_MEMORY_SHARE_OF_WEIGHTS = 0.6  # A pass takes up to a third of a GPU, and CUDA itself some more.
+_MEMORY_SHARE_OF_WEIGHTS = 0.6  # The rest is for a pass, and for CUDA itself.
 
 
 def supports_8_bits(device: torch.device) -> bool:

@@ -58,7 +58,7 @@ class Trainer:
         self.trained = [weight for weight in model.parameters() if weight.requires_grad]
         self._check_memory()
         self.optimisers = optimisers or [adamw(model, settings)]
-        self.pass_tokens = settings.pass_tokens or model.pass_tokens
+        self.pass_tokens = settings.pass_tokens or model.pass_tokens(training=True)
         self.dtype = _DTYPES.get(settings.precision) or working_dtype(
             self.device, self.parameters, model.config.model_type
         )
@@ -238,8 +238,7 @@ class Trainer:
 
     def _check_memory(self) -> None:
         """On a CPU, running out of memory gets the process killed without a word, so refuse what cannot fit."""
-        weights = sum(weight.nbytes for weight in self.model.parameters())
-        needed, available = weights + 3 * sum(weight.nbytes for weight in self.trained), total_memory(self.device)
+        needed, available = self.model.held_bytes(training=True), total_memory(self.device)
         if needed > available:
             raise CorpusmillError(
                 f"Training this model needs over {needed / 2**30:.1f} GiB of memory, and {self.device} has "

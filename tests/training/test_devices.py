@@ -1,5 +1,8 @@
 """What is chosen and said on each kind of GPU. torch's answers about the hardware are made up."""
 
+import os
+import subprocess
+import sys
 import threading
 from functools import partial
 from importlib import metadata
@@ -9,10 +12,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 from packaging.requirements import Requirement
-from transformers import modeling_utils
+from transformers import AutoConfig, AutoModelForCausalLM, modeling_utils
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.training import devices, pretrained, trainer
+from corpusmill.training.model import LanguageModel
 from corpusmill.training.recipes import adapt
 from corpusmill.training.sentencepiece_bpe import train_bpe
 from corpusmill.training.settings import TrainSettings
@@ -101,6 +105,39 @@ def test_the_default_base_is_trained_in_full_only_where_a_pass_fits_too(gpu, mon
     for gibibytes, method in ((16, "lora"), (22, "full")):
         gpu((8, 9), gibibytes * 2**30)
         assert adapt._method(adapt.DEFAULT_BASE, "auto", GPU) == method
+
+
+def test_a_pass_takes_the_memory_that_the_weights_leave(gpu, monkeypatch):
+    """Qwen3-1.7B with a frozen base, whose step is 16 poems of up to 512 tokens, and then trained in full."""
+    config = AutoConfig.for_model("qwen3", hidden_size=2048, intermediate_size=6144, num_hidden_layers=28)
+    config.num_attention_heads, config.num_key_value_heads, config.layer_types = 16, 8, ["full_attention"] * 28
+    with torch.device("meta"):
+        model = LanguageModel(AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16), None)
+    monkeypatch.setattr(LanguageModel, "device", GPU)
+    gpu((9, 0), 80 * 2**30)
+    assert model.requires_grad_(False).pass_tokens(training=True) >= 16 * 512
+    gpu((8, 0), 40 * 2**30)
+    assert model.float().requires_grad_(True).pass_tokens(training=True) < model.pass_tokens() / 2
+
+
+def test_threads_keep_to_a_containers_quota_unless_the_user_chose(monkeypatch):
+    chosen = []
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
+    monkeypatch.setattr(torch, "set_num_threads", chosen.append)
+    monkeypatch.setattr(devices, "core_count", lambda: 3)
+    devices._keep_to_cpu_quota.__wrapped__()
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    devices._keep_to_cpu_quota.__wrapped__()
+    assert chosen == [3]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It asks GNU OpenMP.")
+def test_waiting_threads_do_not_spin():
+    library = Path(torch.__file__).parent / "lib/libgomp.so.1"
+    script = f"import corpusmill.training, ctypes; ctypes.CDLL({str(library)!r})"
+    env = {name: value for name, value in os.environ.items() if "OMP_" not in name} | {"OMP_DISPLAY_ENV": "verbose"}
+    said = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True).stderr
+    assert "GOMP_SPINCOUNT = '0'" in said
 
 
 def test_a_base_in_8_bits_is_not_compiled(monkeypatch):
