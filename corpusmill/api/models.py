@@ -76,6 +76,7 @@ def evaluate(
 
     Each later model is compared with the first by a paired test, and gets `differences` and a `verdict`. `text` is a
     file to score in place of a release, and `pairs` is a file of minimal pairs. Both are read in `encoding`.
+    Documents that any of the models was trained on are left out.
 
     Further keywords set the sampling, such as `temperature=0.7, max_tokens=200`. With `record`, the scores are added
     to the `evaluations` view of the data folder `home`, if it exists.
@@ -97,7 +98,8 @@ def evaluate(
     from corpusmill.config.model_record import is_classifier
     from corpusmill.training.evaluation.classification import evaluate_classifier
     from corpusmill.training.evaluation.comparison import compare
-    from corpusmill.training.release import release_of
+    from corpusmill.training.evaluation.held_out import seen_in_training
+    from corpusmill.training.release import Release, release_of
 
     scorers: dict[str, Callable[..., Evaluated]] = {name: evaluate_classifier for name in names if is_classifier(name)}
     if scorers and (text is not None or pairs is not None):
@@ -127,9 +129,12 @@ def evaluate(
     if writers:
         check_models(writers)
     check_out(folder, names)
+    test_set = files.get("text") or (source and Release(source))
+    seen = test_set and seen_in_training(names, test_set, split)
     with nullcontext(progress) if progress else bars() as show:
         scores = Scores(
-            scorers[name](name, source, split=split, metrics=wanted, limit=limit, progress=show) for name in names
+            scorers[name](name, source, split=split, metrics=wanted, limit=limit, seen=seen, progress=show)
+            for name in names
         )
     compare(scores)
     keep_scores(scores, data if record and data.exists and find_spec("duckdb") else None, folder)
@@ -205,18 +210,16 @@ class Labelled(Result):
 
 def label(home: Home, settings: "Settings", model: PathLike | None, *, clear: bool, progress: Progress) -> Labelled:
     """See `Corpus.label`."""
-    from corpusmill.config.model_record import classifier_file
-    from corpusmill.transforms.classifier import Classifier
+    from corpusmill.training.classifier import load_classifier
     from corpusmill.warehouse.storage.labelling import count_predictions, set_classifier
     from corpusmill.warehouse.storage.store import Store
 
     if clear == (model is not None):
-        raise CorpusmillError("Give a classifier's folder, or else `clear=` to take the predictions away.")
+        raise CorpusmillError("Give a classifier's folder, or `clear=` to remove the predictions.")
     home.require()
     classifier, languages = None, tuple[str, ...]()
     if model is not None:
-        file = classifier_file(single(model, "model"))
-        classifier = Classifier.from_bytes(file.read_bytes(), file, "Restore it, or train into a new folder.")
+        classifier = load_classifier(single(model, "model"))
         languages = classifier.about.languages
         if classifier.about.kind != DEFAULT_KIND or not languages:
             source = f"the kind `{classifier.about.kind}`" if languages else "rows without a `language`"

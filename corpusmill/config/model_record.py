@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -109,6 +110,17 @@ class ModelRecord(Struct, kw_only=True):
             what = "a release" if (folder / MANIFEST).exists() else "a folder without config.json"
             raise CorpusmillError(f"{folder} is {what}, not a model. Give the folder that training wrote.")
         return folder, record
+
+    @classmethod
+    def lineage(cls, model: str | Path) -> "Iterator[tuple[Path, ModelRecord]]":
+        """The model and its bases in turn, as far as corpusmill trained them and they are at hand."""
+        name, record = cls.locate(model)
+        folder, met = Path(name).resolve(), set()
+        while record and folder not in met:
+            yield folder, record
+            met.add(folder)
+            base = record.settings.get("base", "")
+            folder, record = Path(base).resolve(), cls.find(Path(base)) if os.sep in base else None  # Not "tiny".
 
     def require_whole(self, folder: Path) -> None:
         """Without some of its files a model would still load, and give wrong results."""

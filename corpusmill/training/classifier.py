@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta, Struct, structs
 
-from corpusmill.config.model_record import CLASSIFIER, CLASSIFIER_FILE, ModelRecord, Outcome, note_model
+from corpusmill.config.model_record import (
+    CLASSIFIER,
+    CLASSIFIER_FILE,
+    ModelRecord,
+    Outcome,
+    classifier_file,
+    note_model,
+)
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.progress import Progress
@@ -57,6 +64,11 @@ def run(release: Release, folder: Path, given: dict[str, Any], progress: Progres
         record.outcome, record.files = outcome, {CLASSIFIER_FILE: len(weights)}
         record.save(folder)
     return structs.replace(record, outcome=outcome)
+
+
+def load_classifier(model: str | Path) -> Classifier:
+    file = classifier_file(model)
+    return Classifier.from_bytes(file.read_bytes(), file, "Restore it, or train into a new folder.")
 
 
 def labels_of(release: Release, split: Split, column: str) -> list[str | None]:

@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 import subprocess
 import sys
 
@@ -13,7 +14,7 @@ from sklearn.metrics import f1_score
 import corpusmill
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.classifier import TooFewLabelsError
-from corpusmill.training.release import NO_CATEGORY, Release
+from corpusmill.training.release import NO_CATEGORY, Release, release_of
 from corpusmill.transforms.classifier import Classifier, count_ngrams
 from tests.training.releases import SCHEMA, articles, write_shard
 
@@ -100,6 +101,12 @@ def test_classes_are_matched_by_name_across_releases(model, tmp_path):
     assert result.scores["accuracy"].value == 0.8 and result.scores["f1_Weather"].value == 0
     assert "not trained on these classes, so it misses them: Weather" in result.notes[0]
     assert Release(other).categories("test", ["sports", "News"])[:3].tolist() == [1, 0, NO_CATEGORY]
+
+
+def test_rows_that_the_classifier_learned_from_are_left_out(model, tmp_path):
+    source = shutil.copytree(release_of([model]).folder, tmp_path / "other")
+    shutil.copy(source / "data/train-00000.parquet", source / "data/test-00001.parquet")
+    assert corpusmill.evaluate(model, source, record=False)[0].flat() == scores(model)
 
 
 def test_a_language_model_is_conditioned_on_own_classes_and_skips_unlabelled_rows(tmp_path):

@@ -129,7 +129,11 @@ def test_training_text_in_a_file_is_pointed_out(plain_model, tmp_path):
     (file := tmp_path / "a.txt").write_text(
         "\n".join([*LINES, *(row["body"] for row in articles("train", 3))]), "utf-8"
     )
-    assert "trained on 3 of these" in api.evaluate(plain_model, text=file, record=False).notes[0]
+    [result] = api.evaluate(plain_model, text=file, record=False)
+    assert "trained on 3 of these" in result.notes[0] and result.documents == len(LINES)
+    file.write_text("\n".join(row["body"] for row in articles("train", 8)), "utf-8")
+    _, second = api.evaluate([plain_model, plain_model], text=file, record=False)
+    assert second.documents == 8 and not second.verdict and "no verdict" in second.notes[0]
 
 
 def test_options_that_do_not_fit_together_are_named(plain_model, release, tmp_path):

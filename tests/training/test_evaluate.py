@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -9,8 +10,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from corpusmill.api import models as api
 from corpusmill.errors import CorpusmillError
 from corpusmill.training.evaluation.evaluate import evaluate
+from corpusmill.training.evaluation.held_out import contained
 from corpusmill.training.evaluation.measures import Measures, Options
 from corpusmill.training.pseudo_attention import Context
 from corpusmill.training.sampling import Sampling
@@ -206,7 +209,47 @@ def test_a_missing_model_or_judge_shows_before_any_scoring(command, plain_model,
         command("evaluate", plain_model, "--metrics", "bleu,bleurt", "--bleurt-model", "./no/such/bleurt")
 
 
-def test_documents_that_the_model_was_trained_on_are_pointed_out(plain_model, tmp_path):
-    write_shard(tmp_path, "data", "test", [*articles("train", 3), *articles("test", 2)], SCHEMA)
-    assert "trained on 3 of these" in evaluate(plain_model, tmp_path, metrics=["perplexity"]).notes[0]
+def test_documents_that_a_model_was_trained_on_are_left_out_for_every_model(plain_model, published, tmp_path):
+    seen = [row | {"id": "another id", "body": row["body"].upper()} for row in articles("train", 3)]
+    write_shard(tmp_path / "mixed", "data", "test", [*seen, *articles("test", 8)], SCHEMA)
+    write_shard(tmp_path / "clean", "data", "test", list(articles("test", 8)), SCHEMA)
+    write_shard(tmp_path / "seen", "data", "test", seen, SCHEMA)
+    mixed, clean = (
+        api.evaluate([published, plain_model], tmp_path / name, metrics="perplexity", limit=7, record=False)
+        for name in ("mixed", "clean")
+    )
+    assert [one.flat() for one in mixed] == [one.flat() for one in clean]
+    assert "trained on 3 of these" in mixed.notes[0] and not clean.notes
     assert not evaluate(plain_model, metrics=["perplexity"], limit=2).notes
+    with pytest.raises(CorpusmillError, match="none of the test split is held out"):
+        evaluate(plain_model, tmp_path / "seen")
+    assert not api.evaluate([plain_model, published], split="train", metrics="ppl", limit=7, record=False)[1].verdict
+
+
+def test_what_a_base_was_trained_on_is_left_out_too(plain_model, tmp_path, monkeypatch):
+    for split in ("train", "validation"):
+        write_shard(tmp_path / "later", "data", split, list(articles(f"later {split}", 2)), SCHEMA)
+    write_shard(tmp_path / "later", "data", "test", [*articles("train", 3), *articles("test", 2)], SCHEMA)
+    monkeypatch.chdir(plain_model.parent)
+    train("romanian-finetune", tmp_path / "later", tmp_path / "tuned", {"base": plain_model.name, "max_steps": 1})
+    monkeypatch.chdir(tmp_path)
+    assert evaluate("tuned", metrics=["perplexity"]).documents == 2
+    (tmp_path / "later").rename("moved")
+    result = evaluate("tuned", "moved", metrics=["perplexity"])
+    assert result.documents == 2 and len(result.notes) == 1  # The release in hand is its own.
+
+
+def test_a_document_counts_as_seen_if_one_text_holds_most_of_it():
+    chance = random.Random(0)
+    pool = [f"Ito ang pangungusap bilang {number:02}" for number in range(12)]
+    for _ in range(50):
+        documents, texts = ([chance.sample(pool, chance.randint(2, 7)) for _ in range(count)] for count in (9, 3))
+        found = contained([". ".join(one) for one in documents], ["”!\n“".join(one).upper() for one in texts])
+        shares = [max(len(set(one) & set(text)) for text in texts) / len(one) for one in documents]
+        assert sorted(found) == [number for number, share in enumerate(shares) if share >= 2 / 3]
+    assert not list(contained(["Salamat po.", ""], ["Salamat po."]))
+
+
+def test_a_model_is_by_default_ranked_only_on_what_it_reads(plain_model):
+    assert not [name for name in evaluate(plain_model, limit=2, options=SHORT).scores if "rank" in name]
+    assert "at chance" in evaluate(plain_model, metrics=["image"], limit=2).notes[0]

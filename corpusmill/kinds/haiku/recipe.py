@@ -41,6 +41,7 @@ class Haiku(Recipe[HaikuSettings]):
 
     settings_type = HaikuSettings
     tiny_defaults: ClassVar[dict[str, Any]] = {"learning_rate": 3e-3, "epochs": 6}
+    named_bases = tuple(_NEW_SHAPES)
 
     def settings(self, given: Mapping[str, Any]) -> HaikuSettings:
         """A pretrained base would forget its Japanese at the rate that suits a new model."""

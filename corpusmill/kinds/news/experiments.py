@@ -9,8 +9,10 @@ from msgspec import Struct, structs
 from corpusmill.errors import CorpusmillError
 from corpusmill.kinds.news.romanian import RunningText
 from corpusmill.progress import Progress, silent
+from corpusmill.records import SPLITS
 from corpusmill.training.evaluation.comparison import compare
 from corpusmill.training.evaluation.evaluate import check_models, evaluate
+from corpusmill.training.evaluation.held_out import seen_in_training
 from corpusmill.training.evaluation.measures import Options
 from corpusmill.training.evaluation.scores import Evaluated
 from corpusmill.training.recipes.conditioning import conditions_in
@@ -94,6 +96,7 @@ def romanian_comparison(
         options, context_tokens=_ROMANIAN_CONTEXT_TOKENS, layout=RunningText(), match_length=not bounded
     )
     check_models([model, against])
+    seen = {split: seen_in_training([model, against], Release(release), split) for split in SPLITS[1:]}
     results = [
         evaluate(
             name,
@@ -101,11 +104,12 @@ def romanian_comparison(
             split=split,
             metrics=metrics,
             limit=limit,
+            seen=seen[split],
             options=options,
             progress=_named(progress, f"{Path(name).name}, {split}"),
         )
         for name in (against, model)
-        for split in ("validation", "test")
+        for split in seen
     ]
     compare(results)
     return results

@@ -8,7 +8,7 @@ from msgspec import Meta, structs
 from corpusmill.progress import Progress
 from corpusmill.training.data import Example
 from corpusmill.training.model import LanguageModel
-from corpusmill.training.pretrained import TINY_SHAPE, TINY_VOCABULARY, encode_texts, load_pretrained, new_gpt2
+from corpusmill.training.pretrained import TINY_SHAPE, TINY_VOCABULARY, encode_texts, new_gpt2, pretrained_config
 from corpusmill.training.recipes.base import TextRecipe
 from corpusmill.training.release import Release, Row
 from corpusmill.training.settings import TINY, Count, Rate, Share, TrainSettings
@@ -28,6 +28,7 @@ class ScratchSettings(TrainSettings, kw_only=True):
 
 class RomanianScratch(TextRecipe[ScratchSettings]):
     settings_type = ScratchSettings
+    named_bases = (TINY, PAPER_MODEL)
     tiny_defaults: ClassVar[dict[str, Any]] = TextRecipe.tiny_defaults | {
         "vocabulary": TINY_VOCABULARY,
         "epochs": 3,
@@ -40,7 +41,7 @@ class RomanianScratch(TextRecipe[ScratchSettings]):
         """Any other base lends only its shape."""
         shape: dict[str, Any] = TINY_SHAPE if settings.base == TINY else {}
         if settings.base not in (TINY, PAPER_MODEL):
-            config = load_pretrained(settings.base)[0].config
+            config = pretrained_config(settings.base)
             shape = {"n_layer": config.num_hidden_layers, "n_embd": config.hidden_size}
             shape["n_head"] = config.num_attention_heads
         tokenizer = self.new_tokenizer(release, settings, settings.vocabulary)
@@ -54,6 +55,7 @@ class FinetuneSettings(TrainSettings, kw_only=True):
 
 class RomanianFinetune(TextRecipe[FinetuneSettings]):
     settings_type = FinetuneSettings
+    named_bases = (TINY, *ROGPT2)
 
     def resolve(self, settings: FinetuneSettings, release: Release) -> FinetuneSettings:
         return structs.replace(settings, base=ROGPT2.get(settings.base, settings.base))

@@ -30,6 +30,7 @@ from corpusmill.kinds.poems.prosody.scoring import score_poem
 from corpusmill.kinds.poems.questions import zero_shot_question
 from corpusmill.progress import Progress, silent
 from corpusmill.training.data import sample
+from corpusmill.training.evaluation.held_out import seen_in_training
 from corpusmill.training.evaluation.scores import Evaluated, Score, mean
 from corpusmill.training.llm import Llm
 from corpusmill.training.release import Release, release_of
@@ -91,13 +92,15 @@ def evaluate_poems(
     progress: Progress = silent,
 ) -> PoemEvaluation:
     """Each test gets a seeded sample of at most `limit` cases. Without prompts among `cases`, they are made from the
-    test split of `release`, which is the one that the model was trained on.
+    test split of `release`, by default the one that the model was trained on.
     """
-    training, poet = Release(release) if release else None, Poet.load(model, device)
+    tested, poet, notes = Release(release) if release else None, Poet.load(model, device), list[str]()
+    training = tested
     with suppress(CorpusmillError):
-        training = training or release_of([model])
-    if training and all(case.test == POEM_TO_POEM for case in cases):
-        cases = [*cases, *_release_cases(training, poet.lexicon)]
+        training = release_of([model])
+    if (tested := tested or training) and all(case.test == POEM_TO_POEM for case in cases):
+        left_out, notes, _ = seen_in_training([model], tested, "test")
+        cases = [*cases, *_release_cases(tested, poet.lexicon, set(left_out))]
     cases = [*cases, *(Case(BLIND, without_genre(case.text), None) for case in cases if case.test != POEM_TO_POEM)]
     by_test = ([case for case in cases if case.test == test] for test in TESTS)
     cases = [group[number] for group in by_test for number in sample(len(group), limit)]
@@ -114,16 +117,17 @@ def evaluate_poems(
     ]
     if out:
         write_atomically(out, msgspec.json.Encoder().encode_lines(generations))
-    if not training:
+    if not tested:
         return PoemEvaluation(
             generations, [*sorted(poet.notes), "Copying is not measured. Give the training `release=`."]
         )
-    return PoemEvaluation(generations, sorted(poet.notes), str(training.folder), training.hash)
+    return PoemEvaluation(generations, notes + sorted(poet.notes), str(tested.folder), tested.hash)
 
 
-def _release_cases(release: Release, lexicon: Lexicon) -> list[Case]:
+def _release_cases(release: Release, lexicon: Lexicon, left_out: set[int]) -> list[Case]:
     """The test split, with prompts made offline."""
-    pairs = (pair for row in poem_rows(release, "test") for pair in PairsFile().pairs(row, lexicon))
+    rows = (row for number, row in enumerate(poem_rows(release, "test")) if number not in left_out)
+    pairs = (pair for row in rows for pair in PairsFile().pairs(row, lexicon))
     with_forms = ((one, ALL_FORMS[one.genre]) for one in pairs if not _misleads(one))
     return [Case(form.name, asking_for(form, one.prompt), form, one.poem) for one, form in with_forms]
 

@@ -104,6 +104,7 @@ class VietnamesePoems(Recipe[PoemSettings]):
 
     settings_type = PoemSettings
     tiny_defaults: ClassVar[dict[str, Any]] = Recipe.tiny_defaults | {"context_tokens": 384}
+    named_bases = (*_FROM_SCRATCH, *BASES)
     columns = ("body", "genre")
     optional_columns = ("id", "title")
     example_settings = ("pairs_hash",)
@@ -137,10 +138,7 @@ class VietnamesePoems(Recipe[PoemSettings]):
             eight_bits = needs_8_bits(base, pick_device(settings.device)) if asked is None else asked
         return structs.replace(
             settings,
-            # The adapter finds its base again by this, from any working directory.
-            base=str(folder.resolve())
-            if base not in _FROM_SCRATCH and (folder := Path(base).expanduser()).is_dir()
-            else base,
+            base=base,
             eight_bits=eight_bits,
             pairs=settings.pairs and str(Path(settings.pairs).expanduser().resolve()),
             pairs_hash=prompts.hash,
@@ -222,5 +220,7 @@ def _training_texts(release: Release, prompts: PairsFile) -> Iterator[str]:
 def _prompts_of(settings: PoemSettings) -> PairsFile:
     prompts = PairsFile(settings.pairs)
     if prompts.hash != settings.pairs_hash:
-        raise CorpusmillError(f"{settings.pairs} has changed since training began. Restore it, or train anew.")
+        raise CorpusmillError(
+            f"{settings.pairs} has changed since training began. Restore it, or train into a new folder."
+        )
     return prompts

@@ -1,20 +1,19 @@
 """Scores a classifier on one split of a release, beside a baseline that always gives the commonest training class."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from corpusmill.config.model_record import CLASSIFIER, ModelRecord, classifier_file
+from corpusmill.config.model_record import CLASSIFIER
 from corpusmill.errors import CorpusmillError
 from corpusmill.progress import Progress, silent
 from corpusmill.records import Split
-from corpusmill.training.classifier import TooFewLabelsError, labels_of
+from corpusmill.training.classifier import TooFewLabelsError, labels_of, load_classifier
+from corpusmill.training.evaluation.held_out import Seen, seen_in_training
 from corpusmill.training.evaluation.scores import Evaluated, Score, from_totals, share
 from corpusmill.training.release import Release
-from corpusmill.transforms.classifier import Classifier
 
 METRICS = ("weighted_f1", "macro_f1", "accuracy", "calibration_error", "f1")
 _BINS = 10
@@ -27,26 +26,26 @@ def evaluate_classifier(
     split: Split = "test",
     metrics: Sequence[str] | None = None,
     limit: int | None = None,
+    seen: Seen | None = None,
     progress: Progress = silent,
 ) -> Evaluated:
     """Rows without a label are left out. A row of a class that the model never saw counts as a mistake."""
     wanted = {name.strip().lower().replace("-", "_") for name in metrics or METRICS}
     if unknown := wanted.difference(METRICS):
         raise CorpusmillError(f"A classifier has no metric named `{min(unknown)}`. Choose from {', '.join(METRICS)}.")
-    file, source = classifier_file(model), Release(release)
-    classifier = Classifier.from_bytes(file.read_bytes(), file, "Restore it, or train into a new folder.")
+    classifier, source = load_classifier(model), Release(release)
     about = classifier.about
     labels = labels_of(source, split, about.label)
-    labelled = np.flatnonzero(list(map(bool, labels)))
+    seen = seen or seen_in_training([model], source, split)
+    labelled = np.setdiff1d(np.flatnonzero(list(map(bool, labels))), seen.left_out)
     if not len(labelled):
         raise TooFewLabelsError(
-            f"No row in the {split} split of {source.folder} has a label in `{about.label}`. "
-            "Give another `split=` or `release=`."
+            f"No {'held-out ' * bool(seen.left_out)}row in the {split} split of {source.folder} has a label in "
+            f"`{about.label}`. Give another `split=` or `release=`."
         )
     chosen = np.sort(np.random.default_rng(0).permutation(labelled)[:limit])
-    ids, answers = [], []
-    for row in source.rows_at(split, ["id", "title", "body"], chosen):
-        ids.append(row["id"])
+    answers = []
+    for row in source.rows_at(split, ["title", "body"], chosen):
         answers.append(classifier.predict(row["title"], row["body"]))
         progress("Classifying", len(answers), len(chosen))
     truth = np.array([labels[number] for number in chosen])
@@ -57,16 +56,16 @@ def evaluate_classifier(
     for name in (name for name in own if name in wanted):
         result.scores |= {name: own[name].of(chosen, about.label), f"baseline_{name}": baseline[name]}
     if "calibration_error" in wanted:
-        result.scores["calibration_error"] = Score(calibration_error(confidence, truth == guesses), documents=len(ids))
+        error = calibration_error(confidence, truth == guesses)
+        result.scores["calibration_error"] = Score(error, documents=len(chosen))
     if "f1" in wanted:
         for name in np.unique(truth):
             result.scores[f"f1_{name}"] = from_totals(_tallies(truth, guesses, np.array([name])), partial(_f1, False))
-    if unlabelled := len(labels) - len(labelled):
+    if unlabelled := sum(not label for label in labels):
         result.notes.append(f"{unlabelled:,} documents have no `{about.label}`, and were left out.")
     if new := sorted(set(truth.tolist()) - set(about.classes)):
         result.notes.append(f"{model} was not trained on these classes, so it misses them: {', '.join(new[:10])}.")
-    if seen := _seen_in_training(file.parent, ids):
-        result.notes.append(f"{model} was trained on up to {seen:,} of these documents, which flatters it.")
+    result.notes, result.is_held_out = result.notes + seen.notes, seen.is_held_out
     return result
 
 
@@ -97,10 +96,3 @@ def _f1(weighted: bool, totals: np.ndarray) -> float:
     actual, guessed, hits = totals.reshape(-1, 3).T
     weights = actual if weighted else actual + guessed > 0
     return float((2 * hits / (actual + guessed).clip(1)) @ weights / max(weights.sum(), 1))
-
-
-def _seen_in_training(folder: Path, ids: list[str | None]) -> int:
-    with suppress(CorpusmillError):  # The release that it was trained on may be gone.
-        if record := ModelRecord.find(folder):
-            return len(set(ids).intersection(Release.of_model(record, folder).column("train", "id")) - {None})
-    return 0

@@ -18,7 +18,8 @@ def compare(results: Sequence[Evaluated]) -> None:
     """Fill in each result's `differences` from the first result on the same split of the same release."""
     groups: dict[tuple[str, str], list[Evaluated]] = defaultdict(list)
     for result in results:
-        groups[result.release_hash, result.split].append(result)
+        if result.is_held_out:
+            groups[result.release_hash, result.split].append(result)
     for first, *others in groups.values():
         for name, score in first.scores.items():
             metric = describe(name)

@@ -16,6 +16,7 @@ from corpusmill.records import Split
 from corpusmill.training.data import sample
 from corpusmill.training.devices import explaining_memory
 from corpusmill.training.evaluation import likelihood
+from corpusmill.training.evaluation.held_out import Seen, seen_in_training
 from corpusmill.training.evaluation.measures import JUDGES, METRICS, Measures, Options, blank_result, tokenised
 from corpusmill.training.evaluation.scores import (
     PAIRS,
@@ -54,6 +55,7 @@ def evaluate(
     metrics: Sequence[str] | None = None,
     required: bool = True,
     limit: int | None = None,
+    seen: Seen | None = None,
     options: Options | None = None,
     progress: Progress = silent,
 ) -> Evaluated:
@@ -61,8 +63,11 @@ def evaluate(
 
     `text` takes the release's place. `pairs` are scored alone, unless a release, a text or another metric is given.
 
-    `limit` takes a seeded sample, the same for every model. A metric named in `metrics` is measured or raises an
-    error. Without `metrics`, or unless `required`, one that cannot be measured is left out with a note.
+    Documents that it was trained on are left out, or else those that any of several models has `seen`. `limit` takes
+    a seeded sample of the others, the same for every model.
+
+    A metric named in `metrics` is measured or raises an error. Without `metrics`, or unless `required`, one that
+    cannot be measured is left out with a note.
     """
     options, wanted = options or Options(), metric_names(metrics or ())
     if "pair_accuracy" in wanted and not pairs:
@@ -78,7 +83,8 @@ def evaluate(
         writer.model.context_tokens = min(writer.model.context_tokens, options.context_tokens)
     with explaining_memory(MEMORY_REMEDY):
         if source:
-            result = _measured(Measures(writer, source, split, limit, options, progress), wanted, required)
+            seen = seen or seen_in_training([model], source, split)
+            result = _measured(Measures(writer, source, split, limit, seen, options, progress), wanted, required)
         if pairs:
             if not source:
                 result = blank_result(writer, pairs.path, pairs.hash, PAIRS, len(pairs.pairs[:limit]))

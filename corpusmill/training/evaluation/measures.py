@@ -19,6 +19,7 @@ from corpusmill.records import Split
 from corpusmill.training.data import Dataset, Example, sample
 from corpusmill.training.evaluation import likelihood, overlap
 from corpusmill.training.evaluation.continuations import continue_articles, split_after, workable_prompt_words
+from corpusmill.training.evaluation.held_out import Seen
 from corpusmill.training.evaluation.learned_metrics import BLEURT_20, MULTILINGUAL_BERT, BertScore, Bleurt
 from corpusmill.training.evaluation.overlap import copies
 from corpusmill.training.evaluation.scores import (
@@ -67,7 +68,6 @@ _FOR_ANY_TEXT = ["perplexity", "fertility"]
 _BASELINE_BYTES = 900_000  # One block of bzip2.
 _BASELINE_DOCUMENTS = 10_000
 _BASELINE_TEXTS = 32
-_TELLING_LINE = 40  # Characters. A shorter line may be in two texts by chance.
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -91,22 +91,27 @@ class Measures:
         source: "Release | TextFile",
         split: Split,
         limit: int | None,
+        seen: Seen,
         options: Options,
         progress: Progress,
     ) -> None:
         self.writer, self.source, self.split, self.options, self.progress = writer, source, split, options, progress
         if isinstance(source, Release):
             data = writer.recipe.dataset(source, split, writer.model, writer.settings, progress)
+            data = data.subset(~np.isin(data.examples["row"], seen.left_out))
+            if not len(data.examples):
+                raise CorpusmillError(f"The {split} split has no held-out text to score. Give another `release=`.")
             self.data = data.subset(sample(len(data.examples), limit))
             self.result = blank_result(writer, source.folder, source.hash, split, len(self.data.examples))
         else:
-            self._file_rows = [source.rows[number] for number in sample(len(source.rows), limit)]
+            unseen = np.delete(np.arange(len(source.rows)), seen.left_out)
+            self._file_rows = [source.rows[number] for number in unseen[sample(len(unseen), limit)]]
             self.data = tokenised(writer, self._file_rows)
             self.result = blank_result(writer, source.path, source.hash, TEXT, len(self._file_rows))
             self.result.notes += source.notes
         self._judges: dict[str, BertScore | Bleurt] = {}
-        if seen := self._seen_in_training():
-            self.result.notes.append(f"{writer.name} was trained on {seen:,} of these documents, which flatters it.")
+        self.result.notes += seen.notes
+        self.result.is_held_out = seen.is_held_out
 
     def measure(self, name: str) -> None:
         self.result.scores |= self._judged(name) if name in JUDGES else getattr(self, name)()
@@ -120,7 +125,15 @@ class Measures:
     def default_metrics(self) -> list[str]:
         if not isinstance(self.writer.recipe, TextRecipe) or not isinstance(self.source, Release):
             return _FOR_ANY_TEXT
-        names = [name for name in METRICS if name != "pair_accuracy"]
+        model, record = self.writer.model, self.writer.record
+        # A variant that was told what to read is set beside other variants, as in the Filipino paper's tables.
+        is_variant = bool(record and "condition_on" in record.requested)
+        applies = {
+            "pair_accuracy": False,
+            "category_rank_accuracy": model.reads_category or is_variant,
+            "image_rank_accuracy": model.image_encoder or (is_variant and self.source.has_photos(self.split)),
+        }
+        names = [name for name in METRICS if applies.get(name, True)]
         if self.writer.record and self.writer.settings.base == TINY:
             self.result.notes.append("No bertscore or bleurt: for a tiny model, ask for these downloads in `metrics=`.")
             return [name for name in names if name not in JUDGES]
@@ -154,14 +167,17 @@ class Measures:
         return {"fertility": score.of(np.unique(self.data.examples["row"])[some_words])}
 
     def category_rank_accuracy(self) -> dict[str, Score]:
-        return likelihood.rank_categories(self.writer.model, self.data, self.writer.settings.truncate, self.progress)
+        scores = likelihood.rank_categories(self.writer.model, self.data, self.writer.settings.truncate, self.progress)
+        if not self.writer.model.reads_category:
+            self.result.notes.append("A model that reads no categories ties them all, so it ranks them at chance.")
+        return scores
 
     def image_rank_accuracy(self) -> dict[str, Score]:
         model, data = self.writer.model, self.data
         if not isinstance(self.source, Release):
             raise NotMeasurableError("a text file has no photos")
         if not model.image_encoder or not data.photos:
-            # Whatever the photos, a model that is blind to them ties them all.
+            self.result.notes.append("A model that reads no photos ties them all, so it ranks them at chance.")
             chance = mean([1 / likelihood.PHOTO_CANDIDATES] * len(data.examples))
             return {"image_rank_accuracy": chance.of(data.examples["row"])}
         if 0 < len(data.photos.features) < likelihood.PHOTO_CANDIDATES:
@@ -226,19 +242,6 @@ class Measures:
             return Release.of_model(record, Path(self.writer.name).expanduser())
         except CorpusmillError:
             return None
-
-    def _seen_in_training(self) -> int:
-        """Another release may hold the same documents in other splits. A file's are known by their lines."""
-        if not self._trained_on or self._trained_on is self.source:
-            return 0
-        if isinstance(self.source, Release):
-            trained = set(self._trained_on.column("train", "id")) - {None}
-            return sum(row["id"] in trained for row in self._rows("id"))
-        longest = [max(text.split("\n"), key=len) for text in self._texts()]
-        unseen = {line for line in longest if len(line) >= _TELLING_LINE}
-        for rows in self._trained_on.rows("train", ["title", "body"]):
-            unseen.difference_update("\n".join(map(full_text, rows)).split("\n"))
-        return sum(len(line) >= _TELLING_LINE and line not in unseen for line in longest)
 
     @cached_property
     def _continuations(self) -> list[Continuation]:

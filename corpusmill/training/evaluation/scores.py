@@ -100,6 +100,7 @@ class Evaluated(Struct):
     compared_with: str | None = None
     differences: dict[str, Difference] = {}
     pairs: tuple[str, str] | None = None  # The path and the hash of the minimal pairs, if any were scored.
+    is_held_out: bool = True  # If not, the documents were trained on, and no other model is compared on them.
 
     @property
     def deciding_metric(self) -> str | None:

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +12,6 @@ from msgspec import Meta, structs
 from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.progress import Progress
-from corpusmill.training.data import sample
 from corpusmill.training.devices import pick_device, require_versions, total_memory
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.pretrained import (
@@ -24,7 +23,7 @@ from corpusmill.training.pretrained import (
     load_pretrained,
     with_lora,
 )
-from corpusmill.training.recipes.base import TextRecipe, full_text
+from corpusmill.training.recipes.base import TextRecipe, training_texts
 from corpusmill.training.release import Release
 from corpusmill.training.settings import TINY, TrainSettings
 from corpusmill.training.vocabulary import extend_embeddings, extend_tokenizer, merge_new_rows, train_new_rows
@@ -81,7 +80,7 @@ class Adapt(TextRecipe[AdaptSettings]):
         batch_size, validated = (16, 500) if device.type == "cuda" else (1, 16)
         chosen = {"learning_rate": float(f"{rate:.2g}"), "batch_size": batch_size, "validation_examples": validated}
         if settings.minutes:
-            sizes = [len(text.encode()) for text in _texts(release, _DOCUMENTS_FOR_ESTIMATES)]
+            sizes = [len(text.encode()) for text in training_texts(release, _DOCUMENTS_FOR_ESTIMATES)]
             pieces = sum(1 + size // (_BYTES_A_TOKEN * settings.context_tokens) for size in sizes) / len(sizes)
             examples = settings.epochs * release.size("train") * pieces
             chosen["max_steps"] = math.ceil(examples / given.get("batch_size", batch_size))
@@ -90,13 +89,12 @@ class Adapt(TextRecipe[AdaptSettings]):
     def resolve(self, settings: AdaptSettings, release: Release) -> AdaptSettings:
         base, method = settings.base, settings.method
         if base != TINY:
-            if (folder := Path(base).expanduser()).is_dir():
-                ModelRecord.locate(folder)  # Refuses a model that is unfinished or damaged.
-                base = str(folder.resolve())  # A resumed run finds it by this, from any working directory.
+            if Path(base).is_dir():
+                ModelRecord.locate(base)  # Refuses a model that is unfinished or damaged.
             method = _method(base, method, pick_device(settings.device))
         extend = settings.extend_vocabulary or bool(settings.new_tokens)
         method = "full" if method == "auto" else method
-        return structs.replace(settings, base=base, method=method, extend_vocabulary=extend)
+        return structs.replace(settings, method=method, extend_vocabulary=extend)
 
     def build(
         self, release: Release, settings: AdaptSettings, device: torch.device, progress: Progress
@@ -109,11 +107,13 @@ class Adapt(TextRecipe[AdaptSettings]):
         else:
             dtype = frozen_dtype(settings.base, device, settings.precision) if lora else torch.float32
             network, tokenizer = load_pretrained(settings.base, dtype=dtype)
-        _require_letters(tokenizer, list(_texts(release, _DOCUMENTS_FOR_ESTIMATES)), settings.base)
+        _require_letters(tokenizer, list(training_texts(release, _DOCUMENTS_FOR_ESTIMATES)), settings.base)
         pieces = {}
         if settings.extend_vocabulary:
             progress("Extending the vocabulary", 0, 1)
-            pieces = extend_tokenizer(tokenizer, _texts(release, _DOCUMENTS_FOR_THE_VOCABULARY), settings.new_tokens)
+            pieces = extend_tokenizer(
+                tokenizer, training_texts(release, _DOCUMENTS_FOR_THE_VOCABULARY), settings.new_tokens
+            )
             extend_embeddings(network, tokenizer, pieces)
             progress("Extending the vocabulary", 1, 1, f"{len(pieces):,} new tokens")
         # Made from the bare network, which is how it knows that it may pack its batches.
@@ -139,10 +139,6 @@ def _method(base: str, wanted: Method, device: torch.device) -> Method:
             f"of memory, and {device} has {available / 2**30:.1f}. {remedy}, or use a larger machine."
         )
     return method
-
-
-def _texts(release: Release, most: int) -> Iterator[str]:
-    return map(full_text, release.rows_at("train", ["title", "body"], sample(release.size("train"), most)))
 
 
 def _require_letters(tokenizer: Any, texts: list[str], base: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
+from msgspec import structs
 
 from corpusmill.config.cache import cached_for_release, digest
 from corpusmill.errors import CorpusmillError
@@ -40,10 +41,16 @@ def full_text(row: Row) -> str:
     return (f"{row['title']}\n" if row["title"] else "") + (row["body"] or "")
 
 
+def training_texts(release: Release, most: int | None) -> Iterator[str]:
+    """A seeded sample."""
+    return map(full_text, release.rows_at("train", ["title", "body"], sample(release.size("train"), most)))
+
+
 class Recipe(ABC, Generic[S]):
     settings_type: type[S] = TrainSettings  # type: ignore[assignment]
     # The defaults that differ where `base` is "tiny".
     tiny_defaults: ClassVar[dict[str, Any]] = {"context_tokens": 256, "learning_rate": 3e-3, "schedule": "linear"}
+    named_bases: ClassVar[tuple[str, ...]] = (TINY,)  # These never mean a folder.
     columns: ClassVar[tuple[str, ...]] = ("body",)  # A release must have these.
     optional_columns: ClassVar[tuple[str, ...]] = ()
     example_settings: ClassVar[tuple[str, ...]] = ()  # The settings that `examples` reads: they key the token cache.
@@ -84,6 +91,8 @@ class Recipe(ABC, Generic[S]):
         settings = checked_settings(self.settings_type, given)
         if settings.base == TINY:
             return checked_settings(self.settings_type, {**self.tiny_defaults, **given})
+        if settings.base not in self.named_bases and (folder := Path(settings.base).expanduser()).is_dir():
+            return structs.replace(settings, base=str(folder.resolve()))  # It is found again from any directory.
         return settings
 
     def tokenised(
@@ -155,5 +164,4 @@ class TextRecipe(Recipe[S]):
 
     def new_tokenizer(self, release: Release, settings: S, size: int, special_tokens: Sequence[str] = ()) -> Any:
         most = _ARTICLES_FOR_A_TINY_TOKENIZER if settings.base == TINY else None
-        rows = release.rows_at("train", ["title", "body"], sample(release.size("train"), most))
-        return train_tokenizer(map(full_text, rows), (release.hash, most), size, special_tokens)
+        return train_tokenizer(training_texts(release, most), (release.hash, most), size, special_tokens)

@@ -51,6 +51,7 @@ class Pretrain(TextRecipe[S]):
 
     settings_type = PretrainSettings  # type: ignore[assignment]
     tiny_defaults: ClassVar[dict[str, Any]] = {}
+    named_bases = (TINY, NO_BASE)
     special_tokens: ClassVar[tuple[str, ...]] = ()
 
     def text(self, row: Row) -> str:
@@ -59,7 +60,7 @@ class Pretrain(TextRecipe[S]):
 
     def choose(self, given: Mapping[str, Any], release: Release, device: torch.device) -> dict[str, Any]:
         if (base := self.settings(given).base) not in (NO_BASE, TINY):
-            raise CorpusmillError(f"This recipe makes a new model. To go on from {base}, use the recipe `adapt`.")
+            raise CorpusmillError(f"This recipe makes a new model. To continue from {base}, use the recipe `adapt`.")
         return choose_settings(given, self._measure(release), device, 1 if base == TINY else None)
 
     def resolve(self, settings: S, release: Release) -> S:
