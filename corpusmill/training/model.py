@@ -16,6 +16,7 @@ from transformers.masking_utils import sdpa_mask
 from corpusmill.training import loss
 from corpusmill.training.data import Dataset, passes, scored_tokens
 from corpusmill.training.devices import default_pass_tokens, to_device
+from corpusmill.training.dropout import Dropout, causal_attention, is_eager_on_cpu
 from corpusmill.training.pretrained import fetching, load_pretrained
 from corpusmill.training.pseudo_attention import Context
 
@@ -75,7 +76,10 @@ def packed_attention(
         slots = context_keys.shape[2]
         query = functional.pad(query, (0, 0, slots, 0))
         key, value = torch.cat([context_keys, key], dim=2), torch.cat([context_values, value], dim=2)
-    output, _ = sdpa_attention_forward(module, query, key, value, None, **options)
+    if (share := options.get("dropout")) and is_eager_on_cpu(query) and key.shape == query.shape:
+        output = causal_attention(query, key, value, options["scaling"], share).transpose(1, 2)
+    else:
+        output, _ = sdpa_attention_forward(module, query, key, value, None, **options)
     return output[:, slots:].flatten(0, 1).index_select(0, cells)[None], None
 
 
@@ -106,9 +110,11 @@ class LanguageModel(nn.Module):
         )
         if self.packed:
             network.set_attn_implementation(PACKED_ATTENTION)
-        for module in list(network.modules()):
-            if isinstance(getattr(module, "act", None), NewGELUActivation):
-                module.act = nn.GELU(approximate="tanh")  # The same formula, in one kernel instead of eight.
+        for name, module in list(network.named_modules()):
+            if isinstance(module, NewGELUActivation):  # The same formula, in one kernel instead of eight.
+                network.set_submodule(name, nn.GELU(approximate="tanh"))
+            elif type(module) is nn.Dropout:
+                network.set_submodule(name, Dropout(module.p).train(module.training))
         self._hidden_states: Callable[[Batch], Tensor] = self._packed_hidden_states
         self._gradient: loss.Gradient = loss.gradient_in_place
 

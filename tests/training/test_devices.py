@@ -132,12 +132,12 @@ def test_threads_keep_to_a_containers_quota_unless_the_user_chose(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It asks GNU OpenMP.")
-def test_waiting_threads_do_not_spin():
+def test_waiting_threads_spin_only_briefly():
     library = Path(torch.__file__).parent / "lib/libgomp.so.1"
     script = f"import corpusmill.training, ctypes; ctypes.CDLL({str(library)!r})"
     env = {name: value for name, value in os.environ.items() if "OMP_" not in name} | {"OMP_DISPLAY_ENV": "verbose"}
     said = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True).stderr
-    assert "GOMP_SPINCOUNT = '0'" in said
+    assert "GOMP_SPINCOUNT = '1000'" in said
 
 
 def test_a_base_in_8_bits_is_not_compiled(monkeypatch):

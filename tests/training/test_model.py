@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from corpusmill.training import loss
+from corpusmill.training import dropout, loss
 from corpusmill.training.data import passes, scored_tokens
 from corpusmill.training.model import LanguageModel, make_batch
 from corpusmill.training.sampling import Decoder, Prompt, Sampling, choose, sample_texts
@@ -88,6 +88,23 @@ def test_a_batch_gives_the_loss_and_gradients_of_stock_transformers_one_at_a_tim
     assert ours.item() == pytest.approx(total.item(), rel=1e-5)
     assert model.score(data, data.pieces(48)).sum() == pytest.approx(total.item(), rel=1e-5)
     torch.testing.assert_close(gradients(model.network, ours), gradients(stock, total), atol=5e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("context", [None, {}])
+def test_attention_that_drops_next_to_nothing_equals_the_fused_kernel(context, monkeypatch):
+    monkeypatch.setattr(dropout, "_QUERIES_A_BLOCK", 8)
+    data = dataset([9, 30, 5, 17])
+    plain, dropping = (models.model(context=context, attn_pdrop=share).train() for share in (0.0, 1e-9))
+    batch = make_batch(data, data.pieces(48), CPU)
+    expected, found = (gradients(model, model(batch)) for model in (plain, dropping))
+    torch.testing.assert_close(found, expected, atol=5e-4, rtol=1e-3)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = dropout.Dropout(0.1)(ones := torch.ones(333, 301))
+    assert (dropped == 0).float().mean() == pytest.approx(0.1, abs=0.005) and abs(dropped.mean() - 1) < 0.005
+    assert dropout.Dropout(0.1).eval()(ones) is ones
 
 
 def test_real_end_tokens_keep_their_labels():

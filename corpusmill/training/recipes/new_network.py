@@ -11,6 +11,7 @@ from transformers import Qwen3Config, Qwen3ForCausalLM
 from transformers.models.qwen3.modeling_qwen3 import Qwen3RMSNorm
 
 from corpusmill.training import loss
+from corpusmill.training.dropout import drop, is_eager_on_cpu
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.pseudo_attention import Context
 from corpusmill.training.sentencepiece_bpe import save_sentencepiece
@@ -73,7 +74,7 @@ def new_qwen3(
     if dropout:
         # Qwen3 has dropout only on attention weights, which would keep a CPU off its fused kernel.
         for layer in (network.model.embed_tokens, *outputs):
-            layer.register_forward_hook(lambda layer, _, states: _drop(states, dropout) if layer.training else states)
+            layer.register_forward_hook(lambda layer, _, states: drop(states, dropout) if layer.training else states)
     return network
 
 
@@ -81,7 +82,7 @@ class _Norm(nn.RMSNorm):
     """The formula of transformers' own, in fewer passes over memory."""
 
     def forward(self, states: Tensor) -> Tensor:
-        if states.device.type == "cpu" and states.dtype == torch.float32 and not torch.compiler.is_compiling():
+        if is_eager_on_cpu(states) and states.dtype == torch.float32:
             return _CpuNorm.apply(states, self.weight, self.eps)
         return functional.rms_norm(states, self.normalized_shape, self.weight.to(states.dtype), self.eps)
 
@@ -102,15 +103,6 @@ class _CpuNorm(torch.autograd.Function):
             gradient, states, weight.shape, torch.zeros_like(scale), scale, weight, None, [True, True, False]
         )
         return of_states.add_((gradient @ weight)[..., None] * scale / len(weight)), of_weight, None
-
-
-def _drop(states: Tensor, share: float) -> Tensor:
-    if states.device.type != "cpu" or torch.compiler.is_compiling():
-        return functional.dropout(states, share)
-    # A CPU draws random numbers one by one, so each draw is cut into four.
-    draws = torch.empty(states.numel() // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    kept = draws.view(states.shape).to(states.dtype).ge_(share * 2**16 - 2**15)
-    return states * kept.div_(1 - share)
 
 
 def _layout(width: int) -> tuple[slice, slice]:
