@@ -18,7 +18,8 @@ app = typer.Typer()
 rating = typer.Typer(
     name="rating",
     no_args_is_help=True,
-    help="Have people rate generations blind.\n\nExample: corpusmill rating sheet comparison --out sheet.csv",
+    help="Let people rate generated texts without knowing their source.\n\n"
+    "Example: corpusmill rating sheet comparison --out sheet.csv",
 )
 app.add_typer(rating)
 
@@ -40,23 +41,26 @@ def train(
     max_steps: shared.MaxStepsOption = None,
     minutes: Annotated[
         float | None,
-        typer.Option(help="Train for this many minutes, in place of epochs. pretrain chooses its model by it."),
+        typer.Option(help="Train for this many minutes. `pretrain` also chooses the model's size from this."),
     ] = None,
-    epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the training split.")] = None,
-    batch_size: Annotated[int | None, typer.Option(min=1, help="Examples a step, over all processes.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="How many passes to make over the training split.")] = None,
+    batch_size: Annotated[
+        int | None, typer.Option(min=1, help="The examples in one step, over all processes together.")
+    ] = None,
     learning_rate: Annotated[float | None, typer.Option(help="The peak learning rate.")] = None,
     condition_on: Annotated[
-        str | None, typer.Option(help="What the model reads beside the text: image, category, both or none.")
+        str | None, typer.Option(help="What the model reads besides the text: image, category, both, none or auto.")
     ] = None,
     image_encoder: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="For photos: a ResNet, or `pixels` to download nothing.")
+        str | None,
+        typer.Option(metavar="MODEL", help="What reads photos: a ResNet, or `pixels`, which needs no download."),
     ] = None,
     seed: shared.SeedOption = None,
     device: Annotated[str | None, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = None,
     assignments: shared.SetOption = None,
     home: HomeOption = None,
 ) -> None:
-    """Train a model on a release. The same command again resumes a run that was stopped.
+    """Train a model on a release. To resume a stopped run, repeat the command.
 
     Example: corpusmill train pretrain --release sugbo --out models/sugbo --minutes 30
     """
@@ -84,7 +88,7 @@ def train(
 @app.command()
 @shared.with_option_groups
 def evaluate(
-    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Folders, or names on the Hub.")],
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Model folders, or names on the Hub.")],
     *,
     release: shared.OwnReleaseOption = None,
     text: Annotated[
@@ -109,8 +113,12 @@ def evaluate(
     output_format: shared.FormatOption = "table",
     out: shared.SaveOption = None,
     include_prompt: shared.IncludePromptOption = False,
-    prompt_words: Annotated[int, typer.Option(min=1, help="The words of each article to continue from.")] = 100,
-    context_tokens: Annotated[int | None, typer.Option(min=8, help="Let no model see more tokens than this.")] = None,
+    prompt_words: Annotated[
+        int, typer.Option(min=1, help="How many words of each article the model gets as its prompt.")
+    ] = 100,
+    context_tokens: Annotated[
+        int | None, typer.Option(min=8, help="Limit every model's context to this many tokens.")
+    ] = None,
     sampling: _Sampling,
     bertscore_model: shared.BertScoreOption = None,
     bleurt_model: shared.BleurtOption = None,
@@ -119,8 +127,8 @@ def evaluate(
 ) -> None:
     """Score a model, or test whether others are better than the first.
 
-    Each later model is compared with the first by a paired test on the same documents. The scores also go to the
-    `evaluations` view.
+    Each later model is compared with the first by a paired test on the same documents. Documents that a model was
+    trained on are left out. The scores also go to the `evaluations` view.
 
     Example: corpusmill evaluate models/balita jcblaise/gpt2-tagalog --limit 500 --out comparison
     """
@@ -153,10 +161,10 @@ def evaluate(
 @app.command()
 def label(
     model: Annotated[str | None, typer.Argument(help="The folder from `train classifier`.")] = None,
-    clear: Annotated[bool, typer.Option("--clear", help="Take every classifier and its predictions away.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Remove all classifiers and their predictions.")] = False,
     home: HomeOption = None,
 ) -> None:
-    """Predict a class for each stored and later article. The outlets' own labels stay as they are.
+    """Predict a class for each stored article, and for later ones. The outlets' own labels do not change.
 
     Example: corpusmill label models/topics
     """
@@ -210,8 +218,10 @@ def generate(
 @rating.command()
 def sheet(
     generations: Annotated[Path, typer.Argument(exists=True, help="The folder from `evaluate --out`.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The sheet, as CSV. Its key goes beside it.")],
-    articles: Annotated[int, typer.Option(min=1, help="Each gives a row for the real text, and one a model.")] = 10,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV sheet to write. Its key is written beside it.")],
+    articles: Annotated[
+        int, typer.Option(min=1, help="How many articles. Each gives a row for the real text and for each model.")
+    ] = 10,
     seed: Annotated[int, typer.Option(help="Chooses the articles and their order.")] = 0,
     _home: shared.UnusedHomeOption = None,
 ) -> None:
@@ -227,9 +237,12 @@ def sheet(
 
 @rating.command()
 def tally(
-    sheets: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Filled in, as CSV or xlsx.")],
+    sheets: Annotated[
+        list[Path], typer.Argument(exists=True, dir_okay=False, help="The completed sheets, as CSV or xlsx.")
+    ],
     key: Annotated[Path, typer.Option(exists=True, dir_okay=False, help="The key made with the sheet.")],
     output_format: shared.FormatOption = "table",
+    encoding: shared.EncodingOption = "utf-8",
     _home: shared.UnusedHomeOption = None,
 ) -> None:
     """Add up the ratings for each model. Rows without a rating are left out.
@@ -240,7 +253,7 @@ def tally(
 
     from corpusmill.training.evaluation.rating import tally_ratings
 
-    tallies = tally_ratings(key, sheets)
+    tallies = tally_ratings(key, sheets, encoding)
     if output_format == "json":
         typer.echo(msgspec.json.format(msgspec.json.encode(tallies)).decode())
         return

@@ -47,8 +47,9 @@ def fetching(name: str | Path, remedy: str = "Give a model's folder, or its name
         yield
     except (OSError, ValueError, SafetensorError) as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT):
+            lacking = "memory" if error.errno == errno.ENOMEM else "disk space"
             raise CorpusmillError(
-                f"Cannot load the model {name}: {error.strerror}. Free some, and run again."
+                f"Cannot load the model {name}: {error.strerror}. Free some {lacking}, and run again."
             ) from error
         cause = (
             str(error).strip().partition("\n")[0].rstrip(".")

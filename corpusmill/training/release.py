@@ -50,7 +50,8 @@ class Release:
             if Path(place, "data").is_dir() and (release := cls(place)).hash == record.release_hash:
                 return release
         raise CorpusmillError(
-            f"The release that {folder} was trained on has changed or left {record.release}. Give `release=`."
+            f"The release that {folder} was trained on has changed, or is no longer at {record.release}. "
+            "Give `release=`."
         )
 
     @cached_property
@@ -101,6 +102,9 @@ class Release:
 
     def column(self, split: Split, name: str) -> list[Any]:
         return [row[name] for rows in self.rows(split, [name]) for row in rows]
+
+    def bodies(self, split: Split) -> Iterator[str]:
+        return (row["body"] or "" for rows in self.rows(split, ["body"]) for row in rows)
 
     def columns(self) -> list[str]:
         return self._schema.names

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from msgspec import structs
 from torch import distributed
 
 from corpusmill.config.model_record import RECORD_FILE, ModelRecord, note_model
@@ -19,7 +20,7 @@ from corpusmill.training.model import LanguageModel
 from corpusmill.training.recipes import recipe_named
 from corpusmill.training.release import Release
 from corpusmill.training.settings import MACHINE_SETTINGS, is_first_process
-from corpusmill.training.trainer import Trainer
+from corpusmill.training.trainer import Trainer, affordable_validation
 
 _MEMORY_REMEDY = 'Run again with smaller passes, such as `settings={"pass_tokens": 512}`, or a smaller `base=`.'
 
@@ -39,17 +40,21 @@ def run(
     release.require("train", recipe.columns)
     release.require("validation", recipe.columns)
     if earlier:
-        settled = {key: value for key, value in earlier.settings.items() if key not in MACHINE_SETTINGS}
-        settings = recipe.settings(given | settled)
+        chosen = given | {key: value for key, value in earlier.settings.items() if key not in MACHINE_SETTINGS}
+        settings = recipe.settings(chosen)
     else:
-        settings = recipe.resolve(recipe.settings(recipe.choose(given, release, device) | given), release)
-    record = ModelRecord.begin(name, release.folder, release.hash, folder, given, settings, "torch", "transformers")
+        chosen = recipe.choose(given, release, device) | given
+        settings = recipe.resolve(recipe.settings(chosen), release)
 
     with explaining_memory(_MEMORY_REMEDY):
         torch.manual_seed(settings.seed)
         model = recipe.build(release, settings, device, progress).place(device)
         train = recipe.dataset(release, "train", model, settings, progress)
         validation = recipe.dataset(release, "validation", model, settings, progress)
+        if "validation_examples" not in chosen:
+            count = affordable_validation(model, train, validation, settings)
+            settings = structs.replace(settings, validation_examples=count)
+        record = ModelRecord.begin(name, release.folder, release.hash, folder, given, settings, "torch", "transformers")
         # The processes meet only now: preparing data can take longer than they would wait for each other.
         _join_other_processes(device)
         # Leaving waits for the others, so a process that fails must just exit; torchrun then ends the rest.

@@ -25,7 +25,7 @@ MACHINE_SETTINGS = frozenset({"device", "precision", "compile", "pass_tokens", "
 class TrainSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     base: str = TINY  # The model to start from, as a folder or a name on the Hub; "tiny" is a small new one.
     context_tokens: Annotated[int, Meta(ge=8)] = 512  # The most tokens that the model reads at once.
-    truncate: bool = False  # Drop what overruns the context, instead of training on it as further pieces.
+    truncate: bool = False  # If this is true, text beyond the context is dropped, and not trained on in pieces.
     batch_size: Count = 12  # The examples in one step, over all processes together.
     epochs: Count = 3  # How many times training goes through the text.
     max_steps: Count | None = None  # The number of steps, in place of `epochs`.
@@ -33,18 +33,18 @@ class TrainSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     minutes: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     learning_rate: Rate = 1e-4  # The optimiser's peak learning rate.
     context_learning_rate: Rate | None = None  # The learning rate of the layers that read a photo and a category.
-    # After the warm-up, "linear" falls to zero, and "plateau" does so over the last 70% of the steps.
+    # "linear" falls to zero after the warm-up, "plateau" over the last 70% of the steps, and "constant" does not fall.
     schedule: Schedule = "linear"
     warmup: Share = 0.05  # The share of the steps over which the learning rate first rises.
     weight_decay: Share = 0.0  # How strongly each step shrinks the weights, as in AdamW.
     max_gradient_norm: Annotated[float, Meta(gt=0)] = 1.0  # A larger gradient is scaled down to this norm.
     validate_every: Count | None = None  # The steps between validations; by default an epoch, and at least 20.
-    validation_examples: Count = 2000  # The size of the seeded sample of the validation split.
+    validation_examples: Count = 2000  # The size of the seeded validation sample. A short run takes fewer.
     seed: Seed = 0  # It fixes the first weights, the order of the examples, and dropout.
 
     device: str = "auto"  # Where to train; "auto" takes CUDA, else MPS, else the CPU.
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"  # "auto" takes the fastest that the device has.
-    compile: bool | None = None  # Use `torch.compile`; by default on a GPU, in runs long enough to repay it.
+    compile: bool | None = None  # Whether to use `torch.compile`. By default, only long runs on a GPU use it.
     pass_tokens: Count | None = None  # The most tokens in one forward pass, which bounds memory.
     # The time between checkpoints; a validation also writes one.
     checkpoint_seconds: Annotated[float, Meta(ge=0)] = 300

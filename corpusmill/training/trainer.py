@@ -26,6 +26,8 @@ from corpusmill.training.settings import TrainSettings
 
 _STEPS_A_REPORT = 10
 _FEWEST_STEPS_A_VALIDATION = 20
+_FEWEST_VALIDATED = 32
+_VALIDATED_A_TOKEN = 0.3  # Scoring costs a third of training, so a validation takes a tenth of the run at most.
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -64,10 +66,7 @@ class Trainer:
         )
         # fp16 would round small gradients to zero, so the loss is scaled up, as far as nothing overflows.
         self.scaler = torch.amp.GradScaler(self.device.type, init_scale=2**14, enabled=self.dtype == torch.float16)
-        tokens = self.pieces["length"].sum() * self.steps / self.steps_an_epoch
-        if settings.minutes:
-            by_the_clock = 60 * settings.minutes * usual_speed(self.device) / (6 * self.parameters)
-            tokens = min(by_the_clock, tokens * (settings.max_steps or math.inf) / self.steps)
+        tokens = _planned_tokens(model, self.pieces, settings)
         pays = not model.is_quantised and compiling_pays(self.device, self.parameters, tokens)
         if pays if settings.compile is None else settings.compile:
             # A graph that fails to compile runs as it is.
@@ -244,6 +243,23 @@ class Trainer:
                 f"Training this model needs over {needed / 2**30:.1f} GiB of memory, and {self.device} has "
                 f"{available / 2**30:.1f}. Choose a smaller `base=`, or a larger machine."
             )
+
+
+def affordable_validation(model: LanguageModel, train: Dataset, validation: Dataset, settings: TrainSettings) -> int:
+    """A number of validation examples. The usual sample would take many times as long as a short run."""
+    pieces = train.pieces(min(settings.context_tokens, model.context_tokens), truncate=settings.truncate)
+    tokens = _VALIDATED_A_TOKEN * _planned_tokens(model, pieces, settings)
+    return int(np.clip(tokens / validation.examples["length"].mean(), _FEWEST_VALIDATED, settings.validation_examples))
+
+
+def _planned_tokens(model: LanguageModel, pieces: np.ndarray, settings: TrainSettings) -> float:
+    steps_an_epoch = max(1, math.ceil(len(pieces) / settings.batch_size))
+    tokens = pieces["length"].sum() * schedule.first_plan(settings, steps_an_epoch) / steps_an_epoch
+    if not settings.minutes:
+        return tokens
+    parameters = sum(weight.numel() for weight in model.parameters())
+    by_the_clock = 60 * settings.minutes * usual_speed(model.device) / (6 * parameters)
+    return min(by_the_clock, tokens) if settings.max_steps else by_the_clock
 
 
 def _describe(figures: dict[str, float], state: State) -> str:

@@ -125,7 +125,7 @@ def test_a_key_goes_only_to_the_host_that_it_was_meant_for(monkeypatch):
     ("settings", "message"),
     [
         ({}, "needs a language model"),
-        ({"model": "m"}, "Nothing says where"),
+        ({"model": "m"}, "has no endpoint"),
         ({"model": "m", "base_url": "localhost:8000"}, "must look like"),
         ({"model": "m", "base_url": f"http://me:{KEY}@127.0.0.1/v1"}, "no password"),
     ],

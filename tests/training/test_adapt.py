@@ -126,7 +126,7 @@ def test_stock_transformers_loads_the_model_that_was_validated(kind, tied, metho
     old, new = (one.get_output_embeddings().weight for one in (start, network))
     assert torch.equal(old, new[: len(old)]) == (method == "lora")
     if extend:
-        pieces = extend_tokenizer(AutoTokenizer.from_pretrained(base), adapt._texts(Release(release), 1000))
+        pieces = extend_tokenizer(AutoTokenizer.from_pretrained(base), adapt.training_texts(Release(release), 1000))
         assert not any(torch.allclose(new[number], old[parts].mean(0)) for number, parts in pieces.items())
 
 

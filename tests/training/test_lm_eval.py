@@ -43,7 +43,7 @@ def test_lm_eval_gives_our_scores_for_a_pretrain_model_on_a_local_task(release, 
 
     theirs = simple_evaluate(
         "hf",
-        {"pretrained": str(model), "add_bos_token": False},  # Or a perplexity task scores a second start token.
+        {"pretrained": str(model)},
         list(TASKS),
         device="cpu",
         task_manager=TaskManager(include_path=tasks, include_defaults=False),

@@ -150,3 +150,10 @@ def test_ranking_that_stops_at_the_first_better_rival_equals_scoring_them_all():
 def test_all_misses_or_all_hits_get_wilsons_interval():
     assert (share([0] * 9).high, share([1] * 9).low) == pytest.approx((0.299, 0.701), abs=1e-3)
     assert share([0.2] * 9).high == 0.2  # A model without a context ties by construction.
+
+
+def test_thai_is_compared_word_by_word():
+    texts, references = ["รัฐบาลประกาศมาตรการช่วยเหลือประชาชนวันนี้"], ["รัฐบาลประกาศมาตรการช่วยเหลือเกษตรกรวันนี้"]
+    assert (
+        0.6 < overlap.rouge(texts, references)["rouge1"][0] < 1 and 30 < overlap.bleu(texts, references)[0].value < 100
+    )

@@ -52,7 +52,7 @@ def register(monkeypatch, name, target):
     ("target", "message"),
     [
         ("no_such_module:Recipe", "no_such_module"),
-        ("json:loads", "no subclass"),
+        ("json:loads", "must be a subclass"),
         ("corpusmill.training.recipes.base:Recipe", "lacks the method `build`"),
     ],
 )

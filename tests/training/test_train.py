@@ -294,3 +294,10 @@ def test_a_language_from_the_settings_trains_and_evaluates_by_its_releases_name(
     command("train", "romanian-scratch", "--release", "sugbo", "--out", tmp_path / "m", "--base", "tiny", "--epochs", 2)
     scores = json.loads(command("evaluate", tmp_path / "m", "--metrics", "perplexity", "--format", "json").stdout)
     assert 1 < scores["perplexity"] < 200 and noted_models(home) == [tmp_path / "m"]
+
+
+def test_a_short_run_validates_on_fewer_examples_unless_told(tmp_path):
+    release = write_release(tmp_path / "release", (5, 50, 2), photos=False, words=(3, 5))
+    for name, given, examples in (("short", {}, 32), ("told", {"validation_examples": 45}, 45)):
+        trained = train("romanian-scratch", release, tmp_path / name, {"base": "tiny", "max_steps": 1} | given)
+        assert trained.settings["validation_examples"] == examples

@@ -111,12 +111,14 @@ def copy_prompts(
 def generate(
     model: Annotated[str, typer.Argument(help="The folder from `train haiku`, or its name on the Hub.")],
     *,
-    samples: Annotated[int, typer.Option("--samples", "-n", min=1, help="Verses to draw; only some are kept.")] = 5000,
+    samples: Annotated[
+        int, typer.Option("--samples", "-n", min=1, help="How many to generate. Only some are kept.")
+    ] = 5000,
     sampling: SamplingOptions,
     device: DeviceOption = "auto",
     home: HomeOption = None,
 ) -> None:
-    """Sample a model, and store the new verses that have 5-7-5 and a season word, with the model's score.
+    """Generate haiku, and store the new ones that are 5-7-5 and have a season word, with the model's score.
 
     The same seed draws the same verses, so give another to add more.
 

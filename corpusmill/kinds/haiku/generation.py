@@ -98,7 +98,7 @@ def _learnt_texts(writer: Writer) -> Iterator[str]:
     with suppress(CorpusmillError):
         release = Release.of_model(writer.record, Path(writer.name))
         for split in SPLITS:
-            yield from map(identity, release.column(split, "body"))
+            yield from map(identity, release.bodies(split))
 
 
 def _scores(writer: Writer, texts: list[str]) -> np.ndarray:

@@ -64,7 +64,7 @@ def _plain_rows(path: Path, encoding: str) -> Iterator[Row]:
 def whole_rows(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
     for row in rows:
         if row.problem:
-            raise CorpusmillError(f"{path}, line {row.line}: {row.problem}. Mend or remove that row.")
+            raise CorpusmillError(f"{path}, line {row.line}: {row.problem}. Correct or remove that row.")
         yield row
 
 
@@ -88,7 +88,7 @@ def read_season_words(path: Path, encoding: str = "utf-8") -> list[SeasonWord]:
             readings = kana_parts(row.values.get("reading", "")[:MAX_WORD_CHARACTERS]) or [""]
             words.append(SeasonWord(word, season, to_hiragana(readings[0])))
     if not words:
-        raise CorpusmillError(f"{path} holds no season word.")
+        raise CorpusmillError(f"{path} has no season words.")
     return words
 
 

@@ -53,8 +53,7 @@ class Haiku(Recipe[HaikuSettings]):
     ) -> LanguageModel:
         if settings.base not in _NEW_SHAPES:
             return LanguageModel(*load_pretrained(settings.base))
-        texts = (row["body"] or "" for rows in release.rows("train", ["body"]) for row in rows)
-        tokenizer = train_tokenizer(texts, (release.hash, "haiku"), settings.vocabulary)
+        tokenizer = train_tokenizer(release.bodies("train"), (release.hash, "haiku"), settings.vocabulary)
         return LanguageModel(new_gpt2(tokenizer, settings.context_tokens, **_NEW_SHAPES[settings.base]), tokenizer)
 
     def examples(self, rows: list[Row], tokenizer: Any, settings: HaikuSettings) -> list[list[Example]]:

@@ -35,7 +35,7 @@ RowsFormatOption = Annotated[
     Literal["table", "jsonl", "csv"], typer.Option("--format", help="How to print the result.")
 ]
 ThemeOption = Annotated[str, typer.Option(help="The theme, such as 車のある暮らし.")]
-SeedOption = Annotated[int, typer.Option(min=0, help="Decides the shuffling.")]
+SeedOption = Annotated[int, typer.Option(min=0, help="The random seed for shuffling.")]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,10 @@ class JudgeOptions:
     seed: SeedOption = 0
     dry_run: DryRunOption = False
     prompts: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Your own prompts; else prompts/haiku in the data folder.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="A folder of your own prompts. The default is the data folder's prompts/haiku."
+        ),
     ] = None
 
     @contextmanager
@@ -83,9 +86,12 @@ def select(
         Literal["simple", "scores", "scenarios", "both", "staged"],
         typer.Option(help="What the model is shown beside the haiku. staged: scenarios in round 1, then scores."),
     ] = "scores",
-    top: Annotated[int | None, typer.Option(min=1, help="How many; by default the paper's one to four.")] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, help="How many haiku to choose. The default is one to four, as in the paper.")
+    ] = None,
     keyword: Annotated[
-        list[str] | None, typer.Option(metavar="WORD", help="Search for this, and not the model's words. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="WORD", help="Search for this word instead of the model's keywords. Repeatable."),
     ] = None,
     per_keyword: Annotated[int, typer.Option(min=1, max=10_000, help="Candidates for each keyword.")] = 200,
     everyone: Annotated[bool, typer.Option("--all", help="List the other candidates after the winners.")] = False,
@@ -112,7 +118,7 @@ def select(
         else:
             candidates, found = selection.from_warehouse(Home.find(home), judge, keyword or (), per_keyword)
             hits = ", ".join(f"{word} {count:,}" for word, count in found.items())
-            note(f"Found: {hits}." if found else "The keywords are not known yet, so this reckons with the most haiku.")
+            note(f"Found: {hits}." if found else "The keywords are not known yet, so this assumes the most haiku.")
         result = selection.select(judge, candidates, method, top, judging.seed)
     sizes = [*(round_.size for round_ in result.rounds), result.rounds[-1].keep if result.rounds else 1]
     calls = sum(round_.calls for round_ in result.rounds)
@@ -131,7 +137,9 @@ def evaluate(
     file: Annotated[Path, typer.Argument(help="A contest's entries, with `text`, `theme` and `prize`.")],
     *,
     judging: JudgeOptions,
-    methods: Annotated[str, typer.Option(metavar="A,B", help="To compare.")] = "simple,scores,scenarios,both,staged",
+    methods: Annotated[
+        str, typer.Option(metavar="A,B", help="The methods to compare.")
+    ] = "simple,scores,scenarios,both,staged",
     top: Annotated[int, typer.Option(min=1, help="How many each method selects.")] = 30,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", file_okay=False, help="Save each method's haiku here, as CSV.")
@@ -162,7 +170,6 @@ def evaluate(
 
 
 def _print_tables(result: "Evaluation") -> None:
-
     sizes = [f"{name} ({size:,})" for name, size in zip(_TIER_NAMES, result.tier_sizes.values(), strict=True)]
     titles = {
         "precision": "the share of the selected that are in each tier",
@@ -187,10 +194,12 @@ def _print_tables(result: "Evaluation") -> None:
 
 @app.command()
 def questionnaire(
-    files: Annotated[list[Path], typer.Argument(help="A file of haiku for each source. Its name names the source.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="One file of haiku for each source. The file's name is the source's name.")
+    ],
     theme: ThemeOption,
     out: Annotated[
-        Path, typer.Option(metavar="FILE", dir_okay=False, help="The sheet, as CSV. Its key goes beside it.")
+        Path, typer.Option(metavar="FILE", dir_okay=False, help="The CSV sheet to write. Its key is written beside it.")
     ],
     seed: SeedOption = 0,
     encoding: EncodingOption = "utf-8",
@@ -212,7 +221,7 @@ def questionnaire(
 
 @app.command()
 def tally(
-    sheets: Annotated[list[Path], typer.Argument(help="Filled in, as CSV or xlsx.")],
+    sheets: Annotated[list[Path], typer.Argument(help="The completed sheets, as CSV or xlsx.")],
     key: Annotated[Path, typer.Option(metavar="FILE", help="The key that was made with the sheet.")],
     output_format: FormatOption = "table",
     encoding: EncodingOption = "utf-8",

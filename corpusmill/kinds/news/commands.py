@@ -29,21 +29,22 @@ from corpusmill.cli.output import keep_scores, model_work, note, print_table, sh
 app = typer.Typer(
     name="reproduce",
     no_args_is_help=True,
-    help="Run a news paper's experiment.\n\nExample: corpusmill reproduce romanian models/stiri --out comparison",
+    help="Repeat an experiment of the Filipino or Romanian paper.\n\n"
+    "Example: corpusmill reproduce romanian models/stiri --out comparison",
 )
 
 
 @app.command()
 def filipino(
     release: ReleaseOption,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each model, the scores and a plot.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the models, the scores and a plot.")],
     base: BaseOption = None,
     max_steps: MaxStepsOption = None,
     variants: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Only these, such as pretrained-both,pretrained-both-separate.")
+        str | None, typer.Option(metavar="A,B", help="Train only these variants, such as pretrained-both,scratch-both.")
     ] = None,
     separate_projections: Annotated[
-        bool, typer.Option("--separate-projections", help="Add a variant whose contexts share no weights.")
+        bool, typer.Option("--separate-projections", help="Add a variant in which photo and category share no weights.")
     ] = False,
     limit: LimitOption = None,
     assignments: SetOption = None,
@@ -54,7 +55,6 @@ def filipino(
 
     Example: corpusmill reproduce filipino --release balita --out models/variants
     """
-
     settings = settings_from(assignments, base=base, max_steps=max_steps)
     with model_work() as progress:
         from corpusmill.kinds.news.experiments import PAPER_VARIANTS, VARIANTS, filipino_variants
@@ -90,7 +90,9 @@ def filipino(
 @app.command()
 def romanian(
     model: Annotated[str, typer.Argument(help="The folder of a romanian-scratch model.")],
-    against: Annotated[str, typer.Option(metavar="MODEL", help="Scored as published.")] = "readerbench/RoGPT2-large",
+    against: Annotated[
+        str, typer.Option(metavar="MODEL", help="The model to compare with. It gets no further training.")
+    ] = "readerbench/RoGPT2-large",
     release: OwnReleaseOption = None,
     paper_lengths: Annotated[
         bool, typer.Option("--paper-lengths", help="Write 600 to 4,000 words, the bounds that the paper states.")

@@ -21,7 +21,7 @@ _MOST_TITLE_TOKENS = 48
 
 class PsaSettings(ConditionedSettings, kw_only=True):
     base: str = "jcblaise/gpt2-tagalog"  # Any GPT-2, by its folder or its name on the Hub, or "tiny".
-    pretrained: bool = True  # If false, the base lends only its shape and its tokenizer.
+    pretrained: bool = True  # If this is false, only the base's architecture and tokenizer are used.
     context_tokens: Annotated[int, Meta(ge=8)] = 1024
     truncate: bool = True
     context_learning_rate: Rate | None = 3e-4

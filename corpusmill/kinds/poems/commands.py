@@ -46,7 +46,7 @@ _Scored = tuple["Row", "PoemScore", "list[Fault] | None"]
 def score(
     file: Annotated[Path, typer.Argument(help="A table with `poem` or `text`, a text file, or - for standard input.")],
     rules: Annotated[
-        Literal["standard", "paper"], typer.Option(help="`paper` compares with its Table 1.")
+        Literal["standard", "paper"], typer.Option(help="Use `paper` only to compare with the paper's scores.")
     ] = "standard",
     output_format: Annotated[
         Literal["text", "table", "jsonl", "csv"], typer.Option("--format", help="How to print the result.")
@@ -70,7 +70,7 @@ def score(
     if faults and rules == "paper":
         raise CorpusmillError("Only the standard rules explain faults. Leave out --faults or --rules paper.")
     if faults and output_format in ("table", "csv"):
-        raise CorpusmillError(f"--format {output_format} has no room for faults. Use --format jsonl or text.")
+        raise CorpusmillError(f"--format {output_format} cannot show faults. Use --format jsonl or text.")
     count, broken, total = 0, 0, 0.0
 
     def scored(rows: Iterable["Row"]) -> Iterator[_Scored]:
@@ -142,7 +142,7 @@ def pairs(
     llm_options: LlmOptions,
     home: HomeOption = None,
 ) -> None:
-    """Make a prompt for each poem of a release: with an LLM if one is named, and else from its keywords.
+    """Write a prompt for each poem of a release. An LLM writes them if you name one; otherwise they use keywords.
 
     Example: corpusmill poem pairs --release tho --out pairs.jsonl --llm qwen3 --llm-url http://localhost:8000/v1
     """
@@ -171,7 +171,8 @@ def export(
     release: ReleaseOption,
     out: Annotated[Path, typer.Option(metavar="DIR", file_okay=False, help="Where the three files go.")],
     pairs_file: Annotated[
-        Path | None, typer.Option("--pairs", metavar="FILE", help="From `poem pairs`; else made offline.")
+        Path | None,
+        typer.Option("--pairs", metavar="FILE", help="A file from `poem pairs`. Without it, prompts use keywords."),
     ] = None,
     home: HomeOption = None,
 ) -> None:

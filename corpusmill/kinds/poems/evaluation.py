@@ -177,7 +177,7 @@ def _lines_in(release: Release, poems: Iterable[str]) -> set[str]:
     def lines(texts: Iterable[str]) -> Iterable[str]:
         return (" ".join(line) for text in texts for line in lines_of(read_stanzas(text)))
 
-    return set(lines(poems)).intersection(lines(row["body"] or "" for row in poem_rows(release, "train")))
+    return set(lines(poems)).intersection(lines(release.bodies("train")))
 
 
 def _measures(poem: str, case: Case, keywords: list[Line], copied: set[str] | None) -> dict[str, float]:

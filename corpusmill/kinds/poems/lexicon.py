@@ -74,9 +74,7 @@ def lexicon_of(release: "Release") -> Lexicon:
     if release.hash not in _learnt:
         release.require("train", ("body", "genre"))
         _learnt.clear()
-        _learnt[release.hash] = Lexicon.learn(
-            row["body"] or "" for rows in release.rows("train", ["body"]) for row in rows
-        )
+        _learnt[release.hash] = Lexicon.learn(release.bodies("train"))
     return _learnt[release.hash]
 
 

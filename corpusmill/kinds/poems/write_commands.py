@@ -44,11 +44,15 @@ _CANDIDATES = "Write this many for each poem, and keep the best by keywords, lik
 class PoetOptions:
     model: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="Or a name on the Hub. By default the newest poem model in the data folder."),
+        typer.Option(
+            metavar="DIR",
+            help="A model's folder, or its name on the Hub. The default is the newest poem model in the data folder.",
+        ),
     ] = None
     genre: GenreOption = None
     lines: Annotated[
-        int | None, typer.Option(min=2, help="By default as the prompt says; else the model chooses, from 4 to 16.")
+        int | None,
+        typer.Option(min=2, help="The number of lines. Without this, the prompt decides, or the model writes 4 to 16."),
     ] = None
     candidates: Annotated[
         int | None, typer.Option(min=1, max=64, help=f"{_CANDIDATES} By default 4, and fewer for more than 4 poems.")
@@ -132,7 +136,9 @@ def write(
 def rewrite(
     text: Annotated[str | None, typer.Argument(help="Vietnamese prose, or a poem in another language.")] = None,
     *,
-    file: Annotated[Path | None, typer.Option(metavar="FILE", help="Read the text here; - for standard input.")] = None,
+    file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Read the text from this file, or from standard input with -.")
+    ] = None,
     encoding: EncodingOption = "utf-8",
     translate: Annotated[
         bool | None, typer.Option(help="Have the LLM translate it first; by default, if it is not Vietnamese.")
@@ -142,7 +148,7 @@ def rewrite(
     llm_options: LlmOptions,
     home: HomeOption = None,
 ) -> None:
-    """Put prose, or a foreign poem, into Vietnamese verse.
+    """Rewrite prose, or a foreign poem, as Vietnamese verse.
 
     Example: corpusmill poem rewrite --file sonnet.txt --model models/tho --llm qwen3 --llm-url http://localhost:8000/v1
     """
@@ -182,7 +188,9 @@ def evaluate(
     prose: Annotated[Path | None, typer.Option(metavar="FILE", help="Rows with `input`, for poem-to-poem.")] = None,
     encoding: EncodingOption = "utf-8",
     release: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, the one it was trained on.")] = None,
-    baseline: Annotated[bool, typer.Option("--baseline", help="Add the LLM, zero-shot. --llm implies it.")] = False,
+    baseline: Annotated[
+        bool, typer.Option("--baseline", help="Also score the LLM, without examples. --llm turns this on.")
+    ] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many prompts in each test.")] = None,
     candidates: Annotated[int, typer.Option(min=1, max=64, help=f"{_CANDIDATES} The paper wrote one.")] = 1,
     output_format: FormatOption = "table",

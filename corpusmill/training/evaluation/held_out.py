@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from corpusmill.config.model_record import ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Split
-from corpusmill.training.release import Release, Row
+from corpusmill.training.release import Release
 
 if TYPE_CHECKING:
     from corpusmill.training.evaluation.inputs import TextFile
@@ -65,19 +65,18 @@ def seen_in_training(models: Iterable[Path | str], source: "Release | TextFile",
 
 
 def _seen(source: "Release | TextFile", split: Split, training: Release) -> set[int]:
-    rows: Iterable[Row]
     found = set()
     if isinstance(source, Release):
-        rows = chain.from_iterable(source.rows(split, ["body"]))
+        bodies = list(source.bodies(split))
         # An article keeps its id when it is corrected. A folder from elsewhere may just number its rows.
         if source.label and training.label:
             ids = set(training.column("train", "id")) - {None}
             found = {number for number, key in enumerate(source.column(split, "id")) if key in ids}
     else:
-        rows = source.rows
+        bodies = [row["body"] or "" for row in source.rows]
     trained_on = chain.from_iterable(training.rows("train", ["title", "body"]))
     texts = (f"{row['title'] or ''}\n{row['body'] or ''}" for row in trained_on)
-    return found | set(contained([row["body"] or "" for row in rows], texts))
+    return found | set(contained(bodies, texts))
 
 
 def contained(documents: Sequence[str], texts: Iterable[str]) -> Iterator[int]:

@@ -197,5 +197,5 @@ def _whole_rows(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
     """A score over the rows that happened to be readable would not be the file's score."""
     for row in rows:
         if row.problem:
-            raise CorpusmillError(f"{path}: line {row.line} cannot be read ({row.problem}). Mend it, or delete it.")
+            raise CorpusmillError(f"{path}: line {row.line} cannot be read ({row.problem}). Correct or remove it.")
         yield row

@@ -51,7 +51,7 @@ def check_folder(folder: Path, models: Sequence[str]) -> None:
         earlier = msgspec.json.decode((folder / _SCORES).read_bytes(), type=list[_Saved])
         if {Path(one.model) for one in earlier} <= set(map(Path, models)):
             return
-    raise CorpusmillError(f"{folder / present[0]} is from other work, and is never overwritten. Give another `out=`.")
+    raise CorpusmillError(f"{folder / present[0]} is from other work, and would be lost. Give another `out=`.")
 
 
 def save_evaluations(results: Sequence[Evaluated], folder: Path) -> None:

@@ -8,6 +8,7 @@ import regex
 from rapidfuzz.distance import Indel
 
 from corpusmill.training.evaluation.scores import Score, from_totals, mean
+from corpusmill.transforms.words import count_words, with_spaces
 
 _NGRAM_ROUGES = ("rouge1", "rouge2")
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
@@ -20,7 +21,7 @@ class Words:
 
     @staticmethod
     def tokenize(text: str) -> list[str]:
-        return _WORD.findall(unicodedata.normalize("NFC", text).lower().translate(_COMMA_BELOW))
+        return _WORD.findall(with_spaces(unicodedata.normalize("NFC", text)).lower().translate(_COMMA_BELOW))
 
 
 def bleu(texts: Sequence[str], references: Sequence[str]) -> tuple[Score, list[float]]:
@@ -28,7 +29,8 @@ def bleu(texts: Sequence[str], references: Sequence[str]) -> tuple[Score, list[f
     from sacrebleu import BLEU
 
     metric = BLEU(effective_order=True)
-    each = [metric.sentence_score(text, [reference]) for text, reference in zip(texts, references, strict=True)]
+    pairs = zip(map(with_spaces, texts), map(with_spaces, references), strict=True)
+    each = [metric.sentence_score(text, [reference]) for text, reference in pairs]
 
     def corpus_score(totals: np.ndarray) -> float:
         length, reference_length, *ngrams = map(int, totals)
@@ -56,7 +58,7 @@ def _rouge_l(reference: list[str], text: list[str]) -> float:
 def word_statistics(texts: Sequence[str], prefix: str) -> dict[str, Score]:
     vocabulary = {word for text in texts for word in Words.tokenize(text)}
     return {
-        f"{prefix}_words": mean([len(text.split()) for text in texts]),
+        f"{prefix}_words": mean(list(map(count_words, texts))),
         f"{prefix}_vocabulary": Score(len(vocabulary), documents=len(texts)),
     }
 

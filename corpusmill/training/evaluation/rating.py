@@ -70,7 +70,7 @@ def read_answers(
         for row in read_table(sheet, columns, required=list(columns), encoding=encoding):
             place, item = f"{sheet}, line {row.line}", row.values.pop("item", "").strip()
             if row.problem:
-                raise CorpusmillError(f"{place}: {row.problem}. Mend or remove that row.")
+                raise CorpusmillError(f"{place}: {row.problem}. Correct or remove that row.")
             if row.values and item not in items:
                 raise CorpusmillError(f"{place}: the key has no {item[:40]!r}. Give the key made with this sheet.")
             yield from (Answer(item, question, text, place) for question, text in row.values.items())
@@ -121,11 +121,11 @@ def _blind_items(continuations: Sequence[Continuation], articles: int, seed: int
     return items
 
 
-def tally_ratings(key: Path, sheets: Iterable[Path]) -> list[Tally]:
+def tally_ratings(key: Path, sheets: Iterable[Path], encoding: str = "utf-8") -> list[Tally]:
     """Intervals resample the articles, since several people's ratings of one text are not independent."""
     items = {item.item: item for item in read_lines(key, Item, "the key to a rating sheet")}
     given: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for name, _, text, place in read_answers(sheets, items, {"rating": (_RATING,)}):
+    for name, _, text, place in read_answers(sheets, items, {"rating": (_RATING,)}, encoding):
         if not (rating := option_number(text, _BEST)):
             raise CorpusmillError(f"{place}: the rating is `{text[:40]}`. Write a whole number from 1 to 5.")
         given[items[name].source][items[name].article].append(rating)

@@ -195,10 +195,10 @@ class Endpoint:
                 f"{self._url} did not answer within {self._settings.timeout:g} s. Raise `timeout` under [llm]."
             ) from None
         except openai.APIConnectionError:
-            raise PassingError(f"Cannot reach {self._url}. Check the address, and that the server is up.") from None
+            raise PassingError(f"Cannot reach {self._url}. Check the URL, and that the server is up.") from None
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise CorpusmillError(
-                f"{self._url} did not answer with a chat completion. Check the address, which usually ends in /v1."
+                f"{self._url} did not answer with a chat completion. Check the URL, which usually ends in /v1."
             ) from None
 
     def _explain(self, status: int, body: str) -> str:
@@ -207,9 +207,9 @@ class Endpoint:
             problem = "refused the key" if self._key else "wants a key"
             return f"{self._url} {problem} ({status}). Put one in a variable, and name that with `api_key_env=`."
         if status < 400:
-            remedy = "Redirects are not followed: give the final address."
+            remedy = "Redirects are not followed: give the final URL."
         elif status == 404:
-            remedy = f"Check the model's name, `{self._model}`, and the address, which usually ends in /v1."
+            remedy = f"Check the model's name, `{self._model}`, and the URL, which usually ends in /v1."
         elif _is_busy(status):
             remedy = "Run it again later, or with a lower `concurrency=`. The replies so far are cached."
         elif named := _named_fields(body, self._settings.extra):

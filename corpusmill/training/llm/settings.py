@@ -21,11 +21,11 @@ class LlmSettings(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True)
     base_url: str | None = None  # The endpoint, usually ending in /v1. The default is $OPENAI_BASE_URL.
     local: bool = False  # Run the model on this machine. `model` is then a folder or a name on the Hub.
     api_key_env: str | None = None  # The variable that holds this endpoint's key.
-    concurrency: Annotated[int, Meta(ge=1, le=256)] = 8  # Calls at once. For a local model, the batch size.
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 8  # How many calls run at once, or a local model's batch size.
     retries: Annotated[int, Meta(ge=0)] = 5  # How often a call is repeated after a lost connection, a 429 or a 5xx.
     attempts: Annotated[int, Meta(ge=1)] = 3  # How often a question is asked, until its reply has the right form.
     timeout: Annotated[float, Meta(gt=0)] = 300  # Seconds for one call.
-    extra: dict[str, Any] = {}  # More fields for each request, such as `reasoning_effort`. They replace ours.
+    extra: dict[str, Any] = {}  # Fields to add to each request, such as `reasoning_effort`. They override ours.
     omit: tuple[str, ...] = ()  # Fields never to send, of `temperature`, `seed`, `max_tokens` and `response_format`.
     device: str = "auto"  # Where a local model runs.
 
@@ -37,10 +37,10 @@ class LlmSettings(Struct, forbid_unknown_fields=True, frozen=True, kw_only=True)
     def endpoint(self) -> str:
         url = self.base_url or os.environ.get("OPENAI_BASE_URL")
         if not url:
-            raise CorpusmillError(f"Nothing says where the language model runs. {_HOW_TO_NAME_ONE}")
+            raise CorpusmillError(f"The LLM has no endpoint. {_HOW_TO_NAME_ONE}")
         if not origin(url):
             raise CorpusmillError(
-                "The LLM's address must look like http://localhost:8000/v1, with no password or query in it. "
+                "The LLM's URL must look like http://localhost:8000/v1, with no password or query in it. "
                 "Put a key in a variable, and name that with `api_key_env=`."
             )
         return url.rstrip("/")

@@ -31,7 +31,7 @@ def recipe_named(name: str) -> "Recipe[Any]":
         raise CorpusmillError(f"`{name}` trains no language model, which is needed here. Choose another recipe.")
     recipe = load_registered("recipes", name)
     if not (isinstance(recipe, type) and issubclass(recipe, Recipe)):
-        raise CorpusmillError(f"The recipe `{name}` is no subclass of Recipe. Make it one.")
+        raise CorpusmillError(f"The recipe `{name}` must be a subclass of Recipe.")
     if missing := sorted(recipe.__abstractmethods__):
         raise CorpusmillError(f"The recipe `{name}` lacks the method `{missing[0]}`. Add it to the class.")
     return recipe()
