@@ -21,6 +21,7 @@ from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.explorer import pages, words
 from corpusmill.explorer.browse import FORMATS, TABS, Results
+from corpusmill.explorer.indexing import Indexes, StillIndexing
 from corpusmill.explorer.snapshot import Snapshot, Snapshots
 from corpusmill.explorer.view import View, address
 from corpusmill.progress import Progress
@@ -54,6 +55,7 @@ class Explorer:
 
     def __init__(self, home: Home) -> None:
         self.home, self._snapshots = home, Snapshots(home)
+        self._indexes = Indexes(home)
         self._templates = environment(__package__, address=address)
         self._templates.globals |= {
             "name": home.root.name,
@@ -71,6 +73,7 @@ class Explorer:
             Route("/report", self._report),
         ]
         handlers: Any = dict.fromkeys((HTTPException, CorpusmillError, duckdb.Error, OSError), self._problem)
+        handlers[StillIndexing] = self._indexing
         self._app = Starlette(routes=routes, middleware=[Middleware(_SameOrigin)], exception_handlers=handlers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -92,8 +95,10 @@ class Explorer:
         return self._render(name, snapshot, pages.PAGES[name](snapshot, request.query_params))
 
     def _browse(self, request: Request) -> Response:
-        snapshot, view, tab = self._snapshots.current(), View.read(request.query_params), _name(request)
-        results = Results(snapshot, view, tab)
+        view, tab = View.read(request.query_params), _name(request)
+        index = self._indexes.open(view.query.folding)
+        snapshot = self._snapshots.current()  # After the index, so that it knows every text that is withheld there.
+        results = Results(snapshot, view, tab, index)
         if not (file_format := request.query_params.get("format")):
             return self._render("browse", snapshot, {"results": results, "view": view, "tab": tab})
         if file_format not in FORMATS:
@@ -118,6 +123,10 @@ class Explorer:
     def _asset(self, request: Request) -> Response:
         media_type, text = _ASSETS[f"/{_name(request)}"]
         return Response(text, media_type=media_type)
+
+    def _indexing(self, request: Request, state: StillIndexing) -> Response:
+        page = self._templates.get_template("indexing.html").render(page="browse", done=state.done, total=state.total)
+        return HTMLResponse(page, 503, {"Refresh": "2", "Retry-After": "2"})
 
     def _problem(self, request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):

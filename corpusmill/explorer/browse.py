@@ -18,7 +18,7 @@ from corpusmill.records import SPLITS
 from corpusmill.tabular.writer import write_csv
 from corpusmill.warehouse.report.pages import masked, masked_address
 from corpusmill.warehouse.report.timeline import Timeline, timeline, usual_period
-from corpusmill.warehouse.search import Filters, Hit, Order, Query, open_index
+from corpusmill.warehouse.search import Filters, Hit, Order, Query, SearchIndex
 
 TABS = {"articles": "Articles", "concordance": "Concordance", "frequency": "Frequency", "collocates": "Collocates"}
 FORMATS = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
@@ -73,10 +73,10 @@ class Results:
     snapshot: Snapshot
     view: View
     tab: str
+    _index: SearchIndex
 
     def __post_init__(self) -> None:
         self.query = self.view.query
-        self._index = open_index(self.snapshot.home, folding=self.query.folding)
         self._filters = self.view.filters(self._index)
         self.page_size = _PAGE.get(self.tab, 0)
 

@@ -222,3 +222,11 @@ def test_a_late_page_is_right_when_a_few_files_hold_the_best_rows(home, order):
     for offset in (0, 30, 140, 440, 890):
         page = index.search(query, Filters(), offset=offset, order=order)
         assert (page.count, [hit.id for hit in page.hits]) == (900, every[offset : offset + 20])
+
+
+@pytest.mark.parametrize("query", ["tara", '"o tara"', "tara OR pod"])
+def test_a_word_weighs_the_same_in_a_file_where_it_is_rare(home, query):
+    files = {"ro": ["o țară o țară", *["o țară mică azi"] * 20], "fil": ["o tara na po", *["kumain na po tayo"] * 20]}
+    for language, bodies in files.items():
+        store(home, [{"id": f"{language}-{n}", "body": body} for n, body in enumerate(bodies)], file_bytes=1)
+    assert open_index(home).search(Query(query), Filters(), limit=1).hits[0].id == "ro-0"

@@ -6,6 +6,7 @@ import json
 import random
 import re
 import subprocess
+import threading
 from datetime import UTC, date, datetime, timedelta
 
 import pyarrow.parquet as pq
@@ -19,8 +20,10 @@ from typer.testing import CliRunner
 import corpusmill
 from corpusmill.cli.releases import app as release_command
 from corpusmill.config.home import Home
+from corpusmill.explorer import indexing
 from corpusmill.explorer.app import Explorer
 from corpusmill.explorer.originals import lacking
+from corpusmill.progress import silent
 from corpusmill.records import SPLITS
 from corpusmill.warehouse.storage.catalog import connect
 from tests.report.warehouse import History, row, store
@@ -281,3 +284,26 @@ def test_a_table_without_quality_and_a_folder_without_rows(home):
     assert selected(visit, "articles?without=quality") == ["1-0"]
     assert selected(visit, "articles?quality=0.5") == visit.rows("articles?quality=0.5") == []
     assert visit.texts("article?id=1-0", "#cuts p") == ["The original of this text is not in the archive."]
+
+
+def test_a_search_shows_the_progress_of_a_long_indexing(home, monkeypatch):
+    store(home, [row()])
+    may_end, open_index = threading.Event(), indexing.open_index
+
+    def slowly(home, folding, progress=silent):
+        progress("Indexing", 3, 70)
+        may_end.wait()
+        progress("Indexing", 70, 70)
+        return open_index(home, folding=folding)
+
+    monkeypatch.setattr(indexing, "open_index", slowly)
+    visit = Visitor(home)
+    waiting = visit.client.get("/articles?q=podul")
+    assert (waiting.status_code, waiting.headers["Refresh"]) == (503, "2")
+    assert "3 of 70 table files" in waiting.text
+    assert visit.texts("", ".totals dt + dd")[0] == "1"  # Other pages do not wait.
+    store(home, [row(batch=2)])
+    may_end.set()
+    while visit.client.get("/articles?q=podul").status_code == 503:
+        pass
+    assert visit.texts("articles?q=podul", "#count") == ["2 articles"]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # In the order in which a document meets them. A reason that is not here follows, under its own name.
 REASONS = {
     "bad_row": "A row of a file that could not be read",
+    "error": "corpusmill or a step failed on it",
     "too_large": "Over the size limit",
     "not_article": "A listing or another page without a story",
     "truncated": "The page was cut off",
@@ -39,7 +40,7 @@ REASONS = {
     "language": "In another language",
     "duplicate": "The same text as an earlier article",
     "near_duplicate": "Nearly the same text as an earlier article",
-    "superseded": "Another version of an article, which a later or fuller one replaced",
+    "superseded": "Replaced by a later or fuller version of the article",
 }
 _LENGTH_EDGES = (0, 25, 50, 75, 100, 150, 200, 300, 400, 600, 800, 1200, 2000)
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
+from math import log1p
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
@@ -60,7 +61,7 @@ class SearchIndex:
 
     def facets(self, query: Query, filters: Filters, names: Sequence[str]) -> dict[str, dict[str | None, int]]:
         """For each facet, how many matching rows have each value, the commonest first."""
-        compiled = _compiled(query, filters)
+        compiled = _compiler(query, filters)(lambda _: 1)
         request = {_facet(name): {"terms": {"field": name, "size": _MOST_VALUES}} for name in names}
         counts: dict[str, Counter[str]] = {name: Counter() for name in names}
         for answer in self._each(lambda part: part.aggregate(compiled, request), self._parts if names else []):
@@ -80,10 +81,14 @@ class SearchIndex:
     ) -> tuple[int, list[tuple[tantivy.Searcher, tantivy.DocAddress]]]:
         if order not in get_args(Order):
             raise CorpusmillError(f"`order=` is one of {', '.join(get_args(Order))}, not {order}.")
-        compiled = _compiled(query, filters)
+        compile_with = _compiler(query, filters)
         by = order if order != "relevance" else None if query.required else "newest"
+        terms = [term for terms in query.required for term in terms if not (by or term.is_prefix or term.is_suffix)]
+        rarities = {term: _rarity(term, self._parts) for term in terms}
 
         def best(part: tantivy.Searcher, most: int) -> Any:
+            # tantivy weighs a word by its rarity in this part, which would favour the files of another language.
+            compiled = compile_with(lambda term: rarities[term] / _rarity(term, [part]) if term in rarities else 1)
             return part.search(compiled, max(1, min(most, part.num_docs)), order_by_field=by)
 
         # A late page seldom needs `limit` hits of every part. A part is asked for more if all that it gave may be used.
@@ -125,8 +130,15 @@ def _facet(name: str) -> str:
     return name
 
 
-def _compiled(query: Query, filters: Filters) -> tantivy.Query:
-    """Made of objects, so no text of the user's ever meets tantivy's own query language."""
+def _rarity(term: Term, parts: Sequence[tantivy.Searcher]) -> float:
+    """BM25's inverse document frequency."""
+    rows = sum(part.num_docs for part in parts)
+    counts = (min(sum(part.doc_freq("text", word) for part in parts), rows) for word in term.words)
+    return sum(log1p((rows - count + 0.5) / (count + 0.5)) for count in counts)
+
+
+def _compiler(query: Query, filters: Filters) -> Callable[[Callable[[Term], float]], tantivy.Query]:
+    """It makes the query, given each term's weight. No text of the user's ever meets tantivy's own query language."""
     conditions = [
         _any([_has(_facet(name), value or "") for value in values]) for name, values in filters.values.items() if values
     ]
@@ -143,12 +155,19 @@ def _compiled(query: Query, filters: Filters) -> tantivy.Query:
     excluded = list(map(_found, query.excluded))
     if filters.rejects is not None:
         (excluded if filters.rejects else conditions).append(_has("reason", ""))
-    required = [_any(list(map(_found, terms))) for terms in query.required]
-    required += (tantivy.Query.const_score_query(condition, 0) for condition in conditions)
-    return tantivy.Query.boolean_query(
-        [(Occur.Must, one) for one in required or [tantivy.Query.all_query()]]
-        + [(Occur.MustNot, one) for one in excluded]
-    )
+    found = {term: _found(term) for terms in query.required for term in terms}
+    unscored = [tantivy.Query.const_score_query(condition, 0) for condition in conditions]
+
+    def compile_with(weight: Callable[[Term], float]) -> tantivy.Query:
+        scored = [
+            _any([tantivy.Query.boost_query(found[one], weight(one)) for one in terms]) for terms in query.required
+        ]
+        return tantivy.Query.boolean_query(
+            [(Occur.Must, one) for one in [*scored, *unscored] or [tantivy.Query.all_query()]]
+            + [(Occur.MustNot, one) for one in excluded]
+        )
+
+    return compile_with
 
 
 def _any(queries: list[tantivy.Query]) -> tantivy.Query:
