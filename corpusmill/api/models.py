@@ -13,7 +13,7 @@ from corpusmill.api.arguments import Names, PathLike, Paths, listed, optional_pa
 from corpusmill.api.display import Result, Table
 from corpusmill.api.scores import Scores
 from corpusmill.config.home import Home
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import CorpusmillError, missing_extra
 from corpusmill.files import local_path
 from corpusmill.progress import Progress, bars
 from corpusmill.registry import DEFAULT_KIND
@@ -231,7 +231,7 @@ def label(home: Home, settings: "Settings", model: PathLike | None, *, clear: bo
 
 def require_training() -> None:
     if not all(map(find_spec, ("torch", "transformers", "tensorboard", "sklearn"))):
-        raise CorpusmillError('This needs the `train` extra. In corpusmill\'s folder, run: pip install ".[train]"')
+        raise missing_extra("train")
 
 
 def release_folder(given: PathLike, home: PathLike | None) -> Path:

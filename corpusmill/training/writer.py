@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from corpusmill.config.model_record import CLASSIFIER, RECORD_FILE, ModelRecord
 from corpusmill.errors import CorpusmillError
 from corpusmill.progress import Progress, silent
+from corpusmill.text import composed
 from corpusmill.training.devices import explaining_memory, pick_device
 from corpusmill.training.model import LanguageModel
 from corpusmill.training.photo_features import PhotoEncoder
@@ -67,7 +68,8 @@ class Writer:
         progress: Progress = silent,
     ) -> list[Article]:
         """`count` texts whose bodies begin with `prompt`. Given no title either, a model may make one up."""
-        sampling, tokenizer, prompt = sampling or Sampling(), self.model.tokenizer, prompt.strip()
+        sampling, tokenizer, prompt = sampling or Sampling(), self.model.tokenizer, composed(prompt).strip()
+        title = title and composed(title)  # A release has no decomposed accents, so the model knows none.
         blank = self._blank_prompt(image, category)
         with explaining_memory(MEMORY_REMEDY):
             titles: Sequence[str | None] = [title] * count

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import math
+import unicodedata
 
 import numpy as np
 import pytest
@@ -158,6 +159,7 @@ BOOK = "A fost odată ca niciodată un\nsat mic de la marginea unei\npăduri."
     ("name", "content", "documents"),
     [
         ("a.txt", f"\ufeff{ONE}\r\n\r\n  {TWO}\r\n", [ONE, TWO]),
+        ("mac.txt", unicodedata.normalize("NFD", f"{ONE}\n{TWO}").replace(" ", "\xa0", 2), [ONE, TWO]),
         ("ron_Latn.devtest.gz", f"{ONE}\n{TWO}", [ONE, TWO]),
         ("sentences.txt", f"1\t{ONE}\n2\t{TWO}\n", [ONE, TWO]),
         ("a.txt", f"id;Text\n1;{ONE}\n", [ONE]),
@@ -205,6 +207,19 @@ def test_unclear_pairs_are_refused(tmp_path, content, message):
     (tmp_path / "pairs.csv").write_text(content, "utf-8")
     with pytest.raises(CorpusmillError, match=message):
         read_pairs(tmp_path / "pairs.csv")
+
+
+def test_json_lines_are_never_scored_as_plain_text(tmp_path):
+    (tmp_path / "a.jsonl").write_text(f"// a comment\n{json.dumps({'text': ONE})}\n")
+    with pytest.raises(CorpusmillError, match="line 1"):
+        read_text(tmp_path / "a.jsonl")
+
+
+def test_decomposed_accents_in_pairs_and_prompts_are_composed(plain_model, tmp_path):
+    decomposed = unicodedata.normalize("NFD", "după țară")
+    (tmp_path / "a.csv").write_text(f"good,bad\n{decomposed},{decomposed} na\n", "utf-8")
+    assert read_pairs(tmp_path / "a.csv").pairs[0][:2] == ("după țară", "după țară na")
+    assert api.generate(plain_model, decomposed, max_tokens=1)[0].body.startswith("după țară")
 
 
 def test_generate_is_in_the_api(command, psa_model):

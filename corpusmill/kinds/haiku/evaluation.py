@@ -13,12 +13,12 @@ from msgspec import Struct
 
 from corpusmill.config.cache import digest
 from corpusmill.errors import CorpusmillError
-from corpusmill.kinds.haiku.inputs import read_haiku, whole_rows
+from corpusmill.kinds.haiku.inputs import read_haiku
 from corpusmill.kinds.haiku.judge import Judge
 from corpusmill.kinds.haiku.prosody.text import identity, tidy
 from corpusmill.kinds.haiku.replies import Scores
 from corpusmill.kinds.haiku.selection import METHODS, Candidate, Placing, Selection, from_rows, select
-from corpusmill.tabular import Row
+from corpusmill.tabular import Row, whole_rows
 from corpusmill.training.evaluation.rating import Answer, option_number, read_answers, read_lines, write_sheet
 from corpusmill.training.evaluation.scores import Score, ratio
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from corpusmill.kinds.haiku.prosody.seasons import MAX_WORD_CHARACTERS, SeasonWo
 from corpusmill.kinds.haiku.prosody.text import MAX_CHARACTERS, is_japanese, kana_parts, tidy, to_hiragana
 from corpusmill.kinds.haiku.season_words import season_words
 from corpusmill.parallel import parallel_map
-from corpusmill.tabular import Row, read_table
+from corpusmill.tabular import Row, read_table, whole_rows
 from corpusmill.tabular.source import explaining, numbered_lines, open_text
 
 TEXT_NAMES = ("text", "haiku", "body", "俳句", "句", "作品", "verse", "poem")
@@ -59,13 +59,6 @@ def _starts_a_table(path: Path, encoding: str) -> bool:
 def _plain_rows(path: Path, encoding: str) -> Iterator[Row]:
     with explaining(path), open_text(path, encoding) as stream:
         yield from (Row(number, {"text": text}) for number, line in numbered_lines(stream) if (text := line.strip()))
-
-
-def whole_rows(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
-    for row in rows:
-        if row.problem:
-            raise CorpusmillError(f"{path}, line {row.line}: {row.problem}. Correct or remove that row.")
-        yield row
 
 
 def read_season_words(path: Path, encoding: str = "utf-8") -> list[SeasonWord]:

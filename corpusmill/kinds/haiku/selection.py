@@ -11,7 +11,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing
-from corpusmill.kinds.haiku.inputs import read_haiku, whole_rows
+from corpusmill.kinds.haiku.inputs import read_haiku
 from corpusmill.kinds.haiku.judge import Judge, load_prompts
 from corpusmill.kinds.haiku.keyword_search import require_haiku, search_keywords
 from corpusmill.kinds.haiku.prosody.text import MAX_CHARACTERS, identity, one_line, tidy
@@ -19,7 +19,7 @@ from corpusmill.kinds.haiku.purge import selections_folder
 from corpusmill.kinds.haiku.replies import Scores
 from corpusmill.kinds.haiku.tournament import Round, plan, play
 from corpusmill.progress import Progress, silent
-from corpusmill.tabular import Row, write_csv
+from corpusmill.tabular import Row, whole_rows, write_csv
 from corpusmill.training.llm import Llm, llm_settings
 
 Method = Literal["simple", "scores", "scenarios", "both", "staged"]

@@ -1,7 +1,6 @@
 """Test sets that users bring as files: any text, and minimal pairs."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import pairwise
@@ -10,10 +9,11 @@ from typing import NamedTuple
 
 from corpusmill.config.shards import file_hash
 from corpusmill.errors import CorpusmillError
-from corpusmill.tabular import Row, first_bytes, read_table, snake_case
+from corpusmill.tabular import Row, first_bytes, read_table, snake_case, whole_rows
 from corpusmill.tabular.cells import as_text
 from corpusmill.tabular.columns import Columns
 from corpusmill.tabular.source import ZIP_MAGIC, MissingColumn, Unreadable, explaining, numbered_lines, open_text
+from corpusmill.transforms.normalise import clean_characters
 
 _TEXT_COLUMNS = {
     "text": ("body", "content", "sentence", "article", "paragraph", "document"),
@@ -34,12 +34,12 @@ _PAIR_COLUMNS = {
     "phenomenon": ("linguistics_term", "category", "type", "group", "paradigm"),
 }
 _CSV_SUFFIXES = {".csv", ".tsv"}
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _BINARY_TABLES = (b"PAR1", ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')
 _NUMBERED = re.compile(r"\d+\t")
 _ENDS_A_SENTENCE = re.compile(r"""[.!?…。！？।።؟]["'”’»)]*$""")
 _STARRED = re.compile(r"\*\s*([^*]*)")
-_PLAIN_SPACES = str.maketrans("\xa0\u202f", "  ")  # As in a release. They come with text that is copied from the web.
 _LONGEST_WRAPPED_LINE = 120
 _MOST_LINES_A_PARAGRAPH = 30
 
@@ -71,7 +71,7 @@ def read_text(path: Path, encoding: str = "utf-8") -> TextFile:
     """A document for each line of plain text, or for each row of a table."""
     notes = []
     if _is_table(path, encoding):
-        rows = _whole_rows(path, read_table(path, _TEXT_COLUMNS, required=["text"], encoding=encoding))
+        rows = whole_rows(path, read_table(path, _TEXT_COLUMNS, required=["text"], encoding=encoding))
         documents = [(row.values.get("title"), row.values["text"]) for row in rows if "text" in row.values]
     else:
         lines = _lines(path, encoding)
@@ -80,6 +80,7 @@ def read_text(path: Path, encoding: str = "utf-8") -> TextFile:
         if paragraphs := _wrapped_paragraphs(lines):
             notes.append(f"The lines of {path.name} break inside sentences, so each paragraph is a document.")
         documents = [(None, text) for text in paragraphs or lines if text]
+    documents = [(title and _cleaned(title), body) for title, text in documents if (body := _cleaned(text))]
     if not documents:
         raise CorpusmillError(f"{path} has no text. Give a file with a sentence or a paragraph on each line.")
     numbered = enumerate(documents, start=1)
@@ -87,8 +88,14 @@ def read_text(path: Path, encoding: str = "utf-8") -> TextFile:
     return TextFile(path.resolve(), file_hash(path), notes, found)
 
 
+def _cleaned(text: str) -> str:
+    """As in a release. Decomposed accents or no-break spaces would give the same text another score."""
+    return clean_characters(text, None).strip()
+
+
 def _is_table(path: Path, encoding: str) -> bool:
-    if first_bytes(path, 4).startswith(_BINARY_TABLES):
+    suffixes = set(map(str.lower, path.suffixes[-2:]))
+    if suffixes & _JSON_SUFFIXES or first_bytes(path, 4).startswith(_BINARY_TABLES):
         return True
     with explaining(path), open_text(path, encoding) as text:
         opening = text.read(4096)
@@ -96,7 +103,7 @@ def _is_table(path: Path, encoding: str) -> bool:
     if is_binary or _JSON.match(opening):
         return True
     lines = [line.strip() for line in opening.split("\n") if line.strip()] or [""]
-    if _CSV_SUFFIXES & set(map(str.lower, path.suffixes[-2:])):
+    if suffixes & _CSV_SUFFIXES:
         is_bare_column = _ENDS_A_SENTENCE.search(lines[0]) and not re.search(r'(?m)^"|[,;]\S|\t', opening)
         return not is_bare_column
     names = re.split(r"[,;\t|]", lines[0])
@@ -126,7 +133,7 @@ def read_pairs(path: Path, encoding: str = "utf-8") -> PairsFile:
     """A table with a good and a bad sentence in each row, or plain text in which a star marks the bad one."""
     notes = []
     try:
-        rows = list(_whole_rows(path, read_table(path, _PAIR_COLUMNS, required=["good", "bad"], encoding=encoding)))
+        rows = list(whole_rows(path, read_table(path, _PAIR_COLUMNS, required=["good", "bad"], encoding=encoding)))
     except CorpusmillError as error:
         if not isinstance(error.__cause__, Unreadable):
             raise
@@ -151,7 +158,7 @@ def read_pairs(path: Path, encoding: str = "utf-8") -> PairsFile:
 
 def _pair(path: Path, row: Row) -> Pair:
     """Linguists put a star before a bad sentence. Left in, it would give the answer away."""
-    texts = [row.values.get(role, "").translate(_PLAIN_SPACES) for role in ("good", "bad")]
+    texts = [_cleaned(row.values.get(role, "")) for role in ("good", "bad")]
     stars = [_STARRED.fullmatch(text) for text in texts]
     good, bad = (star[1] if star else text for star, text in zip(stars, texts, strict=True))
     if not (good and bad):
@@ -184,18 +191,10 @@ def _two_columns(path: Path, encoding: str) -> list[Row]:
     is_sentence = ends[0] or (len(first.split()) > 2 and sum(ends) < len(ends) / 2)
     if not is_sentence or SequenceMatcher(None, first, second, autojunk=False).ratio() < 0.5:
         return []
-    whole = _whole_rows(path, iter(rows))
+    whole = whole_rows(path, rows)
     return [_unnamed(row.line, row.values.get("good", ""), row.values.get("bad", "")) for row in whole]
 
 
 def _unnamed(line: int, first: str, second: str) -> Row:
     good, bad = sorted([first, second], key=lambda text: text.startswith("*"))
     return Row(line, {"good": good, "bad": bad})
-
-
-def _whole_rows(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
-    """A score over the rows that happened to be readable would not be the file's score."""
-    for row in rows:
-        if row.problem:
-            raise CorpusmillError(f"{path}: line {row.line} cannot be read ({row.problem}). Correct or remove it.")
-        yield row

@@ -14,7 +14,7 @@ from msgspec import Struct
 from corpusmill.config.cache import digest
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import replacing, write_atomically
-from corpusmill.tabular import read_table, write_csv
+from corpusmill.tabular import read_table, whole_rows, write_csv
 from corpusmill.training.evaluation.scores import GENERATIONS_FILE, Continuation, Score, ratio
 
 ORIGINAL = "the real article"
@@ -67,10 +67,8 @@ def read_answers(
     """The cells that are filled in. `questions` has each one's headings. A sheet that is named twice counts once."""
     columns = {"item": (), **questions}
     for sheet in dict.fromkeys(map(Path.resolve, sheets)):
-        for row in read_table(sheet, columns, required=list(columns), encoding=encoding):
+        for row in whole_rows(sheet, read_table(sheet, columns, required=list(columns), encoding=encoding)):
             place, item = f"{sheet}, line {row.line}", row.values.pop("item", "").strip()
-            if row.problem:
-                raise CorpusmillError(f"{place}: {row.problem}. Correct or remove that row.")
             if row.values and item not in items:
                 raise CorpusmillError(f"{place}: the key has no {item[:40]!r}. Give the key made with this sheet.")
             yield from (Answer(item, question, text, place) for question, text in row.values.items())

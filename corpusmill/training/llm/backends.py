@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import CorpusmillError, missing_extra
 from corpusmill.training.llm.settings import LlmSettings
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class LocalModel:
     @cached_property
     def _model(self) -> "LanguageModel":
         if not all(map(find_spec, ("torch", "transformers"))):
-            raise CorpusmillError('A local LLM needs the `train` extra. Run: pip install ".[train]"')
+            raise missing_extra("train", "A local LLM")
         from corpusmill.training.devices import explaining_memory, pick_device
         from corpusmill.training.model import LanguageModel
         from corpusmill.training.pretrained import frozen_dtype

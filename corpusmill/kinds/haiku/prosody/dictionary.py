@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from corpusmill.errors import CorpusmillError
+from corpusmill.errors import missing_extra
 from corpusmill.kinds.haiku.prosody.text import count_morae, is_kana, to_hiragana
 
 # MeCab's costs are log-odds times 700. This is a little flatter, since they were fitted to modern prose.
@@ -35,10 +35,7 @@ def has_dictionary() -> bool:
 
 def require_dictionary(example: str) -> None:
     if not has_dictionary():
-        raise CorpusmillError(
-            f"Reading the kanji in “{example}” needs the `japanese` extra. In corpusmill's folder, run: "
-            'pip install ".[japanese]". Or give each haiku a `reading` in kana.'
-        )
+        raise missing_extra("japanese", f"Reading the kanji in “{example}”", "Or give each haiku a `reading` in kana.")
 
 
 def look_up(text: str) -> list[Entry]:
