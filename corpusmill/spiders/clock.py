@@ -64,6 +64,8 @@ class HostClock:
         """The longest counts, since a host's `www.` and `http:` forms may each have a robots.txt."""
         self._crawl_delay = max(self._crawl_delay, min(seconds, _LONGEST_PAUSE))
         with self._times() as times:
+            if self._crawl_delay and not self._gap:  # Nothing noted when the answer with these rules came.
+                times.last_request = time.time()
             times.crawl_delay = self._crawl_delay
 
     def pause(self, seconds: float) -> None:
