@@ -19,9 +19,12 @@ CREDITS = {
     "ro": "Materialul a fost preluat cu acordul redacției, în 12 martie 2024.",
     "fil": "Muling inilathala ang ulat na ito nang may pahintulot noong Marso 12, 2024.",
 }
-OUTCOMES = """SELECT edit, count(*), count(duplicate_of)
-    FROM (SELECT edit, duplicate_of FROM rejects UNION ALL SELECT edit, NULL FROM articles)
-    WHERE edit IS NOT NULL GROUP BY 1 ORDER BY 1"""
+# The better of two copies is kept, so a copy is also found if it has taken its original's place.
+OUTCOMES = """SELECT edit, count(*), count(*) FILTER (is_found) FROM (
+        SELECT edit, duplicate_of IS NOT NULL AS is_found FROM rejects
+        UNION ALL SELECT edit, id IN (SELECT duplicate_of FROM rejects WHERE edit IS NULL) FROM articles
+    ) WHERE edit IS NOT NULL GROUP BY 1 ORDER BY 1"""
+MERGED = "SELECT r.body, a.body, r.reason FROM rejects r JOIN articles a ON a.id = r.duplicate_of"
 
 
 def run(bench: Bench) -> Iterator[Figure]:
@@ -29,8 +32,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         corpus = corpusmill.open(bench.work / language)
         add(corpus, real_articles(bench, language), bench.work / f"{language}.jsonl", language)
         kept = [body for (body,) in corpus.sql("SELECT body FROM articles ORDER BY id").fetchall()]
-        merged = corpus.sql("SELECT r.body, a.body FROM rejects r JOIN articles a ON a.id = r.duplicate_of").fetchall()
-        unlike = sum(jaccard(*pair) < 0.7 for pair in merged)
+        unlike = sum(is_distinct(*row) for row in corpus.sql(MERGED).fetchall())
         yield Figure(f"{language}: distinct stories merged", unlike / (len(kept) + unlike), "%", at_most=0.001)
 
         copies = [
@@ -48,10 +50,21 @@ def add(corpus: corpusmill.Corpus, rows: list[dict], file: Path, language: str) 
     corpus.import_files(write(rows, len(rows), file), language=language)
 
 
+def is_distinct(rejected: str, kept: str, reason: str) -> bool:
+    """A superseded version may be much shorter, if its text is in the fuller one."""
+    if reason == "superseded" and len((own := five_grams(rejected)) & five_grams(kept)) >= 0.7 * len(own):
+        return False
+    return jaccard(rejected, kept) < 0.7
+
+
 def jaccard(one: str, other: str) -> float:
-    texts = (re.findall(r"\w+", fold(text)) for text in (one, other))
-    first, second = ({tuple(words[i : i + 5]) for i in range(max(1, len(words) - 4))} for words in texts)
+    first, second = five_grams(one), five_grams(other)
     return len(first & second) / len(first | second)
+
+
+def five_grams(text: str) -> set[tuple[str, ...]]:
+    words = re.findall(r"\w+", fold(text))
+    return {tuple(words[i : i + 5]) for i in range(max(1, len(words) - 4))}
 
 
 def edits(body: str, language: str) -> dict[str, str]:
