@@ -39,11 +39,15 @@ def core_count() -> int:
     return min([cores, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
-def worker_count() -> int:
+def memory_limit(share: float = 1) -> int:
+    """In bytes: this share of the machine's memory, or less where a container has a limit."""
     limits = chain(_cgroup_limits("", "memory.max"), _cgroup_limits("memory", "memory.limit_in_bytes"))
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    memory = min([int(installed * _MEMORY_SHARE), *(limit for (limit,) in limits)])
-    return max(1, min(core_count(), (memory - _PARENT_BYTES) // _WORKER_BYTES))
+    return min([int(installed * share), *(limit for (limit,) in limits)])
+
+
+def worker_count() -> int:
+    return max(1, min(core_count(), (memory_limit(_MEMORY_SHARE) - _PARENT_BYTES) // _WORKER_BYTES))
 
 
 class Executor(ABC):

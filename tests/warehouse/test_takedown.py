@@ -8,6 +8,7 @@ import pytest
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.records import Lead
 from corpusmill.warehouse.release.takedown import remove, undo_imports
 from corpusmill.warehouse.search import open_index
 from corpusmill.warehouse.storage import catalog, segments
@@ -17,7 +18,7 @@ from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
 from corpusmill.warehouse.storage.removals import Removals, save_removals
 from corpusmill.warehouse.storage.store import Store
-from tests.sites import story
+from tests.sites import photo, story
 from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
 
 
@@ -74,6 +75,14 @@ def test_an_edited_copy_that_arrives_later_stays_out_and_another_days_figures_do
     assert store(home, [row(3, body=rates("5,08"))]).kept == 1
     rebuild(home, Settings())
     assert query(home, "SELECT line FROM articles") == [(3,)]
+
+
+def test_a_new_photo_on_an_unchanged_page_is_not_left_behind(home):
+    for number in (1, 2):
+        with CrawlIntake(home, Settings()) as intake:
+            intake.finish(intake.read(response(1), Lead("site", "ro")), photo(number))
+    assert remove(home, Settings(), [response(1).url]).photos == 1
+    assert not list(home.root.glob("**/images/*/*"))
 
 
 def test_an_outlet_goes_and_the_copy_of_another_takes_its_place_and_split(corpus):

@@ -17,7 +17,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
-from corpusmill.files import move, write_atomically, writing_to
+from corpusmill.files import write_atomically, writing_to
 from corpusmill.parallel import Executor, Processes
 from corpusmill.progress import Progress, counter, silent
 from corpusmill.warehouse.storage.admission import compare_ahead
@@ -84,8 +84,6 @@ class Inbox:
         only_language = self._accepted.read_bytes() == _ONLY_LANGUAGE
         store.learn(coming)
         del coming
-        for photo in list(self.folder.glob("images/*/[!.]*")):
-            move(photo, store.home.root / photo.relative_to(self.folder))
         rules = replace(store.rules)  # As they are now, whatever other writers learn.
         prepare, paths = partial(_fingerprints, rules, newer(rules.repeats, before)), list(batches)
         # The first batch is committed before the others are begun, so that workers can compare with its texts.

@@ -183,7 +183,7 @@ class CrawlIntake:
         self._waiting.remove(fetched)
         response, lead = capture.response, capture.lead
         if photo and not lead.opted_out and not page.problem:
-            capture.lead = lead = structs.replace(lead, image_path=store_photo(self._store.home.root, photo))
+            capture.lead = lead = structs.replace(lead, image_path=store_photo(self._inbox.folder, photo))
         rest = encode_further_pages(fetched.entry) + encode_note(fetched.entry)
         self._write_down(rest)
         self._finished.append(entry := PageEntry(fetched.entry.id, capture, page).without_html())

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from corpusmill.config.home import Home
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
-from corpusmill.files import discard_scratch, sync, writing_to
+from corpusmill.files import discard_scratch, move, sync, writing_to
 from corpusmill.parallel import parallel_map
 from corpusmill.progress import Progress, silent
 from corpusmill.transforms.signatures import are_copies
@@ -166,12 +166,20 @@ class Store:
             if len(wanted.rows):
                 if wanted is not prepared:
                     rewrite_batch(batch, set(prepared.rows["id"].to_pylist()) - set(wanted.rows["id"].to_pylist()), {})
+                self._take_photos(batch.parent, wanted.rows)
                 self._add(batch, wanted)
                 if not is_learned:
                     self._unlearned.update(wanted.rows["outlet"].filter(wanted.rows["reason"].is_null()).to_pylist())
             else:
                 batch.unlink()
             self._delete_photos(prepared.rows.filter(removed))
+
+    def _take_photos(self, inbox: Path, rows: pa.Table) -> None:
+        """Photos wait in the inbox, so that none is stored without a row by which `remove` can find it."""
+        paths = rows["image_path"].drop_null().unique().to_pylist() if "image_path" in rows.column_names else []
+        for path in paths:
+            if (inbox / path).exists():
+                move(inbox / path, self.home.root / path)
 
     def _add(self, batch: Path, prepared: Prepared) -> None:
         number = self.archive.add(batch, after=self.table.last_batch())
