@@ -12,6 +12,7 @@ CLOSING = STOPS + CLOSERS
 DOUBLE_QUOTES = '„“”"«»'
 EMAIL = "[EMAIL]"  # In place of an address. It is here because `masking` is slow to import.
 
+_SENTENCE_ENDS = (*FULL_STOPS, "::", "፡፡")  # Ethiopic's full stop is often typed as two colons.
 _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -27,8 +28,7 @@ def special_characters(data: bytes) -> str:
 
 
 def ends_in_full_stop(text: str) -> bool:
-    """Ethiopic's is often typed as two colons."""
-    return text.endswith((*FULL_STOPS, "::", "፡፡"))
+    return text.endswith(_SENTENCE_ENDS)
 
 
 def ends_in_colon(text: str) -> bool:
