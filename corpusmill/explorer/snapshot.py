@@ -67,7 +67,7 @@ class Snapshot:
 
     def rows_at(self, places: list[Row], columns: str) -> list[Row]:
         """Naming their files and batches spares reading the others."""
-        files = scan(self.summary.files, (place["file_version"] for place in places))
+        files = scan(self.summary.files, (place["_file"] for place in places))
         batches = ", ".join(str(place["batch"]) for place in places)
         query = f"SELECT {columns} FROM {files} WHERE batch IN ({batches}) AND id IN ?::VARCHAR[]"
         return self.query(query, [place["id"] for place in places])
@@ -76,7 +76,7 @@ class Snapshot:
         """An article or a reject, without anything that is withheld."""
         if not (places := self.summary.places("id", row_id)):
             return None
-        row = self.rows_at(places, "* EXCLUDE (file_version)")[0]
+        row = self.rows_at(places, "* EXCLUDE (_file)")[0]
         row |= {name: dict(row["extra"] or ()).get(key) for key, name in self._extra_columns.items()}
         if row_id in self.withheld:
             return {name: value if name in _NEVER_WITHHELD else None for name, value in row.items()}

@@ -46,6 +46,8 @@ QUERIES = {
     "がっこう": "ja", "ｶﾞｯｺｳ": "", "かっこう": "", "iphone": "ja", "た都": "", "서울": "ko",
     "አዲስ": "", "*አዲስ": "am", "*አዲ": "", "*አዲ*": "am", '"*አዲስ አበባ*"': "am", "tara -*nului": "ro", "*京": "ja",
     f"*{'ድልይ' * 11}*": "", "*phone": "ja",
+    "tara AND camionului": "ro-plain", "tara NOT camionului": "ro", 'tara AND NOT "primul ministru"': "ro",
+    "tara AND": "", 'tara "AND" camionului': "", "tara AND -camionului": "ro",
     '"titlu prim"': "", "body:tara": "", "*": "", '"': "", "' OR 1=1 --": "",
 }  # fmt: skip
 

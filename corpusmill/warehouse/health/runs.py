@@ -173,12 +173,12 @@ def _checkpoint(home: Home, sql: "DuckDBPyConnection", clearings: Clearings) -> 
 
 def _files(sql: "DuckDBPyConnection", last_run: str, known: Mapping[int, _File]) -> dict[int, _File]:
     """Only those that are not `known` are read."""
-    found = {}
+    found: dict[int, _File] = {}
     for table, row_hash in _ROW_HASHES.items():
         files = table_files(sql, table)
         found |= {version: known.get(version, _File(0, False)) for version in files}
         if new := files.keys() - known.keys():
-            query = f"""SELECT file_version, coalesce(sum({row_hash}) FILTER (run <= $1), 0), bool_or(run > $1)
+            query = f"""SELECT _file, coalesce(sum({row_hash}) FILTER (run <= $1), 0), bool_or(run > $1)
                 FROM {scan(files, new)} WHERE run IS NOT NULL GROUP BY ALL"""
             for version, total, has_later_runs in sql.execute(query, [last_run]).fetchall():
                 found[version] = _File(total % 2**64, has_later_runs)

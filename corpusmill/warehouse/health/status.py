@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 # Of the news table. Version 0.1.0 stored an article with no section as `Other`; until a rebuild, its class here is ''.
-COUNTS = """SELECT file_version, outlet, language, split, reason,
+COUNTS = """SELECT _file, outlet, language, split, reason,
     if(category = 'Other' AND category_raw IS NULL, '', category) AS class,
     count(*) AS n, sum(words)::BIGINT AS words, count(image_path) AS photos,
     min(published_on) AS first_day, max(published_on) AS last_day

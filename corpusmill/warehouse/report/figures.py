@@ -95,7 +95,7 @@ def lengths(sql: "DuckDBPyConnection") -> dict[str, Lengths]:
         bins, words = dict.fromkeys(_LENGTH_EDGES, 0), sorted(articles)
         for length, count in articles.items():
             bins[_LENGTH_EDGES[bisect_right(_LENGTH_EDGES, length) - 1]] += count
-        running = list(accumulate(map(articles.get, words)))
+        running = list(accumulate(articles[length] for length in words))
         results[language] = Lengths(bins, words[bisect_left(running, running[-1] / 2)], words[-1])
     return results
 

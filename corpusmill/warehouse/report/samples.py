@@ -50,7 +50,7 @@ def choose_articles(rows: str, each: str = "NULL") -> str:
     best = "image_path IS NULL, published_at DESC, id"
     return f"""
         WITH of_class AS (
-            SELECT file_version, id, batch, outlet, category, image_path, published_at,
+            SELECT _file, id, batch, outlet, category, image_path, published_at,
                 row_number() OVER (PARTITION BY {each}, outlet, category ORDER BY {best}) AS place
             FROM {rows} QUALIFY place <= {_ARTICLES}
         ), of_outlet AS (
@@ -67,7 +67,7 @@ def choose_rejects(rows: str, each: str = "NULL") -> str:
     """The latest for each reason, from different outlets where there are several."""
     return f"""
         SELECT * EXCLUDE (turn) FROM (
-            SELECT file_version, id, batch, outlet, reason,
+            SELECT _file, id, batch, outlet, reason,
                 row_number() OVER (PARTITION BY {each}, reason, outlet ORDER BY batch DESC, id) AS turn
             FROM {rows}
         ) QUALIFY row_number() OVER (PARTITION BY {each}, reason ORDER BY turn, batch DESC, id) <= {_REJECTS_A_REASON}
@@ -83,7 +83,7 @@ def read_samples(
     if unread := [key for key in batches if key not in summary.samples]:
         # Naming the batches spares reading every body.
         for file, row_id, outlet, language, url, day, category, words, reason, image_path, *texts in sql.execute(
-            f"""SELECT file_version, id, outlet, language, url, published_on, category, words, reason, image_path,
+            f"""SELECT _file, id, outlet, language, url, published_on, category, words, reason, image_path,
                 left(title, 1000), left(body, 1000), left(detail, 1000)
             FROM {scan(summary.files, (file for file, _ in unread))}
             WHERE batch IN ({", ".join(str(batches[key]) for key in unread)}) AND id IN ?::VARCHAR[]""",

@@ -18,17 +18,17 @@ from corpusmill.warehouse.storage.catalog import scan, table_files
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_DOCUMENTS = """SELECT file_version, id, batch, outlet, language, split, reason, duplicate_of, category, category_raw,
+_DOCUMENTS = """SELECT _file, id, batch, outlet, language, split, reason, duplicate_of, category, category_raw,
     words, image_path, published_at, published_on, fetched_at::TIMESTAMP::DATE AS collected_on FROM {scan}"""
 _KEPT = "FROM documents WHERE reason IS NULL GROUP BY ALL"
 _TABLES = {
     "counts": COUNTS.format(documents="documents"),
-    "published": f"SELECT file_version, language, outlet, published_on AS day, count(*) AS n {_KEPT}",
-    "collected": f"SELECT file_version, language, collected_on AS day, count(*) AS n {_KEPT}",
-    "lengths": f"SELECT file_version, language, words, count(*) AS n {_KEPT}",
-    "sample_articles": samples.choose_articles("documents WHERE reason IS NULL", "file_version"),
-    "sample_rejects": samples.choose_rejects("documents WHERE reason IS NOT NULL", "file_version"),
-    "places": "SELECT file_version, id, batch, reason, duplicate_of FROM documents",
+    "published": f"SELECT _file, language, outlet, published_on AS day, count(*) AS n {_KEPT}",
+    "collected": f"SELECT _file, language, collected_on AS day, count(*) AS n {_KEPT}",
+    "lengths": f"SELECT _file, language, coalesce(words, 0) AS words, count(*) AS n {_KEPT}",
+    "sample_articles": samples.choose_articles("documents WHERE reason IS NULL", "_file"),
+    "sample_rejects": samples.choose_rejects("documents WHERE reason IS NOT NULL", "_file"),
+    "places": "SELECT _file, id, batch, reason, duplicate_of FROM documents",
 }
 
 
@@ -56,7 +56,7 @@ class Summary:
             sql.register(name, self._tables[name].combine_chunks())
 
     def places(self, column: str, value: str) -> list[dict[str, Any]]:
-        """The `file_version`, `id` and `batch` of the rows with this `id`, or with this `duplicate_of`."""
+        """The `_file`, `id` and `batch` of the rows with this `id`, or with this `duplicate_of`."""
         return self._places(column, [value]).to_pylist()
 
     def reasons(self, outlet: str) -> list[dict[str, Any]]:
@@ -75,9 +75,9 @@ def _summarised(sql: "DuckDBPyConnection", files: dict[int, str], new: list[int]
     sql.execute(f"CREATE TEMP TABLE documents AS {_DOCUMENTS.format(scan=scan(files, new))}")
     for name, query in _TABLES.items():
         table = sql.sql(query).to_arrow_table()
-        table = table.take(pc.sort_indices(table["file_version"]))
+        table = table.take(pc.sort_indices(table["_file"]))
         for file in new:
-            first, end = (np.searchsorted(table["file_version"].to_numpy(), file, side) for side in ("left", "right"))
+            first, end = (np.searchsorted(table["_file"].to_numpy(), file, side) for side in ("left", "right"))
             by_file[file][name] = table[first:end]
     sql.execute("DROP TABLE documents")
     return by_file

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from corpusmill.warehouse.search.folding import IS_UNSPACED, JOINER, PAUSE, Folding
@@ -31,7 +31,10 @@ class Match(NamedTuple):
 
 
 class Query:
-    """Words, "phrases", prefixes*, *suffixes and -exclusions. A text must have them all, or one that OR joins."""
+    """Words, "phrases", prefixes*, *suffixes and -exclusions. A text must have them all, or one that OR joins.
+
+    AND and NOT mean what they do in other search tools. As words, they would find nothing, and not say why.
+    """
 
     def __init__(self, text: str, *, match_case: bool = False, match_diacritics: bool = False) -> None:
         self.text = text
@@ -39,19 +42,23 @@ class Query:
         self.required: list[list[Term]] = []  # A text needs one term of each list.
         self.excluded: list[Term] = []
         found = [(match, term) for match in _TERM.finditer(text) if (term := self._term(match))]
-        follows_term = is_alternative = False
-        for position, (match, term) in enumerate(found):
-            precedes_term = position + 1 < len(found) and not found[position + 1][0]["minus"]
-            if match[0] == "OR" and follows_term and precedes_term:
-                follows_term, is_alternative = False, True
-                continue
-            if match["minus"]:
+        follows_term, operator = False, ""
+        for (match, term), following in zip_longest(found, found[1:]):
+            if following and not operator and match[0] in ("AND", "OR", "NOT"):
+                if match[0] == "AND" and (self.required or self.excluded):
+                    follows_term = False
+                    continue
+                if not following[0]["minus"] and (match[0] == "NOT" or (match[0] == "OR" and follows_term)):
+                    operator = match[0]
+                    continue
+            follows_term = not (match["minus"] or operator == "NOT")
+            if not follows_term:
                 self.excluded.append(term)
-            elif is_alternative:
+            elif operator == "OR":
                 self.required[-1].append(term)
             else:
                 self.required.append([term])
-            follows_term, is_alternative = not match["minus"], False
+            operator = ""
         if text.strip() and not found:  # Punctuation alone is in no text, while an empty query selects them all.
             self.required.append([])
 
@@ -104,7 +111,7 @@ def _expression(term: Term) -> str:
 
 
 def _one_line(text: str) -> str:
-    return re.sub(r"\s+", " ", text)
+    return text if text.isprintable() and "  " not in text else re.sub(r"\s+", " ", text)
 
 
 def _before(text: str, start: int, width: int) -> str:

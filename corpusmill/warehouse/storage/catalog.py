@@ -96,11 +96,11 @@ def table_files(sql: "duckdb.DuckDBPyConnection", table: str) -> dict[int, str]:
 
 
 def scan(files: Mapping[int, str], versions: Iterable[int]) -> str:
-    """SQL for the rows, kept or not, in some of the `table_files`. Each has its file's number as `file_version`."""
+    """SQL for the rows, kept or not, in some of the `table_files`. Each has its file's number as `_file`."""
     versions = list(dict.fromkeys(versions))
     sources = f"[{', '.join(sql_text(files[version]) for version in versions)}]"
     return f"""(SELECT * EXCLUDE ("file name"),
-        ({versions}::BIGINT[])[list_position({sources}, "file name")] AS file_version
+        ({versions}::BIGINT[])[list_position({sources}, "file name")] AS _file
         FROM read_parquet({sources}, hive_partitioning = false, filename = 'file name'))"""
 
 
