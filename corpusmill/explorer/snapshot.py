@@ -13,6 +13,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.languages import load_languages
 from corpusmill.config.settings import Settings
 from corpusmill.registry import DEFAULT_KIND
+from corpusmill.warehouse.health.outlets import clearings_file
 from corpusmill.warehouse.release.manifest import WITHHELD
 from corpusmill.warehouse.report.overview import overview
 from corpusmill.warehouse.report.summary import Summary
@@ -103,7 +104,7 @@ class Snapshots:
 
     def _stamp(self) -> list[object]:
         home = self.home
-        watched: list[Path] = [home.settings_file, home.archive / "cleared-outlets.json", home.state / "generations"]
+        watched: list[Path] = [home.settings_file, clearings_file(home), home.state / "generations"]
         watched += [removals_file(home), repeats_file(home, DEFAULT_KIND)]
         stamp: list[object] = []
         for path in (*watched, *sorted(home.tables.glob("*/*.parquet"))):
