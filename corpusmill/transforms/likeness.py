@@ -44,6 +44,11 @@ def containment(one: Shingled, other: Shingled) -> float:
     return int(np.count_nonzero(_found(one.exact, other.exact))) / min(len(one.exact), len(other.exact))
 
 
+def opening_length(one: Shingled, other: Shingled) -> int:
+    """How many words `one` has before the first that it shares with `other`."""
+    return int(_found(one.in_order, other.exact).argmax())
+
+
 def states_other_facts(one: Shingled, other: Shingled, *, names: bool) -> bool:
     """The same words around another number are a new day's rates, not a copy of the old day's.
 

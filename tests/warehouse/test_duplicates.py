@@ -73,6 +73,14 @@ def test_the_better_of_two_copies_stays_under_the_first_ones_id(home):
     assert store(home, [row(3, body=text(1).replace("\n", " "))]).kept == 0
 
 
+def test_a_cleaner_copy_that_lacks_the_lead_does_not_replace_the_whole_story(home):
+    rest = "\n".join(map(text, (1, 2, 3)))
+    lead = "Podul peste Olt se redeschide luni, după un an de lucrări care au ocolit centrul orașului."
+    store(home, [row(1, body=f"{lead}\n{rest}".replace(".\n", ".").replace(". ", "."))])
+    assert store(home, [row(2, body=rest)]).reasons == {"near_duplicate": 1}
+    assert query(home, "SELECT line FROM articles") == [(1,)]
+
+
 def test_a_rejected_row_is_no_original(home):
     store(home, [row(1, body="Prea scurt."), row(2, url=row(1).url)])
     assert query(home, "SELECT line FROM articles") == [(2,)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from corpusmill.transforms.likeness import containment, states_other_facts
+from corpusmill.transforms.likeness import containment, opening_length, states_other_facts
 from corpusmill.transforms.notices import AGAINST, BRIEF_WORDS, SHORT_WORDS
 from corpusmill.warehouse.storage.fingerprints import Fingerprint, State
 
@@ -11,6 +11,7 @@ _RELATED = 0.5
 _CONTAINED = 0.85
 _MUCH_SHORTER = 0.6
 _BETTER = 0.02
+_LEAD_WORDS = 8
 _TEASER = 0.45
 _DAY = 20 * 3600 * 10**6  # Microseconds. The next day's piece can come a little early.
 
@@ -77,7 +78,10 @@ def replaces(new: Fingerprint, old: Fingerprint) -> bool:
 
 def is_better_copy(new: Fingerprint, old: Fingerprint) -> bool:
     """Of two copies the first stays, unless it is clearly the damaged one."""
-    return old.state == State.KEPT and new.quality > old.quality + _BETTER and len(new.words) >= 0.9 * len(old.words)
+    if not (old.state == State.KEPT and new.quality > old.quality + _BETTER and len(new.words) >= 0.9 * len(old.words)):
+        return False
+    one, other = new.shingled(), old.shingled()
+    return opening_length(other, one) - opening_length(one, other) < _LEAD_WORDS  # A copy without the lead is worse.
 
 
 def stands_in_for(new: Fingerprint, old: Fingerprint) -> bool:
