@@ -24,7 +24,7 @@ _SHAPES = {
     "parquet": (b"PAR1", b"PAR1"),
     "warc": (b"WARC/", b"\r\n\r\n"),
     "tar|tgz": (rb"(?s).{257}ustar", rb"\x00{1024}"),
-    "[sx]?html?": (rb"(?is).*<html", rb"(?is)</html>.*"),
+    "[sx]?html?": (rb"(?is).*<html", rb"(?is:</html>.*)"),
     "txt": (b"", '(?:[\n.!?")]|…|”|»|。|።|।) *'.encode()),
 }
 

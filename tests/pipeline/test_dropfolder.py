@@ -4,6 +4,7 @@ import io
 import json
 import os
 import random
+import tarfile
 import time
 import zipfile
 from types import SimpleNamespace
@@ -144,12 +145,18 @@ def content(name):
     elif name.endswith(".zip"):
         with zipfile.ZipFile(binary, "w") as archive:
             archive.writestr("a.csv", text.getvalue())
+    elif name.endswith(".tar"):
+        with tarfile.open(fileobj=binary, mode="w") as archive:
+            (member := tarfile.TarInfo("a.csv")).size = len(data := text.getvalue().encode())
+            archive.addfile(member, io.BytesIO(data))
     forms = {
         "a.csv": text.getvalue().encode(),
         "a.csv.gz": gzip.compress(text.getvalue().encode()),
         "a.tsv": "\n".join(["title\tbody", *("\t".join(row.values()).replace("\n", " ") for row in ROWS), ""]).encode(),
         "a.json": json.dumps(ROWS, indent=1).encode(),
         "a.jsonl": "\n".join(map(json.dumps, ROWS)).encode(),
+        "a.html": f"<!DOCTYPE html>\n<HTML><body><p>{ROWS[0]['body']}</p></body></HTML>\n<!-- cached -->".encode(),
+        "a.txt": ROWS[0]["body"].encode(),
     }
     return binary.getvalue() or forms[name]
 
@@ -174,6 +181,15 @@ def test_an_upload_that_stalls_inside_a_row_is_waited_for(drop, wait, monkeypatc
             (folder := drop / "news/ro" / str(size)).mkdir()
             (folder / name).write_bytes(whole[:size])
     file.write_bytes(whole)
+    assert ready(drop, 15) == [name]
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.txt", "a.tar"])
+def test_a_page_a_text_or_an_archive_is_waited_for_only_if_it_is_cut(drop, wait, monkeypatch, name):
+    monkeypatch.setattr(dropfolder, "_open_for_writing", lambda _: [])
+    (drop / "news/ro" / name).write_bytes(content(name))
+    (drop / "news/ro" / f"cut-{name}").write_bytes(content(name)[:700].rstrip(b". \n"))
+    wait(300)
     assert ready(drop, 15) == [name]
 
 
