@@ -45,6 +45,7 @@ def run(bench: Bench) -> Iterator[Figure]:
             import_and_release(bench, corpus, articles)
         else:
             fill(corpus.home, articles, 26, bench.size(24 * 365, 24), bench.size(VOCABULARY, 2000))
+    yield Figure("Articles", corpus.sql("SELECT count(*) FROM articles").fetchall()[0][0])
     queries = chosen_queries(corpus)
     parts = {"report": report, "search": partial(search, queries), "explorer": partial(explorer, queries)}
     for name in bench.options.get("parts", ",".join(parts)).split(","):
