@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,11 +17,10 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from corpusmill.errors import CorpusmillError
-from corpusmill.parallel import core_count
+from corpusmill.parallel import core_count, memory_limit
 
 logger = logging.getLogger(__name__)
 
-_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 _BF16_PAYS_ON_CPU_FROM_PARAMETERS = 20e6
 _COMPILING_PAYS_FROM_OPERATIONS = 2e16  # Several minutes of work for a large GPU; compiling takes one or two.
 _FP16_PAYS_FROM_CAPABILITY = (7, 0)  # Volta, the first with tensor cores.
@@ -162,9 +160,7 @@ def default_pass_tokens(device: torch.device, training_bytes_a_token: int, held_
 def total_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limit = _CONTAINER_MEMORY.read_text().strip() if _CONTAINER_MEMORY.is_file() else ""
-    return min(installed, int(limit)) if limit.isdecimal() else installed
+    return memory_limit()
 
 
 def seed_device(device: torch.device, seed: int) -> None:

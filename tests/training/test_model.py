@@ -195,7 +195,7 @@ def test_an_adapter_on_weights_in_bf16_trains_scores_and_writes_as_on_a_gpu(kind
     assert all(one.tokens for one in sample_texts(model, [Prompt([0, 4, 5]), Prompt([0])], Sampling(max_tokens=5)))
 
 
-@pytest.mark.parametrize("gradient", [loss.gradient_in_place, loss.fusable_gradient])
+@pytest.mark.parametrize("gradient", [loss.gradient_in_place, loss.gradient_by_softmax, loss.fusable_gradient])
 def test_padding_an_odd_vocabulary_in_16_bits_changes_neither_loss_nor_gradients(gradient):
     torch.manual_seed(0)
     hidden, head = torch.randn(20, 16, requires_grad=True), (0.1 * torch.randn(13, 16)).requires_grad_()
