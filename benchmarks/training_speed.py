@@ -28,6 +28,7 @@ from benchmarks.support.releases import news_release
 from corpusmill.cli.options import settings_from
 from corpusmill.config.model_record import ContextConfig
 from corpusmill.progress import silent
+from corpusmill.records import CATEGORIES
 from corpusmill.training.data import Dataset, sample
 from corpusmill.training.devices import pick_device
 from corpusmill.training.evaluation.likelihood import rank_categories
@@ -222,7 +223,8 @@ def ranking(subject: Subject, articles: int) -> Iterator[Figure]:
     context = Context(ContextConfig(layers=config.n_layer, width=config.n_embd, heads=config.n_head, category=True))
     model, stock = subject.ours(context=context), copy.deepcopy(subject.stock).to(DEVICE).eval()
     model.context_tokens = subject.settings.context_tokens
-    data = subject.train.subset(sample(len(subject.train.examples), articles))
+    # Five classes, as the loop has, whatever the release has.
+    data = replace(subject.train.subset(sample(len(subject.train.examples), articles)), classes=CATEGORIES)
     pieces = data.pieces(model.context_tokens, truncate=True)
     texts = [subject.tokens(piece)[None].to(DEVICE) for piece in pieces]
     losses = []
@@ -237,6 +239,11 @@ def ranking(subject: Subject, articles: int) -> Iterator[Figure]:
         lambda: [stock(text, labels=text, use_cache=False).loss.item() for text in texts for _ in range(5)]
     )
     length = np.mean([text.shape[1] for text in texts])
+    products = 2 * (12 * config.n_layer * config.n_embd + config.vocab_size) * config.n_embd * 5 * length * len(texts)
+    if not ON_GPU:
+        yield Figure(
+            "Ranking's matrix products alone, at peak speed", products / peak_operations(torch.float32, 512), "s"
+        )
     for name, labels in {"always right": right, "at chance": chance}.items():
         ours = seconds_for(partial(rank_categories, model, replace(data, categories=labels), True, silent))
         yield beside_loop(f"Ranking {len(texts)} texts of {length:.0f} tokens, {name}", ours, loop)
