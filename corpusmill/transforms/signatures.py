@@ -39,7 +39,10 @@ def signature(sketches: Sketches, row: int, outlet: int, below: int | None = Non
     sample = np.unique(hashes[hashes >> 16 < below].astype("<u2"))
     bands = sketches.bands[row, :COPY_BANDS].astype("<u8")
     capitals = capitals & ~np.logical_and.accumulate(capitals[::-1])[::-1]  # Names at the very end are a credit.
-    slots = _slots(words, are_numbers(words)), _slots(words, capitals)
+    # The words before a capital tell less: where a sentence was dropped, the next one's capital follows them.
+    is_last = np.arange(len(words)) >= len(words) - SHINGLE_WORDS
+    numbers = are_numbers(words)
+    slots = _slots(words, numbers, numbers), _slots(words, capitals & is_last, capitals)
     return Signature(outlet, bands.tobytes(), below, sample.tobytes(), *slots)
 
 
@@ -60,11 +63,11 @@ def _is_copy(new: Signature, old: Signature) -> bool:
     return not (_differ(new.numbers, old.numbers) or (new.outlet == old.outlet and _differ(new.names, old.names)))
 
 
-def _slots(words: Words, wanted: NDArray[np.bool_]) -> bytes:
-    """For each wanted word, a hash of the words before it and one of those after, each with a byte of the word."""
-    around = shingles(without_numbers(words)).astype(np.uint64) << 8
-    places, slots = np.flatnonzero(wanted), []
-    for side, starts in enumerate((places - SHINGLE_WORDS, places + 1)):
+def _slots(words: Words, before: NDArray[np.bool_], after: NDArray[np.bool_]) -> bytes:
+    """A hash of the words `before` some words and of those `after` some, each with a byte of the word itself."""
+    around, slots = shingles(without_numbers(words)).astype(np.uint64) << 8, []
+    for side, (wanted, offset) in enumerate(((before, -SHINGLE_WORDS), (after, 1))):
+        starts = (places := np.flatnonzero(wanted)) + offset
         fits = (starts >= 0) & (starts < len(around))
         slots.append(around[starts[fits]] | (words[places[fits]] & 0xFF) | side << 40)
     return np.unique(np.concatenate(slots)).astype("<u8").tobytes()

@@ -123,8 +123,9 @@ def test_a_signature_knows_the_copies_that_a_comparison_does(length):
     assert verdicts == {True, False}
 
 
-def test_another_name_makes_another_story_only_at_the_same_outlet():
-    cluj, iasi = (" ".join([*words(1, 100), name, *words(2, 100)]) for name in ("Cluj", "Iași"))
+@pytest.mark.parametrize(("before", "after"), [(100, 100), (0, 200), (200, 2)])
+def test_another_name_makes_another_story_only_at_the_same_outlet(before, after):
+    cluj, iasi = (" ".join([*words(1, before), name, *words(2, after)]) for name in ("Cluj", "Iași"))
     assert are_copies(sketch([iasi, iasi]), [1, 2], [signature(sketch([cluj]), 0, outlet=1)]).tolist() == [False, True]
 
 

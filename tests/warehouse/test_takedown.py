@@ -1,5 +1,7 @@
 import gzip
+import json
 import os
+import unicodedata
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,6 +11,7 @@ from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.records import Lead
+from corpusmill.warehouse.imports import ImportOptions, import_files
 from corpusmill.warehouse.release.takedown import remove, undo_imports
 from corpusmill.warehouse.search import open_index
 from corpusmill.warehouse.storage import catalog, segments
@@ -16,10 +19,12 @@ from corpusmill.warehouse.storage.fingerprints import id_key, keys_about
 from corpusmill.warehouse.storage.index import Index
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
-from corpusmill.warehouse.storage.removals import Removals, save_removals
+from corpusmill.warehouse.storage.removals import Removals, load_removals, save_removals
 from corpusmill.warehouse.storage.store import Store
 from tests.sites import photo, story
 from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
+
+DECOMPOSED = unicodedata.normalize("NFD", "Gazeta Țării")  # Version 0.1.0 stored an outlet's name as it came.
 
 
 def stored_bytes(home):
@@ -75,6 +80,36 @@ def test_an_edited_copy_that_arrives_later_stays_out_and_another_days_figures_do
     assert store(home, [row(3, body=rates("5,08"))]).kept == 1
     rebuild(home, Settings())
     assert query(home, "SELECT line FROM articles") == [(3,)]
+
+
+def test_the_outlet_cannot_bring_a_removed_article_back_by_dropping_a_sentence(home):
+    first, last = text(1), f"{text(2)}\n{text(3)}"
+    store(home, [row(1, body=f"{first}\nPrimarul nu a răspuns la telefon.\n{last}")])
+    remove(home, Settings(), [row(1).url])
+    assert store(home, [row(2, body=f"{first}\n{last}")]).removed == 1
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_an_outlet_goes_whether_its_accents_are_composed_or_not(home, form):
+    store(home, [row(1, outlet=DECOMPOSED), row(2, outlet=unicodedata.normalize("NFC", DECOMPOSED))])
+    assert remove(home, Settings(), [unicodedata.normalize(form, DECOMPOSED)]).documents == 2
+
+
+def test_an_outlet_that_was_removed_under_decomposed_accents_stays_out(home, tmp_path):
+    home.create()
+    save_removals(home, Removals({DECOMPOSED}))
+    (file := tmp_path / "rows.jsonl").write_text(json.dumps({"body": text(1), "outlet": DECOMPOSED}))
+    assert import_files(home, Settings(), [file], ImportOptions("ro")).tally.removed == 1
+
+
+def test_the_removals_are_read_again_only_when_they_have_changed(corpus):
+    with CrawlIntake(corpus, Settings()) as intake:
+        for url in (response(1).url, response(2).url):
+            remove(corpus, Settings(), [url], dry_run=True)
+            assert intake.lookup([url])[url].status != "removed"
+            remove(corpus, Settings(), [url])
+            assert intake.lookup([url])[url].status == "removed"
+            assert load_removals(corpus) is load_removals(corpus)
 
 
 def test_a_new_photo_on_an_unchanged_page_is_not_left_behind(home):

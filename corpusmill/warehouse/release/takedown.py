@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import dropwhile
@@ -48,7 +49,7 @@ def remove(home: Home, settings: Settings, targets: Sequence[str], *, dry_run: b
     """Each target is an article's address, an id or an outlet. An article goes with all its versions and copies."""
     stores = _open_stores(home, settings)
     with writing_to(home.root), FileLock(home.state / "removals.lock"):
-        removals = load_removals(home)
+        removals = deepcopy(load_removals(home))
         with ExitStack() as locks:
             for store in stores:
                 locks.enter_context(store.writing())

@@ -11,6 +11,7 @@ from corpusmill.config.home import Home
 from corpusmill.config.outlets import Aliases, load_outlets, site_name
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
+from corpusmill.text import composed
 from corpusmill.transforms.signatures import signature
 from corpusmill.transforms.sketches import sketch, text_key
 from corpusmill.transforms.urls import article_key, names_a_story
@@ -68,6 +69,8 @@ def add_targets(
                     f"`{target}` is not an outlet, a stored id or an article's URL. Nothing was removed.{hint}"
                 )
         _refuse_shared(sql, addresses)
+        spellings = set(map(composed, named))  # Version 0.1.0 may have stored the same name with decomposed accents.
+        named |= {name for name in outlets if composed(name) in spellings}
         removals.outlets |= named
         removals.ids |= former_ids(home, sql, named)
         sql.execute(

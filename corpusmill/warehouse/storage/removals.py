@@ -1,6 +1,7 @@
 """What has been taken down, and so is never stored again."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
+from corpusmill.text import composed
 from corpusmill.transforms.signatures import Signature
 from corpusmill.transforms.sketches import text_key
 
@@ -47,11 +49,22 @@ def removals_file(home: Home) -> Path:
 
 
 def load_removals(home: Home) -> Removals:
-    path = removals_file(home)
+    """Callers share the result, so one that adds to it takes a copy first."""
+    if not (path := removals_file(home)).exists():
+        return Removals()
+    facts = path.stat()
+    return _read(path, (facts.st_ino, facts.st_size, facts.st_mtime_ns))
+
+
+@lru_cache(maxsize=1)
+def _read(path: Path, version: tuple[int, ...]) -> Removals:
+    """`version` only tells the cache. A crawl asks at every page, and each signature has some kilobytes."""
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Removals) if path.exists() else Removals()
+        removals = msgspec.json.decode(path.read_bytes(), type=Removals)
     except msgspec.DecodeError as error:
         raise CorpusmillError(f"{path} is damaged ({error}). Correct it, or restore it from a backup.") from error
+    removals.outlets |= set(map(composed, removals.outlets))  # An import composes a name. Version 0.1.0 did not.
+    return removals
 
 
 def save_removals(home: Home, removals: Removals) -> None:
