@@ -62,7 +62,7 @@ def _edges(file: Path) -> tuple[bytes, bytes]:
 
 
 def _ending_of_rows(file: Path, start: bytes, end: bytes) -> Ending:
-    if b"\0" in start:
+    if not start or b"\0" in start:
         return "whole"
     header, after_end = start.partition(b"\n")[0].decode("latin-1"), "\x01"
     csv.field_size_limit(MAX_ROW_CHARACTERS + 1)

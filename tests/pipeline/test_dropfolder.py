@@ -43,6 +43,13 @@ def test_a_file_waits_until_it_is_quiet_and_closed(drop):
         assert ready(drop) == ["a.jsonl"]
 
 
+def test_an_empty_table_in_a_wrapping_does_not_hold_up_other_files(home, drop, wait):
+    gzip.GzipFile(drop / f"news/ro/{'articole-' * 12}.csv.gz", "wb").close()  # Its header holds the long name.
+    write_stories(drop / "news/ro/b.jsonl", range(3))
+    wait(20)
+    assert import_deliveries(home, Settings(), 15) == Outcome(files=1, kept=3, bad_files=1)
+
+
 def test_downloads_in_progress_and_hidden_files_are_left_alone(drop):
     (drop / "news/ro/folder").mkdir()
     (drop / "news/ro/empty").mkdir()
