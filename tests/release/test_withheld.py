@@ -9,6 +9,7 @@ import pytest
 
 from corpusmill.api.corpus import Corpus
 from corpusmill.config.home import Home
+from corpusmill.config.model_record import ModelRecord
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import Lead, Response
@@ -287,6 +288,17 @@ def test_a_model_is_refused_for_the_text_of_its_base_and_a_release_has_no_way_ro
         publish(home, "news@v1", "tester/news", allow_removed=True)
     with pytest.raises(CorpusmillError, match="holds removed text"):
         publish(Home.find(tmp_path / "no-data"), first.folder, "tester/news")
+
+
+def test_a_folder_with_the_name_of_a_new_shape_is_not_a_models_base(home, tmp_path, monkeypatch):
+    store(home, range(10))
+    model_folder(tmp_path / "tiny", release(home))
+    take_down(home, 0)
+    record = ModelRecord.find(model := model_folder(tmp_path / "model", release(home)))
+    record.settings["base"] = "tiny"
+    record.save(model)
+    monkeypatch.chdir(tmp_path)
+    assert publish(home, model, "tester/model", dry_run=True).files
 
 
 def test_a_removal_deletes_only_the_reports_that_quote_the_article(home, tmp_path):

@@ -20,18 +20,10 @@ from corpusmill.transforms import masking
 from corpusmill.transforms.curate import CurationSettings, user_steps
 from corpusmill.warehouse.health.outlets import OutletHealth, misread_outlets
 from corpusmill.warehouse.release.drafts import ReleaseResult, drafting, refuse_empty_splits
-from corpusmill.warehouse.release.ledger import (
-    list_releases,
-    read_rows,
-)
+from corpusmill.warehouse.release.ledger import list_releases, read_rows
 from corpusmill.warehouse.release.manifest import Manifest, ReleaseSettings, Selection
 from corpusmill.warehouse.release.overlap import Overlap
-from corpusmill.warehouse.release.rows import (
-    SHARED_COLUMNS,
-    Columns,
-    added_columns,
-    released_name,
-)
+from corpusmill.warehouse.release.rows import SHARED_COLUMNS, Columns, added_columns, released_name
 from corpusmill.warehouse.release.selection import Chooser, find_columns
 from corpusmill.warehouse.release.shards import exports_of, write_contents
 from corpusmill.warehouse.storage.relearn import has_learned

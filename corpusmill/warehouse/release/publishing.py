@@ -1,6 +1,5 @@
 """Publishing a release or a model on the Hugging Face Hub, as one commit with a tag."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -88,18 +87,15 @@ def _prepare(home: Home, source: str | Path, allow_removed: bool) -> tuple[Bundl
 
 def _check_training_data(home: Home, source: Path) -> None:
     """A model can repeat what it was trained on, and what its base was trained on."""
-    folder, seen = source.resolve(), set()
-    while folder not in seen and (model := ModelRecord.find(folder)):
-        seen.add(folder)
+    for depth, (folder, model) in enumerate(ModelRecord.lineage(source)):
         places = ((folder / model.release_from_model).resolve(), Path(model.release))
         release = next((place for place in places if _hash_in(place) == model.release_hash), None)
         if barred := _barred_rows(home, model.release_hash, release, _TRAINING_SPLITS):
-            whose = source if len(seen) == 1 else f"The base of {source}"
+            whose = f"The base of {source}" if depth else source
             raise CorpusmillError(
                 f"{whose} was trained on text that may no longer be released: {in_words(barred)}. Nothing was "
                 "uploaded. Train a model on a new release, or give `allow_removed=True` if you may publish this one."
             )
-        folder = Path(os.path.realpath(model.settings.get("base") or folder))
 
 
 def _hash_in(folder: Path) -> str | None:
