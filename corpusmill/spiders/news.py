@@ -5,6 +5,7 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 import scrapy
+from msgspec import structs
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
@@ -107,7 +108,12 @@ class NewsSpider(ArticleSpider):
                     yield Candidate(entry, key, "retry")
 
     def lead(self, candidate: Candidate) -> Lead:
-        return self.run.lead_for(candidate.entry, self.discoveries[-1].site_images)
+        run, entry = self.run, candidate.entry
+        is_revisit = candidate.is_update or candidate.key in run.log.state.failures
+        # If only a feed dated the story, and has moved on since, its new version would have no date.
+        if is_revisit and not entry.published and (published := run.intake.published_at(entry.url)):
+            entry = structs.replace(entry, published=published.isoformat())
+        return run.lead_for(entry, self.discoveries[-1].site_images)
 
     def _is_wanted(self, entry: Entry, scopes: list[Scope]) -> bool:
         window = self.run.window

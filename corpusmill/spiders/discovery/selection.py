@@ -25,6 +25,7 @@ class Selection:
         self.updates = Updates(log, window)
         self._intake, self._log, self._window = intake, log, window
         self._edited_later = Frontier(log.database)
+        self._feed_entries: dict[int, Entry] = {}  # Of waiting pages that another source listed first.
         self._published_later: set[int] = set()  # Those of them that another source has dated.
 
     def offer(
@@ -60,11 +61,18 @@ class Selection:
                         frontier.add(candidate, span.latest if span else usual, tier, position)
                     elif outcome is Outcome.TOO_NEW and span and self._needs_checking(candidate, known):
                         self._edited_later.add(candidate, -span.latest)
+                elif outcome is Outcome.WAITING and route == "feed":
+                    self._feed_entries[key] = entry
                 if route != "retry":
                     updates += self.updates.compare(candidate, outcome, known, is_first_sight, n)
             if not self.updates.take(updates, frontier) and chain:
                 chain.needs_rereading = True
         return keys
+
+    def described(self, candidate: Candidate) -> Candidate:
+        """With the title, date and author that a feed gives it. Its page may lack them, and a sitemap does."""
+        entry = self._feed_entries.pop(candidate.key, None)
+        return structs.replace(candidate, entry=structs.replace(entry, url=candidate.entry.url)) if entry else candidate
 
     def has_any_new(self, urls: list[str]) -> bool:
         """Whether one of these looks like an article, and no crawl has met it."""

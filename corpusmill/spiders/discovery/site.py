@@ -51,7 +51,7 @@ class Discovery:
                 elif isinstance(item, Source):
                     await self._read(item, frontier, settle)
                 elif self._log.outcomes.get(item.key) is Outcome.WAITING:
-                    yield item
+                    yield self.reader.selection.described(item)
                 if not frontier:
                     await settle()  # A page that is no article may yet add its links.
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -140,6 +141,14 @@ class CrawlIntake:
             elif known := _known(keys[url], stored.get(keys[url], ())):
                 found[url] = known
         return found
+
+    def published_at(self, url: str) -> datetime | None:
+        """The date of the article that was crawled at this address."""
+        key = address_key(url_key(url))
+        for record in reversed(self._store.table.index.records(np.array([key], np.uint64), LATEST).get(key, [])):
+            if record["request"] == key and record["state"] == State.KEPT and record["published"]:
+                return datetime.fromtimestamp(record["published"] / 1e6, UTC)
+        return None
 
     def due(self, outlet: str) -> list[str]:
         """The outlet's addresses that gave a notice or a doubtful page, newest first."""
