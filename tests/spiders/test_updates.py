@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.sites import Reply, listing, story
+from tests.sites import Reply, listing, photo, story
 from tests.spiders.pages import as_json, paths, requested, stories
 
 CORRECTION = "Itinama ng patnugot ang pangalan ng bayan sa balitang ito."
@@ -174,3 +174,36 @@ def test_an_edit_arrives_though_the_index_keeps_its_sitemaps_old_date(mill, site
     correct(site, some[3])
     site.pages["/post-sitemap3.xml"] = sitemap(site, {some[3].path: LATER})
     assert crawl(mill, site, some) + crawl(mill, site, some) == corrected(mill) == [some[3].path]
+
+
+def test_a_new_author_day_or_photo_is_a_new_version(mill, site):
+    some = site.publish(5)
+    crawl(mill, site, some)
+    identities = mill.sql("SELECT id, split FROM articles ORDER BY id")
+    some[0].author = "Maria Santos"
+    some[1].published -= timedelta(days=30)
+    site.pages[some[2].image] = Reply(photo(99), type="image/jpeg")
+    some[3].published = datetime.now(UTC) + timedelta(minutes=1)  # The time of an edit.
+    some[4].author, site.pages[some[4].image] = None, Reply(status=404)
+    site.add(some)
+    site.pages["/sitemap.xml"] = sitemap(site, {one.path: LATER for one in some})
+    assert crawl(mill, site, some) == paths(some)
+    assert sorted(mill.sql("SELECT reason, url FROM rejects")) == [
+        ("superseded", site.url + p) for p in paths(some[:3])
+    ]
+    query = "SELECT author, published_on, image_path FROM articles WHERE url = '{}'"
+    now = [mill.sql(query.format(site.url + one.path))[0] for one in some]
+    assert (now[0][0], now[1][1]) == ("Maria Santos", some[1].published.date())
+    assert (mill.home.root / now[2][2]).read_bytes() == photo(99)
+    assert mill.sql("SELECT id, split FROM articles ORDER BY id") == identities
+
+
+def test_a_correction_keeps_the_date_that_only_a_feed_gave(mill, site):
+    [one] = site.publish(1, photos=False)
+    site.pages[one.path] = one.html().replace("datePublished", "unknown")
+    crawl(mill, site, [one])
+    correct(site, one)
+    site.pages[one.path] = one.html().replace("datePublished", "unknown")
+    site.pages |= {"/feed": site.feed([]), "/sitemap.xml": sitemap(site, {one.path: LATER})}
+    assert crawl(mill, site, [one]) == corrected(mill) == [one.path]
+    assert mill.sql("SELECT epoch(published_at) FROM articles") == [(one.published.timestamp(),)]

@@ -21,6 +21,7 @@ from corpusmill.transforms.urls import url_key
 COLUMNS = (
     "id", "capture", "duplicate_of", "reason", "split", "outlet", "title", "body", "url", "requested_url", "evidence",
     "addresses", "source", "run", "fetched_at", "published_at", "quality", "similar_to", "crosses", "image_path",
+    "author",
 )  # fmt: skip
 _EVIDENCE = (None, *get_args(notices.Evidence))
 _NOT_LETTERS = re.compile(r"\W+")
@@ -28,6 +29,7 @@ _NOT_LETTERS = re.compile(r"\W+")
 _ARTICLE, _COPIES, _DUE, _ADDRESS = (text_key(role) for role in ("article", "copies", "due", "address"))
 _MENTION = text_key("mention")  # What only a removal looks for.
 _ID = re.compile("[0-9a-f]{16}")
+DAY = 20 * 3600 * 10**6  # Microseconds. The next day's piece can come a little early.
 
 
 class State(IntEnum):
@@ -60,6 +62,8 @@ class Fingerprint:
     request: int  # The key of the address that was requested. An imported row has none.
     notice: int  # Of its outlet and its `notice_text`.
     claim: int  # Of `notices.claim`.
+    author: int  # Only of a page, like the next.
+    photo: int
     fetched: int  # Microseconds.
     published: int
     quality: float
@@ -91,7 +95,14 @@ class Fingerprint:
 
     def repeats(self, earlier: "Fingerprint") -> bool:
         """Where a page has no title, the feed's is taken, and a later request may not have come from the feed."""
-        return self.text == earlier.text and self.title in (0, earlier.title)
+        return self.text == earlier.text and self.title in (0, earlier.title) and not self._corrects(earlier)
+
+    def _corrects(self, earlier: "Fingerprint") -> bool:
+        """Whether a live page has another day, author or photo. What it lacks may have come from a feed, or failed."""
+        # A date after the earlier fetch is that of an edit, or the site's clock.
+        is_redated = 0 != self.published <= earlier.fetched and abs(self.published - earlier.published) >= DAY
+        is_changed = is_redated or self.author not in (0, earlier.author) or self.photo not in (0, earlier.photo)
+        return is_changed and not self.source
 
     def doubt(self, evidence: notices.Evidence) -> None:
         if self.evidence not in (evidence, "incomplete"):
@@ -101,7 +112,10 @@ class Fingerprint:
         return _RECORD_FIELDS(self)
 
 
-_HASHES = ("id", "capture", "original", "outlet", "title", "text", "source", "run", "request", "notice", "claim")
+_HASHES = (
+    "id", "capture", "original", "outlet", "title", "text", "source", "run", "request", "notice", "claim", "author",
+    "photo",
+)  # fmt: skip
 RECORD = np.dtype(
     [(name, "u8") for name in _HASHES]
     + [
@@ -150,6 +164,8 @@ class Fingerprints:
         lengths = np.diff(sketches.offsets).tolist()
         records["is_doubtful"] = list(map(notices.may_be_teaser, bodies, lengths))
         if rows["requested_url"].null_count < len(rows):
+            for name, source in (("author", "author"), ("photo", "image_path")):
+                records[name] = [text_key(value) if value else 0 for value in column(source)]
             pages = zip(column("requested_url"), column("url"), column("evidence"), column("reason"), strict=True)
             for row, (requested, url, evidence, reason) in enumerate(pages):
                 if requested:

@@ -25,7 +25,7 @@ from corpusmill.warehouse.storage.segments import Segments, opened
 # A template or an address that thousands of texts share must not make each new one be compared with them all.
 EARLIEST, LATEST = 4, -8
 INDEX_FOLDER = ".index"
-_VERSION = "version-2"  # A file. An index without it has other keys, and is made again.
+_VERSION = "version-3"  # A file. An index without it has other keys, and is made again.
 _OPEN_PARTS = 48  # Each mapping holds a file open.
 _FEW_KEYS = 100  # Too few for the pages that they touch to be worth handing back.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from corpusmill.transforms.likeness import containment, opening_length, states_other_facts
 from corpusmill.transforms.notices import AGAINST, BRIEF_WORDS, SHORT_WORDS
-from corpusmill.warehouse.storage.fingerprints import Fingerprint, State
+from corpusmill.warehouse.storage.fingerprints import DAY, Fingerprint, State
 
 _EDITED = 0.12  # Of the shorter text's 5-grams, the share that a new version of a page still has.
 _RELATED = 0.5
@@ -13,7 +13,6 @@ _MUCH_SHORTER = 0.6
 _BETTER = 0.02
 _LEAD_WORDS = 8
 _TEASER = 0.45
-_DAY = 20 * 3600 * 10**6  # Microseconds. The next day's piece can come a little early.
 
 
 def is_edit(new: Fingerprint, old: Fingerprint) -> bool:
@@ -34,7 +33,7 @@ def is_version(new: Fingerprint, old: Fingerprint, *, address_is_shared: bool, a
     shorter, longer = sorted((new, old), key=lambda capture: len(capture.words))
     other_facts = shared > 0 and states_other_facts(one, other, names=True)
     came_together = bool(new.source) and (new.source, new.fetched) == (old.source, old.fetched)
-    other_day = bool(new.published and old.published) and abs(new.published - old.published) >= _DAY
+    other_day = bool(new.published and old.published) and abs(new.published - old.published) >= DAY
     if address_is_shared or came_together or (other_facts and other_day):
         is_identity = False
     else:
@@ -97,7 +96,7 @@ def is_retraction(new: Fingerprint, earlier: Iterable[Fingerprint]) -> bool:
     """A few words in the place of one story pass for a notice. If they still stand a day later, they are its text."""
     same = [old for old in earlier if old.state == State.NOTICE and old.notice == new.notice]
     is_own = bool(same) and all(old.request == new.request for old in same) and new.evidence == "titled"
-    return is_own and new.state == State.KEPT and new.fetched - same[0].fetched >= _DAY
+    return is_own and new.state == State.KEPT and new.fetched - same[0].fetched >= DAY
 
 
 def _is_brief(new: Fingerprint, old: Fingerprint) -> bool:
