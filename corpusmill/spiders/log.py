@@ -27,7 +27,8 @@ _MOST_REMEMBERED = 20_000  # Past it, pages that did not fail are not added.
 _LONGEST_BACKOFF_RUNS = 64
 _LONGEST_BACKOFF_SECONDS = 30 * DAY
 _BARRED = ("disallowed", "reserved")  # Trying these costs no request.
-_UNSURE = ("doubtful", "no_article", "hub")  # These were fetched, but something else may have stood in their place.
+# These were fetched, but something else may have stood in their place.
+_UNSURE = ("doubtful", "no_article", "hub", "unfinished")
 
 
 class Reading(NamedTuple):
@@ -77,7 +78,10 @@ class CrawlLog:
                 failures[key] = Failure(Entry(url), self._first_runs(status), status, status)
         rested, waiting = 0, defaultdict(list)
         for key, failure in sorted(failures.items(), key=lambda pair: pair[1].tried):
-            if failure.runs < self._settings.runs_to_retry or failure.kind in _BARRED:
+            if failure.kind == "unfinished":
+                if failure.runs == 1 or time.time() > failure.tried_at + DAY:
+                    self._due.add(key)
+            elif failure.runs < self._settings.runs_to_retry or failure.kind in _BARRED:
                 self._due.add(key)
             elif rested < _MOST_RETRIES and self._has_rested(failure):
                 self._due.add(key)
@@ -117,6 +121,7 @@ class CrawlLog:
             for key, failure in failures.items()
             if failure.tried < self.state.runs
             and key not in self._due
+            and failure.kind != "unfinished"
             and (failure.kind in recovered or (self.served and not failure.is_isolated))
         }
         self._due.update(released)
@@ -142,6 +147,11 @@ class CrawlLog:
             is_same = earlier and earlier.kind == kind
             self._remember(key, entry, earlier.runs + 1 if earlier and is_same else self._first_runs(kind), kind, kind)
             self.state.failures[key].is_isolated = bool(earlier and earlier.is_isolated)
+
+    def look_again(self, key: int, entry: Entry, earlier: Failure | None) -> None:
+        """Most such pages are just short, so each gets only two more requests: in the next run, and a day after it."""
+        if not (earlier and earlier.kind == "unfinished" and earlier.runs > 1):
+            self.doubt(key, entry, "unfinished", earlier)
 
     def postpone(self, key: int, entry: Entry) -> None:
         self.mark(key, Outcome.POSTPONED)

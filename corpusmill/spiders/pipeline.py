@@ -24,6 +24,8 @@ from corpusmill.warehouse.storage.intake import Fetched
 
 _CACHED_PHOTOS = 4
 _MOST_PAGES = 50  # Of one story.
+_SHORT_CHARACTERS = 500
+_CONTAINERS = (b"div", b"article", b"main")
 _FILES = ("image/", "video/", "audio/", "application/pdf", "application/zip")
 
 
@@ -100,7 +102,7 @@ class WarehousePipeline(Component):
         except BaseException:
             self._intake.discard(fetched)
             raise
-        outcome = self.run.note_article(candidate, page)
+        outcome = self.run.note_article(candidate, page, _seems_unfinished(page, response.body))
         self._intake.finish(fetched, photo, further)
         for other in filter(None, (response.url, *(later.url for later in further))):
             key = key_of(other) if other != entry.url else candidate.key
@@ -201,8 +203,9 @@ class WarehousePipeline(Component):
         if not window.is_bounded:
             return None
         span = window.read(page.date_text)
-        if not span and (listed := window.span(candidate.entry)) and listed.earliest > window.until:
-            span = Span(listed.latest, listed.latest)  # The page has no date, so its last edit is all that is known.
+        listed = None if span else window.span(candidate.entry)
+        if listed and (listed.earliest > window.until or listed.latest < window.since):
+            span = Span(listed.latest, listed.latest)  # The page has no date, so the listed one is all that is known.
         if not span or (span.latest >= window.since and span.earliest <= window.until):
             return None
         is_old = span.latest < window.since
@@ -224,3 +227,11 @@ class WarehousePipeline(Component):
         if len(self._photos) > _CACHED_PHOTOS:
             del self._photos[next(iter(self._photos))]
         return photo
+
+
+def _seems_unfinished(page: Page, html: bytes) -> bool:
+    """Whether a passing fault may have cut the page off, or put a few words in the place of its story."""
+    if len(page.body) < _SHORT_CHARACTERS and not page.problem:
+        return True
+    # A minifier leaves out `</html>` too, but it closes the containers.
+    return html.rfind(b"</html") < 0 and any(html.count(b"<" + tag) > html.count(b"</" + tag) for tag in _CONTAINERS)

@@ -134,7 +134,7 @@ class OutletRun:
     def begin_visit(self, candidate: Candidate) -> None:
         self.active.add(candidate.key)
 
-    def note_article(self, candidate: Candidate, page: Page) -> Outcome:
+    def note_article(self, candidate: Candidate, page: Page, seems_unfinished: bool) -> Outcome:
         """To be called before it is handed over. One that was stored before does not count towards the limit."""
         key, log = candidate.key, self.log
         url, earlier = candidate.entry.url, log.state.failures.get(key)
@@ -148,6 +148,8 @@ class OutletRun:
         log.state.dates.pop(key, None)
         if page.problem == "opt_out":  # The page may yet lift it.
             log.doubt(key, candidate.entry, "hub", earlier)
+        elif seems_unfinished and candidate.route != "spider":
+            log.look_again(key, candidate.entry, earlier)
         return outcome
 
     def failed_visit(self, candidate: Candidate, lead: Lead, error: FetchError | AlreadyKnown) -> Visit:

@@ -23,7 +23,7 @@ class Failure(Struct, omit_defaults=True):
     entry: Entry
     runs: int  # That tried it in vain.
     reason: str
-    kind: str = "failed"  # That of its `FetchError`, or `doubtful`, `no_article` or `hub`.
+    kind: str = "failed"  # That of its `FetchError`, or `doubtful`, `no_article`, `hub` or `unfinished`.
     tried: int = 0  # The number of the last run that did.
     tried_at: float = 0
     is_isolated: bool = False  # It failed while the site served other articles, so the cause was no outage.

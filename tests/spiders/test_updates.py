@@ -1,7 +1,10 @@
 """Corrections arrive, and a site that stamps every page as new is not crawled all over again."""
 
+import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -207,3 +210,34 @@ def test_a_correction_keeps_the_date_that_only_a_feed_gave(mill, site):
     site.pages |= {"/feed": site.feed([]), "/sitemap.xml": sitemap(site, {one.path: LATER})}
     assert crawl(mill, site, [one]) == corrected(mill) == [one.path]
     assert mill.sql("SELECT epoch(published_at) FROM articles") == [(one.published.timestamp(),)]
+
+
+@pytest.mark.parametrize("fault", ["notice", "error", "cut off"])
+def test_one_page_that_a_passing_fault_spoiled_is_fetched_again(mill, site, fault):
+    some = site.publish(3, photos=False)
+    one, html = some[1], some[1].html()
+    notice = (
+        "Paumanhin, hindi mabasa ang balitang ito sa ngayon dahil inaayos ang aming mga server. Ginagawa ng aming mga "
+        "kawani ang lahat upang maibalik ito agad. Mangyaring bumalik na lamang pagkalipas ng ilang minuto."
+    )
+    site.pages[one.path] = {
+        "notice": replace(one, paragraphs=[notice]).html(),
+        "error": replace(one, paragraphs=["Error establishing a database connection"]).html(),
+        "cut off": html[: html.index(one.paragraphs[-1]) + 30],
+    }[fault]
+    crawl(mill, site, some)
+    site.pages[one.path] = html
+    assert crawl(mill, site, some) == [one.path]
+    assert mill.sql(f"SELECT body FROM articles WHERE url LIKE '%{one.path}'") == [("\n".join(one.paragraphs),)]
+    assert (mill.stored(), crawl(mill, site, some)) == (paths(some), [])
+
+
+def test_a_story_that_is_just_short_is_fetched_again_in_the_next_run_and_a_day_later(mill, site, monkeypatch):
+    some = site.publish(2, photos=False)
+    del some[0].paragraphs[1:]
+    site.add(some)
+    assert [crawl(mill, site, some) for _ in range(3)] == [paths(some), [some[0].path], []]
+    for days, expected in ((2, [some[0].path]), (4, [])):
+        monkeypatch.setattr("corpusmill.spiders.log.time", SimpleNamespace(time=lambda n=days: time.time() + n * 86400))
+        assert crawl(mill, site, some) == expected
+    assert (mill.stored(), mill.sql("FROM rejects")) == (paths(some), [])

@@ -1,4 +1,5 @@
-from datetime import UTC, date, datetime
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
@@ -103,7 +104,12 @@ def test_until_finds_a_story_that_was_edited_long_afterwards(mill, site, monkeyp
         caplog.clear()
         assert mill.crawl(site.url, until=date(2024, 1, 10)).status == "ok"
         assert (mill.stored(), "Up to 2 remain" in caplog.text) == (paths([early, edited]), is_told)
-    assert [site.count(one.path) for one in (edited, later, undated, in_feed)] == [1, 1, 1, 0]
+    assert [site.count(one.path) for one in (edited, later, undated, in_feed)] == [
+        1,
+        1,
+        1,
+        1,
+    ]  # The last tests the feed.
     mill.crawl(site.url)
     assert mill.stored() == paths([early, edited, later, undated, in_feed])
 
@@ -182,3 +188,40 @@ def test_since_finds_new_stories_after_the_site_has_abandoned_its_sitemaps(mill,
     site.pages["/"] = listing(new := stories(site, [400, 401]))
     mill.crawl(site.url, since=date(2024, 12, 1))
     assert mill.stored() == paths(months[12] + new)
+
+
+@pytest.mark.parametrize("source", ["feed", "sitemap"])
+@pytest.mark.parametrize(
+    "listed",
+    [
+        lambda _: datetime(2019, 5, 5, tzinfo=UTC),
+        lambda _: datetime.now(UTC),
+        lambda published: published.replace(year=2023),
+        lambda published: published - timedelta(hours=8),
+    ],
+    ids=["stuck", "now", "another year", "another zone"],
+)
+def test_a_source_with_wrong_dates_hides_no_story(mill, site, source, listed):
+    some = stories(site, range(1000, 1012))
+    for number, one in enumerate(some):
+        one.published = datetime(2024, 3, 20 - number, 4, tzinfo=UTC)
+    site.add(some)
+    entries = [replace(one, published=listed(one.published)) for one in some]
+    site.pages |= {"/feed": site.feed(entries)} if source == "feed" else {"/sitemap.xml": site.sitemap(entries)}
+    for _ in range(2):
+        site.log.clear()
+        assert mill.crawl(site.url, since=date(2024, 3, 12), until=date(2024, 3, 16)).status == "ok"
+        assert mill.stored() == paths(some[4:9])
+    assert requested(site, some) == []
+
+
+def test_one_page_confirms_a_source_with_nothing_in_the_window_and_a_dead_one_is_no_failure(mill, site):
+    some = stories(site, range(6))
+    site.pages["/sitemap.xml"] = site.sitemap(some)
+    html = site.pages.pop(some[0].path)
+    assert mill.crawl(site.url, since=date(2024, 6, 1)).status == "ok"
+    site.pages[some[0].path] = html
+    for expected in ([some[0].path], []):
+        site.log.clear()
+        assert mill.crawl(site.url, since=date(2024, 6, 1)).status == "ok"
+        assert (requested(site, some), mill.stored()) == (expected, [])

@@ -9,6 +9,7 @@ from msgspec import structs
 from corpusmill.spiders.discovery import addresses
 from corpusmill.spiders.discovery.entries import Entry, Route, key_of
 from corpusmill.spiders.discovery.frontier import Candidate, Chain, Frontier
+from corpusmill.spiders.discovery.misdated import Misdated
 from corpusmill.spiders.discovery.updates import Update, Updates
 from corpusmill.spiders.discovery.window import Span, Window
 from corpusmill.spiders.log import CrawlLog
@@ -22,7 +23,7 @@ _WORDPRESS_POSTS = re.compile(r"/(?:post-sitemap\d*|wp-sitemap-posts-post-\d+)\.
 
 class Selection:
     def __init__(self, intake: CrawlIntake, log: CrawlLog, window: Window) -> None:
-        self.updates = Updates(log, window)
+        self.updates, self.misdated = Updates(log, window), Misdated(log, window)
         self._intake, self._log, self._window = intake, log, window
         self._edited_later = Frontier(log.database)
         self._feed_entries: dict[int, Entry] = {}  # Of waiting pages that another source listed first.
@@ -49,6 +50,8 @@ class Selection:
                 entry, key, span = entries[n], keys[n], spans[n]
                 candidate, known = Candidate(entry, key, route, chain), stored.get(entry.url)
                 outcome = log.outcomes.get(key)
+                if span and self._window.is_bounded:
+                    self.misdated.listed(candidate, span)
                 if key in dates:
                     span = Span(dates[key], dates[key])
                 elif outcome in (Outcome.TOO_OLD, Outcome.TOO_NEW) and self._window.published(entry):
@@ -59,8 +62,8 @@ class Selection:
                     if outcome is Outcome.WAITING:
                         position = n if span or route != "sitemap" else -addresses.story_number(entry.url)
                         frontier.add(candidate, span.latest if span else usual, tier, position)
-                    elif outcome is Outcome.TOO_NEW and span and self._needs_checking(candidate, known):
-                        self._edited_later.add(candidate, -span.latest)
+                    elif span and key not in dates and self._outcome(key, None, known) is Outcome.WAITING:
+                        self._set_aside(candidate, span, n)
                 elif outcome is Outcome.WAITING and route == "feed":
                     self._feed_entries[key] = entry
                 if route != "retry":
@@ -71,8 +74,9 @@ class Selection:
 
     def described(self, candidate: Candidate) -> Candidate:
         """With the title, date and author that a feed gives it. Its page may lack them, and a sitemap does."""
-        entry = self._feed_entries.pop(candidate.key, None)
-        return structs.replace(candidate, entry=structs.replace(entry, url=candidate.entry.url)) if entry else candidate
+        if not (entry := self._feed_entries.pop(candidate.key, None)):
+            return candidate
+        return structs.replace(candidate, entry=structs.replace(entry, url=candidate.entry.url), route="feed")
 
     def has_any_new(self, urls: list[str]) -> bool:
         """Whether one of these looks like an article, and no crawl has met it."""
@@ -105,10 +109,13 @@ class Selection:
             self._log.mark(key, Outcome.WAITING)
             yield structs.replace(candidate, chain=None)
 
-    def _needs_checking(self, candidate: Candidate, known: Known | None) -> bool:
-        """Whether a page that looks too new may have been published in the window, and is not stored."""
-        is_unsure = candidate.key not in self._log.state.dates and self._window.may_be_older(candidate.entry)
-        return is_unsure and self._outcome(candidate.key, None, known) is Outcome.WAITING
+    def _set_aside(self, candidate: Candidate, span: Span, position: int) -> None:
+        """Keep in view a page that only its listed date rules out."""
+        is_later = span.earliest > self._window.until
+        if is_later and self._window.may_be_older(candidate.entry):
+            self._edited_later.add(candidate, -span.latest)
+        elif candidate.route != "retry" and (not is_later or self._window.published(candidate.entry)):
+            self.misdated.rule_out(candidate, span, position)
 
     def _outcome(self, key: int, span: Span | None, known: Known | None) -> Outcome:
         log, status = self._log, known and known.status

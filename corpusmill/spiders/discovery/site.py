@@ -57,6 +57,8 @@ class Discovery:
 
         for candidate in self.reader.selection.edited_later(self.reader.has_all_posts):
             yield candidate
+        async for candidate in self.reader.selection.misdated.candidates(self._web.fetcher):
+            yield candidate
 
         async def count_changed() -> int:
             await settle()
@@ -74,6 +76,8 @@ class Discovery:
             candidate.chain.misses += 1
         elif candidate.chain and outcome is Outcome.STORED:
             candidate.chain.misses = 0
+        if page and self._window.is_bounded:
+            self.reader.selection.misdated.compare(candidate, self._window.read(page.date_text))
         if page and outcome is Outcome.STORED:
             self.reader.selection.updates.note_publication(candidate, page.date_text)
 
