@@ -208,3 +208,15 @@ def test_the_card_tells_what_was_chosen_and_how_full_each_column_is(home):
     assert "| Rejected: too_short | −1 | too few words |" in card and "were not left out" not in card
     loose = release(home, "loose", settings={"release": {"drop_crossing": False}})
     assert "were not left out" in (loose.folder / "README.md").read_text("utf-8")
+    columns = card.partition("## Columns")[2].partition("##")[0]
+    assert "|  |" not in columns, "Every column has a meaning."
+
+
+@pytest.mark.parametrize(
+    ("curation", "cleaned", "repeats"),
+    [({}, True, True), ({"learn_repeats": False}, True, False), ({"filters": "paper"}, False, False)],
+)
+def test_the_card_says_how_the_texts_were_cleaned(home, curation, cleaned, repeats):
+    store(home, range(10), curation=curation)
+    card = (release(home, settings={"curation": curation}).folder / "README.md").read_text("utf-8")
+    assert ("The texts were cleaned" in card, "Lines that a source repeats" in card) == (cleaned, repeats)

@@ -52,7 +52,8 @@ def test_a_steps_columns_are_released_typed_and_masked(home, load):
     assert made.manifest.masked == {"email": 10, "phone": 20, "cnp": 0} and made.notes == []
     steps = json.loads((made.folder / "manifest.json").read_text())["steps"]
     assert steps == [{"name": STEP, "rows": 10, "columns": list(COLUMNS)}]
-    assert ":notes | 10 | commas, seen" in (made.folder / "README.md").read_text()
+    card = (made.folder / "README.md").read_text()
+    assert ":notes | 10 | commas, seen" in card and "| commas | int64 | 10 | Added by the step " in card
 
     omitting = SETTINGS | {"release": {"omit_columns": ["seen"]}}
     links = release(home, "links", settings=omitting, links_only=True)

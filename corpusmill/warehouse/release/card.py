@@ -37,26 +37,34 @@ _REASONS = {
     "benchmark_overlap": "it shares text with a benchmark",
     "low_quality": "its `quality` score is too low for a strict release",
     "damaged": "it has words with lost letters or with spaces inside, which could not be repaired",
-    "outlet_cap": "past the share that one source may have",
+    "outlet_cap": "its source already has the largest share that is allowed",
     **WITHHELD,
 }
 _COLUMNS = {
     "id": "Stays the same in later versions, even if the text is corrected",
+    "url": "The URL of the original page",
     "outlet": "The source, or `imported` if a file named none",
+    "language": "The code of the text's language",
+    "title": "The title, which is not part of the body",
+    "author": "The author, as the source gives it",
     "body": "The cleaned text, with one paragraph or verse on each line",
     "body_sha256": "The SHA-256 of the body that a full release would have",
     "published_at": "As the source gives it, in UTC",
     "published_on": "The day in the source's time zone",
-    "fetched_at": "When the page was fetched; null for an imported row",
+    "fetched_at": "When the page was crawled, or captured by a web archive; null for an imported row",
     "category_raw": "The source's own section",
     "category": "A class, mapped from that section by rule",
-    "words": "The length of the body",
+    "predicted_category": "The class that a classifier predicted",
+    "predicted_confidence": "The estimated chance that this prediction is right",
+    "image_url": "The URL of the main photo",
+    "words": "The number of words in the body",
     "dateline": "The place and date that were cut from the start of the body",
     "language_score": "The estimated share of the text that is in its language",
     "english_share": "The estimated share that is in English",
     "diacritic_rate": "The share of Latin letters with a diacritic",
     "repetition": "The share of the text that is in repeated sentences",
     "quality": "A score by rule, from 0 to 1; repetition and damage lower it",
+    "split": "`train`, `validation` or `test`",
 }
 
 
@@ -111,7 +119,10 @@ def dataset_card(manifest: Manifest) -> str:
     profile = tomlkit.dumps({"languages": manifest.own_profiles})
     layout = find_kind(manifest.kind).release
     unlabelled = tuple(f"`{name}`" for name in layout.classes if name not in manifest.classes)
-    values = {"span": span, "profile": profile, "reasons": _REASONS, "meanings": _COLUMNS, "overlap_size": overlap.SIZE}
+    meanings = _COLUMNS | {
+        name: f"Added by the step {markdown_text(step.name)}" for step in manifest.steps for name in step.columns
+    }
+    values = {"span": span, "profile": profile, "reasons": _REASONS, "meanings": meanings, "overlap_size": overlap.SIZE}
     limits = [limit for limit in layout.limits if not limit.startswith(unlabelled)]
     labelled = {name: sum(sum(one.values()) for one in classes.values()) for name, classes in manifest.classes.items()}
     text = render("card.md.jinja", release=manifest, layout=layout, limits=limits, labelled=labelled, **values)
