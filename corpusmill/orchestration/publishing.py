@@ -17,6 +17,7 @@ from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.operators import pinned_version
 from corpusmill.orchestration.reporting import explained, task, tell
 from corpusmill.orchestration.settings import REPO_PATTERN, Pipeline, Product
+from corpusmill.text import counted
 
 CATCH_UP = "catch_up__"  # What the id of a run starts with, if `catch_up` made it.
 _REPO_HELP = "OWNER/NAME, or NAME in your account. Use letters, digits, - _ and . only, and no web address."
@@ -97,13 +98,15 @@ def _dataset_facts(artifacts: Artifacts, version: str) -> list[str]:
     from corpusmill.warehouse.release.manifest import read_manifest
 
     manifest = read_manifest(artifacts.release(version))
-    facts = [f"{manifest.rows:,} documents ({manifest.counts_in_words}); sources: {len(manifest.sources):,}"]
+    facts = [
+        f"{manifest.rows:,} documents ({manifest.counts_in_words}) from {counted(len(manifest.sources), 'source')}"
+    ]
     if changes := manifest.changes:
         facts.append(f"Since v{changes.since_version}: {changes.added:,} added, {changes.removed:,} removed")
     if held := manifest.funnel.left_out.get("held_out"):
         facts.append(f"{held:,} held out from unhealthy outlets")
     if not manifest.links_only:
-        facts.append("It holds the **full text**, which may be other people's copyright")
+        facts.append("It contains the **full text**, which may be other people's copyright")
     return facts
 
 

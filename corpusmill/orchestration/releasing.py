@@ -11,6 +11,7 @@ from corpusmill.orchestration.artifacts import Artifacts
 from corpusmill.orchestration.settings import CorpusSettings
 from corpusmill.progress import Progress, silent
 from corpusmill.registry import DEFAULT_KIND, find_kind
+from corpusmill.text import counted
 from corpusmill.warehouse.health import outlet_health, release_condition
 from corpusmill.warehouse.release import Record, last_release
 from corpusmill.warehouse.release.ledger import read_rows
@@ -50,7 +51,7 @@ class Growth:
         return (self.new >= self.corpus.growth or self.corrected + self.withdrawn > 0) and self.wait <= timedelta(0)
 
     def __str__(self) -> str:
-        parts = [f"{self.new:,} new of the {self.corpus.growth:,} needed"]
+        parts = [f"{counted(self.new, 'new document')} (the threshold is {self.corpus.growth:,})"]
         if self.corrected or self.withdrawn:
             parts.append(f"{self.corrected:,} corrected and {self.withdrawn:,} withdrawn since the last release")
         if self.wait > timedelta(0):

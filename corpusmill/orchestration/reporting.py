@@ -102,6 +102,7 @@ def run_summary() -> Iterator[summary.Summary]:
     with suppress(OSError, AirflowRuntimeError), summary.editing(Home.find(), run.dag_id, run.run_id) as kept:
         is_given = True
         yield kept
-        context["ti"].update_dagrun_note(kept.note(run.note))
+        if kept.lines or kept.rows:
+            context["ti"].update_dagrun_note(kept.note(run.note))
     if not is_given:
         yield summary.Summary()

@@ -30,7 +30,7 @@ from corpusmill.orchestration.publishing import CATCH_UP
 from corpusmill.orchestration.reporting import QuietSkip, explained, in_words, run_summary, task, tell
 from corpusmill.orchestration.settings import CRAWL, CorpusSettings, Pipeline
 from corpusmill.registry import DEFAULT_KIND
-from corpusmill.text import counted
+from corpusmill.text import counted, harmless
 
 logger = logging.getLogger(__name__)
 
@@ -119,7 +119,11 @@ def backfill() -> None:
     with run_summary() as run:
         run.subjects = {(DEFAULT_KIND, language) for language in languages}
     done = Corpus(progress=ProgressLog()).backfill(outlets or None, source=source, **options)
-    tell(in_words(repr(done)))
+    tell(in_words(" ".join(harmless(part) for part in done.describe() if isinstance(part, str))))
+    with run_summary() as run:
+        for site, count in done.new_sites.items():
+            logger.info("%s is not an outlet, and has %s.", site, counted(count, "article"))
+            run.add_row(["Site that is not an outlet", "Articles"], site, count)
     if done.failures:
         raise PassingError(" ".join(done.failures[:5]))
 

@@ -90,9 +90,11 @@ def world(tmp_path_factory):
         }
         with local_airflow(home, env) as api:
             dags = api.dags()
-            assert api.finished(api.run("catch_up")) == "success"
+            catch_up = api.run("catch_up")
+            assert api.finished(catch_up) == "success"
             assert api.finished(api.run("clean_up")) == "success"
-            first = SimpleNamespace(dags=dags, requests=[hit for site in sites.values() for hit in site.log])
+            requests = [hit for site in sites.values() for hit in site.log]
+            first = SimpleNamespace(dags=dags, requests=requests, note=api.note(catch_up))
             yield SimpleNamespace(home=home, api=api, hub=hub, sites=sites, sql=Command(home).sql, at_first=first)
 
 
@@ -369,6 +371,23 @@ def test_the_backfill_dag_is_retried_and_reads_no_finished_file_twice(world):
     assert [archive.count(file) for file in files] == [1, 2] and "Kept 1" in api.note(run)
     runs = world.sql("SELECT status, kept FROM runs WHERE routes = ['backfill:ccnews'] ORDER BY started_at")
     assert runs == [{"status": "failed", "kept": 1}, {"status": "ok", "kept": 1}]
+
+
+def test_the_note_of_a_backfill_lists_new_sites_in_a_table(world):
+    api, settings = world.api, world.home.settings_file
+    with Archive() as archive, Site() as site:
+        archive.add_news("20240201120000", [record(site.url + one.path, one.html()) for one in [make_story(902)]])
+        settings.write_text(
+            f'{settings.read_text().partition("[archives]")[0]}\n[archives]\nccnews = "{archive.url}"\n'
+        )
+        run = api.trigger("backfill", source="ccnews", language="fil", since="2024-02-01", until="2024-02-02")
+        assert api.finished(run) == "success"
+    headline, _, table = api.note(run).partition("\n")
+    assert "Kept 1" in headline and site.name not in headline and f"|{site.name}|1|" in table
+
+
+def test_a_run_that_had_nothing_to_do_has_no_note(world):
+    assert not world.at_first.note
 
 
 def test_a_backfill_takes_its_dates_and_sigterm_in_mid_crawl_leaves_no_process(world, crawled):
