@@ -65,18 +65,18 @@ METRICS = {
         "A model that knows just how sure it can be", 0,
     ),
     "bleu": Metric(
-        "BLEU", "Runs of words shared with the real continuation.", 100, "higher", _COPY.format(100)
+        "BLEU", "Word n-grams shared with the real continuation.", 100, "higher", _COPY.format(100)
     ),
     "sentence_bleu": Metric("Sentence BLEU", "BLEU for each text, averaged.", 100, "higher", _COPY.format(100)),
     "rouge1": Metric("ROUGE-1", "Words shared with the real continuation.", 1, "higher", _COPY.format(1)),
     "rouge2": Metric("ROUGE-2", "Pairs of words shared with the real continuation.", 1, "higher", _COPY.format(1)),
     "rougeL": Metric("ROUGE-L", "Words shared in order with the real continuation.", 1, "higher", _COPY.format(1)),
-    "bertscore": Metric("BERTScore", "Likeness in meaning to the real continuation.", 1, "higher", _COPY.format(1)),
+    "bertscore": Metric("BERTScore", "Similarity in meaning to the real continuation.", 1, "higher", _COPY.format(1)),
     "bleurt": Metric(
         "BLEURT", "A learned guess at how people would rate the text.", None, "higher", scale="about 0 to 1"
     ),
     "copy_rate": Metric(
-        "Copying", "The share of texts with a run of 50 tokens from the training split.", 1, "lower",
+        "Copying", "The share of texts that copy 50 consecutive tokens of the training split.", 1, "lower",
         _REAL, "reference_copy_rate",
     ),
     "stop_rate": Metric("Stopping", "The share of texts that the model ended by itself.", 1, "higher", _REAL, 1),
@@ -84,7 +84,7 @@ METRICS = {
     "generated_vocabulary": Metric(
         "Vocabulary", "Different words in all the continuations.", None, None, _REAL, "reference_vocabulary"
     ),
-    "tokens": Metric("Tokens", "How much text the perplexity rests on.", baseline="None: this is not a score"),
+    "tokens": Metric("Tokens", "How many tokens the perplexity was measured on.", baseline="None: this is not a score"),
 }  # fmt: skip
 # A poem's metric ends with one of these, after the method and the test.
 _ENDINGS = {

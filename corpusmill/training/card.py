@@ -28,7 +28,7 @@ def write_card(folder: Path, record: ModelRecord, release: Release, base: str) -
     if language := _plain(release.language_name):
         title = f"A model for {language}, from the `{record.recipe}` recipe"
     source = f"the release `{_plain(release.label)}`," if release.label else "the release"
-    origin = _describe_base(base, facts) if base else "It has no pretrained base: training began from random weights."
+    origin = _describe_base(base, facts) if base else "It has no pretrained base: it was trained from scratch."
     settings = "\n".join(f"| `{name}` | {_without_path(value)} |" for name, value in _used_settings(record).items())
     card = f"""\
 ---

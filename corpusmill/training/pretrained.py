@@ -54,7 +54,7 @@ def fetching(name: str | Path, remedy: str = "Give a model's folder, or its name
         cause = (
             str(error).strip().partition("\n")[0].rstrip(".")
             if Path(name).is_dir()
-            else "it is no folder, and the Hub did not supply it (misspelt, private or offline)"
+            else "it is not a folder, and the Hub did not supply it (the name is wrong or private, or you are offline)"
         )
         raise ModelUnavailableError(f"Cannot load the model {name}: {cause}. {remedy}") from error
 
