@@ -13,6 +13,7 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _WHOLE_WITH_POINT = re.compile(r"-?\d{1,15}\.0")
 _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:{_QUOTED}[\s,]*+)*+\]")
+_PRINTED_BYTES = re.compile(f"b{_QUOTED}")  # What `text.encode()` leaves in a CSV file.
 _URL = re.compile(r"(?:https?://|www\.)\S+", re.IGNORECASE)
 
 
@@ -50,6 +51,9 @@ def as_lines(value: object) -> str:
     """`as_text`, but a list gives one item a line, also where a CSV export has printed the list into a cell."""
     if isinstance(value, str):
         text = _tidy(value)
+        if text.startswith(("b'", 'b"')) and _PRINTED_BYTES.fullmatch(text):
+            with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+                return _tidy(ast.literal_eval(text).decode())
         return _printed_items(text) if text.startswith("[") and _PRINTED_LIST.fullmatch(text) else text
     if isinstance(value, list):
         return "\n".join(map(as_lines, value)).strip()

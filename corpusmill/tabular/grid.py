@@ -40,7 +40,7 @@ def holds_prose(cells: Sequence[Any]) -> bool:
     return any(isinstance(cell, str) and len(cell) > _PROSE for cell in cells)
 
 
-def _is_data(cells: Sequence[str]) -> bool:
+def is_data(cells: Sequence[str]) -> bool:
     return holds_prose(cells) or any(map(is_url, cells))
 
 
@@ -59,7 +59,7 @@ def find_header(head: Sequence[Line], columns: Columns) -> Header | None:
         # A later row wins only over a narrower title, such as "Article", that happens to be a column name.
         better = roles > (best.roles if best else 0) and (best is None or width > widest_above)
         below_titles = widest_above < width or widest_above <= 2
-        if better and below_titles and not _is_data(cells) and not columns.missing(cells):
+        if better and below_titles and not is_data(cells) and not columns.missing(cells):
             best = Header(_header_names(cells, rows[position + 1 :]), position + 1, roles)
         widest_above = max(widest_above, width)
     return best or _guess_columns(rows, columns)
@@ -73,7 +73,7 @@ def _header_names(cells: list[str], below: list[list[str]]) -> list[str | None]:
 
 def _guess_columns(rows: list[list[str]], columns: Columns) -> Header | None:
     """With no header, one column of long texts is the required one, and a column of addresses is `url`."""
-    if not rows or not _is_data(rows[0]) or len(columns.required) != 1 or columns.mapping:
+    if not rows or not is_data(rows[0]) or len(columns.required) != 1 or columns.mapping:
         return None
     even = [row for row in rows if len(row) == len(rows[0])]
     if len(rows[0]) < 2 or len(even) < 0.8 * len(rows):
@@ -92,9 +92,9 @@ def no_header(head: Sequence[Line], columns: Columns) -> Unreadable:
     rows = [[as_text(cell) for cell in line.cells] for line in head]
     if not rows:
         return Unreadable("the file is empty.")
-    if _is_data(rows[0]) or sum(cell.count(" ") for cell in rows[0]) > 10 * len(rows[0]):
+    if is_data(rows[0]) or sum(cell.count(" ") for cell in rows[0]) > 10 * len(rows[0]):
         return Unreadable(f"the first row is not a header. {columns.header_remedy()}")
-    names = max((row for row in rows[:5] if not _is_data(row)), key=lambda row: sum(map(bool, row)) > 1)
+    names = max((row for row in rows[:5] if not is_data(row)), key=lambda row: sum(map(bool, row)) > 1)
     return columns.complaint([name for name in names if name])
 
 
@@ -104,9 +104,14 @@ def named_records(lines: Iterable[Line], header: Header, section: str | None = N
     for position, name in enumerate(header.names, start=1):
         names.append(f"column_{position}" if name == "" else f"{name}_{position}" if name and name in names else name)
     fewest = max((position for position, name in enumerate(header.names, start=1) if name), default=0)
+    own_names = frozenset(filter(None, header.names))
     for number, cells, raw, problem in lines:
         if not problem and (len(cells) < fewest or any(map(_has_value, cells[len(names) :]))):
             problem = f"{len(cells)} cells where the table has {len(names)} columns"
+        if header.rows_taken and _reorders(own_names, cells) and not _repeats(header, cells):
+            raise Unreadable(
+                f"line {number} is a second header, with the columns in another order. Divide the file there."
+            )
         if problem:
             yield Record(number, {}, section, problem, raw or as_text(list(cells)))
         elif not (header.rows_taken and _repeats(header, cells)):
@@ -118,6 +123,12 @@ def _repeats(header: Header, cells: Sequence[Any]) -> bool:
     """Files joined end to end repeat their header."""
     pairs = zip(header.names, cells, strict=False)
     return len(cells) > 1 and all(not name or as_text(cell).lstrip("\ufeff") == name for name, cell in pairs)
+
+
+def _reorders(names: frozenset[str], cells: Sequence[Any]) -> bool:
+    """Whether the row has all the header's names. The rows below it would put their values in the wrong fields."""
+    is_likely = len(names) > 1 and (cells[-1] in names or cells[0] in names)
+    return is_likely and names <= {as_text(cell).lstrip("\ufeff") for cell in cells}
 
 
 def grid_records(lines: Iterable[Line], columns: Columns, section: str | None = None) -> Iterator[Record]:

@@ -167,3 +167,13 @@ def test_an_outlet_in_several_spellings_is_named_and_an_alias_joins_them(home, t
     assert "different outlets: 'GAZETA ȚĂRII', 'Gazeta Țării'. " in warning
     rebuild(home, Settings({"outlets": {"gazeta": {"url": "https://gazeta.example/", "aliases": ["Gazeta Țării"]}}}))
     assert query(home, "SELECT count(*) FROM articles WHERE outlet = 'gazeta'") == [(3,)]
+
+
+def test_printed_bytes_a_database_null_and_an_authors_id_are_not_taken_as_they_stand(documents):
+    [row] = documents(as_csv([{"body": repr("Știri\nde azi".encode()), "title": "\\N", "author": "7"}]))
+    assert (row.body, row.title, row.author, row.extra) == ("Știri\nde azi", None, None, {"author": "7"})
+
+
+def test_joined_tables_with_their_columns_in_another_order_are_refused(documents):
+    with pytest.raises(CorpusmillError, match="line 3 is a second header"):
+        documents("title,author,body\nPodul,Ana,text\nauthor,title,body\nIon,Gara,text\n")

@@ -95,7 +95,7 @@ def _digest(data: bytes) -> str:
 
 
 _RELEASE_MARKS = frozenset({"id", "outlet", "language", "fetched_at", "split"})
-_NO_VALUE = frozenset({"nan", "NaN", "NaT", "None", "null", "NULL", "n/a", "N/A", "#N/A", "NA", "<NA>", "-"})
+_NO_VALUE = frozenset({"nan", "NaN", "NaT", "None", "null", "NULL", "n/a", "N/A", "#N/A", "NA", "<NA>", "-", "\\N"})
 
 
 @dataclass
@@ -250,7 +250,8 @@ class TableImport:
         values = row.values
         document.body = values.pop("body", "")
         document.title = _take(values, "title")
-        document.author = _listed(_take(values, "author"))
+        if not values.get("author", "").isdecimal():  # WordPress and databases give the author's id.
+            document.author = _listed(_take(values, "author"))
         document.category_raw = _listed(_take(values, "category_raw" if "category_raw" in row.names else "category"))
         document.image_url = _take(values, "image_url")
         if "dump" in row.names and "published_at" in values:  # FineWeb and its kin: `date` is the day of the crawl.
