@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from filelock import FileLock
 
 from corpusmill.api.corpus import Corpus
 from corpusmill.api.results import Imported
@@ -22,8 +23,10 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically
 from corpusmill.orchestration.advice import for_dropped_file
 from corpusmill.orchestration.endings import Ending, ending_of
+from corpusmill.orchestration.tails import with_header
 from corpusmill.progress import Progress, silent
 from corpusmill.registry import DEFAULT_KIND, Kind, kinds
+from corpusmill.warehouse.storage.import_log import ImportLog, logged_path
 
 logger = logging.getLogger(__name__)
 
@@ -179,6 +182,7 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
             continue
         delivery = _taken_back(drop, delivery)
         name, written, reason = delivery.path.relative_to(drop), _written(delivery.path), None
+        read = delivery.path
         if name.parts[0] in kinds():
             Rules.load(home, settings, name.parts[0])  # A mistake in the settings is not the file's fault.
         try:
@@ -191,7 +195,9 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
                     "Send it again. If it is whole, end it with a line break."
                 )
             outcome.subjects.add((kind, language))
-            result = corpus.import_files([delivery.path], language=language, kind=kind)
+            earlier = reversed(list(takewhile(Path.exists, _places(drop / IMPORTED / name))))
+            with with_header(delivery.path, earlier) as read:
+                result = corpus.import_files([read], language=language, kind=kind)
         except OSError:  # Such as a full disk, which is not the file's fault either.
             raise
         except Exception as error:  # Whatever it is, one file must not hold up the rest for ever.
@@ -205,17 +211,21 @@ def import_deliveries(home: Home, settings: Settings, quiet_seconds: float, prog
             reason = _why_nothing_was_stored(corpus, kinds()[kind], result)
         if _last_change(delivery.path) != delivery.changed_at:
             logger.info("%s changed while it was read, so it stays for another import.", name)
-        elif reason:
+            continue
+        target = _free_place(drop / (REJECTED if reason else IMPORTED) / name)
+        # The next file of this name is another import, and is undone apart. A link is logged as its target.
+        if name.parts[0] in kinds() and not read.is_symlink():
+            with FileLock(home.state / f"{name.parts[0]}.lock"):
+                ImportLog(home.archive / name.parts[0]).move(read, target)
+        if reason:
             reason = for_dropped_file(reason)
             logger.error("%s: %s", name, reason)
             outcome.reasons.append(reason if name.name in reason else f"{name}: {reason}")
-            target = _free_place(drop / REJECTED / name)
             write_atomically(Path(f"{target}{_REASON}"), f"{reason}\n".encode())
-            _move_aside(drop, name, target, written)
             outcome.bad_files += 1
         else:
-            _move_aside(drop, name, _free_place(drop / IMPORTED / name), written)
             outcome.files += 1
+        _move_aside(drop, name, target, written)
     return outcome
 
 
@@ -238,9 +248,8 @@ def _stored_reasons(corpus: Corpus, kind: Kind, files: list[Path | str]) -> dict
     import pyarrow as pa
 
     from corpusmill.warehouse.storage.fingerprints import id_text
-    from corpusmill.warehouse.storage.import_log import ImportLog
 
-    paths = {os.fsencode(Path(file).resolve()).decode(errors="replace") for file in files}
+    paths = {logged_path(Path(file)) for file in files}
     logged = (file for file in ImportLog(corpus.home.archive / kind.name).files() if file.path in paths)
     captures = pa.array((id_text(capture) for file in logged for capture, _ in file.rows()), pa.string())
     with corpus.connect() as sql:
@@ -262,5 +271,8 @@ def _kind_and_language(name: Path) -> tuple[str, str]:
 
 def _free_place(wanted: Path) -> Path:
     wanted.parent.mkdir(parents=True, exist_ok=True)
-    places = (wanted.with_name(f"{number}-{wanted.name}") if number > 1 else wanted for number in count(1))
-    return next(place for place in places if not place.exists())
+    return next(place for place in _places(wanted) if not place.exists())
+
+
+def _places(wanted: Path) -> Iterator[Path]:
+    return (wanted.with_name(f"{number}-{wanted.name}") if number > 1 else wanted for number in count(1))

@@ -223,3 +223,30 @@ def test_rows_that_arrive_after_the_import_are_not_lost(home, drop, monkeypatch)
         upload.writelines(lines[2:])
     assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=4)
     assert [file.name for file in (drop / "imported/news/ro").iterdir()] == ["a.jsonl"] and ready(drop) == []
+
+
+def test_rows_appended_after_the_move_get_the_header_of_their_file(home, drop):
+    (drop / "news/ro/images").mkdir()
+    (drop / "news/ro/images/one.jpg").write_bytes(photo(1))
+    rows = [["title", "body", "image_path", "desk"], *([*row.values(), "one.jpg", "local"] for row in ROWS)]
+    for some in (rows[:3], rows[3:5], rows[5:]):
+        with (drop / "news/ro/a.csv").open("a", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(some)
+        assert import_deliveries(home, Settings(), 0) == Outcome(files=1, kept=2)
+    found = Corpus(home).sql("SELECT title, body, desk, source FROM articles WHERE image_path IS NOT NULL").fetchall()
+    assert sorted(found) == sorted((*row.values(), "local", "a.csv") for row in ROWS)
+    assert [path.name for path in (drop / "news/ro").iterdir()] == ["images"]
+    assert Corpus(home).undo_import(drop / "imported/news/ro/3-a.csv").documents == 2
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "batch/a.jsonl"])
+@pytest.mark.parametrize(("prefix", "left"), [("", 4), ("2-", 3)])
+def test_each_drop_of_one_name_is_undone_apart(home, drop, name, prefix, left):
+    for numbers in (range(3), range(2, 6)):
+        write_stories(drop / "news/ro" / name, numbers)
+        import_deliveries(home, Settings(), 0)
+    for unclear in ("a.jsonl", drop / "news/ro" / name):
+        with pytest.raises(CorpusmillError, match="imported/news/ro/2-"):
+            Corpus(home).undo_import(unclear)
+    Corpus(home).undo_import(drop / "imported/news/ro" / f"{prefix}{name}")
+    assert len(bodies(home)) == left

@@ -1,5 +1,6 @@
 """Which files held each imported row. A row is stored once, so undoing one file must leave what another holds too."""
 
+import os
 import time
 from array import array
 from collections import defaultdict
@@ -54,6 +55,17 @@ class ImportLog:
                 self.add(others)
                 record.unlink()
 
+    def move(self, old: Path, new: Path) -> None:
+        """Follow a file or a folder to its new place. Rows know a file by its name, so that stays the path's end."""
+        source, target = (PurePath(logged_path(path)) for path in (old, new))
+        for record, files in self._imports():
+            if moved := [file for file in files if PurePath(file.path).is_relative_to(source)]:
+                for file in moved:
+                    place = target / PurePath(file.path).relative_to(source)
+                    file.path = str(place if place.name == file.name else place / file.name)
+                self.add(files)
+                record.unlink()
+
     def note_undo(self) -> None:
         write_atomically(self._folder / "undone", repr(time.time()).encode())
 
@@ -72,6 +84,10 @@ class ImportLog:
                     f"{record} is damaged ({error}). Restore it from a backup, or delete it: "
                     "its files are then known only by their names."
                 ) from error
+
+
+def logged_path(path: Path) -> str:
+    return os.fsencode(path.resolve()).decode(errors="replace")
 
 
 def find_imports(target: str, imported: Collection[str]) -> set[str]:
