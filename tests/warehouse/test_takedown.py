@@ -116,7 +116,7 @@ def test_a_new_photo_on_an_unchanged_page_is_not_left_behind(home):
     for number in (1, 2):
         with CrawlIntake(home, Settings()) as intake:
             intake.finish(intake.read(response(1), Lead("site", "ro")), photo(number))
-    assert remove(home, Settings(), [response(1).url]).photos == 1
+    assert remove(home, Settings(), [response(1).url]).photos == 2
     assert not list(home.root.glob("**/images/*/*"))
 
 
