@@ -19,13 +19,12 @@ from corpusmill.spiders.failures import FetchError, reserved
 from corpusmill.spiders.fetch import RequestContext
 from corpusmill.spiders.outcomes import Outcome
 from corpusmill.spiders.runs import AlreadyKnown, Visit
+from corpusmill.spiders.unfinished import is_cut_off, is_short
 from corpusmill.transforms.extract import extract_page
 from corpusmill.warehouse.storage.intake import Fetched
 
 _CACHED_PHOTOS = 4
 _MOST_PAGES = 50  # Of one story.
-_SHORT_CHARACTERS = 500
-_CONTAINERS = (b"div", b"article", b"main")
 _FILES = ("image/", "video/", "audio/", "application/pdf", "application/zip")
 
 
@@ -102,7 +101,7 @@ class WarehousePipeline(Component):
         except BaseException:
             self._intake.discard(fetched)
             raise
-        outcome = self.run.note_article(candidate, page, _seems_unfinished(page, response.body))
+        outcome = self.run.note_article(candidate, page, is_short(page) or is_cut_off(response.body))
         self._intake.finish(fetched, photo, further)
         for other in filter(None, (response.url, *(later.url for later in further))):
             key = key_of(other) if other != entry.url else candidate.key
@@ -227,11 +226,3 @@ class WarehousePipeline(Component):
         if len(self._photos) > _CACHED_PHOTOS:
             del self._photos[next(iter(self._photos))]
         return photo
-
-
-def _seems_unfinished(page: Page, html: bytes) -> bool:
-    """Whether a passing fault may have cut the page off, or put a few words in the place of its story."""
-    if len(page.body) < _SHORT_CHARACTERS and not page.problem:
-        return True
-    # A minifier leaves out `</html>` too, but it closes the containers.
-    return html.rfind(b"</html") < 0 and any(html.count(b"<" + tag) > html.count(b"</" + tag) for tag in _CONTAINERS)

@@ -85,6 +85,7 @@ class Archive(Site):
         self.captures.append(row | {"offset": str(len(self.data)), "length": str(len(member))})
         self.data += member
         original = {f"X-Archive-Orig-{name}": value for name, value in headers.items()}
+        original["Memento-Datetime"] = f"{datetime.strptime(stamp, '%Y%m%d%H%M%S'):%a, %d %b %Y %H:%M:%S} GMT"
         self.pages[f"/web/{stamp}id_/{url}"] = Reply(html, int(status), mime, original)
         self.pages[f"/CC-MAIN-{stamp[:4]}-10-index"] = self._common_crawl_index
 

@@ -144,6 +144,30 @@ def test_wayback_redirects_give_their_own_time_and_never_leave_it(run, mill, sit
     assert mill.sql("SELECT day(fetched_at) FROM articles") == [(5,)]
 
 
+def test_the_wayback_machines_own_outage_page_is_no_capture(run, mill, site, archive):
+    hold(archive, site, stories := [story(n) for n in range(6)])
+    pages = dict(archive.pages)
+    archive.pages |= {path: page("<h1>Offline</h1><p>Back soon.</p>") for path in pages if path.startswith("/web/")}
+    assert "no capture" in run("wayback").failures[0]
+    archive.pages = pages
+    assert not run("wayback").failures
+    assert (mill.stored(), mill.sql("FROM rejects")) == (paths(stories), [])
+
+
+@pytest.mark.parametrize("source", ["commoncrawl", "wayback"])
+def test_an_older_capture_is_taken_for_one_that_is_cut_off_or_a_lone_notice(run, mill, site, archive, source):
+    archive.rows = 10
+    hold(archive, site, stories := [story(n) for n in range(3)])
+    words = "Paumanhin, inaayos ang aming mga server. Mangyaring bumalik na lamang pagkalipas ng ilang minuto."
+    retraction = story(2, paragraphs=[f"Binawi ng patnugot ang balitang ito dahil sa mga maling detalye. {words}"])
+    newest = [stories[0].html()[:-200], page(f"<main><h1>Babalik kami</h1><p>{words}</p></main>"), retraction.html()]
+    for one, html in zip(stories, newest, strict=True):
+        archive.capture(site.url + one.path, html, "20240120120000")
+    run(source)
+    bodies = ["\n".join(one.paragraphs) for one in (*stories[:2], retraction)]
+    assert sorted(body for (body,) in mill.sql("SELECT body FROM articles")) == sorted(bodies)
+
+
 def test_a_service_that_is_down_ends_the_run_and_the_next_goes_on(run, mill, site, archive):
     hold(archive, site, stories := [story(n) for n in range(6)])
     pages = dict(archive.pages)

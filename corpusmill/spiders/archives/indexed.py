@@ -13,6 +13,8 @@ from corpusmill.spiders.archives.service import TRIES
 from corpusmill.spiders.discovery import addresses
 from corpusmill.spiders.discovery.entries import key_of
 from corpusmill.spiders.failures import FetchError
+from corpusmill.spiders.unfinished import is_cut_off, is_short
+from corpusmill.transforms.notices import AGAINST, evidence_of
 from corpusmill.transforms.urls import is_listing_address, names_a_story, url_key
 from corpusmill.warehouse.storage.intake import Fetched
 
@@ -113,7 +115,7 @@ class _OutletBackfill:
         return [row for row, note in zip(rows, notes, strict=True) if note in (None, _FAILED)]
 
     def _fetch_article(self, rows: list[Row]) -> None:
-        """Store the first capture that is an article or, failing that, the first that was served, as a reject."""
+        """Store the first capture that is a sound article or, failing that, the first of the least faulty."""
         best: Fetched | None = None
         served = []
         try:
@@ -122,11 +124,11 @@ class _OutletBackfill:
                     served.append(row)
                     lead = Lead(self._outlet.name, self._outlet.language, requested_url=row.url, source=row.source)
                     fetched = self._intake.read(response, lead)
-                    is_usable = fetched.page.problem not in _WORTH_AN_OLDER_CAPTURE
+                    is_better = not best or _fault(fetched) < _fault(best)
                     if best:
-                        self._intake.discard(best if is_usable else fetched)
-                    best = fetched if is_usable or not best else best
-                    if is_usable:
+                        self._intake.discard(best if is_better else fetched)
+                    best = fetched if is_better else best
+                    if not _fault(fetched):
                         break
             if best:
                 further = self._further_pages(best)
@@ -176,6 +178,16 @@ class _OutletBackfill:
             self._tried.add(_name(row), _MISSING)
             return None
         return response
+
+
+def _fault(fetched: Fetched) -> int:
+    """0 for a sound page. A few words under the story's own title are sound, as they may be its retraction."""
+    page, capture = fetched.page, fetched.entry.capture
+    if page.problem in _WORTH_AN_OLDER_CAPTURE:
+        return 3
+    if is_short(page) and evidence_of(page, capture.lead, capture.response.url) in ("none", *AGAINST):
+        return 2
+    return int(not page.problem and is_cut_off(capture.response.body))
 
 
 def _prefixes(outlet: Outlet) -> list[str]:

@@ -183,10 +183,12 @@ def _table(reply: Response) -> tuple[list[dict[str, Any]], str | None]:
 
 def _as_sent(row: Row, reply: Response) -> Response:
     """The archive may have redirected to a capture of another time, or of another address."""
+    if "memento-datetime" not in reply.headers:  # Such as its own page for an outage, which can have status 200.
+        raise FetchError("failed", "an answer that is no capture, as it has no Memento-Datetime header", passing=True)
     replay = _REPLAY.search(reply.url)
     timestamp, url = (replay[1], f"{replay[2]}://{replay[3]}") if replay else (row.timestamp, row.url)
     moment = datetime.strptime(timestamp, TIMESTAMP).replace(tzinfo=UTC)
-    with suppress(KeyError, ValueError):
+    with suppress(ValueError):
         moment = parsedate_to_datetime(reply.headers["memento-datetime"]).replace(tzinfo=UTC)
     headers = {name: reply.headers[name] for name in ("content-type", *_OPT_OUT_HEADERS) if name in reply.headers}
     for name, value in reply.headers.items():
