@@ -95,7 +95,8 @@ def _outlet(snapshot: Snapshot, parameters: QueryParams) -> Page:
 def _audit(snapshot: Snapshot, parameters: QueryParams) -> Page:
     marker = " ".join(parameters.get("marker", "").split())
     if not parameters.get("release") or not marker:
-        records = [one for one in list_releases(snapshot.home)[::-1] if one.folder and not one.manifest.links_only]
+        newest_first = sorted(list_releases(snapshot.home), key=lambda record: record.created_at, reverse=True)
+        records = [one for one in newest_first if one.folder and not one.manifest.links_only]
         audits = [(record, Audit.open(snapshot.home, record.label).summary()) for record in records]
         return {"audit": None, "audits": audits, "defects": DEFECTS, "size": USUAL_SIZE}
     audit, size = _open_audit(snapshot, parameters), _number(parameters, "size", LARGEST_SIZE) or USUAL_SIZE

@@ -272,6 +272,13 @@ def test_an_outlet_says_what_is_wrong_and_how_to_mend_it(home):
     assert len(visit.rows(page.css_first("#runs a").attributes["href"])) == 10
 
 
+def test_the_audit_offers_the_newest_release_first(home):
+    store(home, [row(id=f"{number:016x}", split=split) for number, split in enumerate(SPLITS)])
+    for name in ("b", "c", "a"):
+        corpusmill.open(home.root).release(name, language="ro")
+    assert [text.split()[0] for text in Visitor(home).texts("audit", "option")] == ["a@v1", "c@v1", "b@v1"]
+
+
 def test_a_table_without_quality_and_a_folder_without_rows(home):
     visit = Visitor(home)
     for page in ("", "articles", "collocates?q=a", "outlets", "models", "audit"):
