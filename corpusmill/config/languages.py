@@ -69,6 +69,7 @@ class Language(BoilerplatePhrases, frozen=True, forbid_unknown_fields=True):
     word_pieces: str = ""  # Words, `prefixes-` and `-middles` that show which word a split letter belongs to.
     # The language's words of one letter. If you list them, split words and words glued to a name are repaired.
     one_letter_words: str = ""
+    hyphenated_prefixes: str = ""  # Prefixes that take a hyphen. A space beside it is removed, as in "mag- aral".
     # Words such as "however". A text that begins with one has probably lost its start.
     continuations: tuple[Phrase, ...] = ()
     places: tuple[str, ...] = ()  # Place names that can end a dateline.

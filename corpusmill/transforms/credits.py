@@ -10,11 +10,11 @@ PICTURE_AGENCY = "(?i:Getty Images|Shutterstock|Profimedia|Alamy|Dreamstime|Pixa
 _LONGEST_SIGN_OFF = 170
 _DASHES = ("-", "—", "–")
 _DOUBLE_QUOTES = tuple(DOUBLE_QUOTES)
-_DASH_AFTER_STOP = re.compile(r"""[.!?][”"’']?[ ,]{0,2}[—–―-]""")
+_DASH_AFTER_STOP = re.compile(r"""[.!?][”"’']{0,2}[ ,]{0,2}[—–―-]""")
 _INITIALS_AND_DESK = re.compile(r"(?<=\w) ?(?:[—–]|--) ?[A-Z]{2,4}(?:/ ?[A-Z]{2,4})*, [A-Z]+(?: [A-Z]\w+){0,2} News$")
 _ONE_NAME = re.compile(r"[A-Z][\w.]+(?: [\w.]+){0,2}")
 _SIGN_OFF = re.compile(
-    r"""(?:(?:(?<=[.!?])|(?<=[.!?][”"’']))[ ,]{0,2}|^)(?:
+    r"""(?:(?:(?<=[.!?])|(?<=[.!?][”"’'])|(?<=[.!?]''))[ ,]{0,2}|^)(?:
         (?:[—–―]+|-+)\ ?(?P<dashed>[^—–()“”"!?]*)
       | [(\[](?P<bracketed>[^\W\d][^()\[\]“”"!?\d]+)[)\]]
       | (?P<agency>[A-Z]{4,12}\ ?/\ ?\([^()]+\))\.?
@@ -30,7 +30,7 @@ _ROLE = re.compile(r"\b(?:auth?or|editor|redactor)(?: online| web)?: ", re.I)
 _NAME_WORD = re.compile(r"[^\W\d_][\w.’'-]*")
 NAME_PARTICLES = {"de", "del", "dela", "delos", "la", "las", "los", "ng", "of", "van", "von"}
 _PARTICLES = NAME_PARTICLES | {"and", "at", "intern", "și", "si", "with"}  # With what joins the names in a credit.
-_OF_A_REPORT = {"may", "ulat", "mula", "ni", "nina", "kay", "sa", "report", "reports", "from"}
+_OF_A_REPORT = {"may", "mga", "ulat", "mula", "ni", "nina", "kay", "sa", "report", "reports", "from"}
 _SENTENCE_END = re.compile(r"[a-zăâîșțñ]{3}\.$")
 
 

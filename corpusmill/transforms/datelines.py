@@ -31,7 +31,7 @@ class Datelines:
         match = ("—" in head or "–" in head or "―" in head or _HYPHEN_AS_DASH.search(head)) and _DATELINE.match(head)
         if not match:
             return None, paragraph
-        rest = paragraph[match.end() :]
+        rest = paragraph[match.end() :].lstrip(", ")
         # After an aside between dashes the sentence goes on in lower case.
         if rest[:1].islower() or _SCORE.match(rest) or not self._is_dateline(match["places"], match["note"] or ""):
             return None, paragraph

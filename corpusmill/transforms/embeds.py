@@ -2,10 +2,10 @@
 
 import re
 import string
-from itertools import islice
+from itertools import chain, islice
 
 from corpusmill.config.languages import Language, load_shared_phrases
-from corpusmill.transforms.characters import CLOSING, DOUBLE_QUOTES, EMAIL, utf8
+from corpusmill.transforms.characters import CLOSING, DOUBLE_QUOTES, EMAIL, has_open_quote, utf8
 from corpusmill.transforms.furniture import DATE, TIME
 from corpusmill.transforms.small_words import ENGLISH, lower_words
 
@@ -13,33 +13,38 @@ _LONGEST_POST = 330
 _LONGEST_HEADLINE = 130
 _MOST_LABELS = 300  # In a line. Each cut copies the line.
 _EMBED = re.compile(
-    rf" ?(?:(?:https?://)?pic\.(?:twitter|x)\.com/ ?[A-Za-z0-9]{{1,10}}|https?://t\.co/[A-Za-z0-9]{{1,10}}"
+    rf" ?(?:(?:https?://)?pic\.(?:twitter|x)\.com/ ?[A-Za-z0-9]{{1,10}}(?: {DATE}$)?|https?://t\.co/[A-Za-z0-9]{{1,10}}"
     rf"|[—–] ?[^—–\n]{{1,70}}\(@\w{{1,30}}\) {DATE}"
     rf"|A post shared by [^\n]{{1,70}}?\(@[\w.]{{1,30}}\)(?: on {DATE}(?: at {TIME} [A-Z]{{3}})?)?|♬ [^\n]{{1,70}}$)",
 )
+_LINE = re.compile(".+")
 _SHORT_LINK = re.compile(r"/(?:(?<=t\.co/)|(?<=\.com/))")
 _HIDDEN_ADDRESS = re.compile(r"\[email protected\](?: (?=[.,]))?")
 # A newsroom's own post ends in "| via" and a reporter, whose name a scraper may have dropped with its link.
 _REPORTER = r"(?:(?: @\w{1,30})+| [A-Z][a-z]+(?: de| dela)? [A-Z][a-z]+(?= [A-Z][a-z]+ [a-z]|$))?"
 _VIA = re.compile(rf"(?:(?<=[.!?]) \| via\b| \| via(?= @|$| [A-Z][a-z-]+ [a-z])){_REPORTER}", re.MULTILINE)
+_SIGNED_LINE = re.compile(rf"\n[^\n|“”\"]{{20,280}} \| via{_REPORTER}[ ,]*(?=\n)")
 _FLASH = re.compile(
     rf"(?:^|(?<=[.!?”\"]) )[A-Z]{{4,12}}(?: [A-Z]{{2,8}})?: [^|\n“”\"]{{20,240}} \| via\b{_REPORTER}", re.M
 )
 _HANDLES = re.compile(r"(?<=\.)(?:(?: @\w{2,30})+|(?: [#@]\w{2,40}){2,})(?= [A-Z][a-z]+,? [a-zA-Z]|$)", re.MULTILINE)
 _LOST_EMOJI = re.compile(r"(?<=\S) \?{4,}(?= |$)|(?<=\w\.)\?{4,}(?= |$)", re.MULTILINE)
+_LOST_AFTER_STOP = re.compile(r"\?(?<=[a-z]{5}\.\?)\?{0,2} ?|\?(?<=[.!] \?)\?{1,2}(?: |$)", re.MULTILINE)
+_BEFORE_PICTURE = re.compile(r" \(foto(?:,? (?:stânga|dreapta|centru|sus|jos))?\)")
 _TAG_OR_PICTOGRAPH = re.compile(r"(?<![\w/])[#@][^\W\d]\w\w|[\U0001f1e6-\U0001faff]")
 _QUOTATION_MARK = re.compile(f"[{DOUBLE_QUOTES}]")
 
 _FLASH_LABELS = ("JUST IN", "BREAKING", "BREAKING NEWS", "FLASH", "FLASH REPORT", "LOOK", "MORE", "NOW", "ICYMI")
 _AFTER_CAPITALS = re.compile(r":(?<=[A-Z]{2}:) ")
 _SIGNED = r"(?: [|I])?(?: @\w{2,30})+"
-_ABBREVIATED = r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\b[A-Z][a-z]{2})(?<!\b(?:Brgy|[UA]sec|Atty|Supt|Insp|Capt|Prof))"
+_ABBREVIATED = r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\b[A-Z][a-z]{2})(?<!\b(?:Brgy|[UA]sec|Atty|Supt|Insp|Capt|Prof|Pres))"
 _END_OF_FLASH = (
     rf"(?:{_SIGNED}| [|I])(?= [A-Z][a-z]+ [a-z]|$)|{_ABBREVIATED}[.!?](?:{_SIGNED})?(?= [A-Z“\"]|$)|$"
     # Its line break is lost, and the story goes on.
     r"|(?<=[ a-z][a-z][a-z'’]|[A-Z]{3})(?=[A-Z][a-z]+ [a-z]|[“\"][A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2,} [a-z])"
-    r"|(?<=[a-z])(?= “[A-Z][a-z]+ [a-z])"
+    r"|(?<=[a-z])(?= [“\"][A-Z][a-z]+ [a-z])"
 )
+_SENTENCE_START = re.compile(rf"^|(?:{_ABBREVIATED}\.|[!?…])[”\"’)]? (?![a-z])", re.MULTILINE)
 _NAME_IN_POST = re.compile(r"[#@]\w+$")
 
 
@@ -59,16 +64,40 @@ class Embeds:
         if "[" in text and "[email p" in text:
             text = _HIDDEN_ADDRESS.sub(EMAIL, text.replace("\n[email protected]", ""))
         if "|" in text and "| via" in text:
-            text = _tidy(_VIA.sub("", _FLASH.sub("", text)))
-        if "?" in text and "???" in text:
-            text = _LOST_EMOJI.sub("", text)
+            text = _tidy(_VIA.sub("", _FLASH.sub("", _SIGNED_LINE.sub("", text))))
+        if "?" in text and ("??" in text or ".?" in text):
+            text = _tidy(_LOST_AFTER_STOP.sub(_one_space, _LOST_EMOJI.sub("", text)))
+        if "(" in text and "(foto" in text:
+            text = _BEFORE_PICTURE.sub("", text)
         if not _may_have_embed(text):
             return text
-        lines = text.split("\n")
+        lines = _tidy(self._without_words_of_posts(text)).split("\n")
         for index, line in enumerate(lines):
-            if _may_have_embed(line) and (words := _EMBED.sub("", line).strip()) != line:
+            words = _EMBED.sub("", line).replace("  ", " ").strip() if "♬" in line or _may_have_embed(line) else line
+            if words != line:
                 lines[index] = "" if len(lines) > 1 and self._is_post(words, is_known=True) else words
         return "\n".join(filter(None, lines))
+
+    def _without_words_of_posts(self, text: str) -> str:
+        """The sentences in another language before a post's link. They may run into a paragraph or fill several."""
+        pieces, done = [], 0
+        lines = (line for line in _LINE.finditer(text) if self._own and _may_have_embed(line[0]))
+        for stub in chain.from_iterable(_EMBED.finditer(text, *line.span()) for line in lines):
+            pieces += (text[done : self._start_of_post(text, done, stub.start())], stub[0])
+            done = stub.end()
+        return "".join([*pieces, text[done:]])
+
+    def _start_of_post(self, text: str, earliest: int, end: int) -> int:
+        """A sentence of the story may lack its small words too, so the first one must show that it is a post's."""
+        start = after = end
+        for found in reversed(list(_SENTENCE_START.finditer(text, max(earliest, end - _LONGEST_POST), end))):
+            sentence, after = text[found.end() : after], found.end()
+            if not self._own.isdisjoint(lower_words(utf8(sentence))) or _is_speech(sentence):
+                break
+            is_english = not ENGLISH.isdisjoint(utf8(sentence).split())
+            if is_english or sentence == sentence.upper() or _TAG_OR_PICTOGRAPH.search(sentence):
+                start = after
+        return start if self._is_post(_QUOTATION_MARK.sub("", text[start:end]), is_known=True) else end
 
     def without_posts(self, lines: list[str], body: str) -> list[str]:
         """Without flashes, and without the lines that have a post's shape and are not in the story's language.
@@ -124,6 +153,16 @@ class Embeds:
 
 def _is_inside_name(line: str, place: int) -> bool:
     return line[place : place + 1].isalpha() and bool(_NAME_IN_POST.search(line, max(0, place - 30), place))
+
+
+def _is_speech(sentence: str) -> bool:
+    """The story may quote in another language."""
+    words = sentence.rstrip(" \n.")
+    return words.endswith(tuple(DOUBLE_QUOTES)) or has_open_quote(words)
+
+
+def _one_space(mark: re.Match[str]) -> str:
+    return "" if mark.string[mark.start() - 1] == " " else " "
 
 
 def _tidy(text: str) -> str:

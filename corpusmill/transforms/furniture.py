@@ -78,6 +78,8 @@ def without_furniture(lines: list[str], title: str | None) -> list[str]:
                 continue
             if len(line) < 70 and _is_source(lines, index):
                 continue
+            if kept and line == kept[-1] and line[-1].isalpha() and index < last and len(lines[index + 1]) > 100:
+                continue  # A heading, and the same words under its picture. A table or a song has no paragraph next.
             if "20" in line and _is_stamp(line, at_edge=index < 3 or index == last):
                 continue
             if index < 2 and index < last and len(line) > 150:
@@ -241,7 +243,7 @@ def _is_title(line: str, title: str) -> bool:
 def _without_head(lines: list[str]) -> list[str]:
     """Without the names of the author and the section above the lead, or a stamp that runs into it."""
     start = 0
-    while start < min(4, len(lines) - 1) and _is_label(lines[start]):
+    while start < min(6, len(lines) - 1) and (_is_label(lines[start]) or lines[start] in "-–—|•"):
         start += 1
     # Where later lines have that shape too, these are the first of its headings.
     if start and len(lines[start]) > 60 and sum(map(_is_label, lines[start:-1])) < 2:

@@ -201,7 +201,7 @@ _HIDDEN = re.compile(
 _SURE_JOIN = re.compile(r',[A-Z“"](?:(?<=[a-z]{3}\...)|(?<=[a-z]{3}\.[ ”"]..))')
 _JOIN = re.compile(
     r"(?=[.!?,]| ,|^ )(?:"  # Most places fail this at once.
-    r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?)(?: ?,)++(?=[A-Z“"‘]|\r?$)'
+    r'(?<!\bSt)(?<!\bAve)(?<!\bBlvd)(?<!\bRd)([.!?][”"’]?\]?)(?: ?,)++(?=[A-Z“"‘\[]|\r?$)'
     r'|(?<=[a-z\d”"’\]]),++(?=[A-Z][a-z]+ [a-z])'  # After a paragraph without a stop.
     r"|^[ ,]++$|^,(?=[A-Z][a-z])|(?:(?<=:)| ),(?=[A-Z][a-z]))",
     re.M,

@@ -22,6 +22,8 @@ _CODE = re.compile(r"[{}]| =>? |\(\)|\);")
 _DOMAINS = {"com", "net", "org", "gov", "edu", "info", "ro", "ph", "io", "js", "tv", "eu", "pdf", "jpg", "exe"}
 _WORDS_AS_DOMAINS = {"app", "club", "live", "media", "news", "online", "press", "shop", "tech", "today"}
 _ESCAPES = re.compile(r"(?:\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})+")
+_IN_PAIR = re.compile(r"""[()„“”"](?=\w)(?<=[^\W\d_]{2}.|\w,.)""")
+_ASIDE = re.compile(r"\((?:[A-Z]{3,8}|[^()\n]{1,40} [^()\n]{1,200}|[\d.,]+%)\)")  # Not an ending, as in "elev(ă)".
 _LETTERS = re.compile(r"[^\W\d_]*")
 
 
@@ -38,8 +40,11 @@ class Repairs:
             (repair_hints.ODD_COMMA | repair_hints.ODD_SPACE, self._spacing.tidy_marks),
             (repair_hints.SPLIT_HYPHEN, self._spacing.join_hyphens),
             (repair_hints.GLUED_WORD, self._spacing.part_words),
+            (repair_hints.GLUED_NUMBER, self._spacing.part_numbers),
+            (repair_hints.GLUED_PAIR, self.part_pairs),
         )
         self._small_words = set(f"{language.markers} {language.shared_words}".split())
+        self._knows_letters = bool(language.one_letter_words)
         self._lookalikes = language.lookalikes
         self._misread = {letter for wrong, right in self._lookalikes.items() for letter in set(wrong) - set(right)}
         # The signs that a profile's letters would not give.
@@ -62,8 +67,9 @@ class Repairs:
         if signs & repair_hints.ODD_COMMA and spacing.has_lost_words(text):
             damage = spacing.LOST_WORDS
         if signs & repair_hints.LONE_LETTER:
+            text, bullets = mends.restore_bullets(text)
             text, joined, is_split = mends.join_letters(text)
-            count, damage = count + joined, spacing.SPLIT_WORDS if is_split else damage
+            count, damage = count + bullets + joined, spacing.SPLIT_WORDS if is_split else damage
         for wanted, repair in self._spacings if signs else ():
             if signs & wanted:
                 text, mended = repair(text)
@@ -93,8 +99,7 @@ class Repairs:
                     places.append((_gap(text, match), is_sure))
         if not (places and any(is_sure for _, is_sure in places)):
             return text, 0
-        edges = [0, *sorted(place for place, _ in places), len(text)]
-        return " ".join(map(text.__getitem__, map(slice, edges, edges[1:]))), len(places)
+        return spacing.with_spaces_at(text, sorted(place for place, _ in places)), len(places)
 
     def _is_glued(self, text: str, match: re.Match[str]) -> bool | None:
         """True if a sentence surely ends here, False if it may, and None if it does not."""
@@ -121,7 +126,29 @@ class Repairs:
             return False if before.islower() and len(before) > 2 else None
         if len(before) >= (4 if before.islower() else 5) and before[1:].islower() and word not in _WORDS_AS_DOMAINS:
             return True
+        if rest and before.istitle() and before.isascii() and set(VOWELS).isdisjoint(before.lower()):  # As "Sgt." is.
+            return True
         return False if rest else None
+
+    def part_pairs(self, text: str) -> tuple[str, int]:
+        """A space outside a bracket or quotation mark. Some languages put endings there, so it needs a profile."""
+        gaps = (self._gap_at_pair(text, found.start()) for found in _IN_PAIR.finditer(text) if self._knows_letters)
+        places = list(filter(None, gaps))
+        return spacing.with_spaces_at(text, places), len(places)
+
+    def _gap_at_pair(self, text: str, place: int) -> int | None:
+        head, tail = text[max(0, place - 60) : place], text[place + 1 : place + 61]
+        mark, word = text[place], _word_at_start(tail)
+        if _ADDRESS.search(head.rpartition(" ")[2]) or _CODE.search(f"{head}{mark}{tail}"):
+            return None
+        if mark == "(":
+            return place if _ASIDE.match(text, place) else None
+        if mark == ")":
+            return place + 1 if len(word) > 1 and _ASIDE.fullmatch(head[head.rfind("(") :] + mark) else None
+        if not _is_open(text, place):
+            return place if word.istitle() or head[-1] == "," else None
+        is_ending = word == word.lower() and (word not in self._small_words or len(word) < 3)  # “tulay”ng
+        return None if is_ending and head[-1] != "," else place + 1
 
     def restore_letters(self, text: str) -> tuple[str, int]:
         """A name may be foreign. It shows damage only by a letter in its middle, in a text that lacks the right one."""

@@ -127,9 +127,14 @@ def _clean_bodies(documents: Sequence[Document], context: Context) -> Sequence[_
     if places := list(compress(range(len(bodies)), is_unusual)):
         for place, own in zip(places, repair_hints.find_signs(Texts([found[one][0] for one in places])), strict=True):
             signs[place] = own | repair_hints.UNUSUAL_LETTER
+    bodies = [_paragraphs(text, "\n", own) for (text, *_), own in zip(found, signs, strict=True)]
+    # Most odd commas only joined paragraphs and are gone now. A second look is cheaper than their repairs.
+    if places := [place for place, own in enumerate(signs) if own & repair_hints.ODD_COMMA]:
+        for place, own in zip(places, repair_hints.find_signs(Texts([bodies[one] for one in places])), strict=True):
+            signs[place] = own | signs[place] & repair_hints.UNUSUAL_LETTER
     cleaned, repairs = [], context.tool(Repairs)
-    for (text, tags, misread), own in zip(found, signs, strict=True):
-        body, mended, damage = repairs.mend_all(_paragraphs(text, "\n", own), own)
+    for text, (_, tags, misread), own in zip(bodies, found, signs, strict=True):
+        body, mended, damage = repairs.mend_all(text, own)
         cleaned.append(_Cleaned(body, tags, misread, mended, damage))
     return cleaned
 
@@ -292,13 +297,13 @@ def _paragraphs(text: str, gap: str, signs: int = repair_hints.ANYTHING) -> str:
 
 def _story(document: Document, context: Context) -> tuple[str, str | None, bool]:
     """The body without its furniture, its dateline, and whether it had a paywall notice."""
-    embeds, boilerplate, datelines = context.tool(_cutters)
+    embeds, boilerplate, datelines, sections = context.tool(_cutters)
     body, dateline, paywalled = embeds.without_stubs(document.body), None, False
     repeats = context.repeats(document.outlet) if context.settings.learn_repeats else None
     for _ in range(4):  # What an outlet repeats may hide a credit or a dateline, and those may hide more repeats.
         lines, met_paywall = boilerplate.cut(body.split("\n") if body else [])
         paywalled |= met_paywall
-        while len(lines) > 1 and lines[0] in (document.category_raw, document.author):
+        while len(lines) > 1 and (lines[0] in sections or lines[0] in (document.category_raw, document.author)):
             del lines[0]
         lines = without_furniture(embeds.without_posts(lines, body), document.title)
         if lines and dateline is None:
@@ -311,8 +316,9 @@ def _story(document: Document, context: Context) -> tuple[str, str | None, bool]
     return body, dateline, paywalled
 
 
-def _cutters(language: Language) -> tuple[Embeds, Boilerplate, Datelines]:
-    return Embeds(language), Boilerplate(language), Datelines(language)
+def _cutters(language: Language) -> tuple[Embeds, Boilerplate, Datelines, set[str]]:
+    sections = {name for names in language.categories.values() for name in names}
+    return Embeds(language), Boilerplate(language), Datelines(language), sections
 
 
 def _usual_spellings(language: Language) -> dict[str, str]:

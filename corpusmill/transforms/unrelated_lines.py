@@ -20,6 +20,7 @@ _STEM = re.compile(r"\b[^\W\d_]([^\W\d_]{4})")  # Without the first letter, whos
 _TWO_PARTS = re.compile(r"[^\W\d_]{3}[”“\"]?[.?!:] [„“\"]?[^\W\d_a-z]|\b(?:VIDEO|FOTO|PHOTOS?)\b")
 _OF_A_GALLERY = (" FOTO", " VIDEO", " PHOTOS", " Foto")
 _POINTS_TO_GALLERY = re.compile(r"(?:[.|–-]|(?i:galerie)) [A-Z]+$")
+_GALLERY = re.compile(r"(?i:galeri[ea] (?:foto|video)|photo gallery)$")
 _BIOGRAPHY = re.compile(
     r"(?:[A-ZÀ-ÞȘȚ][^\W\d_]+[ -]){1,2}([A-ZÀ-ÞȘȚ][^\W\d_]+) (?:este|is|ay|est|es|ist) [^\d.:„“”\"]{15,110}"
 )
@@ -50,6 +51,10 @@ def _is_credit(lines: list[str], index: int) -> bool:
         return bool(_SITE.fullmatch(line)) and all(
             len(other) > _PARAGRAPH for other in lines[index - 1 : index + 2 : 2]
         )
+    if line[-1] in "oOyY" and _GALLERY.search(line, len(line) - 14):  # A link to one, or the caption that opens it.
+        return index > 0 and line[0] not in _OPENS_SPEECH_OR_ITEM
+    if not index and len(lines[1]) > 2 * _PARAGRAPH and line[-1].isalpha() and _is_signature(line, previous=line):
+        return True  # The writer, or who is in the first picture.
     if len(line) < 130 and "/" in line and (source := _SOURCE.search(line)):
         return not _ENDS_IN_PLATFORM.search(line, 0, source.start())  # "It spread on Facebook/Instagram"
     team = _TEAM.fullmatch(line) if index == len(lines) - 1 else None

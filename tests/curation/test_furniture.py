@@ -121,3 +121,56 @@ def test_the_rows_own_section_and_author_go_from_above_the_lead():
         ["Bănci și asigurări", "redacția", *ROMANIAN], "ro", category_raw="Bănci și asigurări", author="redacția"
     )
     assert found.body == BODY
+
+
+STUB = "pic.twitter.com/a1B2c3D4e5 — Vadu News (@vadu) March 4, 2024"
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        f" The new bridge is open. No more boats! {STUB}",
+        f"\nOPEN AT LAST!\nThe mayor calls the bridge “a gift” for both villages.\n\nMore soon {STUB}",
+    ],
+)
+def test_a_post_goes_whole_where_it_runs_into_a_paragraph_or_fills_several(post):
+    assert curated(f"{ROMANIAN[0]}{post}\n{ROMANIAN[1]}", "ro").body == BODY
+
+
+@pytest.mark.parametrize("own", ["Podul are opt piloni.", "Totul merge bine, scrie The Vadu Post.", "„It is done.”"])
+def test_the_sentence_before_a_post_stays(own):
+    found = f"{ROMANIAN[0]} {own} The new bridge is open to all. {STUB}\n{ROMANIAN[1]}"
+    assert curated(found, "ro").body == f"{ROMANIAN[0]} {own}\n{ROMANIAN[1]}"
+
+
+@pytest.mark.parametrize(
+    "head", ["Burse - Fonduri mutuale\n", "Regional\nVadu\nDe\nAna POP\n-\n", "Ana Pop, director Podul Nou SRL\n"]
+)
+def test_sections_and_writers_above_the_lead_go(head):
+    body = f"{' '.join(ROMANIAN)}\nBarca veche merge la muzeu."
+    assert curated(head + body, "ro").body == body
+
+
+def test_links_to_galleries_go_one_after_another():
+    links = "Cum arată podul nou. Galerie FOTO\nCum arăta barca veche - GALERIE FOTO"
+    assert curated([ROMANIAN[0], links, ROMANIAN[1]], "ro").body == BODY
+
+
+def test_a_heading_that_its_picture_repeats_stays_once():
+    found = [ROMANIAN[0], "Drumul spre școală", "Drumul spre școală", ROMANIAN[1]]
+    assert curated(found, "ro").body.split("\n") == [found[0], *found[2:]]
+
+
+def test_a_pointer_to_a_picture_goes():
+    assert curated(BODY.replace("pod nou", "pod nou (foto, stânga)"), "ro").body == BODY
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [
+        "\nTulay sa Wawa, binuksan na kahapon. | via @reporter\n{}",
+        "\n{} — Ana Cruz at may mga ulat mula kay Ben Reyes",
+    ],
+)
+def test_a_newsrooms_post_and_credit_go(junk):
+    assert curated(FILIPINO[0] + junk.format(FILIPINO[1]), "fil").body == "\n".join(FILIPINO)

@@ -24,6 +24,16 @@ def with_line(line, language):
         ("Banii vin din bugetulPrimăriei de anul trecut.", "Banii vin din bugetul Primăriei de anul trecut."),
         ("Toate lu- crări sunt lucrări noi.", "Toate lucrări sunt lucrări noi."),
         ("Peste râu e un po d vechi.", "Peste râu e un pod vechi."),
+        ("A venit primarul ,dar a plecat.", "A venit primarul, dar a plecat."),
+        (". Podul e gata de azi.", "Podul e gata de azi."),
+        ("Consiliul Local(CLV)va da 9 lei(doi euro).", "Consiliul Local (CLV) va da 9 lei (doi euro)."),
+        ("Podul „Unirea”este gata, iar barca,„Lotca”, nu.", "Podul „Unirea” este gata, iar barca, „Lotca”, nu."),
+        (
+            "Costă cu15 lei mai mult: 40milioane, nu 30 milioane.",
+            "Costă cu 15 lei mai mult: 40 milioane, nu 30 milioane.",
+        ),
+        ("Hramul e de Sf.Andrei, într -un sat mic.", "Hramul e de Sf. Andrei, într-un sat mic."),
+        ("♦ Podul e gata la Vadu l Barca merge la muzeu.", "♦ Podul e gata la Vadu ♦ Barca merge la muzeu."),
     ],
 )
 def test_spaces_and_commas_are_mended(found, mended):
@@ -37,6 +47,9 @@ def test_spaces_and_commas_are_mended(found, mended):
         "Costă 3,5 lei, calibrul e .45, iar restul ... nu se știe.",
         "Vezi datele la https://a.example/x,yz;ab?id=1 până mâine, scrie MarketWatch despre eMAG.",
         "Monedele sub- și supraevaluate stau la litera b din lege, la 20 de m distanță.",
+        "Fii atent(ă) la (re)evaluare, la cei 40 km2 de la antena3 și la „click”ul dat pe 4wheel.",
+        "Podul Carol l Întemeietorul are media la Filologie- 8,70, față de Filologie-8,20.",
+        "Primarul a spus că ,podul vechi' rămâne, iar proiectul Node.Js nu.",
     ],
 )
 def test_sound_spaces_stay(sound):
@@ -50,6 +63,7 @@ def test_sound_spaces_stay(sound):
         ("Nagkakahalaga ito ng ?530,400 sa ngayon.", "fil", "lost_letters"),
         ("Ei vin din Bucure\ufffdti mâine.", "ro", "lost_letters"),
         ("Ieri s-a semnat un c ontract nou.", "ro", "split_words"),
+        ("Potrivit primarului, c ontractul e nou.", "ro", "split_words"),
         ("Sinabi ng kapitan na ,.", "fil", "lost_words"),
     ],
 )
@@ -59,9 +73,28 @@ def test_what_cannot_be_repaired_is_named(line, language, damage):
     assert result.quality < STRICT_QUALITY
 
 
+@pytest.mark.parametrize(
+    ("found", "mended"),
+    [
+        ("Dumating nang alas- 4 ang mga taga -baryo.", "Dumating nang alas-4 ang mga taga-baryo."),
+        ("“Tapos na ang tulay,”sabi ni Sgt.Reyes.", "“Tapos na ang tulay,” sabi ni Sgt. Reyes."),
+        ("Tapos na ang tulay sa nayon.?Masaya ang lahat.", "Tapos na ang tulay sa nayon. Masaya ang lahat."),
+        ("Ito ang “tulay”ng bayan- masaya ang lahat.", "Ito ang “tulay”ng bayan- masaya ang lahat."),
+    ],
+)
+def test_filipino_spaces(found, mended):
+    assert with_line(found, "fil").body.split("\n")[1] == mended
+
+
+def test_a_prefix_stays_on_its_number_in_a_language_without_a_profile():
+    text = "Zambuko rakavhurwa mugore ra2022 uye vana vanoenda kuchikoro mugore ra 2023 vasina igwa."
+    assert Repairs(LANGUAGES["sn"]).mend_all(text).text == text
+
+
 def test_no_repair_is_missed_for_want_of_a_sign():
     chance, repairs = random.Random(0), Repairs(LANGUAGES["ro"])
     pieces = ["podul", "Satul", "din", "di", "n", "ă", "ș", " ", " ", " ", ".", ",", ";", "?", "”", "„", "-", "\n", ")"]
+    pieces += ["(", "(BNR)", "15", "într"]
     texts = ["".join(chance.choices(pieces, k=chance.randint(0, 7))) for _ in range(5000)]
     for text, signs in zip(texts, repair_hints.find_signs(Texts(texts)), strict=True):
         if signs == 0:
