@@ -24,7 +24,7 @@ _BEFORE_SENTENCE = _BULLETS + "”\"’'"
 _QUOTES = ("„", "“", "”", '"', "«", "‘", "'")
 _CLOSERS = "”“\"»’')"
 _LABEL_END = re.compile(r" ?(?:[:|»►>]|[–—-] )[ :>]*")
-_SENTENCE_END = re.compile(r"[.!?…][”\"’']? (?![a-z])")
+_SENTENCE_END = re.compile(r"[.!?…][”\"’']? (?![a-z]|(?<=\b[Nn][or]\. )\d|(?<=\b[Aa]rt\. )\d)")  # Not in "nr. 8".
 _VIDEO_LEAD_IN = re.compile(r"[^:]{0,40}\bvideo\b[^:]{0,150}: ")
 _SIGNED_OFF = re.compile(r"[a-z]\. ?(?:[—–]|--)")  # A sentence is over, and the writer's name follows.
 _ABBREVIATED = re.compile(r" [A-Z][a-z]{0,2}\.$")

@@ -13,6 +13,7 @@ _LONGEST_POST = 330
 _LONGEST_HEADLINE = 130
 _MOST_LABELS = 300  # In a line. Each cut copies the line.
 _EMBED = re.compile(
+    r"(?=[ hp—–A♬][ hpit—–A♬]|[—–])"  # Most places fail this at once.
     rf" ?(?:(?:https?://)?pic\.(?:twitter|x)\.com/ ?[A-Za-z0-9]{{1,10}}(?: {DATE}$)?|https?://t\.co/[A-Za-z0-9]{{1,10}}"
     rf"|[—–] ?[^—–\n]{{1,70}}\(@\w{{1,30}}\) {DATE}"
     rf"|A post shared by [^\n]{{1,70}}?\(@[\w.]{{1,30}}\)(?: on {DATE}(?: at {TIME} [A-Z]{{3}})?)?|♬ [^\n]{{1,70}}$)",
@@ -30,7 +31,6 @@ _FLASH = re.compile(
 _HANDLES = re.compile(r"(?<=\.)(?:(?: @\w{2,30})+|(?: [#@]\w{2,40}){2,})(?= [A-Z][a-z]+,? [a-zA-Z]|$)", re.MULTILINE)
 _LOST_EMOJI = re.compile(r"(?<=\S) \?{4,}(?= |$)|(?<=\w\.)\?{4,}(?= |$)", re.MULTILINE)
 _LOST_AFTER_STOP = re.compile(r"\?(?<=[a-z]{5}\.\?)\?{0,2} ?|\?(?<=[.!] \?)\?{1,2}(?: |$)", re.MULTILINE)
-_BEFORE_PICTURE = re.compile(r" \(foto(?:,? (?:stânga|dreapta|centru|sus|jos))?\)")
 _TAG_OR_PICTOGRAPH = re.compile(r"(?<![\w/])[#@][^\W\d]\w\w|[\U0001f1e6-\U0001faff]")
 _QUOTATION_MARK = re.compile(f"[{DOUBLE_QUOTES}]")
 
@@ -67,8 +67,6 @@ class Embeds:
             text = _tidy(_VIA.sub("", _FLASH.sub("", _SIGNED_LINE.sub("", text))))
         if "?" in text and ("??" in text or ".?" in text):
             text = _tidy(_LOST_AFTER_STOP.sub(_one_space, _LOST_EMOJI.sub("", text)))
-        if "(" in text and "(foto" in text:
-            text = _BEFORE_PICTURE.sub("", text)
         if not _may_have_embed(text):
             return text
         lines = _tidy(self._without_words_of_posts(text)).split("\n")
@@ -80,7 +78,8 @@ class Embeds:
 
     def _without_words_of_posts(self, text: str) -> str:
         """The sentences in another language before a post's link. They may run into a paragraph or fill several."""
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         lines = (line for line in _LINE.finditer(text) if self._own and _may_have_embed(line[0]))
         for stub in chain.from_iterable(_EMBED.finditer(text, *line.span()) for line in lines):
             pieces += (text[done : self._start_of_post(text, done, stub.start())], stub[0])

@@ -121,8 +121,10 @@ def _without_summary(lines: list[str]) -> list[str]:
         for index, line in enumerate(lines[:4])
         if 30 < len(line) < 400 and line[-1] in CLOSING and story.count(line) == 1 + (index > 1)
     ]
+    if not points:
+        return lines
     rest = [line for index, line in enumerate(lines) if index > 3 or line not in points or line in lines[:index]]
-    return rest if points and len(points) * 2 < len(lines) and len(set(rest)) == len(rest) else lines
+    return rest if len(points) * 2 < len(lines) and len(set(rest)) == len(rest) else lines
 
 
 def _is_source(lines: list[str], index: int) -> bool:

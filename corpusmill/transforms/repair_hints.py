@@ -31,7 +31,7 @@ GLUED_SENTENCE, ODD_COMMA, ODD_SPACE, SPLIT_HYPHEN, LONE_LETTER, GLUED_WORD, UNT
 GLUED_PAIR, GLUED_NUMBER = 1 << 7, 1 << 8
 UNUSUAL_LETTER = 1 << 9  # This one comes from `find_unusual`.
 ANYTHING = (1 << 10) - 1
-_PAIRED = list(map(ord, f"(){DOUBLE_QUOTES}"))
+_PAIRED = np.array(list(map(ord, f"(){DOUBLE_QUOTES}")), np.uint16)
 _BEFORE_JOINT = 30
 
 
@@ -50,7 +50,8 @@ def find_signs(texts: Texts) -> list[int]:
     found = _signs_by_neighbours().take((before * np.uint8(CLASSES) + mark).astype(np.intp) * CLASSES + after)
     signs, signed = np.zeros(len(texts), np.uint16), found.nonzero()[0]
     # Apostrophes and slashes are in the classes of quotation marks and brackets, and belong inside words.
-    found[signed[~np.isin(texts.units.take(marks[signed] + 1), _PAIRED)]] &= ANYTHING - GLUED_PAIR
+    is_paired = (texts.units.take(marks[signed] + 1)[:, None] == _PAIRED).any(axis=1)
+    found[signed[~is_paired]] &= ANYTHING - GLUED_PAIR
     np.bitwise_or.at(signs, texts.owners(marks[signed] + 1), found[signed])
 
     space, small = classes == SPACE, classes - np.uint8(VOWEL) <= LOWER - VOWEL
@@ -87,7 +88,8 @@ def _signs_by_neighbours() -> np.ndarray:
         (GLUED_SENTENCE, anything, [STOP], [UPPER]),
         (GLUED_SENTENCE, [STOP, QUOTE], [QUOTE], [UPPER]),
         (ODD_COMMA, [NEWLINE, SPACE, STOP, COMMA], [COMMA], anything),
-        (ODD_COMMA, anything, [COMMA], [STOP, QUOTE, *letters]),
+        (ODD_COMMA, anything, [COMMA], [STOP, *letters]),
+        (ODD_COMMA, [QUOTE], [COMMA], [QUOTE]),
         (ODD_SPACE, [NEWLINE, SPACE], [STOP, SEMICOLON], anything),
         (ODD_SPACE, anything, [SEMICOLON], letters),
         (SPLIT_HYPHEN, letters, [HYPHEN], [SPACE]),

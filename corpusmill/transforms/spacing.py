@@ -47,9 +47,7 @@ class Spacing:
     def __init__(self, language: Language) -> None:
         self._small_words = set(f"{language.markers} {language.shared_words}".split())
         others = "".join(sorted(set("bcdfghjklmnpqrstvwxzâî") - set(language.one_letter_words)))
-        self._lone = re.compile(
-            rf" ([{others}])(?<={_LETTER}{_LETTER} .|{_LETTER}, .|\W{_LETTER} .)(?= {_LETTER}|, |\.$)", re.MULTILINE
-        )
+        self._lone = re.compile(rf" ([{others}])(?=[ ,.])(?<=(?:{_LETTER}|,) .)(?= {_LETTER}|, |\.$)", re.MULTILINE)
         self._knows_letters = bool(language.one_letter_words)
         self._prefixes = set(language.hyphenated_prefixes.split())
         short = "".join(f"|{re.escape(word)}" for word in sorted(self._small_words) if len(word) == 4)

@@ -127,14 +127,9 @@ def _clean_bodies(documents: Sequence[Document], context: Context) -> Sequence[_
     if places := list(compress(range(len(bodies)), is_unusual)):
         for place, own in zip(places, repair_hints.find_signs(Texts([found[one][0] for one in places])), strict=True):
             signs[place] = own | repair_hints.UNUSUAL_LETTER
-    bodies = [_paragraphs(text, "\n", own) for (text, *_), own in zip(found, signs, strict=True)]
-    # Most odd commas only joined paragraphs and are gone now. A second look is cheaper than their repairs.
-    if places := [place for place, own in enumerate(signs) if own & repair_hints.ODD_COMMA]:
-        for place, own in zip(places, repair_hints.find_signs(Texts([bodies[one] for one in places])), strict=True):
-            signs[place] = own | signs[place] & repair_hints.UNUSUAL_LETTER
     cleaned, repairs = [], context.tool(Repairs)
-    for text, (_, tags, misread), own in zip(bodies, found, signs, strict=True):
-        body, mended, damage = repairs.mend_all(text, own)
+    for (text, tags, misread), own in zip(found, signs, strict=True):
+        body, mended, damage = repairs.mend_all(_paragraphs(text, "\n", own), own)
         cleaned.append(_Cleaned(body, tags, misread, mended, damage))
     return cleaned
 

@@ -161,10 +161,6 @@ def test_a_heading_that_its_picture_repeats_stays_once():
     assert curated(found, "ro").body.split("\n") == [found[0], *found[2:]]
 
 
-def test_a_pointer_to_a_picture_goes():
-    assert curated(BODY.replace("pod nou", "pod nou (foto, stânga)"), "ro").body == BODY
-
-
 @pytest.mark.parametrize(
     "junk",
     [
@@ -174,3 +170,8 @@ def test_a_pointer_to_a_picture_goes():
 )
 def test_a_newsrooms_post_and_credit_go(junk):
     assert curated(FILIPINO[0] + junk.format(FILIPINO[1]), "fil").body == "\n".join(FILIPINO)
+
+
+def test_a_notice_that_cites_a_law_goes_whole():
+    notice = "Toate drepturile rezervate, conform art. 3 din Legea nr. 8/1996, cu modificările ei."
+    assert curated([*ROMANIAN, notice], "ro").body == BODY
