@@ -115,7 +115,7 @@ def test_no_password_is_shown(scheme, password, host):
 
 
 def test_other_schemes_and_clusters_are_refused_by_name(corpus):
-    with pytest.raises(CorpusmillError, match=r"^ftp:// addresses"):
+    with pytest.raises(CorpusmillError, match=r"^ftp:// URLs"):
         corpus.import_files("ftp://ana:secret@127.0.0.1/a.csv", language="ro")
     with pytest.raises(CorpusmillError, match="HOST:PORT"):
         corpus.rebuild(cluster="big")
