@@ -22,6 +22,7 @@ from corpusmill.warehouse.imports.captures import pick_pages
 from corpusmill.warehouse.release.takedown import remove, undo_imports
 from corpusmill.warehouse.storage.rebuild import rebuild
 from corpusmill.warehouse.storage.warc import open_warc
+from tests.release.corpus import release, store
 from tests.sites import Reply, Site, page, photo, redirect, story
 from tests.spiders.archives import Archive, after_faults, cut, ranged, record, wordpress
 from tests.spiders.pages import ENGLISH, paths
@@ -282,6 +283,19 @@ def test_photos_follow_a_backfill_and_outlive_a_rebuild(run, mill, site, other_s
     assert [(mill.home.root / path).read_bytes() for _, _, path in rows] == [photo(0), photo(2)]
     rebuild(mill.home, mill.settings)
     assert mill.sql(query) == rows
+
+
+def test_the_card_says_how_the_rows_were_collected(run, mill, site, archive):
+    for number, source in enumerate(ARCHIVES):
+        hold(archive, site, [story(n) for n in range(10 * number, 10 * number + 10)], f"2024010{number + 1}120000")
+        run(source)
+    store(mill.home, range(30, 35))
+    site.add([story(35)])
+    mill.crawl(site.url + story(35).path)
+    made = release(mill.home, settings={"release": {"drop_crossing": False}})
+    assert made.manifest.collected == {"ccnews": 10, "commoncrawl": 10, "wayback": 10, "import": 5, "crawl": 1}
+    card = (made.folder / "README.md").read_text("utf-8")
+    assert "| Common Crawl | 10 |" in card and "| Imported files | 5 |" in card and "private-scrape" not in card
 
 
 def test_wordpress_gives_whole_posts_and_resumes(run, mill, site):

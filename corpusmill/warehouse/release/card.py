@@ -40,6 +40,14 @@ _REASONS = {
     "outlet_cap": "its source already has the largest share that is allowed",
     **WITHHELD,
 }
+_WAYS = {
+    "crawl": "The live sites",
+    "import": "Imported files",
+    "wordpress": "The sites' WordPress APIs",
+    "wayback": "The Internet Archive's Wayback Machine",
+    "commoncrawl": "Common Crawl",
+    "ccnews": "Common Crawl's CC-NEWS",
+}
 _COLUMNS = {
     "id": "Stays the same in later versions, even if the text is corrected",
     "url": "The URL of the original page",
@@ -125,7 +133,8 @@ def dataset_card(manifest: Manifest) -> str:
     values = {"span": span, "profile": profile, "reasons": _REASONS, "meanings": meanings, "overlap_size": overlap.SIZE}
     limits = [limit for limit in layout.limits if not limit.startswith(unlabelled)]
     labelled = {name: sum(sum(one.values()) for one in classes.values()) for name, classes in manifest.classes.items()}
-    text = render("card.md.jinja", release=manifest, layout=layout, limits=limits, labelled=labelled, **values)
+    values |= {"ways": _WAYS, "limits": limits, "labelled": labelled}
+    text = render("card.md.jinja", release=manifest, layout=layout, **values)
     return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n\n{text}"
 
 

@@ -96,6 +96,7 @@ def make_release(
             manifest.excerpts = chooser.leave_out_shared_text(overlaps, options.drop_crossing, progress)
         if selection.max_outlet_share:
             chooser.cap_outlets(selection.max_outlet_share, _last_released(home, name))
+        manifest.collected = chooser.collected()
         chosen = "candidates SEMI JOIN chosen USING (id)"
         found = find_columns(home, draft.sql, selection.kind, chosen, languages.values())
         columns = Columns(selection.kind, found, options.omit_columns, links_only)

@@ -16,7 +16,7 @@ WITHHELD = {"gone": "deleted by the publisher", "opt_out": "reserved from AI tra
 # Written only when they say something, so that an older manifest keeps the bytes by which the Hub knows it.
 _LATER_FIELDS = (
     "steps", "withheld", "barred_ai_crawlers", "language_counts", "profiles", "excerpts", "benchmarks",
-    "words", "filled",
+    "words", "filled", "collected",
 )  # fmt: skip
 _LATER_CHOICES = ("quality", "max_outlet_share")
 MEND = "Copy it again, or repeat the `release` command that made it."
@@ -142,6 +142,7 @@ class Manifest(Struct, kw_only=True):
     filled: dict[str, int] = {}  # By column, the rows that have a value.
     classes: dict[str, dict[str, dict[str, int]]] = {}  # By column, class and split.
     sources: list[Source] = []
+    collected: dict[str, int] = {}  # The rows by how they came: `crawl`, `import`, or the source of a backfill.
     undated: int = 0
     without_address: int = 0
     funnel: Funnel = msgspec.field(default_factory=Funnel)

@@ -128,6 +128,17 @@ class Chooser:
     def count(self) -> int:
         return self._all("SELECT count(*) FROM chosen")[0][0]
 
+    def collected(self) -> dict[str, int]:
+        """The chosen rows by how they came. The name of an imported file is the maker's own business."""
+        return dict(
+            self._all(
+                """SELECT CASE WHEN source IS NULL THEN 'crawl'
+                    WHEN regexp_full_match(source, 'wayback|wordpress|(ccnews|commoncrawl):.*')
+                    THEN split_part(source, ':', 1) ELSE 'import' END, count(*) n
+                FROM candidates SEMI JOIN chosen USING (id) GROUP BY 1 ORDER BY n DESC, 1"""
+            )
+        )
+
     def leave_out_damaged(self) -> None:
         """Rows that were stored before the column existed stay."""
         if "damage" in table_schema(self.selection.kind).names and "damage" in self.sql.sql("FROM candidates").columns:
