@@ -110,9 +110,14 @@ class NewsSpider(ArticleSpider):
     def lead(self, candidate: Candidate) -> Lead:
         run, entry = self.run, candidate.entry
         is_revisit = candidate.is_update or candidate.key in run.log.state.failures
-        # If only a feed dated the story, and has moved on since, its new version would have no date.
-        if is_revisit and not entry.published and (published := run.intake.published_at(entry.url)):
-            entry = structs.replace(entry, published=published.isoformat())
+        # What only a feed gave would be missing from the new version, if the feed has moved on since.
+        if is_revisit and (old := run.intake.stored(entry.url, ("published_at", "author", "category_raw"))):
+            entry = structs.replace(
+                entry,
+                published=entry.published or (old["published_at"] and old["published_at"].isoformat()),
+                author=entry.author or old["author"],
+                category=entry.category or old["category_raw"],
+            )
         return run.lead_for(entry, self.discoveries[-1].site_images)
 
     def _is_wanted(self, entry: Entry, scopes: list[Scope]) -> bool:

@@ -24,7 +24,7 @@ class CrawlSettings(Struct, frozen=True, forbid_unknown_fields=True):
     max_megabytes: Positive = 16  # A page or photo is skipped if it is larger than this after decompression.
     photos: bool = True  # If this is false, no photos are downloaded.
     chromium: str | None = None  # This is the path of the Chromium program, which by default is looked for on `PATH`.
-    allow_hosts: tuple[str, ...] = ()  # Links may lead to these private hosts, each written as `HOST` or `HOST:PORT`.
+    allow_hosts: tuple[str, ...] = ()  # Links may lead to these private hosts: `HOST` (ports 80, 443) or `HOST:PORT`.
 
     @property
     def max_bytes(self) -> int:

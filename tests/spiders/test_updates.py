@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.sites import Reply, listing, photo, story
+from tests.sites import Reply, listing, page, photo, story
 from tests.spiders.pages import as_json, paths, requested, stories
 
 CORRECTION = "Itinama ng patnugot ang pangalan ng bayan sa balitang ito."
@@ -201,15 +201,22 @@ def test_a_new_author_day_or_photo_is_a_new_version(mill, site):
     assert mill.sql("SELECT id, split FROM articles ORDER BY id") == identities
 
 
-def test_a_correction_keeps_the_date_that_only_a_feed_gave(mill, site):
+def test_a_correction_keeps_what_only_a_feed_gave(mill, site):
     [one] = site.publish(1, photos=False)
-    site.pages[one.path] = one.html().replace("datePublished", "unknown")
+
+    def serve_bare():
+        site.pages[one.path] = page(f"<article><h1>{one.title}</h1><p>{'</p><p>'.join(one.paragraphs)}</p></article>")
+
+    serve_bare()
+    more = "<author>Lito Sampaga</author><category>Palakasan</category></item>"
+    site.pages["/feed"].body = site.pages["/feed"].body.replace("</item>", more)
     crawl(mill, site, [one])
     correct(site, one)
-    site.pages[one.path] = one.html().replace("datePublished", "unknown")
+    serve_bare()
     site.pages |= {"/feed": site.feed([]), "/sitemap.xml": sitemap(site, {one.path: LATER})}
     assert crawl(mill, site, [one]) == corrected(mill) == [one.path]
-    assert mill.sql("SELECT epoch(published_at) FROM articles") == [(one.published.timestamp(),)]
+    facts = mill.sql("SELECT epoch(published_at), author, category_raw FROM articles")
+    assert facts == [(one.published.timestamp(), "Lito Sampaga", "Palakasan")]
 
 
 @pytest.mark.parametrize("fault", ["notice", "error", "cut off"])

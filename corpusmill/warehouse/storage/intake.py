@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import partial
 from itertools import count
 from pathlib import Path
 from types import TracebackType
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from filelock import Timeout
@@ -142,13 +141,16 @@ class CrawlIntake:
                 found[url] = known
         return found
 
-    def published_at(self, url: str) -> datetime | None:
-        """The date of the article that was crawled at this address."""
-        key = address_key(url_key(url))
-        for record in reversed(self._store.table.index.records(np.array([key], np.uint64), LATEST).get(key, [])):
-            if record["request"] == key and record["state"] == State.KEPT and record["published"]:
-                return datetime.fromtimestamp(record["published"] / 1e6, UTC)
-        return None
+    def stored(self, url: str, columns: Sequence[str]) -> dict[str, Any]:
+        """These values of the article that was crawled at this address, if there is one."""
+        address, found = url_key(url), {}
+        keys = np.array([address_key(address)], np.uint64)
+        for segment, rows in self._store.table.index.rows_holding(keys).items():
+            with suppress(FileNotFoundError, IndexError):  # Another writer is replacing it.
+                for row in read_segment(segment, ["requested_url", "reason", *columns]).take(rows).to_pylist():
+                    if not row["reason"] and url_key(row["requested_url"] or "") == address:
+                        found = row
+        return found
 
     def due(self, outlet: str) -> list[str]:
         """The outlet's addresses that gave a notice or a doubtful page, newest first."""
