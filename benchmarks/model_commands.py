@@ -144,7 +144,7 @@ def commands(bench: Bench, release: Path, work: Path, articles: int, times: int)
 def write_test_files(release: Path, work: Path, count: int) -> tuple[Path, Path]:
     """Lines of text, and pairs in which the bad sentence has its words in reverse."""
     bodies = pq.read_table(release / "data" / "test-00000.parquet")["body"].to_pylist()
-    lines = [line.strip() for body in bodies for line in body.split("\n") if len(line.split()) > 3][:count]
+    lines = [line for body in bodies for line in body.split("\n") if len(line[:100].split()) > 3][:count]
     (text := work / "text.txt").write_text("\n".join(lines), "utf-8")
     pairs = ({"good": line[:100], "bad": " ".join(line[:100].split()[::-1])} for line in lines)
     return text, write(pairs, count, work / "pairs.jsonl")
