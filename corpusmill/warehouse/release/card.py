@@ -130,11 +130,11 @@ def dataset_card(manifest: Manifest) -> str:
     meanings = _COLUMNS | {
         name: f"Added by the step {markdown_text(step.name)}" for step in manifest.steps for name in step.columns
     }
-    values = {"span": span, "profile": profile, "reasons": _REASONS, "meanings": meanings, "overlap_size": overlap.SIZE}
+    wording = {"reasons": _REASONS, "meanings": meanings, "ways": _WAYS}
+    values = {"span": span, "profile": profile, "overlap_size": overlap.SIZE, **wording}
     limits = [limit for limit in layout.limits if not limit.startswith(unlabelled)]
     labelled = {name: sum(sum(one.values()) for one in classes.values()) for name, classes in manifest.classes.items()}
-    values |= {"ways": _WAYS, "limits": limits, "labelled": labelled}
-    text = render("card.md.jinja", release=manifest, layout=layout, **values)
+    text = render("card.md.jinja", release=manifest, layout=layout, limits=limits, labelled=labelled, **values)
     return f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n\n{text}"
 
 
