@@ -187,7 +187,8 @@ class OutletRun:
     def in_doubt(self) -> dict[int, tuple[str, str]]:
         """The outlet's notices and doubtful pages in the warehouse, each with its address and status."""
         known = self.intake.lookup(self.intake.due(self.outlet.name))
-        return {key_of(url): (url, found.status) for url, found in known.items()}
+        # A paywall may be lifted at any time. So, like a hub, its pages are tried ever more rarely, and never given up.
+        return {key_of(url): (url, "hub" if found.is_paywalled else found.status) for url, found in known.items()}
 
     def confirm(self) -> None:
         """Commit what was fetched. Only then does a notice show, by its likeness to other pages."""
@@ -204,7 +205,7 @@ class OutletRun:
             if is_article and key not in self._confirmed:
                 self._confirmed.add(key)
                 log.served -= 1
-                if status == "doubtful":
+                if status != "notice":
                     log.doubt(key, entry, status, earlier)
             if status == "notice" and (is_article or is_other):
                 log.state.hubs.discard(key)

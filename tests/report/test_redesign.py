@@ -1,6 +1,7 @@
 """Health, judged from real crawls of a site that changes."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -80,11 +81,48 @@ def test_dates_go(site, home):
     assert faults_after_a_crawl(home) == {"no_date"}
 
 
-def test_a_paywall_rejects_everything(site, home):
-    for story in site.publish(4, "ro"):
-        story.paragraphs = ["Abonează-te pentru a citi tot articolul."]
-        site.pages[story.path] = story.html()
+def publish_behind_a_paywall(site, count):
+    stories = site.publish(count, "ro")
+    for story in stories:
+        site.pages[story.path] = replace(story, paragraphs=["Abonează-te pentru a citi tot articolul."]).html()
+    return stories
+
+
+def reasons(home):
+    with connect(home) as sql:
+        return [reason for (reason,) in sql.execute("SELECT reason FROM rejects").fetchall()]
+
+
+@pytest.mark.parametrize("count", [4, 9])
+def test_a_paywall_rejects_everything(site, home, count):
+    publish_behind_a_paywall(site, count)
     assert faults_after_a_crawl(home) == {"rejected"}
+
+
+def test_a_few_stories_for_subscribers_fail_no_quiet_run(site, home):
+    for paid, free in [(1, 3), (1, 3), (1, 3), (0, 0), (0, 0), (1, 0), (0, 0), (0, 2), (0, 0), (1, 0), (0, 0)]:
+        publish_behind_a_paywall(site, paid)
+        site.publish(free, "ro")
+        assert faults_after_a_crawl(home) == set()
+    assert reasons(home) == ["paywalled"] * 5
+    rebuild(home, Settings.load(home))
+    assert reasons(home) == ["paywalled"] * 5
+    assert faults_after_a_crawl(home) == set()
+
+
+@pytest.mark.parametrize(("free", "most_requests", "runs_to_recover"), [(0, 80, 1), (1, 30, 20)])
+def test_stories_are_fetched_when_a_long_paywall_is_lifted(site, home, free, most_requests, runs_to_recover):
+    """If the site serves nothing else, the paywall may be a fault, and two of its pages are tried in each run."""
+    stories = publish_behind_a_paywall(site, 6)
+    site.publish(free, "ro")
+    for _ in range(25):
+        faults_after_a_crawl(home)
+    assert sum(site.count(story.path) for story in stories) <= most_requests
+    site.pages |= {story.path: story.html() for story in stories}
+    for _ in range(runs_to_recover):
+        faults_after_a_crawl(home)
+    with connect(home) as sql:
+        assert sql.execute("SELECT count(*) FROM articles").fetchone() == (14 + free,)
 
 
 def test_discovery_comes_up_empty_and_recovers(site, home):

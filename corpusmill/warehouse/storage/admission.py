@@ -222,7 +222,8 @@ class _Admission:
                 return False
             is_repeated = claims > 1 or new.notice in self._earlier.notices
             for page in (*same, new):
-                self._set_notice(page)
+                if page.state != State.PAYWALLED:
+                    self._set_notice(page)
                 if is_repeated:
                     page.doubt("repeated")
                     self._notices.add(page.notice)

@@ -42,6 +42,7 @@ class State(IntEnum):
     GONE_ANSWER = 6
     OPT_OUT_ANSWER = 7
     FILTERED = 8
+    PAYWALLED = 9  # Only of a page. Its text may stand at many addresses, and that is no outage.
 
 
 WITHHELD_BY = {State.GONE_ANSWER: State.GONE, State.OPT_OUT_ANSWER: State.OPT_OUT}
@@ -177,6 +178,8 @@ class Fingerprints:
                     if record["state"] in WITHHELD_BY or reason in ("too_large", "error"):
                         record["is_doubtful"] = evidence == "missing"
                         continue
+                    if reason == "paywalled":
+                        record["state"] = State.PAYWALLED
                     record["is_doubtful"] = notices.is_doubtful(evidence, lengths[row]) or reason == "truncated"
                     if text := notices.notice_text(titles[row], bodies[row], requested, evidence):
                         record["notice"] = text_key(f"{outlets[row]} {text}")

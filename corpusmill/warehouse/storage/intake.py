@@ -73,11 +73,15 @@ class _Batch:
     prepared: Future[Prepared] | None = None  # If a worker makes its rows.
 
 
+Status = Literal["stored", "doubtful", "notice", "removed"]
+
+
 class Known(NamedTuple):
     """What came of an address the last time. A notice is due again, and a doubtful page is worth another look."""
 
-    status: Literal["stored", "doubtful", "notice", "removed"]
+    status: Status
     fetched_at: float
+    is_paywalled: bool = False
 
 
 class CrawlIntake:
@@ -278,6 +282,6 @@ def _known(address: int, records: Sequence[np.void]) -> Known | None:
             is_doubtful = is_doubtful or is_gone
         elif (is_doubtful or state == State.NOTICE) if record["request"] else state > State.OPT_OUT:
             continue
-        moment = float(record["fetched"]) / 1e6
-        return Known("notice" if state == State.NOTICE else "doubtful" if is_doubtful else "stored", moment)
+        status: Status = "notice" if state == State.NOTICE else "doubtful" if is_doubtful else "stored"
+        return Known(status, float(record["fetched"]) / 1e6, bool(state == State.PAYWALLED))
     return None

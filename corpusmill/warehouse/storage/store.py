@@ -292,7 +292,7 @@ def _is_unchanged(new: Fingerprint, last: Fingerprint) -> bool:
     if State.GONE_ANSWER in (new.state, last.state) or State.OPT_OUT_ANSWER in (new.state, last.state):
         return (new.state, new.is_doubtful) == (last.state, last.is_doubtful)
     is_awaited = last.state in (State.GONE, State.OPT_OUT) or (last.evidence == "incomplete" != new.evidence)
-    return new.repeats(last) and not is_awaited and (new.state == State.FILTERED) == (last.state == State.FILTERED)
+    return new.repeats(last) and not is_awaited and (new.state >= State.FILTERED) == (last.state >= State.FILTERED)
 
 
 def _rewrite(job: tuple[Path, set[str], dict[str, Origin]]) -> None:
