@@ -248,3 +248,17 @@ def test_a_story_that_is_just_short_is_fetched_again_in_the_next_run_and_a_day_l
         monkeypatch.setattr("corpusmill.spiders.log.time", SimpleNamespace(time=lambda n=days: time.time() + n * 86400))
         assert crawl(mill, site, some) == expected
     assert (mill.stored(), mill.sql("FROM rejects")) == (paths(some), [])
+
+
+def test_stories_that_go_behind_a_paywall_stay_as_they_were_stored(mill, site):
+    some = stories(site, range(6))
+    stamps = {one.path: one.published.isoformat() for one in some}
+    site.pages["/sitemap.xml"] = sitemap(site, stamps)
+    crawl(mill, site, some)
+    before = mill.sql("SELECT id, body FROM articles ORDER BY id")
+    site.add(replace(one, paragraphs=["Subscribe to read the full story."]) for one in some[:4])
+    site.pages["/sitemap.xml"] = sitemap(site, stamps | {one.path: LATER.isoformat() for one in some[:4]})
+    statuses = [mill.crawl(site.url).status for _ in range(4)]
+    assert mill.sql("SELECT id, body FROM articles ORDER BY id") == before
+    assert mill.sql("SELECT DISTINCT reason FROM rejects") == [("paywalled",)]
+    assert statuses == ["ok"] * 4

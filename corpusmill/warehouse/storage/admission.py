@@ -222,8 +222,7 @@ class _Admission:
                 return False
             is_repeated = claims > 1 or new.notice in self._earlier.notices
             for page in (*same, new):
-                if page.state != State.PAYWALLED:
-                    self._set_notice(page)
+                self._set_notice(page)
                 if is_repeated:
                     page.doubt("repeated")
                     self._notices.add(page.notice)
@@ -326,7 +325,7 @@ class _Admission:
         self._set(story, state, state.name.lower(), f"a story whose page says so in capture {id_text(answer.capture)}")
 
     def _set_notice(self, page: Fingerprint) -> None:
-        if page.state == State.NOTICE:
+        if page.state in (State.NOTICE, State.PAYWALLED):
             return
         earlier = [old for old in self._copies_of(page) if old.state == State.SUPERSEDED] if page.is_current else []
         if story := next((old for old in reversed(earlier) if old.notice != page.notice), None):
