@@ -1,10 +1,10 @@
-import os
+import json
 import random
 import resource
 import shutil
-import sys
 import traceback
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -17,7 +17,7 @@ from corpusmill.warehouse.release.takedown import remove
 from corpusmill.warehouse.storage import admission, directory, index, relearn, segments
 from corpusmill.warehouse.storage.intake import CrawlIntake
 from corpusmill.warehouse.storage.rebuild import rebuild
-from tests.warehouse.documents import FORK, crawl, every_row, query, response, row, store, text
+from tests.warehouse.documents import crawl, every_row, query, response, row, store, text
 
 
 def lottery(day):
@@ -145,7 +145,7 @@ def test_old_texts_are_not_read_again_and_a_lost_index_is_made_anew(home, monkey
     assert store(home, [row(101, body=text(3) + " Atât.")]).reasons == {"near_duplicate": 1}
 
 
-def test_copies_and_versions_are_found_among_many_files_with_few_open(home, monkeypatch):
+def test_copies_and_versions_are_found_among_many_files_with_few_open(home, monkeypatch, corpusmill):
     monkeypatch.setattr(segments, "SEGMENT_BYTES", 1)
     monkeypatch.setattr(staging, "BATCH_DOCUMENTS", 1)
     monkeypatch.setattr(directory, "_FAN", 3)
@@ -161,13 +161,9 @@ def test_copies_and_versions_are_found_among_many_files_with_few_open(home, monk
     copies = store(home, [row(100 + n, body=text(n)) for n in range(31)])
     assert (copies.reasons, copies.removed) == ({"duplicate": 30}, 1)
 
-    def count():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 40,) * 2)  # noqa: PTH208
-        sys.exit(query(home, "SELECT count(*) FROM articles")[0][0])
-
-    (process := FORK.Process(target=count)).start()
-    process.join()
-    assert process.exitcode == 30
+    few_files = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (48, 48))
+    counted = corpusmill("sql", "SELECT count(*) AS n FROM articles", "--format", "jsonl", preexec_fn=few_files)
+    assert json.loads(counted.stdout) == {"n": 30}
 
 
 def test_stories_from_one_template_are_compared_before_the_lock_is_taken(home, tmp_path, monkeypatch):
