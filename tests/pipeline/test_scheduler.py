@@ -233,55 +233,59 @@ def test_clearing_tasks_doubles_nothing(world, crawled, published):
     assert work_done() == before
 
 
-@pytest.fixture
-def page(world):
-    """Airflow's pages in Chromium, logged in."""
+@pytest.fixture(scope="module")
+def browser(world):
+    """Chromium, logged in to Airflow."""
     api = world.api
     if not shutil.which("chromium"):
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
-        page = browser.new_page(viewport={"width": 1400, "height": 900}, locale="en-US")
-        page.set_default_timeout(PATIENCE * 250)
-        page.goto(f"{api.address}/dags/crawl_ro")
-        page.fill("input[name=username]", api.user)
-        page.fill("input[name=password]", api.password)
-        page.click("button[type=submit]")
-        page.get_by_test_id("trigger-dag-button").wait_for()
-        yield page
-        browser.close()
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[only_loopback])
+        browser = chromium.new_context(viewport={"width": 1400, "height": 900}, locale="en-US", reduced_motion="reduce")
+        browser.set_default_timeout(PATIENCE * 250)
+        with browser.new_page() as page:
+            page.goto(f"{api.address}/dags/crawl_ro")
+            page.fill("input[name=username]", api.user)
+            page.fill("input[name=password]", api.password)
+            page.click("button[type=submit]")
+            page.get_by_test_id("trigger-dag-button").wait_for()
+        yield browser
+        chromium.close()
 
 
-def submit(page, world, dag, **typed):
+def submit(browser, world, dag, **typed):
     """Type into a DAG's trigger form key by key, and give the run."""
-    page.goto(f"{world.api.address}/dags/{dag}")
-    page.get_by_test_id("trigger-dag-button").click()
-    expect(page.locator("[id^=element_]").first).to_be_visible(timeout=PATIENCE * 250)
-    for name, text in typed.items():
-        page.locator(f"#element_{name}").clear()
-        page.locator(f"#element_{name}").press_sequentially(text)
-    with page.expect_response(lambda one: one.request.method == "POST" and one.url.endswith("/dagRuns")) as answer:
-        page.get_by_test_id("trigger-dag-submit").click()
-    return answer.value.json()
+    with browser.new_page() as page:  # Left open, it would keep a core busy with refreshing itself.
+        page.goto(f"{world.api.address}/dags/{dag}")
+        page.get_by_test_id("trigger-dag-button").click()
+        expect(page.locator("[id^=element_]").first).to_be_visible(timeout=PATIENCE * 250)
+        for name, text in typed.items():
+            page.locator(f"#element_{name}").clear()
+            page.locator(f"#element_{name}").press_sequentially(text)
+        with page.expect_response(lambda one: one.request.method == "POST" and one.url.endswith("/dagRuns")) as answer:
+            page.get_by_test_id("trigger-dag-submit").click()
+        return answer.value.json()
 
 
-def test_a_crawl_from_the_browser_with_nothing_new_triggers_nothing(world, crawled, published, page):
+def test_a_crawl_from_the_browser_with_nothing_new_triggers_nothing(world, crawled, published, browser):
     api = world.api
     events, runs = api.events(), len(api.runs())
-    crawl = submit(page, world, "crawl_ro")
-    page.get_by_role("link", name="Corpus", exact=True).click()
-    expect(page.frame_locator("iframe").locator("body")).to_contain_text(ODD_NAME, timeout=PATIENCE * 250)
+    crawl = submit(browser, world, "crawl_ro")
+    with browser.new_page() as page:
+        page.goto(api.address)
+        page.get_by_role("link", name="Corpus", exact=True).click()
+        expect(page.frame_locator("iframe").locator("body")).to_contain_text(ODD_NAME, timeout=PATIENCE * 250)
     assert api.states(crawl)["south"] == "success"
     assert api.states(crawl)["check_news_ro"] == "skipped"
     assert re.search(r"Skipped\. A release .* is not due.*Post Execute", api.log(api.tasks(crawl)["check_news_ro"]))
     assert (api.events(), len(api.runs())) == (events, runs + 1)
 
 
-def test_a_backfill_on_the_paused_dag_crawls_only_what_it_names(world, page):
+def test_a_backfill_on_the_paused_dag_crawls_only_what_it_names(world, browser):
     api, east = world.api, world.sites["east"]
     first, last = (str(story.published.date()) for story in (east.stories[4], east.stories[2]))
-    backfill = submit(page, world, "crawl_fil", outlets="east", since=first, until=last, limit="50")
+    backfill = submit(browser, world, "crawl_fil", outlets="east", since=first, until=last, limit="50")
     assert api.finished(backfill) == "success"
     api.run("crawl_fil", 2)
     [scheduled] = [run for run in api.runs("crawl_fil") if run["run_type"] == "scheduled"]
@@ -300,8 +304,8 @@ def test_a_backfill_on_the_paused_dag_crawls_only_what_it_names(world, page):
         ("select_haiku", "select", {"method": "stagde", "theme": "car"}),
     ],
 )
-def test_a_mistyped_field_fails_the_run_and_is_named(world, page, dag, task, typed):
-    run = submit(page, world, dag, **typed)
+def test_a_mistyped_field_fails_the_run_and_is_named(world, browser, dag, task, typed):
+    run = submit(browser, world, dag, **typed)
     assert world.api.finished(run) == "failed"
     failed = world.api.tasks(run)[task]
     assert failed["try_number"] == 1 and next(iter(typed.values())) in world.api.log(failed)
