@@ -6,6 +6,7 @@ Each repair gives the text and the number of places that it mended, so that a da
 import json
 import re
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from corpusmill.config.languages import Language
@@ -193,7 +194,9 @@ class Repairs:
             left, right = _word_at_start(words[-1][:-41:-1])[::-1].lower(), _word_at_start(token)
             after_letter = _word_at_start(tokens[index - 1][::-1]) in self._split_letters
             if left and right.islower() and (after_letter or right in self._split_letters):
-                ahead = [_word_at_start("".join(tokens[index:end])).lower() for end in range(index + 1, index + 6)]
+                # A capital starts a new word.
+                pieces = list(takewhile(lambda piece: not piece[:1].isupper(), tokens[index : index + 5]))
+                ahead = [_word_at_start("".join(pieces[:end])).lower() for end in range(1, 6)]
                 if self._belong_together(left, ahead, known):
                     words[-1] += token
                     continue

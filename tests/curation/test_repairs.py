@@ -59,6 +59,11 @@ def test_letters_set_apart_are_joined(sound):
     assert ROMANIAN.mend(broken.replace(" ,", ",").replace(" .", "."))[0] == sound
 
 
+def test_a_letter_before_a_name_joins_only_a_word_that_the_text_has():
+    assert ROMANIAN.mend("Au venit Maria ș Tudor.") == ("Au venit Maria ș Tudor.", 0)
+    assert ROMANIAN.mend("În Timiș plouă, iar în Timi ș Tudor cântă.")[0] == "În Timiș plouă, iar în Timiș Tudor cântă."
+
+
 def test_lookalikes_are_restored_beside_foreign_names():
     mended = ROMANIAN.mend("Echipa din Bucureºti joacã la São Paulo ºi la Guimarães, în þara lui João, la 30º.")[0]
     assert mended == "Echipa din București joacă la São Paulo și la Guimarães, în țara lui João, la 30º."
