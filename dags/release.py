@@ -2,7 +2,7 @@
 
 It needs `growth` new documents, or one released document that has been corrected.
 A takedown, or a story that its site has deleted or opted out, makes a release due at once.
-The new articles of an unhealthy outlet are left out until it recovers, or you name it under
+Articles that an outlet gave while it was unhealthy are left out. To release them, name it under
 **Accept outlets**. The task is skipped if no release is due, or if nothing has changed.
 """
 

@@ -240,10 +240,11 @@ class Corpus:
         return results.Status.of(read_status(self.home))
 
     def clear_health(self, outlets: Names) -> dict[str, str]:
-        """Accept the outlets' present state as normal. Gives those that were unhealthy, and why."""
-        from corpusmill.warehouse.health.outlets import clear_outlets
+        """Accept the outlets' present state as normal. Gives those that had faults, past ones too, and why."""
+        from corpusmill.warehouse.health.outlets import clear_outlets, reasons
 
-        return {health.outlet: health.why for health in clear_outlets(self.home, listed(outlets, "outlets"))}
+        cleared = clear_outlets(self.home, listed(outlets, "outlets"))
+        return {health.outlet: reasons(health.faults + health.past_faults) for health in cleared}
 
     def report(self, out: PathLike | None = None, *, exact: bool = False) -> Path:
         """Write one self-contained HTML page about the corpus, by default report.html in the data folder."""
@@ -324,7 +325,7 @@ class Corpus:
         """Freeze a dataset. If nothing has changed since the last version of `name`, that one is returned.
 
         Rows must meet the SQL conditions `where` and `hold_out`. The manifest quotes only the first.
-        What an unhealthy outlet has brought since its pages began to be misread is always held out.
+        What an outlet gave while its pages were misread is always held out, even after it recovers.
         `exclude_overlap` names benchmark files whose text is kept out.
         `exports` names further layouts, such as "jsonl"; `balitanlp=True` is short for one of them.
         """

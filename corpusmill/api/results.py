@@ -189,6 +189,12 @@ class Status(Result):
         yield from (table for table in (self._collections(), self._sources(), self._health()) if table.rows)
         for health in self.unhealthy:
             yield f"{health.outlet} is unhealthy since {health.first_fault.since:%Y-%m-%d %H:%M} UTC: {health.why}."
+        for health in self.health:
+            for fault in health.past_faults:
+                yield (
+                    f"{health.outlet} has recovered from a fault that began on {fault.since:%Y-%m-%d}: {fault.why}. "
+                    "Releases leave out those articles until you rebuild them correctly or clear the outlet."
+                )
 
     def _collections(self) -> Table:
         from corpusmill.records import SPLITS

@@ -104,7 +104,7 @@ def _dataset_facts(artifacts: Artifacts, version: str) -> list[str]:
     if changes := manifest.changes:
         facts.append(f"Since v{changes.since_version}: {changes.added:,} added, {changes.removed:,} removed")
     if held := manifest.funnel.left_out.get("held_out"):
-        facts.append(f"{held:,} held out from unhealthy outlets")
+        facts.append(f"{held:,} held out from outlets that are or were unhealthy")
     if not manifest.links_only:
         facts.append("It contains the **full text**, which may be other people's copyright")
     return facts

@@ -57,7 +57,9 @@ class Growth:
         if self.wait > timedelta(0):
             parts.append(f"{self.wait / timedelta(hours=1):.1f} hours left until the next one is allowed")
         if self.held:
-            parts.append(f"{self.held:,} held out from unhealthy outlets ({', '.join(self.unhealthy)})")
+            parts.append(
+                f"{self.held:,} held out from outlets that are or were unhealthy ({', '.join(self.unhealthy)})"
+            )
         return f"A release of {self.corpus.name} is {'due' if self.is_due else 'not due'}: {'; '.join(parts)}."
 
 

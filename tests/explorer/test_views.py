@@ -272,6 +272,17 @@ def test_an_outlet_says_what_is_wrong_and_how_to_mend_it(home):
     assert len(visit.rows(page.css_first("#runs a").attributes["href"])) == 10
 
 
+def test_a_recovered_outlet_says_that_its_misread_articles_are_left_out(home):
+    history = History(home)
+    history.run(10)
+    history.run(5, words=40)
+    history.run(9)
+    history.save()
+    (health,) = Visitor(home).texts("outlet?name=ziar", "#health")
+    for words in ("Health healthy", "5 of 5 pages are under half", "releases leave out", "status --clear ziar"):
+        assert words in health
+
+
 def test_the_audit_offers_the_newest_release_first(home):
     store(home, [row(id=f"{number:016x}", split=split) for number, split in enumerate(SPLITS)])
     for name in ("b", "c", "a"):

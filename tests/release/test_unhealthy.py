@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from corpusmill.api.corpus import Corpus
 from corpusmill.errors import CorpusmillError
 from corpusmill.records import SPLITS
 from corpusmill.warehouse.health import clear_outlets, release_condition, unhealthy_outlets
@@ -36,6 +37,31 @@ def test_misread_pages_wait_until_the_change_is_accepted(home, history, fault):
     clear_outlets(home, ["ziar"])
     shutil.rmtree(home.state)
     assert release(home, selection=RO).rows == 20
+
+
+@pytest.mark.parametrize("fault", ["fallback", "no_title", "no_date", "short", "long", "same_title", "odd_date"])
+def test_misread_pages_stay_out_when_the_site_recovers(home, history, fault):
+    for _ in range(2):
+        history.run(5, **REDESIGNS[fault])
+        history.run(1)
+        history.run(9)
+    assert history.health().state == "healthy"
+    made = release(home, selection=RO)
+    assert (made.rows, made.manifest.funnel.left_out) == (32, {"held_out": 10})
+    assert "Held out 10 articles that ziar gave while it was unhealthy: 5 of 5" in made.notes[0]
+    assert "ziar has recovered from a fault" in str(Corpus(home).status())
+    assert "5 of 5" in Corpus(home).clear_health("ziar")["ziar"]
+    history.run(1)
+    history.save()
+    assert release(home, selection=RO).rows == 43
+
+
+@pytest.mark.parametrize("fault", ["no_photo", "rejected"])
+def test_good_articles_are_free_when_the_site_recovers(history, fault):
+    history.run(8, **REDESIGNS[fault])
+    assert fault in history.faults()
+    history.run(10)
+    assert release_condition([history.health()]) is None
 
 
 def test_an_outage_or_missing_photos_hold_nothing_back_unless_asked(home, history):

@@ -10,10 +10,12 @@ from corpusmill.api.corpus import Corpus
 from corpusmill.config.settings import Settings
 from corpusmill.errors import CorpusmillError
 from corpusmill.orchestration.crawling import crawl_outlet
+from corpusmill.orchestration.releasing import measure_growth
 from corpusmill.spiders.crawl import crawl
 from corpusmill.warehouse.health import release_condition, unhealthy_outlets
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.rebuild import rebuild
+from tests.pipeline.test_decisions import CORPUS
 from tests.sites import Reply, Site, listing, page
 from tests.sites import story as make_story
 
@@ -64,6 +66,21 @@ def test_a_mended_selector_and_a_rebuild_mend_the_outlet(site, home):
     home.settings_file.write_text(home.settings_file.read_text().replace(".story", ".story, .text-2025"))
     rebuild(home, Settings.load(home))
     assert unhealthy_outlets(home) == []
+
+
+def test_pages_of_a_passing_redesign_stay_out_of_automatic_releases_until_they_are_rebuilt(site, home):
+    def new_and_held():
+        growth = measure_growth(home, CORPUS)
+        return growth.new, growth.held
+
+    publish_with_the_body_renamed(site, 4)
+    assert faults_after_a_crawl(home) == {"fallback"}
+    site.publish(6, "ro")
+    assert faults_after_a_crawl(home) == set()
+    assert new_and_held() == (14, 4)
+    home.settings_file.write_text(home.settings_file.read_text().replace(".story", ".story, .text-2025"))
+    rebuild(home, Settings.load(home))
+    assert new_and_held() == (18, 0)
 
 
 def test_photos_and_authors_go_and_bodies_shrink(site, home):

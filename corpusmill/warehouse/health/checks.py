@@ -82,6 +82,8 @@ HABITS = frozenset({"no_photo", "no_author", "no_section"})
 _FETCHING = ("blocked", "failed")
 # Pages did not arrive, which casts no doubt on those that did.
 OUTAGES = frozenset({*_FETCHING, "run_blocked", "run_failed", "yield"})
+# The stored articles are wrong, and stay so when the site recovers.
+_LASTING = SYMPTOMS.keys() - HABITS - OUTAGES - {"rejected"}
 
 
 class Mean(Struct):
@@ -108,6 +110,13 @@ class Mean(Struct):
         self.total, self.count = total, count
 
 
+class Finding(NamedTuple):
+    name: str
+    since: Observation  # The run that it began with.
+    why: str
+    until_batch: int | None = None  # The outlet's last batch with the fault, if that has ended.
+
+
 class ShareCheck(Struct):
     """The share of pages with one symptom. Runs that look wrong are pooled until they prove it, or one looks right."""
 
@@ -118,7 +127,9 @@ class ShareCheck(Struct):
     suspect: Mean = field(default_factory=Mean)
     since: Observation | None = None
     alarmed: bool = False
+    past: list[Finding] = []  # Alarms that have ended, but have left wrong articles behind.
     _mending: Mean = field(default_factory=Mean)  # The pages that have looked right since the alarm's last bad run.
+    _mending_after_batch: int = 0
 
     def see(self, run: Observation, bad: int, pages: int, retried: int = 0) -> None:
         """`retried` of the bad pages were counted in an earlier run, so they are no further evidence."""
@@ -130,10 +141,14 @@ class ShareCheck(Struct):
             self.since, self._mending = self.since or run, Mean()
             self.alarmed = self.alarmed or self._is_proved()
             return
-        if self.alarmed:
+        if self.alarmed and self.since:
+            if not self._mending.count:
+                self._mending_after_batch = run.after_batch
             self._mending.add(bad, pages)
             if not self._is_mended():
                 return
+            if self.name in _LASTING:
+                self.past.append(Finding(self.name, self.since, self.describe(), self._mending_after_batch))
             self.forget_suspects()
         elif self.since:
             self.usual.remember(self.suspect.total, self.suspect.count)
@@ -141,6 +156,7 @@ class ShareCheck(Struct):
         self.usual.remember(bad - retried, pages - retried)
 
     def accept(self) -> None:
+        self.past = []
         if self.alarmed:
             self.usual = Mean()
             self.usual.remember(self.suspect.total, self.suspect.count)
@@ -198,7 +214,7 @@ class OutletChecks(Struct):
     usual_yield: Mean = field(default_factory=Mean)  # Of runs, not pages.
     _log_words: Mean = field(default_factory=Mean)
     _odd_log_words: Mean = field(default_factory=Mean)  # Since the lengths began to look wrong.
-    _trouble: tuple[str, Observation, str] | None = None  # With the run as a whole: name, since, why.
+    _trouble: Finding | None = None  # With the run as a whole.
     _accepted_trouble: str | None = None
     _last_fruitful: float | None = None
     _fruitful_runs: int = 0
@@ -216,7 +232,7 @@ class OutletChecks(Struct):
 
     def see(self, run: Observation) -> None:
         self.runs += 1
-        was_failing = self._trouble and self._trouble[0] == "run_failed"
+        was_failing = self._trouble and self._trouble.name == "run_failed"
         self._see_whole(run)
         if was_failing and run.status == "ok" and not run.pages and run.failed <= self._failed:
             self.shares["failed"].forget_suspects()  # They were dead links, and a quiet outlet has no page to show it.
@@ -250,16 +266,18 @@ class OutletChecks(Struct):
         for check in self.shares.values():
             check.accept()
         if self._trouble:
-            self._accepted_trouble, self._trouble = self._trouble[0], None
+            self._accepted_trouble, self._trouble = self._trouble.name, None
 
-    def faults(self) -> list[tuple[str, Observation, str]]:
-        """Each one's name, the run that it began with, and a sentence."""
+    def faults(self) -> list[Finding]:
         faults = [self._trouble] if self._trouble else []
         for name, check in self.shares.items():
             if check.alarmed and check.since and not (faults and name in _FETCHING):
                 mostly = f", mostly as {self._reason}" if name == "rejected" else ""
-                faults.append((name, check.since, check.describe() + mostly))
+                faults.append(Finding(name, check.since, check.describe() + mostly))
         return faults
+
+    def past_faults(self) -> list[Finding]:
+        return [fault for check in self.shares.values() for fault in check.past]
 
     def _see_whole(self, run: Observation) -> None:
         silence = run.at - (self._last_fruitful or run.at)
@@ -284,7 +302,7 @@ class OutletChecks(Struct):
             if self.runs > 1:  # The first run takes everything that the site has.
                 self.usual_yield.remember(run.kept, 1)
         elif name != self._accepted_trouble:
-            self._trouble = (name, self._trouble[1] if self._trouble else run, why)
+            self._trouble = Finding(name, self._trouble.since if self._trouble else run, why)
 
     def _see_lengths(self, run: Observation) -> None:
         words = run.words

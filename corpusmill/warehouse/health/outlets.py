@@ -17,7 +17,7 @@ from msgspec import Struct
 from corpusmill.config.home import Home
 from corpusmill.errors import CorpusmillError
 from corpusmill.files import write_atomically, writing_to
-from corpusmill.warehouse.health.checks import HABITS, OUTAGES, Observation, OutletChecks
+from corpusmill.warehouse.health.checks import HABITS, OUTAGES, Finding, Observation, OutletChecks
 from corpusmill.warehouse.health.runs import replay_runs
 from corpusmill.warehouse.storage.catalog import connect
 from corpusmill.warehouse.storage.removals import load_removals
@@ -32,7 +32,13 @@ class Fault(Struct):
     why: str
     since_run: str
     since: datetime
-    after_batch: int  # The outlet's crawled rows in later batches arrived with the fault.
+    after_batch: int  # The outlet's crawled rows in later batches arrived with the fault,
+    until_batch: int | None  # up to this one, if the fault has ended.
+
+    @property
+    def rows(self) -> str:
+        """SQL for the batches that arrived with the fault."""
+        return f"batch > {self.after_batch}" + ("" if self.until_batch is None else f" AND batch <= {self.until_batch}")
 
 
 class Reading(Struct):
@@ -47,19 +53,24 @@ class OutletHealth(Struct):
     runs: int
     last_run_at: datetime
     readings: dict[str, Reading]  # `yield`, `words`, and the share of pages with each of `checks.SYMPTOMS`.
+    past_faults: list[Fault]  # The site has recovered from these, but the articles that they gave are still wrong.
 
     @property
     def why(self) -> str:
-        return "; ".join(fault.why for fault in self.faults)
+        return reasons(self.faults)
 
     @property
     def first_fault(self) -> Fault:
         return min(self.faults, key=lambda fault: fault.since)
 
     @property
-    def held_after(self) -> int | None:
-        """The last batch whose articles can be trusted, if later ones cannot."""
-        return min((fault.after_batch for fault in self.faults if fault.name not in OUTAGES), default=None)
+    def holding_faults(self) -> list[Fault]:
+        """Those whose articles cannot be trusted."""
+        return [fault for fault in self.faults if fault.name not in OUTAGES] + self.past_faults
+
+
+def reasons(faults: Iterable[Fault]) -> str:
+    return "; ".join(fault.why for fault in faults)
 
 
 def unhealthy_outlets(home: Home) -> list[OutletHealth]:
@@ -68,35 +79,37 @@ def unhealthy_outlets(home: Home) -> list[OutletHealth]:
 
 
 def release_condition(unhealthy: Iterable[OutletHealth]) -> str | None:
-    """SQL over `articles` that is false for what these outlets' crawls have brought since their faults began.
+    """SQL over `articles` that is false for what these outlets' crawls brought during their faults.
 
     An outage holds nothing back.
     """
     limits = " ".join(
-        f"WHEN {sql_text(health.outlet)} THEN {health.held_after}"
+        f"WHEN {sql_text(health.outlet)} THEN {' OR '.join(fault.rows for fault in faults)}"
         for health in unhealthy
-        if health.held_after is not None
+        if (faults := health.holding_faults)
     )
-    return f"(run IS NULL OR batch <= CASE outlet {limits} ELSE batch END)" if limits else None
+    return f"(run IS NULL OR NOT CASE outlet {limits} ELSE false END)" if limits else None
 
 
 def misread_outlets(home: Home, sql: "DuckDBPyConnection") -> list[OutletHealth]:
-    """Those whose new articles may be wrong, with the faults that show it. Lacking a photo, say, is not wrong."""
+    """Those with articles that may be wrong, with the faults that show it. Lacking a photo, say, is not wrong."""
     found = []
     for health in outlet_health(home, sql):
-        if faults := [fault for fault in health.faults if fault.name not in OUTAGES | HABITS]:
+        faults = [fault for fault in health.faults if fault.name not in OUTAGES | HABITS]
+        if faults or health.past_faults:
             found.append(msgspec.structs.replace(health, faults=faults))
     return found
 
 
 def clear_outlets(home: Home, outlets: Sequence[str]) -> list[OutletHealth]:
-    """Accept the outlets' present state as normal. Gives those that were unhealthy, as they were."""
+    """Accept the outlets' present state as normal. Gives those that had faults, past ones too, as they were."""
     home.require()
     with writing_to(home.root), FileLock(home.state / "health.lock"), connect(home) as sql:
         by_name = {health.outlet: health for health in outlet_health(home, sql)}
         if unknown := [name for name in outlets if name not in by_name]:
             raise CorpusmillError(f"`{unknown[0]}` has never been crawled here. `corpusmill status` lists the outlets.")
-        cleared = [by_name[name] for name in dict.fromkeys(outlets) if by_name[name].faults]
+        named = (by_name[name] for name in dict.fromkeys(outlets))
+        cleared = [health for health in named if health.faults or health.past_faults]
         clearings = _load_clearings(home)
         for health in cleared:
             clearings.setdefault(health.outlet, []).append(health.last_run_at)
@@ -112,8 +125,12 @@ def outlet_health(home: Home, sql: "DuckDBPyConnection") -> list[OutletHealth]:
     return sorted(outlets, key=lambda health: not health.faults)
 
 
+def _faults(found: Iterable[Finding]) -> list[Fault]:
+    return [Fault(name, why, run.run, run.started_at, run.after_batch, until) for name, run, why, until in found]
+
+
 def _judge(outlet: str, checks: OutletChecks, run: Observation) -> OutletHealth:
-    faults = [Fault(name, why, since.run, since.started_at, since.after_batch) for name, since, why in checks.faults()]
+    faults = _faults(checks.faults())
     latest_words = statistics.geometric_mean(run.words) if run.words else None
     readings = {
         "yield": Reading(run.kept, checks.usual_yield.value),
@@ -124,7 +141,7 @@ def _judge(outlet: str, checks: OutletChecks, run: Observation) -> OutletHealth:
         },
     }
     state: Any = "unhealthy" if faults else "healthy" if checks.runs > 1 else "new"
-    return OutletHealth(outlet, state, faults, checks.runs, run.started_at, readings)
+    return OutletHealth(outlet, state, faults, checks.runs, run.started_at, readings, _faults(checks.past_faults()))
 
 
 def clearings_file(home: Home) -> Path:

@@ -18,7 +18,7 @@ from corpusmill.registry import DEFAULT_KIND, Layout, find_kind, kinds
 from corpusmill.text import counted
 from corpusmill.transforms import masking
 from corpusmill.transforms.curate import CurationSettings, user_steps
-from corpusmill.warehouse.health.outlets import OutletHealth, misread_outlets
+from corpusmill.warehouse.health.outlets import OutletHealth, misread_outlets, reasons
 from corpusmill.warehouse.release.drafts import ReleaseResult, drafting, refuse_empty_splits
 from corpusmill.warehouse.release.ledger import list_releases, read_rows
 from corpusmill.warehouse.release.manifest import Manifest, ReleaseSettings, Selection
@@ -110,8 +110,8 @@ def make_release(
 
 def _held_back(health: OutletHealth, count: int) -> str:
     return (
-        f"Held out {counted(count, 'article')} that {health.outlet} gave while it was unhealthy: {health.why}. "
-        "Correct the outlet's settings and run `corpusmill rebuild`, "
+        f"Held out {counted(count, 'article')} that {health.outlet} gave while it was unhealthy: "
+        f"{reasons(health.holding_faults)}. Correct the outlet's settings and run `corpusmill rebuild`, "
         f"or accept the change with `corpusmill status --clear {health.outlet}`."
     )
 
