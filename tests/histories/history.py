@@ -13,6 +13,7 @@ import sys
 import tempfile
 import traceback
 import warnings
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from pathlib import Path
 
@@ -195,6 +196,10 @@ class History:
                 sys.addaudithook(watch)
                 job()
                 os._exit(0)
+            except CorpusmillError as error:
+                if isinstance(error.__cause__, BrokenProcessPool):  # The moment came in one of the job's workers.
+                    os.kill(os.getpid(), signal.SIGKILL)
+                raise
             finally:
                 traceback.print_exc()
                 os._exit(1)
