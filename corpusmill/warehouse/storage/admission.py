@@ -226,6 +226,9 @@ class _Admission:
                 if is_repeated:
                     page.doubt("repeated")
                     self._notices.add(page.notice)
+            for page in (new, *reversed(same)):  # They may have passed for versions, which hand on an id.
+                if page.id != page.capture and not self._with_id(page.capture):
+                    self._set_id(page, page.capture)
             return True
         is_one_story = new.evidence in ("titled", "declared") and all(
             new.published and (page.title, page.published) == (new.title, new.published) for page in same

@@ -282,6 +282,8 @@ def _known(address: int, records: Sequence[np.void]) -> Known | None:
             is_doubtful = is_doubtful or is_gone
         elif (is_doubtful or state == State.NOTICE) if record["request"] else state > State.OPT_OUT:
             continue
+        elif is_doubtful and (answers := [other["state"] for other in records if other["request"] == address]):
+            state = answers[-1] if answers[-1] == State.NOTICE else state  # An imported teaser ends no outage.
         status: Status = "notice" if state == State.NOTICE else "doubtful" if is_doubtful else "stored"
         return Known(status, float(record["fetched"]) / 1e6, bool(state == State.PAYWALLED))
     return None
