@@ -275,6 +275,9 @@ class CrawlIntake:
 
 def _known(address: int, records: Sequence[np.void]) -> Known | None:
     """A page speaks for the address that was requested and, unless it may be a notice, for those that it led to."""
+    answers = [record for record in records if record["request"] == address] if len(records) > 1 else []
+    if answers and (answers[-1]["is_doubtful"] or answers[-1]["state"] == State.NOTICE):
+        records = [record for record in records if record["request"]]  # An import does not show that the page is back.
     for record in reversed(records):
         state, is_doubtful = record["state"], record["is_doubtful"]
         if record["request"] == address:
@@ -282,8 +285,6 @@ def _known(address: int, records: Sequence[np.void]) -> Known | None:
             is_doubtful = is_doubtful or is_gone
         elif (is_doubtful or state == State.NOTICE) if record["request"] else state > State.OPT_OUT:
             continue
-        elif is_doubtful and (answers := [other["state"] for other in records if other["request"] == address]):
-            state = answers[-1] if answers[-1] == State.NOTICE else state  # An imported teaser ends no outage.
         status: Status = "notice" if state == State.NOTICE else "doubtful" if is_doubtful else "stored"
         return Known(status, float(record["fetched"]) / 1e6, bool(state == State.PAYWALLED))
     return None
