@@ -244,7 +244,7 @@ class Corpus:
         from corpusmill.warehouse.health.outlets import clear_outlets, reasons
 
         cleared = clear_outlets(self.home, listed(outlets, "outlets"))
-        return {health.outlet: reasons(health.faults + health.past_faults) for health in cleared}
+        return {health.outlet: reasons(health.all_faults) for health in cleared}
 
     def report(self, out: PathLike | None = None, *, exact: bool = False) -> Path:
         """Write one self-contained HTML page about the corpus, by default report.html in the data folder."""

@@ -256,7 +256,7 @@ def browser(world):
 
 def submit(browser, world, dag, **typed):
     """Type into a DAG's trigger form key by key, and give the run."""
-    with browser.new_page() as page:  # Left open, it would keep a core busy with refreshing itself.
+    with browser.new_page() as page:  # Left open, it would go on refreshing itself.
         page.goto(f"{world.api.address}/dags/{dag}")
         page.get_by_test_id("trigger-dag-button").click()
         expect(page.locator("[id^=element_]").first).to_be_visible(timeout=PATIENCE * 250)

@@ -64,9 +64,13 @@ class OutletHealth(Struct):
         return min(self.faults, key=lambda fault: fault.since)
 
     @property
+    def all_faults(self) -> list[Fault]:
+        return self.faults + self.past_faults
+
+    @property
     def holding_faults(self) -> list[Fault]:
         """Those whose articles cannot be trusted."""
-        return [fault for fault in self.faults if fault.name not in OUTAGES] + self.past_faults
+        return [fault for fault in self.all_faults if fault.name not in OUTAGES]
 
 
 def reasons(faults: Iterable[Fault]) -> str:
@@ -108,8 +112,7 @@ def clear_outlets(home: Home, outlets: Sequence[str]) -> list[OutletHealth]:
         by_name = {health.outlet: health for health in outlet_health(home, sql)}
         if unknown := [name for name in outlets if name not in by_name]:
             raise CorpusmillError(f"`{unknown[0]}` has never been crawled here. `corpusmill status` lists the outlets.")
-        named = (by_name[name] for name in dict.fromkeys(outlets))
-        cleared = [health for health in named if health.faults or health.past_faults]
+        cleared = [by_name[name] for name in dict.fromkeys(outlets) if by_name[name].all_faults]
         clearings = _load_clearings(home)
         for health in cleared:
             clearings.setdefault(health.outlet, []).append(health.last_run_at)
